@@ -1,0 +1,153 @@
+//! The tree of an expression.
+
+use std::ops::Range;
+
+use indexmap::IndexSet;
+
+use super::Value;
+use crate::text::Text;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    /// prule's terms.
+    Python,
+    /// Inside a template: adds filters, tests and `~`, and a missing name is undefined rather than an error.
+    Jinja,
+    /// expr-lang, which cc-backend's tagger uses.
+    Tagger,
+}
+
+/// The names that a group of expressions uses. A name's place here is its slot.
+#[derive(Clone, Debug, Default)]
+pub struct Symbols(IndexSet<Text>);
+
+impl Symbols {
+    pub fn slot(&mut self, name: &str) -> usize {
+        self.0.insert_full(name.into()).0
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.0.get_index_of(name)
+    }
+
+    pub fn name(&self, slot: usize) -> &str {
+        &self.0[slot]
+    }
+
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.iter().map(Text::as_str)
+    }
+}
+
+#[derive(Debug)]
+pub struct Expr {
+    pub span: Range<usize>,
+    pub(super) kind: Kind,
+    /// Levels of the tree from here down, which evaluation needs as levels of the stack.
+    pub(super) height: usize,
+}
+
+#[derive(Debug)]
+pub enum Kind {
+    Constant(Value),
+    Name(usize),
+    List(Vec<Expr>),
+    Tuple(Vec<Expr>),
+    /// Keys and values in turn.
+    Dict(Vec<Expr>),
+    Attribute(Box<Expr>, Text),
+    Index(Box<Expr>, Box<Expr>),
+    /// Start, stop and step; `None` where one is left out.
+    Slice(Box<[Expr; 3]>),
+    Call(Box<Expr>, Vec<Argument>),
+    Unary(Unary, Box<Expr>),
+    Binary(Binary, Box<Expr>, Box<Expr>),
+    Compare(Box<Expr>, Vec<(Comparison, Expr)>),
+    Logic(Logic, Box<Expr>, Box<Expr>),
+    /// The condition, and the values if it holds and if not.
+    Choice(Box<[Expr; 3]>),
+    Comprehension(Box<Expr>, Vec<Clause>),
+    /// The parts of an f-string, or the operands of Jinja's `~`.
+    Join(Vec<Expr>),
+    /// One field of an f-string, with its format spec.
+    Formatted(Box<Expr>, Text),
+    Filter(Box<Expr>, Text, Vec<Argument>),
+    Test(Box<Expr>, Text, Vec<Argument>),
+}
+
+#[derive(Debug)]
+pub struct Argument {
+    pub name: Option<Text>,
+    pub value: Expr,
+}
+
+#[derive(Debug)]
+pub struct Clause {
+    pub targets: Vec<usize>,
+    pub items: Expr,
+    pub conditions: Vec<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unary {
+    Minus,
+    Plus,
+    Invert,
+    Not,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Binary {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    FloorDivide,
+    Modulo,
+    Power,
+    And,
+    Or,
+    Xor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Comparison {
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Equal,
+    NotEqual,
+    In,
+    NotIn,
+    Is,
+    IsNot,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Logic {
+    And,
+    Or,
+    /// expr-lang's `??`.
+    Fallback,
+}
+
+impl Kind {
+    pub fn children(&self) -> Vec<&Expr> {
+        match self {
+            Self::Constant(_) | Self::Name(_) => Vec::new(),
+            Self::List(all) | Self::Tuple(all) | Self::Dict(all) | Self::Join(all) => all.iter().collect(),
+            Self::Attribute(one, _) | Self::Unary(_, one) | Self::Formatted(one, _) => vec![one],
+            Self::Index(a, b) | Self::Binary(_, a, b) | Self::Logic(_, a, b) => vec![a, b],
+            Self::Slice(three) | Self::Choice(three) => three.iter().collect(),
+            Self::Call(first, rest) | Self::Filter(first, _, rest) | Self::Test(first, _, rest) => {
+                std::iter::once(&**first).chain(rest.iter().map(|argument| &argument.value)).collect()
+            }
+            Self::Compare(first, rest) => std::iter::once(&**first).chain(rest.iter().map(|(_, next)| next)).collect(),
+            Self::Comprehension(item, clauses) => {
+                let parts = clauses.iter().flat_map(|clause| std::iter::once(&clause.items).chain(&clause.conditions));
+                parts.chain([&**item]).collect()
+            }
+        }
+    }
+}

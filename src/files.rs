@@ -1,0 +1,74 @@
+//! Writing a file so that a reader sees the old one or the new one, never half.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+/// Who may read a file, within the umask.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Shared,
+    Owner,
+}
+
+pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    replace_as(path, bytes.as_ref(), Access::Shared)
+}
+
+/// A file that already holds these bytes is left alone, with its time.
+pub fn replace_as(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    let same_size = fs::metadata(path).is_ok_and(|old| old.len() == bytes.len() as u64);
+    if same_size && fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    replace_with(path, access, |file| Ok(file.write_all(bytes)?))
+}
+
+pub fn replace_with(path: &Path, access: Access, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    let draft = draft_path(path);
+    let attempt = || -> Result<()> {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let mode = if access == Access::Owner { 0o600 } else { 0o666 };
+        let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(mode).open(&draft)?;
+        write(&mut file)?;
+        file.sync_data()?;
+        Ok(fs::rename(&draft, path)?)
+    };
+    attempt()
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A hidden name beside `path`, which no reader of the folder takes for the real thing.
+pub fn draft_path(path: &Path) -> PathBuf {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.with_file_name(format!(".{name}.{}.tmp", std::process::id()))
+}
+
+pub fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).with_context(|| format!("cannot sync {}", path.display()))
+}
+
+/// Removes a folder with all in it. One that is already gone is no error.
+pub fn remove_tree(path: &Path) -> Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            Err(error).with_context(|| format!("cannot remove {}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Changes when any of these files does. The change time catches a rewrite that keeps size and modification time.
+pub fn stamp(files: &[fs::Metadata]) -> i64 {
+    use std::os::unix::fs::MetadataExt;
+    let facts = files.iter().flat_map(|file| [file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()]);
+    crate::text::fingerprint(facts.flat_map(i64::to_le_bytes).collect::<Vec<_>>()) as i64
+}

@@ -1,0 +1,96 @@
+//! Finding, linking and pruning generations. Each step may be cut short and done again.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::{Lease, manifest, reference};
+use crate::{files, tables};
+
+/// Generations that stay whole, for queries that began before a commit.
+const KEPT: usize = 3;
+/// Keeps a pruned folder from being empty: a stalled writer's rename onto an empty folder would succeed.
+const TOMBSTONE: &str = "pruned";
+
+pub fn folder(root: &Path, number: u64) -> PathBuf {
+    root.join("_gen").join(format!("{number:06}"))
+}
+
+fn numbers(root: &Path) -> Result<Vec<u64>> {
+    let folder = root.join("_gen");
+    let entries = match fs::read_dir(&folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>),
+    };
+    let entries = entries.with_context(|| format!("cannot list {}", folder.display()))?;
+    let mut numbers: Vec<u64> = entries.iter().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    numbers.sort_unstable();
+    Ok(numbers)
+}
+
+pub fn newest(root: &Path) -> Result<Option<u64>> {
+    Ok(numbers(root)?.pop())
+}
+
+/// Does all that follows a commit: points the links at the newest generation, prunes, and sweeps dead staging.
+pub fn repair(root: &Path) -> Result<()> {
+    Lease::sweep(&root.join("_staging"));
+    let Some(mut number) = newest(root)? else { return Ok(()) };
+    // The tables' links come first, so that on the first commit all of them begin to work at once.
+    for table in tables::ALL {
+        link(&root.join(table.name()), &Path::new("_current").join(table.name()))?;
+    }
+    loop {
+        link(&root.join("_current"), &folder(Path::new(""), number))?;
+        // Another writer may have committed and linked meanwhile, and must not be left behind.
+        match newest(root)? {
+            Some(newer) if newer > number => number = newer,
+            _ => break,
+        }
+    }
+    files::replace(&root.join("views.sql"), reference::views(&fs::canonicalize(root)?))?;
+    prune(root, KEPT)
+}
+
+pub fn prune_all_but_newest(root: &Path) -> Result<()> {
+    prune(root, 1)
+}
+
+fn link(path: &Path, target: &Path) -> Result<()> {
+    if fs::read_link(path).is_ok_and(|old| old == target) {
+        return Ok(());
+    }
+    if path.is_dir() && !path.is_symlink() {
+        bail!("{} is a folder and should be a link\nhelp: remove it; copy a lake with `cp -a` or `rsync -aH`", path.display());
+    }
+    let draft = files::draft_path(path);
+    let _ = fs::remove_file(&draft);
+    std::os::unix::fs::symlink(target, &draft)
+        .and_then(|()| fs::rename(&draft, path))
+        .with_context(|| format!("cannot link {}", path.display()))
+}
+
+fn prune(root: &Path, kept: usize) -> Result<()> {
+    for number in numbers(root)?.into_iter().rev().skip(kept) {
+        let folder = folder(root, number);
+        let manifest = folder.join(manifest::FILE_NAME);
+        if !manifest.exists() {
+            continue;
+        }
+        let attempt = || -> Result<()> {
+            fs::write(folder.join(TOMBSTONE), "")?;
+            for entry in fs::read_dir(&folder)? {
+                let path = entry?.path();
+                if path.is_dir() {
+                    files::remove_tree(&path)?;
+                }
+            }
+            // Last, so that a prune that was cut short is taken up again.
+            fs::remove_file(&manifest).or_else(|error| if manifest.exists() { Err(error.into()) } else { Ok(()) })
+        };
+        attempt().with_context(|| format!("cannot prune {}", folder.display()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Rows to and from the bytes of one Parquet file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{DataType, SchemaRef};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::{ArrowWriter, ProjectionMask};
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+use crate::tables::{AnyTable, Row, Table, append_rows};
+
+/// Rows are turned into columns this many at a time, so that they stay in cache from one column to the next.
+const BATCH_ROWS: usize = 1024;
+const ROW_GROUP_ROWS: usize = 128 * 1024;
+
+pub fn encode<R: Row>(table: &Table<R>, rows: &[R]) -> Result<Vec<u8>> {
+    encode_batches(&table.schema(), &mut rows.chunks(BATCH_ROWS).map(|chunk| table.arrays(chunk)))
+}
+
+pub fn encode_batches(schema: &SchemaRef, batches: &mut dyn Iterator<Item = Vec<ArrayRef>>) -> Result<Vec<u8>> {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
+        .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_dictionary_enabled(false);
+    for field in schema.fields().iter().filter(|field| *field.data_type() == DataType::Utf8) {
+        // A dictionary only pays where values repeat.
+        let repeats = !matches!(field.name().as_str(), "run_id" | "slurm_id" | "message" | "sha256");
+        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), repeats);
+    }
+    let mut writer = ArrowWriter::try_new(Vec::new(), Arc::clone(schema), Some(properties.build()))?;
+    for columns in batches {
+        writer.write(&RecordBatch::try_new(Arc::clone(schema), columns)?)?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+pub fn read<R: Row>(path: &Path) -> Result<Vec<R>> {
+    let mut rows = Vec::new();
+    batches(path, &[], &mut |batch, total| {
+        rows.reserve_exact(total.saturating_sub(rows.len()));
+        append_rows(batch, &mut rows)
+    })?;
+    Ok(rows)
+}
+
+/// Visits each row without holding the file's. Only `columns` are filled in, or all if there are none.
+pub fn scan<R: Row>(path: &Path, columns: &[&str], visit: &mut dyn FnMut(R)) -> Result<()> {
+    let mut rows = Vec::new();
+    batches(path, columns, &mut |batch, _| {
+        append_rows(batch, &mut rows)?;
+        rows.drain(..).for_each(&mut *visit);
+        Ok(())
+    })
+}
+
+fn batches(path: &Path, columns: &[&str], visit: &mut dyn FnMut(&RecordBatch, usize) -> Result<()>) -> Result<()> {
+    let mut attempt = || -> Result<()> {
+        let mut reader = ParquetRecordBatchReaderBuilder::try_new(std::fs::File::open(path)?)?;
+        let total = usize::try_from(reader.metadata().file_metadata().num_rows())?;
+        if !columns.is_empty() {
+            let mask = ProjectionMask::columns(reader.parquet_schema(), columns.iter().copied());
+            reader = reader.with_projection(mask);
+        }
+        reader.with_batch_size(BATCH_ROWS).build()?.try_for_each(|batch| visit(&batch?, total))
+    };
+    attempt().with_context(|| format!("cannot read {} (`sledger verify` checks the whole lake)", path.display()))
+}

@@ -1,0 +1,65 @@
+//! What is written from the tables' declarations: `views.sql` and the table reference.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use crate::tables::{self, sql_type};
+
+/// Views beside those of the tables: name, purpose and query.
+const VIEWS: &[(&str, &str, &str)] = &[
+    (
+        "sreport_usage_disjoint",
+        "The rows of `sreport_usage` that are safe to sum.",
+        "SELECT * FROM sreport_usage WHERE counted",
+    ),
+    (
+        "runs",
+        "`jobs` that started, with `cpu_hours`, `gpu_hours` and all of `job_carbon`.",
+        "SELECT j.*, j.cpus * j.elapsed_s / 3600 AS cpu_hours, j.gpus * j.elapsed_s / 3600 AS gpu_hours,\n    \
+         c.* EXCLUDE (run_id, cluster, job_id)\n  FROM jobs j JOIN job_carbon c USING (run_id)",
+    ),
+    (
+        "sample_points",
+        "`samples` with a row for each value: `time`, `value` and `interpolated`.",
+        "SELECT run_id, cluster, job_id, metric, scope, host, scope_id, unit,\n    \
+         start_time + to_seconds(i * timestep_s) AS time, value, list_contains(filled, i) AS interpolated\n  \
+         FROM (SELECT *, unnest(\"values\") AS value, generate_subscripts(\"values\", 1) - 1 AS i FROM samples)",
+    ),
+];
+
+pub fn views(root: &Path) -> String {
+    // The path stands inside an SQL string, and inside a glob.
+    let root = root.to_string_lossy().replace('\'', "''").replace('[', "[[]").replace('*', "[*]").replace('?', "[?]");
+    let mut sql = "-- Views of this lake for DuckDB: duckdb -init views.sql\n".to_owned();
+    for name in tables::ALL.iter().map(|table| table.name()) {
+        let files = format!("read_parquet('{root}/{name}/*.parquet', hive_partitioning = false)");
+        let _ = writeln!(sql, "CREATE OR REPLACE VIEW {name} AS SELECT * FROM {files};");
+    }
+    for (name, _, query) in VIEWS {
+        let _ = writeln!(sql, "CREATE OR REPLACE VIEW {name} AS\n  {query};");
+    }
+    sql
+}
+
+/// The table reference, in Markdown.
+pub fn reference() -> String {
+    let mut page = "# Tables\n\n\
+        `sledger schema` prints this page. Each table is `OUT/lake/TABLE/*.parquet`, and `OUT/lake/views.sql` makes a\n\
+        DuckDB view of each. Unknown is NULL, never 0 or NaN. Job tables join `USING (run_id)`. The `source_` tables hold\n\
+        what each input said; the merged and daily tables can be made again from them after the inputs are gone.\n\n\
+        | View | Holds |\n|---|---|\n"
+        .to_owned();
+    for (name, purpose, _) in VIEWS {
+        let _ = writeln!(page, "| `{name}` | {purpose} |");
+    }
+    for table in tables::ALL {
+        let _ = writeln!(page, "\n## {}\n\n{}\n", table.name(), table.grain());
+        page.push_str("| Column | Type | Unit | Meaning |\n|---|---|---|---|\n");
+        for field in table.schema().fields() {
+            let about = |key: &str| field.metadata().get(key).map_or("", String::as_str);
+            let (name, sql) = (field.name(), sql_type(field.data_type()));
+            let _ = writeln!(page, "| `{name}` | {sql} | {} | {} |", about("unit"), about("doc"));
+        }
+    }
+    page
+}

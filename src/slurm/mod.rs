@@ -1,0 +1,168 @@
+//! What Slurm prints, as typed rows; and running Slurm's commands.
+//!
+//! Every form of dump is first cut into records of named fields, so one piece of code makes each kind of row.
+//! Invariants: a row is read or rejected, never dropped; what a form has lost stays unknown.
+//! Start at [`read`].
+
+pub mod collect;
+pub mod command;
+mod read;
+pub mod values;
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+
+use crate::error::Warnings;
+use crate::tables::{Job, Node, NodeSnapshot, Partition, QueueRow, Reject, ReportedCapacity, ReportedUsage};
+use crate::time::Time;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    Sacct,
+    Squeue,
+    Sinfo,
+    Sreport,
+    Scontrol,
+    Conf,
+    Processors,
+    #[default]
+    Unknown,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sacct => "sacct",
+            Self::Squeue => "squeue",
+            Self::Sinfo => "sinfo",
+            Self::Sreport => "sreport",
+            Self::Scontrol => "scontrol",
+            Self::Conf => "slurm.conf",
+            Self::Processors => "processors",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The zone of times without an offset.
+    pub zone: TimeZone,
+    /// For dumps without a header: the fields given to each command, joined by commas.
+    pub columns: Vec<(Kind, String)>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { zone: TimeZone::UTC, columns: Vec::new() }
+    }
+}
+
+pub enum Source {
+    File(PathBuf),
+    /// A name to report, and the bytes of a command's output or of standard input.
+    Bytes(String, Vec<u8>),
+}
+
+impl Source {
+    pub fn name(&self) -> String {
+        match self {
+            Self::File(path) => path.to_string_lossy().into_owned(),
+            Self::Bytes(name, _) => name.clone(),
+        }
+    }
+
+    fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Bytes(..) => None,
+        }
+    }
+}
+
+/// A dump's rows, or the next share of a large one's. A row's cluster is empty unless the dump names it.
+#[derive(Debug, Default, serde::Serialize)]
+pub struct Rows {
+    pub jobs: Vec<Job>,
+    pub queue: Vec<QueueRow>,
+    pub nodes: Vec<Node>,
+    pub node_states: Vec<NodeSnapshot>,
+    pub partitions: Vec<Partition>,
+    pub usage: Vec<ReportedUsage>,
+    pub capacity: Vec<ReportedCapacity>,
+}
+
+/// What is known of a dump once all of it has been read.
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub kind: Kind,
+    /// The time of the snapshot.
+    pub time: Time,
+    /// Rows or records read, steps included.
+    pub records: usize,
+    pub steps: usize,
+    /// Whether a dump of the queue says whose jobs it shows.
+    pub has_users: bool,
+    pub sha256: Option<String>,
+    pub rejects: Vec<Reject>,
+    pub warnings: Warnings,
+}
+
+pub type Sink<'a> = &'a mut dyn FnMut(Rows) -> Result<ControlFlow<()>>;
+
+/// Reads a dump of any kind, and hands its rows to `sink` in shares of bounded size.
+///
+/// A job comes a second time, complete, if its steps stand apart from it. Only an error of `sink` is an error:
+/// what is wrong with the dump is in the summary's rejects.
+pub fn read(source: &Source, options: &Options, sink: Sink) -> Result<Summary> {
+    read::read(source, options, sink)
+}
+
+/// Reads a whole dump into memory.
+pub fn read_all(source: &Source, options: &Options) -> Result<(Rows, Summary)> {
+    let mut all = Rows::default();
+    let summary = read(source, options, &mut |rows| {
+        all.absorb(rows);
+        Ok(ControlFlow::Continue(()))
+    })?;
+    let mut seen = rustc_hash::FxHashSet::default();
+    all.jobs.reverse();
+    all.jobs.retain(|job| seen.insert((job.cluster.clone(), job.slurm_id.clone(), job.key_time(), job.elapsed_s)));
+    all.jobs.reverse();
+    Ok((all, summary))
+}
+
+impl Rows {
+    pub fn absorb(&mut self, other: Self) {
+        if self.jobs.is_empty() { self.jobs = other.jobs } else { self.jobs.extend(other.jobs) }
+        self.queue.extend(other.queue);
+        self.nodes.extend(other.nodes);
+        self.node_states.extend(other.node_states);
+        self.partitions.extend(other.partitions);
+        self.usage.extend(other.usage);
+        self.capacity.extend(other.capacity);
+    }
+
+    pub fn len(&self) -> usize {
+        let machine = self.nodes.len() + self.node_states.len() + self.partitions.len();
+        self.jobs.len() + self.queue.len() + self.usage.len() + self.capacity.len() + machine
+    }
+
+    pub fn clusters_mut(&mut self) -> impl Iterator<Item = &mut crate::text::Text> {
+        (self.jobs.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.queue.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.nodes.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.node_states.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.partitions.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.usage.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.capacity.iter_mut().map(|row| &mut row.cluster))
+    }
+}
+
+/// Names that no Slurm command has as a field, among those given for a dump without a header.
+pub fn check_columns(kind: Kind, columns: &str) -> Result<(), String> {
+    read::check_columns(kind, columns)
+}

@@ -1,0 +1,245 @@
+//! Nodes, partitions and the queue.
+
+use super::{Day, Span, Table, Text, Time, day_reach};
+
+row! {
+    Node {
+        /// The cluster.
+        cluster: Text,
+        /// The name that jobs use.
+        node: Text,
+        /// The host name, which may be fully qualified.
+        hostname: Option<Text>,
+        /// Hardware threads.
+        cpus: Option<i64>,
+        /// Physical cores.
+        cores: Option<i64>,
+        /// RealMemory.
+        memory_bytes: Option<i64>,
+        /// The part kept for the system (MemSpecLimit). Only scontrol and slurm.conf give it.
+        reserved_memory_bytes: Option<i64>,
+        /// GPUs. A MIG slice counts as one.
+        gpus: Option<i64>,
+        /// The GPUs by type, as in `gpu:v100:2,gpu:a100:4`.
+        gres: Option<Text>,
+        /// Features, joined by commas.
+        features: Option<Text>,
+        /// Processor model.
+        cpu_model: Option<Text>,
+        /// The partitions that hold the node.
+        partitions: Option<Vec<Text>>,
+        /// When a dump first showed it.
+        first_seen_time: Option<Time>,
+        /// When a dump last showed it.
+        last_seen_time: Option<Time>,
+    }
+}
+
+pub const NODES: Table<Node> = Table::new("nodes", "One row for each node, as last seen.");
+pub const SOURCE_NODES: Table<Node> =
+    Table::new("source_nodes", "One row for each node and set of columns that a dump gave for it: the latest.");
+
+row! {
+    Partition {
+        /// The cluster.
+        cluster: Text,
+        /// The name, without the star of the default partition.
+        partition: Text,
+        /// The longest time limit allowed. NULL if there is none or it is not known.
+        max_time_s: Option<i64>,
+        /// True if there is no limit.
+        unlimited: Option<bool>,
+        /// True for the default partition.
+        is_default: Option<bool>,
+        /// OverSubscribe, such as `NO`, `EXCLUSIVE` or `FORCE:2`.
+        over_subscribe: Option<Text>,
+        /// PreemptMode, where a dump gives it.
+        preempt_mode: Option<Text>,
+        /// Its nodes, as a Slurm host list.
+        node_list: Option<Text>,
+        /// When a dump last showed it.
+        last_seen_time: Option<Time>,
+    }
+}
+
+pub const PARTITIONS: Table<Partition> = Table::new("partitions", "One row for each partition, as last seen.");
+pub const SOURCE_PARTITIONS: Table<Partition> = Table::new(
+    "source_partitions",
+    "One row for each partition and set of columns that a dump gave for it: the latest.",
+);
+
+row! {
+    NodeSnapshot {
+        /// When the snapshot was taken.
+        time: Time,
+        /// The cluster.
+        cluster: Text,
+        /// The node.
+        node: Text,
+        /// As sinfo's long form, without suffix: `allocated`, `mixed`, `idle`, `draining`, `drained`, `down`, `maint` and so on.
+        state: Option<Text>,
+        /// False if the node is down, drained, failed, in maintenance or does not respond.
+        in_service: bool,
+        /// True if it is powered off.
+        powered_off: bool,
+        /// Why it was taken out of service.
+        reason: Option<Text>,
+        /// Hardware threads.
+        cpus: Option<i64>,
+        /// Those held by jobs.
+        cpus_allocated: Option<i64>,
+        /// GPUs.
+        gpus: Option<i64>,
+        /// Those held by jobs: GresUsed, else counted from the queue.
+        gpus_used: Option<i64>,
+        /// Running jobs with a GPU. NULL without a queue snapshot within ten minutes.
+        gpu_jobs: Option<i64>,
+        /// Running jobs without one.
+        cpu_jobs: Option<i64>,
+        /// Load average. NULL on a node that is down or silent, where Slurm's figure is stale.
+        cpu_load: Option<f64>,
+        /// Load over running jobs.
+        load_per_job: Option<f64>,
+        /// Load over GPUs in use.
+        load_per_gpu: Option<f64>,
+        /// True if the load passes one of the limits in `[nodes]`.
+        overloaded: Option<bool>,
+        /// The input that the row was read from.
+        path: Text,
+        /// That input's `stamp` at the time.
+        stamp: i64,
+    }
+}
+
+pub const NODE_SNAPSHOTS: Table<NodeSnapshot> = Table::new("node_snapshots", "One row for each snapshot and node.")
+    .without(&["path", "stamp"])
+    .reach(|row| Some(Span::at(row.time)));
+
+pub const SOURCE_NODE_STATES: Table<NodeSnapshot> =
+    Table::new("source_node_states", "One row for each snapshot, node and dump, before the queue is joined to it.")
+        .without(&["gpu_jobs", "cpu_jobs", "load_per_job", "load_per_gpu", "overloaded"])
+        .reach(|row| Some(Span::at(row.time)));
+
+row! {
+    QueueRow {
+        /// When the snapshot was taken.
+        time: Time,
+        /// The cluster.
+        cluster: Text,
+        /// The id as Slurm prints it. NULL in node_usage.awk's format, which has none.
+        slurm_id: Option<Text>,
+        /// Slurm's raw job number.
+        job_id: Option<i64>,
+        /// Jobs that the row stands for: more than one for an array that waits. NULL if the list was cut.
+        tasks: Option<i64>,
+        /// The job's name.
+        name: Option<Text>,
+        /// The owner's login.
+        user_name: Option<Text>,
+        /// The account.
+        account: Option<Text>,
+        /// Slurm's base state, in capitals.
+        state: Option<Text>,
+        /// Why the job waits.
+        reason: Option<Text>,
+        /// Partition, or a list of them.
+        partition: Option<Text>,
+        /// Nodes held, or asked for.
+        nodes: Option<i64>,
+        /// CPUs held, or asked for.
+        cpus: Option<i64>,
+        /// GPUs held, or asked for. NULL if the format cannot show them.
+        gpus: Option<i64>,
+        /// Run time so far.
+        elapsed_s: Option<i64>,
+        /// The time limit. NULL if there is none.
+        time_limit_s: Option<i64>,
+        /// The nodes, as a Slurm host list.
+        node_list: Option<Text>,
+        /// Working directory.
+        work_dir: Option<Text>,
+        /// The input that the row was read from.
+        path: Text,
+        /// That input's `stamp` at the time.
+        stamp: i64,
+    }
+}
+
+pub const QUEUE_SNAPSHOTS: Table<QueueRow> =
+    Table::new("queue_snapshots", "One row for each snapshot and row of squeue.").reach(|row| Some(Span::at(row.time)));
+
+row! {
+    NodeStateDay {
+        /// The site's day.
+        day: Day,
+        /// The cluster.
+        cluster: Text,
+        /// The node.
+        node: Text,
+        /// Time out of service and powered on. A snapshot holds until the next; the day's first holds from midnight.
+        down_hours: f64,
+        /// Time powered off.
+        off_hours: f64,
+        /// CPUs allocated, times time.
+        cpu_hours: Option<f64>,
+        /// GPUs in use, times time.
+        gpu_hours: Option<f64>,
+    }
+}
+
+pub const NODE_STATE_DAYS: Table<NodeStateDay> =
+    Table::new("node_state_days", "One row for each site day and node, from snapshots alone.")
+        .reach(|row| day_reach(row.day));
+
+row! {
+    NodeDay {
+        /// The site's day.
+        day: Day,
+        /// The cluster.
+        cluster: Text,
+        /// The node.
+        node: Text,
+        /// CPU-hours held by jobs. A run's load is shared over its nodes.
+        cpu_hours: Option<f64>,
+        /// GPU-hours held by jobs.
+        gpu_hours: Option<f64>,
+        /// `cpu_hours` over the node's CPUs times the day's hours, from 0 to 1. NULL if its size is not known.
+        utilisation: Option<f64>,
+        /// Time out of service or powered off. NULL without a snapshot that day.
+        down_hours: Option<f64>,
+        /// Where the use comes from: `jobs` or `snapshots`.
+        source: Text,
+    }
+}
+
+pub const NODE_DAYS: Table<NodeDay> =
+    Table::new("node_days", "One row for each site day and node.").reach(|row| day_reach(row.day));
+
+row! {
+    PartitionDay {
+        /// The site's day.
+        day: Day,
+        /// The cluster.
+        cluster: Text,
+        /// The partition's nodes, whoever used them. NULL for the whole cluster. Partitions can overlap.
+        partition: Option<Text>,
+        /// CPU-hours held by jobs.
+        allocated_cpu_hours: Option<f64>,
+        /// CPU-hours free. On the last day, up to the newest input.
+        idle_cpu_hours: Option<f64>,
+        /// CPU-hours out of service.
+        down_cpu_hours: Option<f64>,
+        /// GPU-hours held by jobs.
+        allocated_gpu_hours: Option<f64>,
+        /// GPU-hours that there were.
+        total_gpu_hours: Option<f64>,
+        /// Node-hours that there were.
+        total_node_hours: Option<f64>,
+        /// Where the figures come from: `jobs`, `snapshots` or `sreport`.
+        source: Text,
+    }
+}
+
+pub const PARTITION_DAYS: Table<PartitionDay> =
+    Table::new("partition_days", "One row for each site day and partition, and one for the whole cluster.")
+        .reach(|row| day_reach(row.day));
