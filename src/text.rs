@@ -98,6 +98,12 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)).then(b.cmp(a)))
 }
 
+/// Whether `name` looks like a slip of the fingers for `known`.
+pub fn is_slip(name: &str, known: &str) -> bool {
+    let most = if known.len() >= 8 { 2 } else { usize::from(known.len() >= 3) };
+    name != known && strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()) <= most
+}
+
 /// A help line that names the nearest known name, or nothing if none is known.
 pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     nearest(name, known).map(|near| format!("\nhelp: the nearest known name is `{near}`")).unwrap_or_default()

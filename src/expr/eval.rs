@@ -162,7 +162,7 @@ impl<'a> Env<'a> {
     fn eval_kind(&mut self, kind: &Kind) -> Result<Value> {
         match kind {
             Kind::Constant(value) => Ok(value.clone()),
-            Kind::Name(slot) => self.get(*slot).map_or_else(|| self.missing(|| Error::new(format!("`{}` is not defined", self.symbols.name(*slot)))), Ok),
+            Kind::Name(slot) => self.get(*slot).map_or_else(|| self.missing(|| Error::new(format!("`{}` is not defined", self.symbols.name(*slot))).lacking("", self.symbols.name(*slot))), Ok),
             Kind::Attribute(owner, name) => match self.eval(owner)? {
                 Value::Undefined => fail(format!("cannot read `{name}` of something that is not defined")),
                 owner => self.attribute(&owner, name).map_or_else(|| self.missing(|| super::methods::no_member(&owner, name)), Ok),

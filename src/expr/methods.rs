@@ -19,10 +19,11 @@ pub const METHODS: &[&str] = &[
 pub const ATTRIBUTES: &[&str] = &["shape", "scope", "array", "size", "magnitude", "m", "units", "coverage", "limits", "whole_node"];
 
 pub fn no_member(owner: &Value, name: &str) -> Error {
-    Error::new(match owner {
-        Value::Object(object) => format!("`{object}` has no `{name}` for this job\nhelp: ask first, with hasattr({object}, '{name}')"),
-        _ => format!("{} has no `{name}`{}", owner.type_name(), crate::text::suggestion(name, METHODS.iter().chain(ATTRIBUTES).copied().filter(|known| *known != name))),
-    })
+    if let Value::Object(object) = owner {
+        return Error::new(format!("`{object}` has no `{name}` for this job\nhelp: ask first, with hasattr({object}, '{name}')")).lacking(object, name);
+    }
+    let others = METHODS.iter().chain(ATTRIBUTES).copied().filter(|known| *known != name);
+    Error::new(format!("{} has no `{name}`{}", owner.type_name(), crate::text::suggestion(name, others)))
 }
 
 pub fn title_case(text: &str, each_word: bool) -> String {

@@ -44,6 +44,8 @@ struct Detail {
     /// Bytes of the source, once the error has passed through an expression.
     span: Option<Range<usize>>,
     over_budget: bool,
+    /// The object and field that the host could not give.
+    missing: Option<(&'static str, String)>,
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -51,13 +53,22 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Detail { message: message.into(), span: None, over_budget: false }))
+        Self(Box::new(Detail { message: message.into(), span: None, over_budget: false, missing: None }))
     }
 
     fn over_budget(what: &str) -> Self {
         let mut error = Self::new(format!("the rule needs more {what} than its budget for one job"));
         error.0.over_budget = true;
         error
+    }
+
+    fn lacking(mut self, object: &'static str, field: &str) -> Self {
+        self.0.missing = Some((object, field.to_owned()));
+        self
+    }
+
+    pub fn missing(&self) -> Option<(&str, &str)> {
+        self.0.missing.as_ref().map(|(object, field)| (*object, field.as_str()))
     }
 
     /// Keeps a span that is already set, which is the narrower one.

@@ -1,0 +1,60 @@
+//! Parameter files.
+
+use anyhow::{Result, anyhow};
+use indexmap::IndexMap;
+use serde_json::Value as Json;
+
+use super::file::{File, Object, Quoted};
+use crate::expr::{self, Dialect, Number, Unit, Value};
+use crate::text::Text;
+
+#[derive(Clone, Default)]
+pub struct Parameters {
+    /// Each value as prule has it, and as the tagger has it, which knows no units.
+    values: IndexMap<Text, [Value; 2]>,
+    /// A false one skips every rule for that job.
+    pub job_requirements: Vec<Quoted>,
+}
+
+impl Parameters {
+    /// A later file's value wins.
+    pub fn read<'a>(files: impl Iterator<Item = &'a File>) -> Result<Self> {
+        let mut all = Self::default();
+        for file in files {
+            for (name, raw) in file.expect::<Object>(file.root()?, "an object of names and values")? {
+                if name == "job_requirements" {
+                    all.job_requirements = file.list(Some(raw), |raw| file.quoted(raw))?;
+                    continue;
+                }
+                if expr::builtin(&name).is_some() || super::inputs::NAMES.contains(&name.as_str()) {
+                    let message = format!("a parameter cannot be called `{name}`, which the language uses\nhelp: rename it");
+                    return Err(anyhow!(file.diagnostic(raw, &message)));
+                }
+                let json: Json = file.expect(raw, "a value")?;
+                let plain = Value::from_json(&json);
+                let with_unit = match (&plain, &json) {
+                    (Value::Int(number), _) => Value::Quantity(Number::Int(*number), Unit::DIMENSIONLESS),
+                    (Value::Float(number), _) => Value::Quantity(Number::Float(*number), Unit::DIMENSIONLESS),
+                    (_, Json::String(_)) if name == "comment" || name.starts_with('_') => continue,
+                    (_, Json::String(text)) => expr::parse_quantity(text).map_err(|error| anyhow!(file.diagnostic(raw, error.message())))?,
+                    _ => plain.clone(),
+                };
+                all.values.insert(name.into(), [with_unit, plain]);
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn overridden_by(mut self, other: &Self) -> Self {
+        self.values.extend(other.values.clone());
+        self
+    }
+
+    pub fn get(&self, name: &str, dialect: Dialect) -> Option<&Value> {
+        Some(&self.values.get(name)?[usize::from(dialect == Dialect::Tagger)])
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.values.keys().map(Text::as_str)
+    }
+}
