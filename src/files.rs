@@ -72,3 +72,18 @@ pub fn stamp(files: &[fs::Metadata]) -> i64 {
     let facts = files.iter().flat_map(|file| [file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()]);
     crate::text::fingerprint(facts.flat_map(i64::to_le_bytes).collect::<Vec<_>>()) as i64
 }
+
+/// `path` as seen from `folder`, without `.` and `..`. Links inside it stay, so a mount can move behind one.
+pub fn absolute(folder: &Path, path: &Path) -> PathBuf {
+    let home = path.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    let mut whole = PathBuf::new();
+    for part in home.unwrap_or_else(|| folder.join(path)).components() {
+        if part == std::path::Component::ParentDir {
+            whole = if whole.is_symlink() { fs::canonicalize(&whole).unwrap_or(whole) } else { whole };
+            whole.pop();
+        } else {
+            whole.push(part);
+        }
+    }
+    whole
+}

@@ -2,6 +2,12 @@
 #![allow(dead_code, unused_imports)]
 
 mod archive;
+mod pipeline;
+mod report;
+mod carbon;
+mod config;
+mod runs;
+mod usage;
 mod error;
 mod expr;
 mod files;

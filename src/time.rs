@@ -245,6 +245,15 @@ impl Serialize for Day {
     }
 }
 
+/// Takes `"2026-03-01"`, and TOML's date without quotes, which arrives as a table with one value.
+impl<'de> Deserialize<'de> for Day {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let text = value.as_str().or_else(|| value.as_object()?.values().next()?.as_str());
+        text.and_then(Self::parse).ok_or_else(|| serde::de::Error::custom("expected a date such as 2026-03-01"))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -109,18 +109,6 @@ impl Meta {
         Ok(meta)
     }
 
-    pub(super) fn parse_key(path: &Path, text: &str) -> Result<(Option<Text>, Time), Fault> {
-        #[derive(Deserialize)]
-        struct Key {
-            #[serde(alias = "cluster_id")]
-            cluster: Option<Text>,
-            #[serde(rename = "startTime", alias = "start_time", deserialize_with = "integer")]
-            start: i64,
-        }
-        let key: Key = serde_json::from_str(text).map_err(|error| Fault::json(path, &error))?;
-        Ok((key.cluster.filter(|name| !name.is_empty()), start(path, key.start)?))
-    }
-
     /// 1 if the job had its nodes to itself, 0 if it shared them, 2 if only with its owner's other jobs.
     pub fn sharing(&self) -> Option<i64> {
         let position = |name: &Text| ["multi_user", "none", "single_user"].iter().position(|known| known == name);

@@ -80,7 +80,7 @@ impl Fault {
         Self { path: path.to_owned(), line: None, reason, passing: cause.to_string() == scan::NO_MEMORY }
     }
 
-    fn io(path: &Path, error: &std::io::Error) -> Self {
+    pub fn io(path: &Path, error: &std::io::Error) -> Self {
         let reason = format!("cannot be read: {error}; check the file and its permissions");
         Self { path: path.to_owned(), line: None, reason, passing: true }
     }
@@ -147,10 +147,10 @@ pub fn load<'a>(folder: &Path, cluster: &'a Cluster, budget: &'a Budget, most_js
     Ok(job)
 }
 
-/// The cluster and start that a job's `meta.json` gives, without reading its data.
-pub fn locate(folder: &Path) -> Result<(Option<Text>, crate::time::Time), Fault> {
+/// The start that a job's `meta.json` gives, without reading its data.
+pub fn start_of(folder: &Path) -> Option<crate::time::Time> {
     let path = folder.join("meta.json");
-    Meta::parse_key(&path, &read_json(&path)?.1)
+    Some(crate::time::Time(Meta::parse(&path, &read_json(&path).ok()?.1).ok()?.start_time))
 }
 
 impl Job<'_> {

@@ -1,5 +1,6 @@
 //! The next generation, while it is being written.
 
+use std::borrow::Borrow;
 use std::fs;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -7,12 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::manifest::{self, FORMAT};
-use super::{DataFile, Lake, Lease, Part, State, generations, parquet};
+use super::{DataFile, Encoded, Lake, Lease, Part, State, generations, parquet};
 use crate::error::Failure;
 use crate::files;
 use crate::tables::{self, Row, Table};
 use crate::text::path_safe;
-use crate::time::{DAY, Span};
+use crate::time::DAY;
 
 /// Reads like the lake that it will become. Dropped without a commit, it leaves nothing behind.
 pub struct Draft {
@@ -20,13 +21,6 @@ pub struct Draft {
     base: Lake,
     folder: PathBuf,
     lease: Lease,
-}
-
-/// A file in the draft's folder that is not yet part of a table.
-pub struct Written {
-    table: &'static str,
-    part: Part,
-    file: Option<DataFile>,
 }
 
 impl Deref for Draft {
@@ -52,89 +46,80 @@ impl Draft {
         &mut self.lake.manifest.state
     }
 
-    /// Writes rows without changing any table yet, so that many threads can do it at once.
-    pub fn write<R: Row>(&self, table: &Table<R>, part: &Part, rows: &[R]) -> Result<Written> {
-        if rows.is_empty() {
-            return Ok(Written { table: table.name, part: part.clone(), file: None });
+    /// Adds a file to what its part holds, and returns its name.
+    pub fn append(&mut self, file: Encoded) -> Result<Option<String>> {
+        let Encoded { table, part, rows, reach, bytes } = file;
+        if bytes.is_empty() {
+            return Ok(None);
         }
-        let reach = rows.iter().filter_map(table.reach).reduce(Span::hull);
-        self.store(table.name, part, &parquet::encode(table, rows)?, rows.len(), reach)
-    }
-
-    fn store(&self, table: &'static str, part: &Part, bytes: &[u8], rows: usize, reach: Option<Span>) -> Result<Written> {
-        let name = file_name(part, bytes);
-        if !self.base.files(table).any(|old| old.name == name) {
-            let folder = self.folder.join(table);
-            fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(&name), bytes)).map_err(|error| {
+        let name = file_name(&part, &bytes);
+        if !self.base.files(&table).any(|old| old.name == name) {
+            let folder = self.folder.join(&table);
+            fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(&name), &bytes)).map_err(|error| {
                 anyhow::anyhow!(
-                    "cannot write table `{table}` for {} {}: {error}\n\
+                    "cannot write table `{table}` for {}: {error}\n\
                      note: nothing was published; the lake is as it was before this run\n\
                      help: see to space and permissions under {}, then run the same command again",
-                    part.cluster,
-                    part.period,
+                    format!("{} {}", part.cluster, part.period).trim(),
                     self.root.display()
                 )
             })?;
             self.lease.renew();
         }
-        let file = DataFile { name, part: part.clone(), rows, bytes: bytes.len() as u64, reach };
-        Ok(Written { table, part: part.clone(), file: Some(file) })
+        let file = DataFile { name: name.clone(), part, rows, bytes: bytes.len() as u64, reach };
+        let files = self.lake.manifest.tables.entry(table).or_default();
+        if !files.contains(&file) {
+            files.insert(files.partition_point(|other| other.part <= file.part), file);
+        }
+        Ok(Some(name))
     }
 
-    /// Makes these files all that their parts hold.
-    pub fn replace(&mut self, written: Vec<Written>) {
-        for one in &written {
-            self.remove(one.table, |file| file.part == one.part);
-        }
-        self.append(written);
-    }
-
-    /// Adds these files to what their parts hold.
-    pub fn append(&mut self, written: Vec<Written>) {
-        for Written { table, file, .. } in written {
-            let files = self.lake.manifest.tables.entry(table.to_owned()).or_default();
-            if let Some(file) = file.filter(|file| !files.contains(file)) {
-                files.insert(files.partition_point(|other| other.part <= file.part), file);
-            }
-        }
+    /// Makes a file all that its part holds, and returns its name.
+    pub fn replace(&mut self, file: Encoded) -> Result<Option<String>> {
+        self.remove(&file.table, |old| old.part == file.part);
+        self.append(file)
     }
 
     pub fn remove(&mut self, table: &str, unwanted: impl Fn(&DataFile) -> bool) {
         if let Some(files) = self.lake.manifest.tables.get_mut(table) {
-            files.retain(|file| !unwanted(file));
+            files.retain(|file| file.rows == 0 || !unwanted(file));
         }
     }
 
-    pub fn put<R: Row>(&mut self, table: &Table<R>, part: &Part, rows: &[R]) -> Result<()> {
-        let written = self.write(table, part, rows)?;
-        self.replace(vec![written]);
-        Ok(())
+    pub fn put<R: Row>(&mut self, table: &Table<R>, part: &Part, rows: impl IntoIterator<Item: Borrow<R>>) -> Result<()> {
+        self.replace(parquet::encode(table, part, rows)?).map(drop)
     }
 
-    /// Drops rows from a whole table, one file at a time, and returns them.
-    pub fn drop_rows<R: Row>(&mut self, table: &Table<R>, unwanted: impl Fn(&R) -> bool) -> Result<Vec<R>> {
-        let mut dropped = Vec::new();
-        for file in self.files(table.name).cloned().collect::<Vec<_>>() {
-            let mut rows = parquet::read(&self.path(table.name, &file))?;
-            dropped.extend(rows.extract_if(.., |row| unwanted(row)));
-            if rows.len() != file.rows {
-                let written = self.write(table, &file.part, &rows)?;
+    /// Drops rows from the files that `within` picks. `unwanted` may look only at `columns`, or at all if there are none.
+    pub fn drop_rows<R: Row>(
+        &mut self,
+        table: &Table<R>,
+        within: impl Fn(&DataFile) -> bool,
+        columns: &[&str],
+        mut unwanted: impl FnMut(&R) -> bool,
+    ) -> Result<()> {
+        for file in self.files(table.name).filter(|file| within(file)).cloned().collect::<Vec<_>>() {
+            let (path, mut kept) = (self.path(table.name, &file), Vec::with_capacity(file.rows));
+            parquet::scan(&path, columns, &mut |row| kept.push(!unwanted(&row)))?;
+            if kept.contains(&false) {
+                let rows = if kept.contains(&true) { parquet::read::<R>(&path)? } else { Vec::new() };
                 self.remove(table.name, |other| *other == file);
-                self.append(vec![written]);
+                let rows = rows.iter().zip(kept).filter_map(|(row, kept)| kept.then_some(row));
+                self.append(parquet::encode(table, &file.part, rows)?)?;
             }
         }
-        Ok(dropped)
+        Ok(())
     }
 
     /// Publishes all tables at once. A draft that changes nothing makes no generation.
     pub fn commit(mut self) -> Result<Lake> {
         for table in tables::ALL {
-            if self.row_count(table.name()) > 0 {
-                self.remove(table.name(), |file| file.rows == 0);
-            } else if self.manifest.tables.get(table.name()).is_none_or(Vec::is_empty) {
+            let files = self.lake.manifest.tables.entry(table.name().to_owned()).or_default();
+            if files.len() > 1 {
+                files.retain(|file| file.rows > 0);
+            } else if files.is_empty() {
                 let bytes = parquet::encode_batches(&table.schema(), &mut std::iter::empty())?;
-                let placeholder = self.store(table.name(), &Part::placeholder(), &bytes, 0, None)?;
-                self.append(vec![placeholder]);
+                self.append(Encoded { table: table.name().into(), part: Part::placeholder(), rows: 0, reach: None, bytes })?;
             }
         }
         let (old, new) = (&self.base.manifest, &self.lake.manifest);

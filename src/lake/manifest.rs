@@ -50,8 +50,8 @@ pub struct State {
     pub months: BTreeMap<String, DerivedMonth>,
     /// For each cluster and site day, a fingerprint of what its snapshots were summarised from.
     pub snapshot_days: BTreeMap<Text, BTreeMap<String, u64>>,
-    /// A fingerprint of what the jobs without a date were derived with.
-    pub undated: u64,
+    /// A fingerprint of what the jobs that wait, or have no date, were derived from.
+    pub open: u64,
     /// Titles of the rules, by tag.
     pub rules: BTreeMap<Text, String>,
     /// SHA-256 of each forgotten user's name.

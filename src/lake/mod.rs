@@ -25,6 +25,7 @@ pub use self::draft::Draft;
 pub use self::generations::{prune_all_but_newest, repair};
 pub use self::lock::{Lease, Lock};
 pub use self::manifest::{DataFile, DerivedMonth, Manifest, Part, State};
+pub use self::parquet::{Encoded, encode};
 pub use self::reference::reference;
 use crate::error::usage;
 use crate::tables::{Row, Table};

@@ -1,5 +1,6 @@
 //! Rows to and from the bytes of one Parquet file.
 
+use std::borrow::Borrow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,14 +12,42 @@ use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
+use super::Part;
 use crate::tables::{AnyTable, Row, Table, append_rows};
+use crate::time::Span;
 
 /// Rows are turned into columns this many at a time, so that they stay in cache from one column to the next.
 const BATCH_ROWS: usize = 1024;
 const ROW_GROUP_ROWS: usize = 128 * 1024;
 
-pub fn encode<R: Row>(table: &Table<R>, rows: &[R]) -> Result<Vec<u8>> {
-    encode_batches(&table.schema(), &mut rows.chunks(BATCH_ROWS).map(|chunk| table.arrays(chunk)))
+/// A Parquet file that is not yet on disk.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Encoded {
+    pub table: String,
+    pub part: Part,
+    pub rows: usize,
+    pub reach: Option<Span>,
+    #[serde(skip)]
+    pub bytes: Vec<u8>,
+}
+
+/// Takes the rows as they come, so that they need not all exist at once. No rows give no bytes.
+pub fn encode<R: Row>(table: &Table<R>, part: &Part, rows: impl IntoIterator<Item: Borrow<R>>) -> Result<Encoded> {
+    let mut file = Encoded { table: table.name.into(), part: part.clone(), rows: 0, reach: None, bytes: Vec::new() };
+    let (mut rows, mut batch) = (rows.into_iter().peekable(), Vec::new());
+    if rows.peek().is_none() {
+        return Ok(file);
+    }
+    let mut batches = std::iter::from_fn(|| {
+        batch.clear();
+        batch.extend(rows.by_ref().take(BATCH_ROWS));
+        let batch: Vec<&R> = batch.iter().map(Borrow::borrow).collect();
+        file.rows += batch.len();
+        file.reach = batch.iter().filter_map(|row| (table.reach)(row)).chain(file.reach).reduce(Span::hull);
+        (!batch.is_empty()).then(|| table.arrays(&batch))
+    });
+    file.bytes = encode_batches(&table.schema(), &mut batches)?;
+    Ok(file)
 }
 
 pub fn encode_batches(schema: &SchemaRef, batches: &mut dyn Iterator<Item = Vec<ArrayRef>>) -> Result<Vec<u8>> {

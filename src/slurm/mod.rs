@@ -101,6 +101,8 @@ pub struct Summary {
     pub kind: Kind,
     /// The time of the snapshot.
     pub time: Time,
+    /// The cluster that a line above the rows names. Empty if none does.
+    pub cluster: crate::text::Text,
     /// Rows or records read, steps included.
     pub records: usize,
     pub steps: usize,
@@ -149,6 +151,15 @@ impl Rows {
     pub fn len(&self) -> usize {
         let machine = self.nodes.len() + self.node_states.len() + self.partitions.len();
         self.jobs.len() + self.queue.len() + self.usage.len() + self.capacity.len() + machine
+    }
+
+    pub fn set_stamp(&mut self, stamp: i64) {
+        (self.jobs.iter_mut().map(|row| &mut row.stamp))
+            .chain(self.queue.iter_mut().map(|row| &mut row.stamp))
+            .chain(self.node_states.iter_mut().map(|row| &mut row.stamp))
+            .chain(self.usage.iter_mut().map(|row| &mut row.stamp))
+            .chain(self.capacity.iter_mut().map(|row| &mut row.stamp))
+            .for_each(|field| *field = stamp);
     }
 
     pub fn clusters_mut(&mut self) -> impl Iterator<Item = &mut crate::text::Text> {

@@ -47,11 +47,11 @@ impl<C: Cell> Slot for Option<C> {
     }
 }
 
-pub fn encode<R, S: Slot>(rows: &[R], field: fn(&R) -> &S) -> ArrayRef {
+pub fn encode<R, S: Slot>(rows: &[&R], field: impl Fn(&R) -> &S) -> ArrayRef {
     S::Cell::encode(rows.iter().map(|row| field(row).get()))
 }
 
-pub fn decode<R, S: Slot>(column: &dyn Array, rows: &mut [R], field: fn(&mut R) -> &mut S) -> Option<()> {
+pub fn decode<R, S: Slot>(column: &dyn Array, rows: &mut [R], field: impl Fn(&mut R) -> &mut S) -> Option<()> {
     rows.iter_mut().zip(S::Cell::decode(column)?).for_each(|(row, cell)| field(row).set(cell));
     Some(())
 }

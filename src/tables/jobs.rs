@@ -87,7 +87,7 @@ row! {
         sources: Text,
         /// The input that the row was read from.
         path: Text,
-        /// That input's `stamp` at the time.
+        /// Tells apart the versions of that input, and the settings that it was read with.
         stamp: i64,
     }
 }

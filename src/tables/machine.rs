@@ -106,7 +106,7 @@ row! {
         overloaded: Option<bool>,
         /// The input that the row was read from.
         path: Text,
-        /// That input's `stamp` at the time.
+        /// Tells apart the versions of that input, and the settings that it was read with.
         stamp: i64,
     }
 }
@@ -160,7 +160,7 @@ row! {
         work_dir: Option<Text>,
         /// The input that the row was read from.
         path: Text,
-        /// That input's `stamp` at the time.
+        /// Tells apart the versions of that input, and the settings that it was read with.
         stamp: i64,
     }
 }

@@ -86,7 +86,7 @@ pub trait Row: Clone + Default + PartialEq + Send + Sync + 'static {
 pub struct Column<R> {
     name: &'static str,
     doc: &'static str,
-    encode: fn(&[R]) -> ArrayRef,
+    encode: fn(&[&R]) -> ArrayRef,
     decode: fn(&dyn Array, &mut [R]) -> Option<()>,
 }
 
@@ -125,7 +125,7 @@ impl<R: Row> Table<R> {
     }
 
     /// The rows' columns, in the order of the schema.
-    pub fn arrays(&self, rows: &[R]) -> Vec<ArrayRef> {
+    pub fn arrays(&self, rows: &[&R]) -> Vec<ArrayRef> {
         self.columns().map(|column| (column.encode)(rows)).collect()
     }
 }

@@ -6,17 +6,19 @@ row! {
     Input {
         /// The file. For an archived job, its folder.
         path: Text,
-        /// `job`, `cluster`, `sacct`, `squeue`, `sinfo`, `sreport`, `scontrol`, `slurm.conf`, `processors` or `unknown`.
+        /// `job`, `cluster`, `sacct`, `squeue`, `sinfo`, `sreport`, `scontrol`, `slurm.conf`, `processors`, `factors` or `unknown`.
         kind: Text,
         /// Rows or records read.
         rows: i64,
-        /// The cluster that it describes.
-        cluster: Option<Text>,
+        /// The clusters that it describes.
+        clusters: Vec<Text>,
+        /// True if nothing named the cluster, so that the only one known was taken, or `default`.
+        cluster_guessed: bool,
         /// Size on disk.
         size_bytes: i64,
         /// SHA-256 of the file. For an archived job, of `meta.json` followed by the data file.
         sha256: Option<Text>,
-        /// The earliest time in it.
+        /// From when it is complete. For sacct, the earliest end of a job.
         first_time: Option<Time>,
         /// The latest time in it.
         last_time: Option<Time>,
@@ -27,7 +29,7 @@ row! {
     }
 }
 
-pub const INPUTS: Table<Input> = Table::new("inputs", "One row for each dump, cluster.json or archived job ever read.")
+pub const INPUTS: Table<Input> = Table::new("inputs", "One row for each dump, cluster.json, file of factors or archived job ever read.")
     .reach(|row| Some(Span::new(row.first_time?.0, row.last_time?.0)));
 
 row! {
@@ -65,7 +67,7 @@ row! {
         counted: bool,
         /// The input that the row was read from.
         path: Text,
-        /// That input's `stamp` at the time.
+        /// Tells apart the versions of that input, and the settings that it was read with.
         stamp: i64,
     }
 }
@@ -110,7 +112,7 @@ row! {
         counted: bool,
         /// The input that the row was read from.
         path: Text,
-        /// That input's `stamp` at the time.
+        /// Tells apart the versions of that input, and the settings that it was read with.
         stamp: i64,
     }
 }
@@ -121,5 +123,11 @@ pub const SREPORT_CAPACITY: Table<ReportedCapacity> =
 impl ReportedCapacity {
     pub fn period(&self) -> Span {
         Span::new(self.period_start.0, self.period_end.0)
+    }
+}
+
+impl std::fmt::Display for Reject {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}: {}", self.path, self.line.map(|line| format!(":{line}")).unwrap_or_default(), self.reason)
     }
 }

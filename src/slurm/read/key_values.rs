@@ -212,28 +212,30 @@ fn record(reader: &mut Reader, conf: &mut Conf, text: &str, line: usize) -> Resu
     reader.summary.kind = if is_live { Kind::Scontrol } else { Kind::Conf };
     reader.summary.has_users = true;
     let name = values.get(&key).cloned().unwrap_or_default();
-    let mut inherit = |defaults: &mut Values, builtin: &[(&str, &str)]| {
+    let inherit = |mut values: Values, defaults: &mut Values, builtin: &[(&str, &str)]| {
         if name.eq_ignore_ascii_case("DEFAULT") && !is_live {
             defaults.extend(values.drain());
             return None;
         }
         let inherited = defaults.iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(builtin.iter().copied());
-        inherited.for_each(|(key, value)| drop(values.entry(key.into()).or_insert_with(|| value.into())));
-        Some(std::mem::take(&mut values))
+        for (key, value) in inherited {
+            values.entry(key.into()).or_insert_with(|| value.into());
+        }
+        Some(values)
     };
     match key.as_str() {
         "jobid" if !values.contains_key("jobstate") => reader.reject(line, "the job's record is cut short; dump it again")?,
         "jobid" => fields(&values, JOB).with_record(|record| reader.record(Kind::Squeue, record, line))?,
         "nodename" if !is_live && text.to_ascii_lowercase().contains(" name=") => conf.gres.push((line, values)),
         "nodename" => {
-            let Some(mut node) = inherit(&mut conf.node_defaults, &[("gres", "(null)"), ("memspeclimit", "0")]) else { return Ok(()) };
+            let Some(mut node) = inherit(values, &mut conf.node_defaults, &[("gres", "(null)"), ("memspeclimit", "0")]) else { return Ok(()) };
             if !is_live {
                 configured_node(&mut node);
             }
             fields(&node, NODE).with_record(|record| reader.record(Kind::Sinfo, record, line))?;
         }
         "partitionname" => {
-            let Some(mut partition) = inherit(&mut conf.partition_defaults, &[("maxtime", "UNLIMITED"), ("shared", "NO")]) else { return Ok(()) };
+            let Some(mut partition) = inherit(values, &mut conf.partition_defaults, &[("maxtime", "UNLIMITED"), ("shared", "NO")]) else { return Ok(()) };
             if let Some(list) = partition.get_mut("nodes") {
                 *list = resolve_sets(list, conf, reader);
             }

@@ -98,6 +98,7 @@ fn pass(source: &Source, options: &Options, sink: Sink, steps: steps::Steps) -> 
         if let Err(Stop::Refused(reason)) = outcome {
             reader.summary.rejects.push(Reject { path: reader.path.clone(), line: None, reason: reason.into() });
         }
+        reader.summary.cluster.clone_from(&reader.cluster);
         reader.steps.close(&mut reader.rows.jobs);
         outcome = reader.hand_over();
     }

@@ -111,7 +111,7 @@ pub fn time_in_name(name: &str, zone: &TimeZone) -> Option<Time> {
         if let Some(instant) = offset.filter_map(|offset| format!("{local}{offset}").parse::<jiff::Timestamp>().ok()).next() {
             return Time::plausible(instant.as_second());
         }
-        let [time, _] = Time::readings(local, if rest.starts_with('Z') { &TimeZone::UTC } else { zone })?;
+        let [time, _] = Time::readings(local, &if rest.starts_with('Z') { TimeZone::UTC } else { zone.clone() })?;
         Time::plausible(time.0)
     })
 }

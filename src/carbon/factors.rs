@@ -1,0 +1,277 @@
+//! Everything that turns time and resources into energy, emissions and cost.
+
+use std::collections::BTreeMap;
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use super::Hardware;
+use crate::text::{self, Text};
+use crate::time::{Day, Month, Span};
+
+pub const DEFAULT_PUE: f64 = 1.57;
+pub const DEFAULT_INTENSITY: f64 = 475.0;
+pub const DEFAULT_WATTS_PER_CPU: f64 = 12.0;
+pub const DEFAULT_WATTS_PER_GPU: f64 = 200.0;
+pub const WATTS_PER_GB: f64 = 0.3725;
+pub const DEFAULT_GRANULARITY_GB: f64 = 1.0;
+/// Everyday equivalents in gCO2e, from Green Algorithms.
+pub const TREE_MONTH_GRAMS: f64 = 917.0;
+pub const CAR_KM_GRAMS: f64 = 175.0;
+pub const PARIS_DUBLIN_GRAMS: f64 = 110_000.0;
+
+#[derive(Debug)]
+pub struct Factors {
+    pub zone: TimeZone,
+    /// For energy that belongs to no cluster.
+    pub prices: Prices,
+    pub basis: Basis,
+    pub meter: Vec<Reading>,
+    pub compatibility: Option<Compatibility>,
+    pub other_it_share: Option<f64>,
+    pub other_it_watts: Option<f64>,
+    pub currency: Option<String>,
+    pub wue: Option<f64>,
+    pub residual_mix: Option<f64>,
+    pub contracts: Vec<Contract>,
+    pub successful_states: Vec<Text>,
+    pub ranges: Ranges,
+    pub clusters: Vec<(Text, ClusterFactors)>,
+    pub other_clusters: ClusterFactors,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClusterFactors {
+    pub prices: Prices,
+    pub hardware: Vec<Hardware>,
+    /// Stands in for a partition without hardware.
+    pub default_partition: Option<Text>,
+    pub sensor: Option<Sensor>,
+    pub power_metrics: BTreeMap<Text, Domain>,
+    pub gpus_outside_node_power: bool,
+    pub memory_granularity_gb: Option<f64>,
+}
+
+/// What a kWh of IT energy comes to.
+#[derive(Clone, Debug, Default)]
+pub struct Prices {
+    pub pue: Varying,
+    pub intensity: Varying,
+    pub life_cycle: Varying,
+    pub tariff: Varying,
+}
+
+/// A step function over time, a constant, both or neither.
+#[derive(Clone, Debug, Default)]
+pub struct Varying {
+    /// In order, and without overlap.
+    pub steps: Vec<(Span, f64)>,
+    pub constant: Option<f64>,
+    pub source: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reading {
+    pub cluster: Option<Text>,
+    pub gauge: Gauge,
+    pub span: Span,
+    pub amount: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gauge {
+    It,
+    Facility,
+    OtherIt,
+    Water,
+    ReusedHeat,
+    Renewable,
+}
+
+/// What Slurm's ConsumedEnergy measures.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sensor {
+    Node,
+    Cpu,
+    Gpu,
+}
+
+/// What a power metric covers. The node holds all others, and a socket its cores.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Domain {
+    Node,
+    Socket,
+    Core,
+    Memory,
+    Gpu,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    Direct,
+    LifeCycle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Compatibility {
+    Ga4hpc,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Contract {
+    pub reference: String,
+    pub intensity: f64,
+    pub share: Option<f64>,
+    pub kwh_per_month: Option<f64>,
+    pub valid_from: Option<Day>,
+    pub valid_until: Option<Day>,
+}
+
+/// How far a figure may plausibly be off, as a share of it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ranges {
+    pub measured_node: f64,
+    pub measured_parts_low: f64,
+    pub measured_parts_high: f64,
+    pub measured_shared: f64,
+    pub model_node: f64,
+    pub model_usage: f64,
+    pub model_allocation: f64,
+    pub model_aggregate: f64,
+    pub idle: f64,
+    pub meter: f64,
+    pub pue: f64,
+    pub default_pue: f64,
+    pub intensity: f64,
+    pub embodied: f64,
+}
+
+impl Default for Ranges {
+    fn default() -> Self {
+        Self {
+            measured_node: 0.05,
+            measured_parts_low: 0.10,
+            measured_parts_high: 0.30,
+            measured_shared: 0.25,
+            model_node: 0.25,
+            model_usage: 0.5,
+            model_allocation: 0.5,
+            model_aggregate: 0.6,
+            idle: 0.25,
+            meter: 0.02,
+            pue: 0.05,
+            default_pue: 0.20,
+            intensity: 0.10,
+            embodied: 0.5,
+        }
+    }
+}
+
+impl Gauge {
+    pub const ALL: [Self; 6] = [Self::It, Self::Facility, Self::OtherIt, Self::Water, Self::ReusedHeat, Self::Renewable];
+
+    pub fn column(self) -> &'static str {
+        match self {
+            Self::It => "it_kwh",
+            Self::Facility => "facility_kwh",
+            Self::OtherIt => "other_it_kwh",
+            Self::Water => "water_litres",
+            Self::ReusedHeat => "reused_heat_kwh",
+            Self::Renewable => "renewable_kwh",
+        }
+    }
+}
+
+impl Domain {
+    pub fn of_usual_name(metric: &str) -> Option<Self> {
+        Some(match metric {
+            "node_power" | "node_total_power" | "ipmi_power" => Self::Node,
+            "cpu_power" | "rapl_power" | "pkg_power" => Self::Socket,
+            "core_power" | "cpu_core_power" => Self::Core,
+            "mem_power" | "dram_power" => Self::Memory,
+            "acc_power" | "gpu_power" | "nv_power_usage" => Self::Gpu,
+            _ => return None,
+        })
+    }
+}
+
+impl Reading {
+    /// The part of the amount that falls in `span`, by time.
+    pub fn during(&self, span: Span) -> f64 {
+        self.amount * self.span.overlap(span) as f64 / self.span.seconds() as f64
+    }
+}
+
+impl Varying {
+    pub fn is_set(&self) -> bool {
+        self.constant.is_some() || !self.steps.is_empty()
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        if self.is_set() { self } else { other }
+    }
+
+    /// The steps that touch `span`, and one on either side, by which a hole's length is known.
+    pub fn around(&self, span: Span) -> &[(Span, f64)] {
+        let first = self.steps.partition_point(|(step, _)| step.end <= span.start);
+        let last = self.steps.partition_point(|(step, _)| step.start < span.end);
+        &self.steps[first.saturating_sub(1)..self.steps.len().min(last + 1)]
+    }
+
+    /// Facility over IT for each month, from the intervals that have both readings.
+    pub fn metered_pue(meter: &[Reading], cluster: Option<&str>, zone: &TimeZone) -> Self {
+        let of = |gauge| meter.iter().filter(move |reading| reading.gauge == gauge && reading.cluster.as_deref() == cluster);
+        let facility: BTreeMap<Span, &Reading> = of(Gauge::Facility).map(|reading| (reading.span, reading)).collect();
+        let mut months = BTreeMap::<Month, (f64, f64)>::new();
+        for (it, facility) in of(Gauge::It).filter_map(|it| Some((it, facility.get(&it.span)?))) {
+            for month in it.span.months(zone) {
+                let (sums, span) = (months.entry(month).or_default(), month.span(zone));
+                *sums = (sums.0 + facility.during(span), sums.1 + it.during(span));
+            }
+        }
+        let steps = months.into_iter().filter(|(_, (_, it))| *it > 0.0);
+        let steps = steps.map(|(month, (facility, it))| (month.span(zone), (facility / it).max(1.0)));
+        Self { steps: steps.collect(), constant: None, source: "facility meter over IT meter".into() }
+    }
+}
+
+impl Factors {
+    pub fn of(&self, cluster: &str) -> &ClusterFactors {
+        self.clusters.iter().find(|(name, _)| name == cluster).map_or(&self.other_clusters, |(_, factors)| factors)
+    }
+
+    pub fn is_ga4hpc(&self) -> bool {
+        self.compatibility == Some(Compatibility::Ga4hpc)
+    }
+
+    /// Changes with any factor that bears on `window`, and not when a file only gains later rows.
+    pub fn fingerprint(&self, window: Span) -> u64 {
+        let months = window.months(&self.zone).map(|month| month.span(&self.zone)).fold(window, Span::hull);
+        let readings: Vec<_> = self.meter.iter().filter(|reading| reading.span.overlap(months) > 0).collect();
+        let Self { basis, compatibility, other_it_share, other_it_watts, currency, wue, residual_mix, contracts, successful_states, ranges, .. } = self;
+        let mut bytes = format!(
+            "{:?}",
+            (basis, compatibility, other_it_share, other_it_watts, currency, wue, residual_mix, contracts, successful_states, ranges, readings)
+        )
+        .into_bytes();
+        let clusters = self.clusters.iter().map(|(name, own)| (name.as_str(), own)).chain([("", &self.other_clusters)]);
+        for (name, own) in clusters {
+            let ClusterFactors { prices, hardware, default_partition, sensor, power_metrics, gpus_outside_node_power, memory_granularity_gb } = own;
+            let fixed = (name, hardware, default_partition, sensor, power_metrics, gpus_outside_node_power, memory_granularity_gb);
+            bytes.extend(format!("{fixed:?}").bytes());
+            for varying in [&prices.pue, &prices.intensity, &prices.life_cycle, &prices.tariff] {
+                bytes.extend(format!("{:?} {}", varying.constant, varying.source).bytes());
+                let steps = varying.around(months).iter().flat_map(|(span, value)| [span.start, span.end, value.to_bits() as i64]);
+                bytes.extend(steps.flat_map(i64::to_le_bytes));
+            }
+        }
+        text::fingerprint(bytes)
+    }
+}

@@ -1,0 +1,144 @@
+//! PUE, intensity and tariff over a window of time, with every hole filled.
+
+use jiff::tz::TimeZone;
+
+use super::{DEFAULT_INTENSITY, DEFAULT_PUE, Prices, Varying};
+use crate::time::{HOUR, Span};
+
+const BRIDGED: i64 = 2 * HOUR;
+
+/// Where a value comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fill {
+    Series,
+    Previous,
+    MonthMean,
+    Constant,
+    Default,
+}
+
+/// What one kWh of IT energy comes to, on average over some time.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rate {
+    pub pue: f64,
+    pub intensity: f64,
+    /// The mean of PUE times intensity.
+    pub grams: f64,
+    pub upstream: Option<f64>,
+    pub tariff: Option<f64>,
+    /// The mean of PUE times tariff.
+    pub cost: Option<f64>,
+    pub default_pue: bool,
+    pub default_intensity: bool,
+}
+
+pub struct Rates {
+    /// Back to back, over whole months.
+    steps: Vec<(Span, Rate, Fill)>,
+}
+
+impl Fill {
+    pub const ALL: [Self; 5] = [Self::Series, Self::Previous, Self::MonthMean, Self::Constant, Self::Default];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Series => "series",
+            Self::Previous => "previous",
+            Self::MonthMean => "month_mean",
+            Self::Constant => "constant",
+            Self::Default => "default",
+        }
+    }
+}
+
+/// A factor over one month, as the end of each step with its value.
+fn resolve(varying: &Varying, month: Span) -> Vec<(i64, Option<f64>, Fill)> {
+    let steps = varying.around(month);
+    let seconds: i64 = steps.iter().map(|(span, _)| span.overlap(month)).sum();
+    let integral: f64 = steps.iter().map(|(span, value)| span.overlap(month) as f64 * value).sum();
+    let (otherwise, fill) = match varying.constant {
+        _ if seconds > 0 => (Some(integral / seconds as f64), Fill::MonthMean),
+        Some(constant) => (Some(constant), Fill::Constant),
+        None => (None, Fill::Default),
+    };
+    let mut resolved = Vec::new();
+    for (index, &(span, value)) in steps.iter().enumerate() {
+        let is_short = |(before, _): &&(Span, f64)| span.start - before.end <= BRIDGED;
+        let before = index.checked_sub(1).map(|before| &steps[before]).filter(is_short);
+        resolved.push(before.map_or((span.start, otherwise, fill), |&(_, previous)| (span.start, Some(previous), Fill::Previous)));
+        resolved.push((span.end, Some(value), Fill::Series));
+    }
+    resolved.push((i64::MAX, otherwise, fill));
+    resolved
+}
+
+impl Rates {
+    pub fn new(prices: &Prices, zone: &TimeZone, window: Span) -> Self {
+        let mut steps = Vec::new();
+        for month in window.widened(1).months(zone).map(|month| month.span(zone)) {
+            let factors = [&prices.pue, &prices.intensity, &prices.life_cycle, &prices.tariff].map(|varying| resolve(varying, month));
+            let mut at = month.start;
+            while at < month.end {
+                let now = factors.each_ref().map(|factor| factor[factor.partition_point(|(end, ..)| *end <= at)]);
+                let end = now.iter().fold(month.end, |end, step| end.min(step.0));
+                let [pue, intensity, life_cycle, tariff] = now.map(|(_, value, _)| value);
+                let (default_pue, default_intensity) = (pue.is_none(), intensity.is_none());
+                let (pue, intensity) = (pue.unwrap_or(DEFAULT_PUE), intensity.unwrap_or(DEFAULT_INTENSITY));
+                let (upstream, cost) = (life_cycle.map(|whole| whole - intensity), tariff.map(|tariff| tariff * pue));
+                let rate = Rate { pue, intensity, grams: pue * intensity, upstream, tariff, cost, default_pue, default_intensity };
+                steps.push((Span::new(at, end), rate, now[1].2));
+                at = end;
+            }
+        }
+        Self { steps }
+    }
+
+    fn index(&self, instant: i64) -> usize {
+        self.steps.partition_point(|(span, ..)| span.end <= instant).min(self.steps.len() - 1)
+    }
+
+    pub fn fill_at(&self, instant: i64) -> Fill {
+        self.steps[self.index(instant)].2
+    }
+
+    /// For energy that is spread evenly over `span`.
+    pub fn over(&self, span: Span) -> Rate {
+        let steps = &self.steps[self.index(span.start)..];
+        if span.end <= steps[0].0.end {
+            return steps[0].1;
+        }
+        let mut mean = Rate { upstream: Some(0.0), tariff: Some(0.0), cost: Some(0.0), ..Rate::default() };
+        for (step, rate, _) in steps.iter().take_while(|(step, ..)| step.start < span.end) {
+            let weight = step.overlap(span) as f64 / span.seconds() as f64;
+            let add = |sum: Option<f64>, value: Option<f64>| Some(sum? + weight * value?);
+            mean = Rate {
+                pue: mean.pue + weight * rate.pue,
+                intensity: mean.intensity + weight * rate.intensity,
+                grams: mean.grams + weight * rate.grams,
+                upstream: add(mean.upstream, rate.upstream),
+                tariff: add(mean.tariff, rate.tariff),
+                cost: add(mean.cost, rate.cost),
+                default_pue: mean.default_pue || rate.default_pue,
+                default_intensity: mean.default_intensity || rate.default_intensity,
+            };
+        }
+        mean
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::Month;
+
+    #[test]
+    fn holes_take_the_previous_value_then_the_months_mean_then_the_default() {
+        let start = Month::parse("2026-03").unwrap().span(&TimeZone::UTC).start;
+        let hour = |index: i64| Span::new(start + index * HOUR, start + (index + 1) * HOUR);
+        let intensity = Varying { steps: vec![(hour(0), 100.0), (hour(3), 200.0), (hour(7), 600.0)], ..Varying::default() };
+        let rates = Rates::new(&Prices { intensity, ..Prices::default() }, &TimeZone::UTC, hour(-1).hull(hour(9)));
+        let values: Vec<f64> = (-1..9).map(|index| rates.over(hour(index)).intensity).collect();
+        assert_eq!(values, [475.0, 100.0, 100.0, 100.0, 200.0, 300.0, 300.0, 300.0, 600.0, 300.0]);
+        assert_eq!(rates.over(hour(2).hull(hour(3))).intensity, 150.0);
+    }
+}

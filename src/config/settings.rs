@@ -1,0 +1,214 @@
+//! The pipeline file as it is written. `docs/configuration.md` describes each key.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::archive::Samples;
+use crate::carbon::{Basis, Compatibility, Contract, Domain, Hardware, Ranges, Sensor};
+use crate::metrics::Edges;
+use crate::rules::BUILTIN;
+use crate::text::Text;
+use crate::usage::LoadLimits;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub out: Option<PathBuf>,
+    pub organisation: Option<String>,
+    pub timezone: Option<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub archives: Vec<PathBuf>,
+    /// Dumps that name their own cluster.
+    #[serde(deserialize_with = "one_or_many")]
+    pub dumps: Vec<PathBuf>,
+    pub prometheus: Option<PathBuf>,
+    pub metrics: Metrics,
+    pub rules: Rules,
+    pub nodes: LoadLimits,
+    pub limits: Limits,
+    pub carbon: Carbon,
+    pub report: Report,
+    pub submit: Submit,
+    pub cluster: Vec<Cluster>,
+    /// Additions to the catalogue of GPU types.
+    pub gpus: BTreeMap<String, Gpu>,
+    /// Values that `hardware` passes through.
+    pub site: BTreeMap<String, serde_json::Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Metrics {
+    pub samples: Samples,
+    pub edges: Edges,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    #[serde(deserialize_with = "one_or_many")]
+    pub files: Vec<PathBuf>,
+    pub parameters: Option<PathBuf>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { files: vec![BUILTIN.into()], parameters: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub job_mib: u32,
+    pub memory_mib: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { job_mib: 2048, memory_mib: 384 }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number, or the path of a CSV file")]
+pub enum NumberOrFile {
+    Number(f64),
+    File(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Carbon {
+    pub pue: Option<NumberOrFile>,
+    pub intensity: Option<NumberOrFile>,
+    pub intensity_basis: Option<Basis>,
+    pub intensity_zone: Option<String>,
+    pub intensity_fallback: Option<f64>,
+    pub intensity_source: Option<String>,
+    pub meter: Option<PathBuf>,
+    pub date_order: Option<DateOrder>,
+    pub compatibility: Option<Compatibility>,
+    pub other_it_share: Option<f64>,
+    pub other_it_watts: Option<f64>,
+    pub tariff: Option<NumberOrFile>,
+    pub currency: Option<String>,
+    pub wue: Option<f64>,
+    pub residual_mix: Option<f64>,
+    pub contract: Vec<Contract>,
+    pub memory_granularity_gb: Option<f64>,
+    pub successful_states: Vec<Text>,
+    pub ranges: Ranges,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Report {
+    pub preparer: Option<String>,
+    pub approver: Option<String>,
+    pub base_year: Option<i16>,
+    pub yearly_target_kg: Option<f64>,
+    /// The least share of a month's avoidable energy that puts a user on the contact list.
+    pub contact_share: f64,
+    pub thousands_separator: String,
+    pub decimal_separator: String,
+}
+
+impl Default for Report {
+    fn default() -> Self {
+        Self {
+            preparer: None,
+            approver: None,
+            base_year: None,
+            yearly_target_kg: None,
+            contact_share: 0.02,
+            thousands_separator: ",".into(),
+            decimal_separator: ".".into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Submit {
+    pub partition: Option<String>,
+    pub account: Option<String>,
+    pub throttle: Option<usize>,
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cluster {
+    pub name: Option<Text>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub dumps: Vec<PathBuf>,
+    pub dump_timezone: Option<String>,
+    pub sacct_columns: Option<String>,
+    pub squeue_columns: Option<String>,
+    pub sinfo_columns: Option<String>,
+    pub energy_sensor: Option<Sensor>,
+    pub power_metrics: BTreeMap<Text, Domain>,
+    pub gpus_outside_node_power: bool,
+    pub gqueue: Option<PathBuf>,
+    pub ga4hpc: Option<PathBuf>,
+    pub hardware: Vec<Hardware>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gpu {
+    pub ram: Option<String>,
+    pub cc: Option<String>,
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a path in quotes, or a list of them")]
+    enum Paths {
+        One(PathBuf),
+        Many(Vec<PathBuf>),
+    }
+    Ok(match Paths::deserialize(deserializer)? {
+        Paths::One(path) => vec![path],
+        Paths::Many(paths) => paths,
+    })
+}
+
+impl Settings {
+    /// The files that factors are read from.
+    pub fn factor_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let Carbon { pue, intensity, tariff, meter, .. } = &self.carbon;
+        let series = [pue, intensity, tariff].into_iter().filter_map(|factor| match factor {
+            Some(NumberOrFile::File(path)) => Some(path),
+            _ => None,
+        });
+        series.chain(meter).chain(self.cluster.iter().flat_map(|cluster| cluster.gqueue.iter().chain(&cluster.ga4hpc)))
+    }
+
+    /// Makes every path absolute, so that the lake knows an input whatever folder cron starts in.
+    pub fn anchor(&mut self, folder: &Path) {
+        let Carbon { pue, intensity, tariff, meter, .. } = &mut self.carbon;
+        let series = [pue, intensity, tariff].into_iter().filter_map(|factor| match factor {
+            Some(NumberOrFile::File(path)) => Some(path),
+            _ => None,
+        });
+        let of_clusters = self.cluster.iter_mut().flat_map(|cluster| {
+            cluster.dumps.iter_mut().chain(&mut cluster.gqueue).chain(&mut cluster.ga4hpc)
+        });
+        let rules = self.rules.files.iter_mut().filter(|path| path.as_os_str() != BUILTIN);
+        let single = [&mut self.out, &mut self.prometheus, &mut self.rules.parameters, meter].into_iter().flatten();
+        for path in single.chain(&mut self.archives).chain(&mut self.dumps).chain(series).chain(of_clusters).chain(rules) {
+            *path = crate::files::absolute(folder, path);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! A run whose archive jobs are read by the tasks of a Slurm job array.
+//!
+//! A task saves each piece under a name that covers all that the piece depends on, so doing it twice is harmless.
+//! The publisher is an ordinary run that takes saved pieces in place of reading them, so it gives the same tables.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::discover::{self, Piece};
+use super::forget::Forgotten;
+use super::ingest::piece::{PieceRows, Reader};
+use super::journal::Journal;
+use super::{Observer, Options, Outcome};
+use crate::config::{Config, Site};
+use crate::error::Warnings;
+use crate::files;
+use crate::lake::{Lake, Lease};
+use crate::time::DAY;
+
+/// Long enough for an array to wait in a full queue. Each task renews it.
+const LEASE_SECONDS: i64 = 14 * DAY;
+const SHARD_BYTES: u64 = 4 << 30;
+
+/// One submission. Its folder holds the shards, the scripts and the receipts.
+pub struct Backfill {
+    pub folder: PathBuf,
+    shards: Vec<Vec<Piece>>,
+    /// Pieces that an earlier submission has already saved.
+    pub saved: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    site: serde_json::Value,
+    out: PathBuf,
+    shards: usize,
+}
+
+pub fn folder(out: &Path) -> PathBuf {
+    out.join("lake/_staging/backfill")
+}
+
+fn pieces_folder(out: &Path) -> PathBuf {
+    folder(out).join("pieces")
+}
+
+fn receipt(submission: &Path, shard: usize) -> PathBuf {
+    submission.join(format!("receipt-{shard}"))
+}
+
+impl Backfill {
+    /// Splits the stale work into at most `most` shards of similar bytes. Writes nothing.
+    pub fn new(config: &Config, wanted: Option<usize>, most: usize) -> Result<Self> {
+        let (out, lake) = (config.site.out(), Lake::open(config.site.out())?);
+        discover::check_sources(config, &lake)?;
+        let mut pieces = discover::discover(config, &mut Journal::read(&lake)?, false, &mut Warnings::default())?.pieces;
+        let (reader, stale) = (Reader::new(config, Forgotten::of(&lake), &()), pieces.len());
+        pieces.retain(|piece| !PieceRows::is_saved(&pieces_folder(out).join(reader.key(piece))));
+        pieces.sort_by_key(|piece| std::cmp::Reverse(piece.bytes()));
+        let (saved, by_size) = (stale - pieces.len(), pieces.iter().map(Piece::bytes).sum::<u64>().div_ceil(SHARD_BYTES) as usize);
+        let mut shards = vec![(0, Vec::new()); wanted.unwrap_or(by_size).min(most).max(1).min(pieces.len())];
+        for piece in pieces {
+            if let Some((bytes, shard)) = shards.iter_mut().min_by_key(|(bytes, _)| *bytes) {
+                *bytes += piece.bytes().max(1);
+                shard.push(piece);
+            }
+        }
+        let name = format!("{}-{:04x}", crate::time::Time::now().0, fastrand::u16(..));
+        Ok(Self { folder: folder(out).join(name), shards: shards.into_iter().map(|(_, shard)| shard).collect(), saved })
+    }
+
+    pub fn shards(&self) -> usize {
+        self.shards.len()
+    }
+
+    /// The stored bytes of each shard.
+    pub fn shard_bytes(&self) -> impl Iterator<Item = u64> {
+        self.shards.iter().map(|shard| shard.iter().map(Piece::bytes).sum())
+    }
+
+    pub fn largest_job_bytes(&self) -> u64 {
+        self.shards.iter().flatten().flat_map(|piece| &piece.jobs).map(|job| job.bytes).max().unwrap_or(0)
+    }
+
+    pub fn write(&self, site: &Site) -> Result<()> {
+        Lease::lasting(folder(site.out()), LEASE_SECONDS)?;
+        for (index, shard) in self.shards.iter().enumerate() {
+            files::replace(&self.folder.join(format!("shard-{index}.json")), serde_json::to_vec(shard)?)?;
+        }
+        let order = Order { site: site.to_remember()?, out: site.out().to_owned(), shards: self.shards() };
+        files::replace(&self.folder.join("order.json"), serde_json::to_vec(&order)?)
+    }
+
+    /// The shards that have left no receipt.
+    pub fn unfinished(&self) -> Vec<usize> {
+        unfinished(&self.folder, self.shards())
+    }
+
+    /// What the publisher did, if it has finished.
+    pub fn outcome(&self, out: &Path) -> Option<serde_json::Value> {
+        let left: serde_json::Value = serde_json::from_slice(&std::fs::read(out.join("submit/outcome.json")).ok()?).ok()?;
+        (left["submission"].as_str() == self.folder.file_name()?.to_str()).then(|| left["outcome"].clone())
+    }
+}
+
+fn unfinished(submission: &Path, shards: usize) -> Vec<usize> {
+    (0..shards).filter(|&shard| !receipt(submission, shard).exists()).collect()
+}
+
+fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}; this backfill was published or swept, so submit again", path.display()))?;
+    Ok(serde_json::from_slice(&bytes)?)
+}
+
+fn open(submission: &Path) -> Result<(Order, Config)> {
+    let order: Order = read(&submission.join("order.json"))?;
+    let config = Config::new(Site::remembered(&order.site, &order.out)?)?;
+    Ok((order, config))
+}
+
+/// Reads one shard. It writes only to staging, and ends with a receipt.
+pub fn work(submission: &Path, shard: usize, observer: &dyn Observer) -> Result<()> {
+    let (order, config) = open(submission)?;
+    let lease = Lease::lasting(folder(&order.out), LEASE_SECONDS)?;
+    let reader = Reader::new(&config, Forgotten::of(&Lake::open(&order.out)?), observer);
+    let mut clusters = std::collections::BTreeMap::new();
+    for piece in read::<Vec<Piece>>(&submission.join(format!("shard-{shard}.json")))? {
+        let cluster = clusters.entry(piece.folder.clone()).or_insert_with(|| discover::read_cluster(&piece.folder, &mut Warnings::default()).0);
+        // The publisher would take the piece for one read with the settings of the submission.
+        if discover::job_settings(&config, cluster) != piece.settings {
+            bail!("the rules or {}/cluster.json have changed since the submission, or cannot be read on this node\nhelp: submit again", piece.folder.display());
+        }
+        let target = pieces_folder(&order.out).join(reader.key(&piece));
+        if !PieceRows::is_saved(&target) {
+            reader.read(&piece, cluster)?.save(&target)?;
+            lease.renew();
+        }
+    }
+    files::replace(&receipt(submission, shard), "")
+}
+
+pub fn publish(submission: &Path, observer: &dyn Observer) -> Result<Outcome> {
+    let (order, config) = open(submission)?;
+    if let Some(shard) = unfinished(submission, order.shards).first() {
+        bail!("task {shard} has left no receipt, so nothing was published\nhelp: submit again, which redoes only what is missing");
+    }
+    let options = Options { pieces: Some(pieces_folder(&order.out)), lock_wait: std::time::Duration::from_secs(3600), full: false };
+    let outcome = super::run(&config, &options, observer)?;
+    let name = submission.file_name().unwrap_or_default().to_string_lossy();
+    files::replace(&order.out.join("submit/outcome.json"), serde_json::to_vec(&serde_json::json!({ "submission": name, "outcome": outcome }))?)?;
+    files::remove_tree(&folder(&order.out))?;
+    Ok(outcome)
+}

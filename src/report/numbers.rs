@@ -1,0 +1,145 @@
+//! Numbers for people: three significant digits, no exponents, and never 0 for unknown.
+
+use crate::text;
+
+pub const UNKNOWN: &str = "n/a";
+
+/// What a number measures. Amounts are held in kWh, kg and hours, and shares from 0 to 1.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unit {
+    Text,
+    Count,
+    Energy,
+    Mass,
+    Hours,
+    /// Not summed, like the next two.
+    Percent,
+    Rate,
+    /// Shown as it was given.
+    Exact,
+    Amount,
+}
+
+/// The separators are a setting, and never come from cron's locale.
+#[derive(Clone)]
+pub struct Numbers {
+    pub thousands: String,
+    pub decimal: String,
+}
+
+impl Default for Numbers {
+    fn default() -> Self {
+        Self { thousands: ",".into(), decimal: ".".into() }
+    }
+}
+
+impl Unit {
+    /// The factor and the name of the unit that suits values up to `largest`.
+    pub fn scale(self, largest: f64) -> (f64, &'static str) {
+        match (self, largest.abs()) {
+            (Self::Energy, 1e7..) => (1e-6, "GWh"),
+            (Self::Energy, 1e4..) => (1e-3, "MWh"),
+            (Self::Energy, 1e-12..0.1) => (1e3, "Wh"),
+            (Self::Energy, _) => (1.0, "kWh"),
+            (Self::Mass, 1e4..) => (1e-3, "t CO2e"),
+            (Self::Mass, 1e-12..0.1) => (1e3, "g CO2e"),
+            (Self::Mass, _) => (1.0, "kg CO2e"),
+            (Self::Percent, _) => (100.0, "%"),
+            _ => (1.0, ""),
+        }
+    }
+
+    pub fn adds_up(self) -> bool {
+        matches!(self, Self::Count | Self::Energy | Self::Mass | Self::Hours | Self::Amount)
+    }
+}
+
+impl Numbers {
+    fn localised(&self, plain: &str) -> String {
+        let part = |c| match c {
+            ',' => self.thousands.clone(),
+            '.' => self.decimal.clone(),
+            other => other.to_string(),
+        };
+        text::grouped(plain).chars().map(part).collect()
+    }
+
+    pub fn plain(&self, value: impl Into<Option<f64>>) -> String {
+        let Some(value) = value.into().filter(|value| value.is_finite()) else { return UNKNOWN.into() };
+        if value.abs() < 5e-7 {
+            return "0".into();
+        }
+        let rounded: f64 = format!("{value:.2e}").parse().unwrap_or(value);
+        let decimals = (2.0 - rounded.abs().log10().floor()).clamp(0.0, 6.0) as usize;
+        self.localised(&format!("{rounded:.decimals$}"))
+    }
+
+    pub fn count(&self, value: impl Into<Option<f64>>) -> String {
+        value.into().map_or(UNKNOWN.into(), |value| self.localised(&format!("{:.0}", value + 0.0)))
+    }
+
+    /// Without the zeros at its end, and the noise of a mean.
+    pub fn exact(&self, value: f64) -> String {
+        self.localised(&format!("{value:.6e}").parse::<f64>().unwrap_or(value).to_string())
+    }
+
+    /// A value in a column whose unit has been chosen.
+    pub fn scaled(&self, value: Option<f64>, unit: Unit, factor: f64) -> String {
+        match (unit, value.map(|value| value * factor)) {
+            (Unit::Count, value) => self.count(value),
+            (Unit::Exact, Some(value)) => self.exact(value),
+            (Unit::Percent, Some(value)) => self.localised(&format!("{:.1}", (value * 10.0).round() / 10.0 + 0.0)),
+            (_, value) => self.plain(value),
+        }
+    }
+
+    pub fn parts(&self, value: impl Into<Option<f64>>, unit: Unit) -> (String, &'static str) {
+        let value = value.into();
+        let (factor, name) = unit.scale(value.unwrap_or(0.0));
+        (self.scaled(value, unit, factor), if value.is_some() { name } else { "" })
+    }
+
+    pub fn with_unit(&self, value: impl Into<Option<f64>>, unit: Unit) -> String {
+        let (value, name) = self.parts(value, unit);
+        format!("{value} {name}").trim_end().to_owned()
+    }
+
+    pub fn energy(&self, kwh: impl Into<Option<f64>>) -> String {
+        self.with_unit(kwh, Unit::Energy)
+    }
+
+    pub fn mass(&self, kg: impl Into<Option<f64>>) -> String {
+        self.with_unit(kg, Unit::Mass)
+    }
+
+    pub fn percent(&self, share: impl Into<Option<f64>>) -> String {
+        self.with_unit(share, Unit::Percent)
+    }
+
+    /// As in "40 s", "12 min" and "3.5 h".
+    pub fn duration(&self, seconds: f64) -> String {
+        match seconds {
+            ..120.0 => format!("{seconds:.0} s"),
+            ..7200.0 => format!("{:.0} min", seconds / 60.0),
+            _ => format!("{} h", self.localised(&format!("{:.1}", seconds / 3600.0))),
+        }
+    }
+}
+
+pub fn share(part: impl Into<Option<f64>>, whole: impl Into<Option<f64>>) -> Option<f64> {
+    Some(part.into()? / whole.into().filter(|&whole| whole > 0.0)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_have_three_digits_and_no_exponent() {
+        let german = Numbers { thousands: ".".into(), decimal: ",".into() };
+        for (value, plain, localised) in [(12345.0, "12,300", "12.300"), (0.000839, "0.000839", "0,000839"), (9.996, "10.0", "10,0"), (-1.5, "-1.50", "-1,50")] {
+            assert_eq!((Numbers::default().plain(value), german.plain(value)), (plain.into(), localised.into()));
+        }
+        assert_eq!(Numbers::default().energy(None), "n/a");
+    }
+}

@@ -1,0 +1,105 @@
+//! The nightly summary of the last seven days of data.
+
+mod findings;
+mod machine;
+mod nodes;
+
+use anyhow::Result;
+
+pub use self::findings::advice;
+use super::{Columns, History, Page, clusters_in, day_name, read_months, sums, total};
+use crate::carbon::Label;
+use crate::lake::Lake;
+use crate::report::document::{Block, Document, Tone};
+use crate::report::numbers::{Unit, share};
+use crate::report::table::{Data, Datum, data};
+use crate::tables::*;
+use crate::text::counted;
+use crate::time::{Day, Span};
+
+const DAYS: i32 = 7;
+
+/// The days that the summary covers.
+struct Week<'a> {
+    lake: &'a Lake,
+    first: Day,
+    last: Day,
+    span: Span,
+}
+
+impl Week<'_> {
+    fn read<R: Row>(&self, table: &Table<R>, day: fn(&R) -> Day) -> Result<Vec<R>> {
+        let mut rows = read_months(self.lake, table, self.first.month().through(self.last.month()))?;
+        rows.retain(|row| (self.first..=self.last).contains(&day(row)));
+        Ok(rows)
+    }
+
+    fn days(&self) -> impl Iterator<Item = Day> {
+        self.first.through(self.last)
+    }
+
+    fn labels(&self) -> Vec<String> {
+        self.days().map(|day| day_name(day, "%a %-d")).collect()
+    }
+}
+
+pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Document> {
+    let rejects = lake.read_all(&REJECTS)?;
+    if !rejects.is_empty() {
+        page.document.notice(Tone::Bad, "Incomplete data", &format!("{} could not be read; see the last section.", if rejects.len() == 1 { "One file or row".into() } else { format!("{} files or rows", rejects.len()) }), "");
+    }
+    let newest = history.months().next_back().map(|month| lake.read_period(&PARTITION_DAYS, month)).transpose()?;
+    match newest.iter().flatten().map(|row| row.day).max() {
+        Some(last) => {
+            let (first, zone) = (last.plus(1 - DAYS), &page.site.zone);
+            week(&Week { lake, first, last, span: first.span(zone).hull(last.span(zone)) }, &mut page)?;
+        }
+        None => {
+            page.head("Nightly summary", "No dated use yet", [clusters_in(&lake.clusters()), counted(lake.row_count(JOBS.name), "job")]);
+            page.document.overview.push(Block::hint("No input says when jobs ran. Dump sacct with Start and End, or let `sledger collect` do it."));
+        }
+    }
+    let rows = rejects.iter().map(|reject| data![Datum::Code(reject.path.to_string()), reject.line.map_or("whole file".into(), |line| line.to_string()), reject.reason.as_str()]);
+    let table = page.exported("rejects", &Data::new("", &[("File", Unit::Text), ("Line", Unit::Text), ("Cause and mend", Unit::Text)], rows));
+    page.document.section("rejects", "What could not be read", "", vec![if rejects.is_empty() { Block::hint("Every input was read.") } else { table }]);
+    Ok(page.document)
+}
+
+fn week(week: &Week, page: &mut Page) -> Result<()> {
+    let (fullness, energy) = (week.read(&PARTITION_DAYS, |row| row.day)?, week.read(&DAILY_ENERGY, |row| row.day)?);
+    let same_month = week.first.month() == week.last.month();
+    let title = format!("{} to {}", day_name(week.first, if same_month { "%-d" } else { "%-d %B" }), day_name(week.last, "%-d %B %Y"));
+    let zone = page.site.zone.iana_name().unwrap_or("UTC").to_owned();
+    page.head("Nightly summary", &title, [clusters_in(fullness.iter().map(|row| &row.cluster)), zone]);
+    page.notice_defaults(&read_months(week.lake, &FACTORS, week.first.month().through(week.last.month()))?);
+    machine::figures(&fullness, page);
+    let ledger = week.read(&SITE_LEDGER, |row| row.day)?;
+    let [kwh, kg] = total(&ledger, |row| [Some(row.kwh), Some(row.co2e_kg)]);
+    let [runs, of_jobs] = total(&energy, |row| [Some(row.runs as f64), row.it_kwh]);
+    let [measured] = total(energy.iter().filter(|row| row.basis.starts_with("measured")), |row| [row.it_kwh]);
+    let (numbers, is_whole) = (page.numbers.clone(), ledger.iter().any(|row| row.line == "idle" || row.line == "unexplained"));
+    let measured = format!("{} of jobs' energy measured", numbers.percent(share(measured.unwrap_or(0.0), of_jobs)));
+    page.document.figure(if is_whole { "Facility energy" } else { "Energy of jobs, with PUE" }, numbers.parts(kwh, Unit::Energy), [measured]);
+    page.document.figure("Emissions", numbers.parts(kg, Unit::Mass), [format!("at {} g CO2e/kWh", numbers.plain(share(kg.map(|kg| kg * 1000.0), kwh)))]);
+    findings::section(week, runs, page)?;
+    machine::section(week, &fullness, page)?;
+    nodes::section(week, page)?;
+
+    let by_day = sums(&ledger, |row| row.day, super::sustainability::line_groups);
+    let chart = page.chart(Columns {
+        title: "Facility energy by day",
+        caption: format!("The week used {} and emitted {}.", numbers.energy(kwh), numbers.mass(kg)),
+        unit: Unit::Energy,
+        unit_name: "",
+        label_name: "Day",
+        labels: week.labels(),
+        series: super::sustainability::line_series(&by_day, week.days().collect()),
+        as_line: false,
+    });
+    let by_basis = sums(&energy, |row| Label::ALL.iter().position(|label| label.name() == row.basis), |row| [Some(row.runs as f64), row.cpu_hours, row.it_kwh]);
+    let rows = by_basis.into_iter().map(|(label, [runs, hours, kwh])| data![label.map(|at| Label::ALL[at].name()), runs, hours, kwh]);
+    let columns = [("Basis", Unit::Text), ("Runs", Unit::Count), ("CPU-hours", Unit::Hours), ("IT energy", Unit::Energy)];
+    let table = page.table(&Data::new("Where the jobs' energy figures come from", &columns, rows).with_total());
+    page.document.section("energy", "Energy and CO2e", "Emissions are location-based. The monthly report has the factors, ranges and checks.", vec![Block::pair([chart, table])]);
+    Ok(())
+}
