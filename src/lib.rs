@@ -1,24 +1,48 @@
-//! The nightly ledger of a Slurm cluster.
-#![allow(dead_code, unused_imports)]
+//! The nightly ledger of a Slurm cluster: use, waste, energy and CO2e as a Parquet lake and reports.
+//!
+//! The `sledger` binary is the product. This library only lets another program run a pipeline:
+//!
+//! ```no_run
+//! let outcome = sledger::run("pipeline.toml".as_ref())?;
+//! println!("{} jobs; see {}", outcome.jobs, outcome.report.display());
+//! # anyhow::Ok(())
+//! ```
 
 mod archive;
-mod pipeline;
-mod report;
 mod carbon;
+mod cli;
 mod config;
-mod runs;
-mod usage;
+mod demo;
 mod error;
 mod expr;
 mod files;
+#[cfg(any(test, feature = "internals"))]
+#[doc(hidden)]
+pub mod internals;
 mod json;
 mod lake;
 mod metrics;
+mod pipeline;
+mod plan;
+mod report;
 mod rules;
+mod runs;
 mod slurm;
 mod tables;
 mod text;
 mod time;
+mod usage;
+
+pub use self::cli::main;
+pub use self::pipeline::Outcome;
+
+/// Does what `sledger run PIPELINE` does, and prints nothing.
+///
+/// Input that cannot be read is no error: it is listed in [`Outcome::new_rejects`], and the rest is published.
+pub fn run(pipeline: &std::path::Path) -> anyhow::Result<Outcome> {
+    let config = config::Config::new(config::Site::load(Some(pipeline), &config::Overrides::default())?)?;
+    pipeline::thread_pool(None).build()?.install(|| pipeline::run(&config, &pipeline::Options::default(), &()))
+}
 
 /// Property tests draw the same cases on every run, and leave no files.
 #[cfg(test)]

@@ -225,6 +225,13 @@ impl Varying {
         &self.steps[first.saturating_sub(1)..self.steps.len().min(last + 1)]
     }
 
+    /// Over the part of `span` that has steps.
+    pub fn mean(&self, span: Span) -> Option<f64> {
+        let parts = || self.around(span).iter().map(|(step, value)| (step.overlap(span) as f64, value));
+        let seconds: f64 = parts().map(|(seconds, _)| seconds).sum();
+        (seconds > 0.0).then(|| parts().map(|(seconds, value)| seconds * value).sum::<f64>() / seconds)
+    }
+
     /// Facility over IT for each month, from the intervals that have both readings.
     pub fn metered_pue(meter: &[Reading], cluster: Option<&str>, zone: &TimeZone) -> Self {
         let of = |gauge| meter.iter().filter(move |reading| reading.gauge == gauge && reading.cluster.as_deref() == cluster);
@@ -245,6 +252,16 @@ impl Varying {
 impl Factors {
     pub fn of(&self, cluster: &str) -> &ClusterFactors {
         self.clusters.iter().find(|(name, _)| name == cluster).map_or(&self.other_clusters, |(_, factors)| factors)
+    }
+
+    /// The emissions of a kWh of IT energy that is yet to be used, at the mean of each factor's last 30 days.
+    pub fn latest_kg_per_kwh(&self, cluster: &str) -> f64 {
+        let latest = |varying: &Varying| {
+            let end = varying.steps.last().map_or(0, |(span, _)| span.end);
+            varying.mean(Span::new(end - 30 * crate::time::DAY, end)).or(varying.constant)
+        };
+        let (prices, other_it) = (&self.of(cluster).prices, 1.0 + self.other_it_share.unwrap_or(0.0));
+        other_it * latest(&prices.pue).unwrap_or(DEFAULT_PUE) * latest(&prices.intensity).unwrap_or(DEFAULT_INTENSITY) / 1000.0
     }
 
     pub fn is_ga4hpc(&self) -> bool {

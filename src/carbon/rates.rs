@@ -54,12 +54,10 @@ impl Fill {
 /// A factor over one month, as the end of each step with its value.
 fn resolve(varying: &Varying, month: Span) -> Vec<(i64, Option<f64>, Fill)> {
     let steps = varying.around(month);
-    let seconds: i64 = steps.iter().map(|(span, _)| span.overlap(month)).sum();
-    let integral: f64 = steps.iter().map(|(span, value)| span.overlap(month) as f64 * value).sum();
-    let (otherwise, fill) = match varying.constant {
-        _ if seconds > 0 => (Some(integral / seconds as f64), Fill::MonthMean),
-        Some(constant) => (Some(constant), Fill::Constant),
-        None => (None, Fill::Default),
+    let (otherwise, fill) = match (varying.mean(month), varying.constant) {
+        (Some(mean), _) => (Some(mean), Fill::MonthMean),
+        (_, Some(constant)) => (Some(constant), Fill::Constant),
+        _ => (None, Fill::Default),
     };
     let mut resolved = Vec::new();
     for (index, &(span, value)) in steps.iter().enumerate() {

@@ -8,6 +8,7 @@ pub mod foreign;
 mod series;
 mod settings;
 mod sheet;
+mod starter;
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, bail};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+pub use self::starter::Starter;
 pub use self::settings::{Cluster, Gpu, Settings};
 use crate::carbon::Factors;
 use crate::error::as_usage;
@@ -75,9 +77,7 @@ impl Site {
             let hash = text::sha256(serde_json::to_vec(&Settings { out: None, ..settings.clone() })?);
             settings.out.get_or_insert_with(|| "out".into());
             settings.anchor(&crate::files::absolute(&here, pipeline.and_then(Path::parent).unwrap_or(&here)));
-            overrides.apply(&mut settings);
-            settings.anchor(&here);
-            Self { settings, hash, zone: utc() }.checked()
+            Self { settings, hash, zone: utc() }.overridden(overrides)
         };
         attempt().map_err(as_usage)
     }
@@ -87,6 +87,12 @@ impl Site {
         let mut site: Self = serde_json::from_value(stored.clone()).context("cannot read the settings in the lake's manifest")?;
         site.settings.out = Some(out.to_owned());
         site.checked()
+    }
+
+    pub fn overridden(mut self, overrides: &Overrides) -> Result<Self> {
+        overrides.apply(&mut self.settings);
+        self.settings.anchor(&std::env::current_dir().context("cannot tell the current folder")?);
+        self.checked()
     }
 
     pub fn to_remember(&self) -> Result<serde_json::Value> {

@@ -29,6 +29,8 @@ pub struct Backfill {
     shards: Vec<Vec<Piece>>,
     /// Pieces that an earlier submission has already saved.
     pub saved: usize,
+    /// The stored bytes of all that is to be published.
+    pub stale_bytes: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,6 +59,7 @@ impl Backfill {
         discover::check_sources(config, &lake)?;
         let mut pieces = discover::discover(config, &mut Journal::read(&lake)?, false, &mut Warnings::default())?.pieces;
         let (reader, stale) = (Reader::new(config, Forgotten::of(&lake), &()), pieces.len());
+        let stale_bytes = pieces.iter().map(Piece::bytes).sum();
         pieces.retain(|piece| !PieceRows::is_saved(&pieces_folder(out).join(reader.key(piece))));
         pieces.sort_by_key(|piece| std::cmp::Reverse(piece.bytes()));
         let (saved, by_size) = (stale - pieces.len(), pieces.iter().map(Piece::bytes).sum::<u64>().div_ceil(SHARD_BYTES) as usize);
@@ -68,7 +71,7 @@ impl Backfill {
             }
         }
         let name = format!("{}-{:04x}", crate::time::Time::now().0, fastrand::u16(..));
-        Ok(Self { folder: folder(out).join(name), shards: shards.into_iter().map(|(_, shard)| shard).collect(), saved })
+        Ok(Self { folder: folder(out).join(name), shards: shards.into_iter().map(|(_, shard)| shard).collect(), saved, stale_bytes })
     }
 
     pub fn shards(&self) -> usize {

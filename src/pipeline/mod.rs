@@ -24,7 +24,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 pub use self::closing::close;
-pub use self::discover::list_dumps;
+pub use self::discover::{list_dumps, read_cluster};
 pub use self::forget::{Forget, forget};
 use self::journal::Journal;
 use crate::config::Config;
@@ -151,4 +151,12 @@ pub fn dry_run(config: &Config, full: bool) -> Result<Vec<Intention>> {
         intention.examples.extend((intention.count <= 3).then_some(example));
     }
     Ok(intentions.into_values().collect())
+}
+
+/// The threads that a run works on. Their stacks hold the deepest expression that a rule may have.
+pub fn thread_pool(threads: Option<usize>) -> rayon::ThreadPoolBuilder {
+    // A login node's cores are for everyone, and past this the disk is the limit.
+    const MOST_BY_DEFAULT: usize = 16;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(cores.min(MOST_BY_DEFAULT))).stack_size(8 << 20)
 }

@@ -1,0 +1,55 @@
+//! `sledger init`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{dumps, terminal};
+use crate::archive;
+use crate::config::Starter;
+use crate::error::{Warnings, usage};
+use crate::files;
+use crate::pipeline::read_cluster;
+use crate::slurm::Options;
+
+/// Write a commented pipeline file from what an archive and dumps show
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sledger init --dumps /var/lib/sledger/dumps && sledger run pipeline.toml")]
+pub struct Args {
+    /// The file to write; `-` prints it
+    #[arg(default_value = "pipeline.toml")]
+    file: PathBuf,
+    /// A ClusterCockpit job archive
+    #[arg(long, value_name = "DIR")]
+    archive: Vec<PathBuf>,
+    /// Slurm dumps: a file, a folder or a glob
+    #[arg(long, value_name = "PATH")]
+    dumps: Vec<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if args.file.exists() && !args.force {
+        return Err(usage(format!("{} exists already\nhelp: name another file, or replace it with `--force`", args.file.display())));
+    }
+    let (here, mut starter) = (std::env::current_dir()?, Starter::default());
+    for root in &args.archive {
+        archive::back_end(root).map_or(Ok(()), |refusal| Err(usage(refusal)))?;
+        let listings = archive::walk(root).map_err(|fault| usage(format!("{}: {}", fault.path.display(), fault.reason)))?;
+        starter.add_archive(files::absolute(&here, root), listings.iter().map(|listing| read_cluster(&listing.folder, &mut Warnings::default()).0));
+    }
+    for path in &args.dumps {
+        let read = dumps::read(path, &Options::default())?;
+        dumps::complain(&read);
+        starter.add_dumps(files::absolute(&here, path), dumps::joined(read));
+    }
+    let text = starter.text(files::absolute(&here, &args.file).parent().unwrap_or(&here));
+    if args.file.as_os_str() == "-" {
+        return Ok(say!("{}", text.trim_end())?);
+    }
+    files::replace(&args.file, text)?;
+    terminal::note(&format!("wrote {0}; check its factors, then: sledger run {0}", args.file.display()));
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! The command line: a file for each command. This is the only code that prints or exits.
+
+#[macro_use]
+mod terminal;
+
+mod collect;
+mod debug;
+mod demo;
+mod dumps;
+mod hardware;
+mod init;
+mod inspect;
+mod job;
+mod lake;
+mod nodes;
+mod plan;
+mod prometheus;
+mod queue;
+mod report;
+mod rules;
+mod run;
+mod submit;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
+
+use crate::error::Failure;
+
+/// How a command ended that did not fail.
+#[derive(Clone, Copy, PartialEq)]
+enum Done {
+    Whole,
+    /// Some input could not be read.
+    Partly,
+}
+
+/// The nightly ledger of a Slurm cluster: use, waste, energy and CO2e as Parquet and reports.
+#[derive(Parser)]
+#[command(name = "sledger", version, max_term_width = 110, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+}
+
+const AFTER_HELP: &str = "\
+Example:
+  sledger demo /tmp/centre && sledger run /tmp/centre/pipeline.toml
+
+Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 published but some input could not be read,
+11 another run holds the lake, 130 and 143 stopped by a signal.";
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Demo(demo::Args),
+    Init(init::Args),
+    Collect(collect::Args),
+    Inspect(inspect::Args),
+    Queue(queue::Args),
+    Nodes(nodes::Args),
+    Hardware(hardware::Args),
+    Rules(rules::Args),
+    Report(report::Args),
+    Job(job::Args),
+    Close(lake::Close),
+    Plan(plan::Args),
+    Submit(submit::Args),
+    Verify(lake::Verify),
+    Forget(lake::Forget),
+    /// Print the table reference
+    #[command(after_help = "Example:\n  sledger schema | less")]
+    Schema,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  sledger completions bash > /etc/bash_completion.d/sledger")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, or write one for each command
+    #[command(after_help = "Example:\n  sledger man --out /usr/local/share/man/man1")]
+    Man {
+        /// Write the pages into this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<std::path::PathBuf>,
+    },
+    #[command(hide = true)]
+    Backfill(submit::Step),
+}
+
+/// Runs the command line of this process, and returns its exit code.
+pub fn main() -> ExitCode {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if words.first().and_then(|program| Path::new(program).file_name()).is_some_and(|name| name == "gqueue") {
+        words.insert(1, "queue".into());
+    }
+    let cli = Cli::parse_from(words);
+    terminal::choose_colour(cli.color);
+    let outcome = dispatch(cli.command);
+    if let Some(error) = outcome.as_ref().err().filter(|error| !is_closed_pipe(error)) {
+        terminal::error(&format!("{error:#}"));
+    }
+    ExitCode::from(exit_code(&outcome))
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+fn exit_code(outcome: &Result<Done>) -> u8 {
+    match outcome.as_ref().map_err(|error| (error.downcast_ref(), is_closed_pipe(error))) {
+        Ok(Done::Whole) | Err((_, true)) => 0,
+        Ok(Done::Partly) => 3,
+        Err((None, _)) => 1,
+        Err((Some(Failure::Usage(_)), _)) => 2,
+        Err((Some(Failure::Busy(_)), _)) => 11,
+        Err((Some(Failure::Stopped(signal)), _)) => 128 + *signal as u8,
+    }
+}
+
+fn dispatch(command: Command) -> Result<Done> {
+    match command {
+        Command::Run(args) => return run::run(args),
+        Command::Inspect(args) => return inspect::run(&args),
+        Command::Queue(args) => return queue::run(&args),
+        Command::Nodes(args) => return nodes::run(&args),
+        Command::Hardware(args) => return hardware::run(&args),
+        Command::Rules(args) => return rules::run(args),
+        Command::Submit(args) => return submit::run(&args),
+        Command::Backfill(step) => return submit::step(&step),
+        Command::Demo(args) => demo::run(&args)?,
+        Command::Init(args) => init::run(&args)?,
+        Command::Collect(args) => collect::run(&args)?,
+        Command::Report(args) => report::run(args)?,
+        Command::Job(args) => job::run(&args)?,
+        Command::Close(args) => lake::close(&args)?,
+        Command::Plan(args) => plan::run(&args)?,
+        Command::Verify(args) => lake::verify(&args)?,
+        Command::Forget(args) => lake::forget(args)?,
+        Command::Schema => say!("{}", crate::lake::reference().trim_end())?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "sledger", &mut script);
+            say!("{}", String::from_utf8_lossy(&script))?;
+        }
+        Command::Man { out: Some(folder) } => std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))?,
+        Command::Man { out: None } => clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?,
+    }
+    Ok(Done::Whole)
+}
+
+/// Sets up the threads of a command that derives tables.
+fn start_threads(threads: Option<u16>) -> Result<()> {
+    use std::os::unix::process::CommandExt;
+    // Polars sizes its own pool from this variable alone, and setting it in place needs `unsafe`.
+    // Its work is small and is called from our threads, so more than one would only spin.
+    if std::env::var_os("POLARS_MAX_THREADS").is_none() && let Ok(program) = std::env::current_exe() {
+        let _ = std::process::Command::new(program).args(std::env::args_os().skip(1)).env("POLARS_MAX_THREADS", "1").exec();
+    }
+    Ok(crate::pipeline::thread_pool(threads.map(usize::from)).build_global()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example() {
+        fn check(command: &clap::Command) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(help.contains("Example") && help.contains("sledger "), "{}", command.get_name());
+            command.get_subcommands().filter(|command| !command.is_hide_set()).for_each(check);
+        }
+        Cli::command().debug_assert();
+        check(&Cli::command());
+    }
+}
