@@ -50,7 +50,7 @@ impl Starter {
 
     pub fn add_dumps(&mut self, path: PathBuf, mut rows: Rows) {
         let names: BTreeSet<Text> = rows.clusters_mut().map(|name| name.clone()).collect();
-        names.iter().for_each(|name| drop(self.clusters.entry(name.clone()).or_default()));
+        names.iter().for_each(|name| _ = self.clusters.entry(name.clone()).or_default());
         for job in rows.jobs.iter().filter(|job| job.ran()) {
             let found = self.clusters.entry(job.cluster.clone()).or_default();
             found.has_counters |= job.consumed_energy_j.is_some();

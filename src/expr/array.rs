@@ -8,6 +8,9 @@ use std::sync::Arc;
 use super::{Number, Result, Unit, Value, fail};
 use crate::metrics::{Place, Scope};
 
+/// Start, stop and step.
+type Slice = [Option<i64>; 3];
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Element {
     #[default]
@@ -64,7 +67,7 @@ pub struct Array {
     /// `None` once the series have been reduced to the job.
     pub labels: Option<Arc<Labels>>,
     /// With the row slices taken of it so far.
-    pub origin: Option<(Arc<dyn Origin>, Vec<[Option<i64>; 3]>)>,
+    pub origin: Option<(Arc<dyn Origin>, Vec<Slice>)>,
     /// For `numthreads`: which units the job holds. The others are dropped where Data has no series for them.
     pub allocated: Option<Arc<[usize]>>,
 }

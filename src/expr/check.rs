@@ -100,12 +100,16 @@ impl Checker<'_> {
             }
             _ => {}
         }
-        expr.kind.children().into_iter().for_each(|child| drop(self.walk(child)));
+        for child in expr.kind.children() {
+ self.walk(child);
+ }
         None
     }
 
     fn call(&mut self, callee: &Expr, arguments: &[Argument]) -> Option<Side> {
-        arguments.iter().for_each(|argument| drop(self.walk(&argument.value)));
+        for argument in arguments {
+ self.walk(&argument.value);
+ }
         let name = match &callee.kind {
             Kind::Attribute(owner, name) => {
                 self.walk(owner);

@@ -85,7 +85,7 @@ impl Template {
             env.spend_steps(1)?;
             match node {
                 Node::Text(text) => out.iter_mut().for_each(|out| out.push_str(text)),
-                Node::Print(expr) => env.eval(expr).map(|value| out.iter_mut().for_each(|out| drop(write!(out, "{value}"))))?,
+                Node::Print(expr) => env.eval(expr).map(|value| out.iter_mut().for_each(|out| _ = write!(out, "{value}")))?,
                 Node::GoField(expr) => env.eval(expr).map(|value| out.iter_mut().for_each(|out| out.push_str(&as_go(&value))))?,
                 Node::If(branches, otherwise) => {
                     let mut chosen = otherwise;

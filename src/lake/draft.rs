@@ -21,6 +21,7 @@ pub struct Draft {
     base: Lake,
     folder: PathBuf,
     lease: Lease,
+    mends: bool,
 }
 
 impl Deref for Draft {
@@ -39,7 +40,7 @@ impl Draft {
         lake.folders.insert(0, folder.clone());
         lake.manifest.generation += 1;
         lake.manifest.format_version = FORMAT;
-        Ok(Self { lake, base, folder, lease })
+        Ok(Self { lake, base, folder, lease, mends: false })
     }
 
     pub fn state_mut(&mut self) -> &mut State {
@@ -53,7 +54,10 @@ impl Draft {
             return Ok(None);
         }
         let name = file_name(&part, &bytes);
-        if !self.base.files(&table).any(|old| old.name == name) {
+        // Compared and not trusted by its name, so that deriving a table again mends a damaged file.
+        let is_there = |old: &DataFile| old.name == name && fs::read(self.base.path(&table, old)).is_ok_and(|old| old == bytes);
+        if !self.base.files(&table).any(is_there) {
+            self.mends |= self.base.files(&table).any(|old| old.name == name);
             let folder = self.folder.join(&table);
             fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(&name), &bytes)).map_err(|error| {
                 anyhow::anyhow!(
@@ -123,7 +127,7 @@ impl Draft {
             }
         }
         let (old, new) = (&self.base.manifest, &self.lake.manifest);
-        if old.tables == new.tables && old.state == new.state {
+        if old.tables == new.tables && old.state == new.state && !self.mends {
             return Ok(self.base);
         }
         let target = generations::folder(&self.root, new.generation);

@@ -100,7 +100,7 @@ impl Topology {
         let mut places = threads.iter().filter_map(|thread| self.places.get(thread));
         let mut place = places.next().copied().unwrap_or_default();
         for other in places {
-            place.0.iter_mut().zip(other.0).for_each(|(own, other)| drop(own.take_if(|own| other.is_some_and(|other| other != *own))));
+            place.0.iter_mut().zip(other.0).for_each(|(own, other)| _ = own.take_if(|own| other.is_some_and(|other| other != *own)));
         }
         place.within(scope).with(scope, index)
     }

@@ -72,6 +72,7 @@ pub fn refresh(lake: &Lake, site: &Site, all: bool) -> Result<PathBuf> {
     }
     let attempt = || -> Result<()> {
         let history = History::read(lake)?;
+        remove_gone_months(lake, &folder, &history)?;
         let monthly = || stale.par_iter().try_for_each(|&month| write_month(lake, site, &history, month));
         let nightly = || {
             let hardware = Hardware::new(lake.read_all(&NODES)?, lake.read_all(&PARTITIONS)?, &site.settings)?;
@@ -106,14 +107,16 @@ pub fn statement(lake: &Lake, site: &Site, subject: &Subject, month: Option<Mont
 
 /// Makes the reports again after rows were forgotten, and removes those that only the old rows gave.
 pub fn purge(lake: &Lake, site: &Site) -> Result<()> {
-    let (folder, months) = (folder(site), months(lake));
-    for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if name == PRIVATE || name == "summary" || Month::parse(&name).is_some_and(|month| !months.contains(&month)) {
-            files::remove_tree(&entry.path())?;
-        }
-    }
+    [PRIVATE, "summary"].into_iter().try_for_each(|name| files::remove_tree(&folder(site).join(name)))?;
     refresh(lake, site, true).map(drop)
+}
+
+/// A closed month's reports stay, even if the lake no longer has its rows.
+fn remove_gone_months(lake: &Lake, folder: &Path, history: &History) -> Result<()> {
+    let months = months(lake);
+    let is_gone = |month: Month| !months.contains(&month) && history.revision(month).is_none();
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| entry.file_name().to_str().and_then(Month::parse).is_some_and(is_gone));
+    entries.try_for_each(|entry| files::remove_tree(&entry.path()))
 }
 
 fn private_folder(site: &Site) -> Result<PathBuf> {

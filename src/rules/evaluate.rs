@@ -119,7 +119,7 @@ impl Rule {
     fn conclude(&self, env: &mut Env, inputs: &dyn Inputs, finding: &mut Finding) -> Result<(), Halt> {
         // The first error is the cause of those after it.
         let mut first_error = None;
-        let mut note = |error: Text| drop(first_error.get_or_insert(error));
+        let mut note = |error: Text| _ = first_error.get_or_insert(error);
         for term in &self.terms {
             match self.bind(env, inputs, term) {
                 Ok(()) => {}
@@ -146,7 +146,10 @@ impl Rule {
             Ok(template) if finding.matched => template.render(env).map(|text| finding.message = Some(text.into())),
             Ok(template) if self.rehearses => template.rehearse(env),
             Ok(_) => Ok(()),
-            Err(error) => Ok(note(error.clone())),
+            Err(error) => {
+ note(error.clone());
+ Ok(())
+ }
         };
         rendered.unwrap_or_else(|error| note(first_line("template", &error)));
         finding.error = first_error;

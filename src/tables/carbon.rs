@@ -24,6 +24,12 @@ row! {
         defaults: Option<Text>,
         /// What the best model gives, beside a measurement.
         model_kwh: Option<f64>,
+        /// Formula B's term for the CPUs, whatever the basis.
+        cpu_kwh: Option<f64>,
+        /// Its term for the GPUs.
+        gpu_kwh: Option<f64>,
+        /// Its term for memory.
+        memory_kwh: Option<f64>,
         /// Low end of the plausible range of `it_kwh`.
         low_kwh: Option<f64>,
         /// High end of that range.

@@ -65,7 +65,8 @@ mod tests {
 
     #[test]
     fn a_column_is_read_with_one_decimal_mark() {
-        let cases: [(&[&str], u8, Option<&[f64]>); 7] = [
+        type Case<'a> = (&'a [&'a str], u8, Option<&'a [f64]>);
+ let cases: [Case; 7] = [
             (&["1,5", "1.200,25"], b';', Some(&[1.5, 1200.25])),
             (&["1,200.25", "1,300"], b',', Some(&[1200.25, 1300.0])),
             (&["12 345,5"], b';', Some(&[12345.5])),

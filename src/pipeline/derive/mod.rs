@@ -50,6 +50,7 @@ impl<'a> Context<'a> {
         let reaches = tables.into_iter().flat_map(|table| lake.files(table)).filter(|file| file.part.period != OPEN).filter_map(|file| file.reach);
         let before = if self.config.factors.is_ga4hpc() { LONGEST_WAIT } else { 0 };
         let reaches = reaches.chain(self.covered.values().flatten().copied());
+        // A row of no length can stand at the very end of its file's reach.
         reaches.flat_map(|span| Span::new(span.start - before, span.end + 1).months(&self.config.site.zone)).collect()
     }
 
@@ -108,7 +109,7 @@ pub fn derive(mut base: Base, config: &Config, journal: &Journal, full: bool, ca
         base.draft.put(&REVISIONS, &Part::whole(), &revisions)?;
     }
     let state = base.draft.state_mut();
-    gone.iter().for_each(|month| drop(state.months.remove(&month.to_string())));
+    gone.iter().for_each(|month| _ = state.months.remove(&month.to_string()));
     state.settings = config.site.to_remember()?;
     state.rules.extend(config.rules.rules.iter().map(|rule| (rule.tag.clone(), rule.name.clone())));
     Ok((base.draft, stale))

@@ -13,10 +13,13 @@ use crate::time::{Month, Span};
 /// The part for jobs that wait or have no time.
 pub const OPEN: &str = "open";
 
+/// A UTC month with its span. `None` for the open part.
+type Period = Option<(Month, Span)>;
+
 /// Sightings on their way to the lake, sorted into parts as they come, since a row is large and slow to move.
 #[derive(Default)]
 pub struct Sightings {
-    parts: Vec<(Text, Option<(Month, Span)>, Vec<Job>)>,
+    parts: Vec<(Text, Period, Vec<Job>)>,
     pub count: usize,
 }
 
@@ -24,7 +27,7 @@ impl Sightings {
     pub fn push(&mut self, mut job: Job) {
         runs::complete(&mut job);
         let time = job.key_time().filter(|_| !job.is_pending());
-        let fits = |month: &Option<(Month, Span)>| month.zip(time).map_or(month.is_none() && time.is_none(), |((_, span), time)| span.contains(time.0));
+        let fits = |month: &Period| month.zip(time).map_or(month.is_none() && time.is_none(), |((_, span), time)| span.contains(time.0));
         self.count += 1;
         match self.parts.iter_mut().rev().find(|(cluster, month, _)| fits(month) && *cluster == job.cluster) {
             Some((.., rows)) => rows.push(job),

@@ -62,7 +62,8 @@ impl History {
     /// The share of the month's energy that rests on a meter, or else on the nodes' sensors.
     pub fn measured_share(&self, month: Month) -> Option<f64> {
         let (metered, of_jobs) = (self.value(month, "metered_share").unwrap_or(0.0), share(self.value(month, "measured_job_kwh"), self.value(month, "it_kwh"))?);
-        Some(metered + (1.0 - metered) * of_jobs.min(1.0))
+        // Rounded, so that the noise of a sum does not leave a sliver estimated.
+        Some(((metered + (1.0 - metered) * of_jobs.min(1.0)) * 1e9).round() / 1e9)
     }
 
     /// Read when first asked for, since a contact list looks back only until it finds its users.

@@ -53,7 +53,7 @@ pub fn mend(columns: &Columns, text: &str, cells: &[Range<usize>]) -> Result<Cel
     let wrong = || format!("the row has {} fields and the header has {}; {KEEP_SEPARATORS}", cells.len(), columns.fields.len());
     let surplus = cells.len().checked_sub(columns.fields.len()).filter(|&surplus| surplus > 0).ok_or_else(wrong)?;
     let free = columns.fields.iter().enumerate().filter(|(_, field)| field.is_free_text());
-    let joined = |at: usize| [&cells[..at], &[cells[at].start..cells[at + surplus].end][..], &cells[at + surplus + 1..]].concat();
+    let joined = |at: usize| [&cells[..at], std::slice::from_ref(&(cells[at].start..cells[at + surplus].end)), &cells[at + surplus + 1..]].concat();
     let mut ways: Vec<_> = free.map(|(at, field)| (*field, joined(at))).filter(|(_, way)| columns.fit(text, way)).collect();
     let could_be = |wanted: Field| ways.iter().any(|(field, _)| *field == wanted);
     // No directory has 0x1F in its name, but one can have a bar.

@@ -19,13 +19,13 @@ pub const JOB_MARK: &str = "G> ";
 
 pub enum Form {
     Gqueue,
-    Table(Table),
+    Table(Box<Table>),
     /// A host name, a tab and a processor model on each line.
     Processors,
 }
 
 pub fn detect(line: &str) -> Option<Form> {
-    let table = |format, layout| Table { kind: Kind::Sinfo, columns: fixed_columns(Kind::Sinfo, format), layout, header: String::new() };
+    let table = |format, layout| Box::new(Table { kind: Kind::Sinfo, columns: fixed_columns(Kind::Sinfo, format), layout, header: String::new() });
     let by_words = |format| table(format, Layout::Aligned(aligned::Alignment::Words));
     let (words, mut bars) = (aligned::words(line), Vec::new());
     delimited::split(line, "|", &mut bars);
