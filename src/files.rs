@@ -37,9 +37,7 @@ pub fn replace_with(path: &Path, access: Access, write: impl FnOnce(&mut File) -
         file.sync_data()?;
         Ok(fs::rename(&draft, path)?)
     };
-    attempt()
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
-        .with_context(|| format!("cannot write {}", path.display()))
+    attempt().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A hidden name beside `path`, which no reader of the folder takes for the real thing.
@@ -69,7 +67,9 @@ pub fn host_name() -> String {
 /// Changes when any of these files does. The change time catches a rewrite that keeps size and modification time.
 pub fn stamp(files: &[fs::Metadata]) -> i64 {
     use std::os::unix::fs::MetadataExt;
-    let facts = files.iter().flat_map(|file| [file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()]);
+    let facts = files
+        .iter()
+        .flat_map(|file| [file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()]);
     crate::text::fingerprint(facts.flat_map(i64::to_le_bytes).collect::<Vec<_>>()) as i64
 }
 

@@ -8,6 +8,11 @@
 //! # anyhow::Ok(())
 //! ```
 
+// Tests and the binary have dependencies of their own, which this lint would take for unused.
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
+use mimalloc as _;
+
 mod archive;
 mod carbon;
 mod cli;
@@ -16,9 +21,6 @@ mod demo;
 mod error;
 mod expr;
 mod files;
-#[cfg(any(test, feature = "internals"))]
-#[doc(hidden)]
-pub mod internals;
 mod json;
 mod lake;
 mod metrics;

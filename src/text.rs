@@ -142,8 +142,12 @@ pub fn parse_toml<T: serde::de::DeserializeOwned>(path: &str, source: &str) -> R
             Some(name) if error.message().starts_with("unknown field") => {
                 format!("unknown key `{name}`{}", suggestion(name, names))
             }
-            _ if line.contains('\\') => format!("{}\nhelp: put a path with backslashes in 'single quotes'", error.message()),
-            _ if source.contains(['“', '”']) => format!("{}\nhelp: use straight quotes, not curly ones", error.message()),
+            _ if line.contains('\\') => {
+                format!("{}\nhelp: put a path with backslashes in 'single quotes'", error.message())
+            }
+            _ if source.contains(['“', '”']) => {
+                format!("{}\nhelp: use straight quotes, not curly ones", error.message())
+            }
             _ => error.message().to_owned(),
         };
         anyhow::anyhow!(diagnostic(path, source, span, &message))

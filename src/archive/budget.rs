@@ -51,10 +51,16 @@ impl Budget {
         // The smallest that fits, else the largest, so that large buffers stay few.
         state.spare.sort_by_key(|buffers| buffers.json.len());
         let fitting = state.spare.partition_point(|buffers| buffers.json.len() < json_bytes);
-        let buffers = if fitting < state.spare.len() { state.spare.remove(fitting) } else { state.spare.pop().unwrap_or_default() };
+        let buffers = if fitting < state.spare.len() {
+            state.spare.remove(fitting)
+        } else {
+            state.spare.pop().unwrap_or_default()
+        };
         let bytes = needed.max(buffers.bytes());
         state.lent += bytes;
-        while state.lent + state.spare.iter().map(Buffers::bytes).sum::<usize>() > self.bytes && state.spare.pop().is_some() {}
+        while state.lent + state.spare.iter().map(Buffers::bytes).sum::<usize>() > self.bytes
+            && state.spare.pop().is_some()
+        {}
         Loan { budget: self, bytes, buffers }
     }
 }

@@ -82,9 +82,17 @@ impl Cluster {
         let sub_clusters: Vec<_> = file.sub_clusters.iter().flatten().map(SubCluster::from_json).collect();
         for sub in &sub_clusters {
             let (declared, listed) = (sub.declared_cpus(), sub.topology.threads.len());
-            let miscount = declared.filter(|&declared| declared != listed).map(|declared| format!("it declares {declared} hwthreads and lists {listed}"));
+            let miscount = declared
+                .filter(|&declared| declared != listed)
+                .map(|declared| format!("it declares {declared} hwthreads and lists {listed}"));
             if let Some(fault) = sub.topology.fault().or(miscount) {
-                warnings.add(format!("the topology of subcluster `{}` is faulty, and is used as far as it goes: {fault}", sub.name), path.display());
+                warnings.add(
+                    format!(
+                        "the topology of subcluster `{}` is faulty, and is used as far as it goes: {fault}",
+                        sub.name
+                    ),
+                    path.display(),
+                );
             }
         }
         let metrics = file.metric_config.unwrap_or_default();
@@ -156,12 +164,24 @@ impl SubCluster {
         let count = |key: &str| sub.get(key).and_then(Value::as_i64).filter(|count| (1..100_000).contains(count));
         let rate = |key: &str, old_unit: &str| {
             let rate = sub.get(key)?;
-            rate.as_f64().map(|value| (value, old_unit.into())).or_else(|| rate.get("value")?.as_f64().zip(unit_text(rate.get("unit")?)))
+            rate.as_f64()
+                .map(|value| (value, old_unit.into()))
+                .or_else(|| rate.get("value")?.as_f64().zip(unit_text(rate.get("unit")?)))
         };
-        let list = |key: &str| sub.get("topology").and_then(|topology| topology.get(key)).and_then(Value::as_array).into_iter().flatten();
+        let list = |key: &str| {
+            sub.get("topology").and_then(|topology| topology.get(key)).and_then(Value::as_array).into_iter().flatten()
+        };
         let thread = |value: &Value| u32::try_from(value.as_u64()?).ok();
-        let units = |scope: Scope| (scope, list(scope.name()).map(|unit| unit.as_array().into_iter().flatten().filter_map(thread).collect()).collect());
-        let accelerators = list("accelerators").map(|device| device.get("id").and_then(Value::as_str).unwrap_or_default().into());
+        let units = |scope: Scope| {
+            (
+                scope,
+                list(scope.name())
+                    .map(|unit| unit.as_array().into_iter().flatten().filter_map(thread).collect())
+                    .collect(),
+            )
+        };
+        let accelerators =
+            list("accelerators").map(|device| device.get("id").and_then(Value::as_str).unwrap_or_default().into());
         Self {
             name: text("name").unwrap_or_default(),
             hosts: text("nodes").and_then(|list| hostlist::expand(&list.replace(' ', ""))).unwrap_or_default(),

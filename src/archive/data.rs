@@ -99,7 +99,9 @@ impl<'de> Visitor<'de> for Scopes {
 
 impl Stored {
     pub fn blocks(&self) -> impl Iterator<Item = (&str, Scope, &StoredBlock)> {
-        self.0.iter().flat_map(|(name, scopes)| scopes.0.iter().map(move |(scope, block)| (name.as_str(), *scope, block)))
+        self.0
+            .iter()
+            .flat_map(|(name, scopes)| scopes.0.iter().map(move |(scope, block)| (name.as_str(), *scope, block)))
     }
 }
 
@@ -134,7 +136,13 @@ fn parse(path: &Path, json: &[u8], scanned: &mut Scanned) -> Result<Stored, Faul
     serde_json::from_slice(&scanned.skeleton).map_err(|error| match serde_json::from_slice::<IgnoredAny>(json) {
         // Only the file itself has the right line numbers.
         Err(in_file) => Fault::json(path, &in_file),
-        Ok(_) => Fault::new(path, format_args!("this is not a job's data: {}", error.to_string().split(" at line").next().unwrap_or_default())),
+        Ok(_) => Fault::new(
+            path,
+            format_args!(
+                "this is not a job's data: {}",
+                error.to_string().split(" at line").next().unwrap_or_default()
+            ),
+        ),
     })
 }
 
@@ -142,12 +150,17 @@ fn parse(path: &Path, json: &[u8], scanned: &mut Scanned) -> Result<Stored, Faul
 pub fn core_of(topology: &Topology, id: u32, native: Option<Scope>) -> Place {
     let by_thread = topology.of_thread(id).within(Scope::Core);
     let first_thread = by_thread.get(Scope::Core).and_then(|core| topology.units(Scope::Core)[core as usize].first());
-    if native == Some(Scope::Thread) && first_thread == Some(&id) { by_thread } else { topology.of_unit(Scope::Core, id) }
+    if native == Some(Scope::Thread) && first_thread == Some(&id) {
+        by_thread
+    } else {
+        topology.of_unit(Scope::Core, id)
+    }
 }
 
 /// Places the stored series, takes their statistics, and adds the coarser scopes that were not stored.
 pub fn attach(job: &mut Job, stored: Stored) -> Result<(), String> {
-    let mut hosts: FxHashMap<Text, u32> = job.hosts.iter().zip(0..).map(|(host, at)| (short(&host.name).into(), at)).collect();
+    let mut hosts: FxHashMap<Text, u32> =
+        job.hosts.iter().zip(0..).map(|(host, at)| (short(&host.name).into(), at)).collect();
     hosts.extend(job.hosts.iter().zip(0..).map(|(host, at)| (host.name.clone(), at)));
     for (name, Scopes(mut scopes)) in stored.0 {
         scopes.sort_by_key(|(scope, _)| *scope);
@@ -155,7 +168,10 @@ pub fn attach(job: &mut Job, stored: Stored) -> Result<(), String> {
         let unit = scopes.iter().rev().find_map(|(_, block)| unit_text(&block.unit));
         let in_meta = job.meta.statistics.get(name.as_str()).and_then(|stats| unit_text(stats.get("unit")?));
         if let Some((data, meta)) = unit.as_ref().zip(in_meta.as_ref()).filter(|(data, meta)| conflict(data, meta)) {
-            job.warnings.add(format!("`{name}` is in {data} in data.json and in {meta} in meta.json; the first is used"), format_args!("job {}", job.meta.job_id));
+            job.warnings.add(
+                format!("`{name}` is in {data} in data.json and in {meta} in meta.json; the first is used"),
+                format_args!("job {}", job.meta.job_id),
+            );
         }
         let unit = unit.or(in_meta).or_else(|| job.cluster.unit(&name));
         let declared = job.cluster.native_scope(&name);
@@ -173,7 +189,10 @@ pub fn attach(job: &mut Job, stored: Stored) -> Result<(), String> {
         let mut metric = Metric { name, unit, aggregation, native, stored: blocks.len(), blocks };
         add_coarser(&mut metric, &job.sub_cluster.topology, &mut job.memory.buffers.scanned.values)?;
         if metric.at(Scope::Node).is_some_and(|block| block.series.len() < job.hosts.len()) {
-            job.warnings.add(format!("some of a job's hosts have no `{}` series; its coverage says so", metric.name), format_args!("job {}", job.meta.job_id));
+            job.warnings.add(
+                format!("some of a job's hosts have no `{}` series; its coverage says so", metric.name),
+                format_args!("job {}", job.meta.job_id),
+            );
         }
         job.metrics.push(metric);
     }
@@ -187,13 +206,25 @@ fn conflict(a: &str, b: &str) -> bool {
     !a.is_empty() && !b.is_empty() && (prefix(a) != prefix(b) || a.ends_with("/s") != b.ends_with("/s"))
 }
 
-fn place_block(job: &mut Job, hosts: &FxHashMap<Text, u32>, name: &str, (scope, native): (Scope, Option<Scope>), block: StoredBlock) -> Result<Block, String> {
-    let timestep = block.timestep.filter(|step| (1.0..1e7).contains(step)).ok_or_else(|| format!("`{name}` has no `timestep` of a second or more"))?;
+fn place_block(
+    job: &mut Job,
+    hosts: &FxHashMap<Text, u32>,
+    name: &str,
+    (scope, native): (Scope, Option<Scope>),
+    block: StoredBlock,
+) -> Result<Block, String> {
+    let timestep = block
+        .timestep
+        .filter(|step| (1.0..1e7).contains(step))
+        .ok_or_else(|| format!("`{name}` has no `timestep` of a second or more"))?;
     let (topology, scanned) = (&job.sub_cluster.topology, &job.memory.buffers.scanned);
     let mut series = Vec::with_capacity(block.series.len());
     for stored in block.series {
         let Some(&node) = hosts.get(&stored.hostname).or_else(|| hosts.get(short(&stored.hostname))) else {
-            job.warnings.add("series of a host that the job did not have were left out", format_args!("{} in job {}", stored.hostname, job.meta.job_id));
+            job.warnings.add(
+                "series of a host that the job did not have were left out",
+                format_args!("{} in job {}", stored.hostname, job.meta.job_id),
+            );
             continue;
         };
         let range = match stored.data[..] {
@@ -211,12 +242,20 @@ fn place_block(job: &mut Job, hosts: &FxHashMap<Text, u32>, name: &str, (scope, 
                 Place::default().with(scope, index)
             }
             (Scope::Accelerator, None) => {
-                let index = topology.accelerators.iter().position(|known| id.as_ref().is_some_and(|id| known.eq_ignore_ascii_case(id)));
+                let index = topology
+                    .accelerators
+                    .iter()
+                    .position(|known| id.as_ref().is_some_and(|id| known.eq_ignore_ascii_case(id)));
                 Place::default().with(scope, index.unwrap_or(topology.accelerators.len() + series.len()) as u32)
             }
             (_, number) => topology.of_unit(scope, number.unwrap_or(0)),
         };
-        series.push(Series { place: place.with(Scope::Node, node), id, stats: kernels::stats(&scanned.values[range.clone()]), range });
+        series.push(Series {
+            place: place.with(Scope::Node, node),
+            id,
+            stats: kernels::stats(&scanned.values[range.clone()]),
+            range,
+        });
     }
     series.sort_by_key(|series| (series.place.node(), series.place.get(scope)));
     if scope == Scope::Node {
@@ -233,7 +272,8 @@ fn place_block(job: &mut Job, hosts: &FxHashMap<Text, u32>, name: &str, (scope, 
 /// Before 1.3.0, cc-backend gave every series of a host the first one's id. They stand in the order of their units.
 fn renumber(of_host: &mut [Series], scope: Scope, job: &Job) {
     let (topology, first) = (&job.sub_cluster.topology, of_host[0].place);
-    let held = job.hosts[first.node()].threads.as_ref().map(|threads| topology.count_in(scope, threads)).unwrap_or_default();
+    let held =
+        job.hosts[first.node()].threads.as_ref().map(|threads| topology.count_in(scope, threads)).unwrap_or_default();
     let mut units: Vec<u32> = (0..).zip(held).filter(|(_, count)| *count > 0).map(|(unit, _)| unit).collect();
     if units.len() != of_host.len() {
         units = (0..of_host.len() as u32).map(|offset| first.get(scope).unwrap_or(0).saturating_add(offset)).collect();
@@ -255,7 +295,11 @@ fn add_coarser(metric: &mut Metric, topology: &Topology, values: &mut Vec<f64>) 
         let mut block = aggregate(finest, scope, metric.aggregation, values);
         for series in block.series.iter_mut().filter(|_| scope != Scope::Node) {
             let unit = series.place.get(scope).unwrap_or(0);
-            let first_thread = topology.units(scope).get(unit as usize).and_then(|threads| threads.first()).filter(|_| scope == Scope::Core);
+            let first_thread = topology
+                .units(scope)
+                .get(unit as usize)
+                .and_then(|threads| threads.first())
+                .filter(|_| scope == Scope::Core);
             series.id = Some(compact_str::ToCompactString::to_compact_string(first_thread.unwrap_or(&unit)));
         }
         if !block.series.is_empty() {

@@ -30,7 +30,13 @@ pub fn short(host: &str) -> &str {
     host.split_once('.').filter(|(name, _)| name.parse::<u8>().is_err()).map_or(host, |(name, _)| name)
 }
 
-pub fn resolve(meta: &Meta, info: Option<&SlurmInfo>, cluster: &Cluster, sub: &SubCluster, stored: &Stored) -> Vec<Host> {
+pub fn resolve(
+    meta: &Meta,
+    info: Option<&SlurmInfo>,
+    cluster: &Cluster,
+    sub: &SubCluster,
+    stored: &Stored,
+) -> Vec<Host> {
     let listed = meta.resources.iter().flatten().map(|resource| Host {
         name: resource.hostname.clone(),
         threads: resource.hwthreads.clone().filter(|threads| !threads.is_empty()),
@@ -49,16 +55,23 @@ pub fn resolve(meta: &Meta, info: Option<&SlurmInfo>, cluster: &Cluster, sub: &S
         hosts.sort_by_cached_key(|host| seen.get_index_of(short(&host.name)).unwrap_or(usize::MAX));
         for host in &mut hosts {
             let (seen, told) = (seen.get(short(&host.name)), |key| info?.of_host(&host.name, key));
-            let measured = seen.and_then(|seen| [&seen.threads, &seen.threads_of_cores].into_iter().find(|threads| !threads.is_empty()));
-            let whole_node = Some(&sub.topology.threads).filter(|threads| meta.sharing() == Some(1) && !threads.is_empty());
-            let rebuilt = || measured.cloned().or_else(|| hostlist::numbers(told("CPU_IDs")?)).or_else(|| whole_node.cloned());
+            let measured = seen.and_then(|seen| {
+                [&seen.threads, &seen.threads_of_cores].into_iter().find(|threads| !threads.is_empty())
+            });
+            let whole_node =
+                Some(&sub.topology.threads).filter(|threads| meta.sharing() == Some(1) && !threads.is_empty());
+            let rebuilt =
+                || measured.cloned().or_else(|| hostlist::numbers(told("CPU_IDs")?)).or_else(|| whole_node.cloned());
             let granted = told("GRES").and_then(values::gpu_count).unwrap_or(0) as usize;
-            let accelerators = [host.accelerators, seen.map_or(0, |seen| seen.accelerators), granted].into_iter().find(|&count| count > 0);
+            let accelerators = [host.accelerators, seen.map_or(0, |seen| seen.accelerators), granted]
+                .into_iter()
+                .find(|&count| count > 0);
             (host.threads, host.accelerators) = (host.threads.clone().or_else(rebuilt), accelerators.unwrap_or(0));
         }
     }
     for host in &mut hosts {
-        host.memory_bytes = info.and_then(|info| info.memory(&host.name, host.threads.as_ref().map(Vec::len), host.accelerators));
+        host.memory_bytes =
+            info.and_then(|info| info.memory(&host.name, host.threads.as_ref().map(Vec::len), host.accelerators));
     }
     hosts
 }
@@ -76,7 +89,9 @@ fn seen_in_series<'a>(stored: &'a Stored, cluster: &Cluster, topology: &Topology
                     let core = core_of(topology, id, native).get(Scope::Core).unwrap_or(id);
                     topology.units(Scope::Core).get(core as usize).cloned().unwrap_or_else(|| vec![id])
                 })),
-                Scope::Accelerator => seen.accelerators = block.series.iter().filter(|series| series.hostname == run[0].hostname).count(),
+                Scope::Accelerator => {
+                    seen.accelerators = block.series.iter().filter(|series| series.hostname == run[0].hostname).count()
+                }
                 _ => {}
             }
         }
@@ -96,7 +111,11 @@ impl Host {
         for (threads, held) in cores.iter().zip(topology.count_in(Scope::Core, self.threads.as_ref()?)) {
             let place = topology.of_thread(threads.first().copied().unwrap_or(0));
             let here = (place.get(Scope::Socket), place.get(Scope::MemoryDomain));
-            map.push_str(before.filter(|&before| before != here).map_or("", |(socket, _)| if socket == here.0 { "|" } else { "||" }));
+            map.push_str(
+                before
+                    .filter(|&before| before != here)
+                    .map_or("", |(socket, _)| if socket == here.0 { "|" } else { "||" }),
+            );
             map.push(if held > 0 { 'B' } else { '-' });
             before = Some(here);
         }

@@ -86,7 +86,8 @@ fn integer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> 
 }
 
 fn start(path: &Path, seconds: i64) -> Result<Time, Fault> {
-    Time::plausible(seconds).ok_or_else(|| Fault::new(path, format_args!("`startTime` {seconds} is not between 1990 and 2100")))
+    Time::plausible(seconds)
+        .ok_or_else(|| Fault::new(path, format_args!("`startTime` {seconds} is not between 1990 and 2100")))
 }
 
 impl Meta {
@@ -100,7 +101,9 @@ impl Meta {
             ("numHwthreads", meta.num_hwthreads, MOST_THREADS),
             ("numAcc", meta.num_acc, MOST_THREADS),
         ];
-        if let Some((key, Some(value), most)) = counts.into_iter().find(|(_, value, most)| !(0..=*most).contains(&value.unwrap_or(0))) {
+        if let Some((key, Some(value), most)) =
+            counts.into_iter().find(|(_, value, most)| !(0..=*most).contains(&value.unwrap_or(0)))
+        {
             return Err(Fault::new(path, format_args!("`{key}` {value} is not between 0 and {most}")));
         }
         let all: IndexMap<Text, &RawValue> = serde_json::from_str(text).map_err(|error| Fault::json(path, &error))?;

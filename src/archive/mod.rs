@@ -91,7 +91,8 @@ impl Fault {
     }
 
     fn too_large(path: &Path, limit: usize) -> Self {
-        let size = if limit.is_multiple_of(1 << 30) { format!("{} GiB", limit >> 30) } else { format!("{} MiB", limit >> 20) };
+        let size =
+            if limit.is_multiple_of(1 << 30) { format!("{} GiB", limit >> 30) } else { format!("{} MiB", limit >> 20) };
         let reason = format!("it holds more JSON than the limit of {size}; raise `limits.job_mib` if it is sound");
         Self { path: path.to_owned(), line: None, reason, passing: false }
     }
@@ -122,12 +123,20 @@ fn read_json(path: &Path) -> Result<(Vec<u8>, String), Fault> {
 }
 
 /// Reads the job in `folder`. One without a data file is a job without metrics.
-pub fn load<'a>(folder: &Path, cluster: &'a Cluster, budget: &'a Budget, most_json_bytes: usize) -> Result<Job<'a>, Fault> {
+pub fn load<'a>(
+    folder: &Path,
+    cluster: &'a Cluster,
+    budget: &'a Budget,
+    most_json_bytes: usize,
+) -> Result<Job<'a>, Fault> {
     let meta_path = folder.join("meta.json");
     let (stored_meta, text) = read_json(&meta_path)?;
     let meta = Meta::parse(&meta_path, &text)?;
     let mut digest = Sha256::new_with_prefix(stored_meta);
-    let path = ["data.json.gz", "data.json"].map(|name| folder.join(name)).into_iter().find(|path| path.symlink_metadata().is_ok());
+    let path = ["data.json.gz", "data.json"]
+        .map(|name| folder.join(name))
+        .into_iter()
+        .find(|path| path.symlink_metadata().is_ok());
     let (stored, memory) = match &path {
         Some(path) => {
             let bytes = read_file(path, most_json_bytes)?;
@@ -139,10 +148,22 @@ pub fn load<'a>(folder: &Path, cluster: &'a Cluster, budget: &'a Budget, most_js
     let sub_cluster = cluster.sub_cluster_of(&meta);
     let slurm_info = meta.note("slurmInfo").map(SlurmInfo::parse);
     let hosts = hosts::resolve(&meta, slurm_info.as_ref(), cluster, sub_cluster, &stored);
-    let holds_all = |host: &Host| host.threads.as_ref().zip(sub_cluster.cpus()).is_some_and(|(held, all)| held.len() >= all);
+    let holds_all =
+        |host: &Host| host.threads.as_ref().zip(sub_cluster.cpus()).is_some_and(|(held, all)| held.len() >= all);
     let exclusive = meta.sharing() == Some(1) || (!hosts.is_empty() && hosts.iter().all(holds_all));
     let sha256 = text::hex(&digest.finalize());
-    let mut job = Job { meta, slurm_info, cluster, sub_cluster, hosts, exclusive, metrics: Vec::new(), memory, sha256, warnings: Warnings::default() };
+    let mut job = Job {
+        meta,
+        slurm_info,
+        cluster,
+        sub_cluster,
+        hosts,
+        exclusive,
+        metrics: Vec::new(),
+        memory,
+        sha256,
+        warnings: Warnings::default(),
+    };
     data::attach(&mut job, stored).map_err(|why| Fault::new(path.as_deref().unwrap_or(folder), why))?;
     Ok(job)
 }

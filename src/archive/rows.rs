@@ -50,31 +50,81 @@ impl Job<'_> {
             core_map: host.core_map(&self.sub_cluster.topology),
         });
         let (mut metrics, mut samples, mut energy) = (Vec::new(), Vec::new(), Vec::new());
-        let mut scopes = Vec::with_capacity(self.metrics.iter().flat_map(|metric| &metric.blocks).map(|block| block.series.len()).sum());
+        let mut scopes = Vec::with_capacity(
+            self.metrics.iter().flat_map(|metric| &metric.blocks).map(|block| block.series.len()).sum(),
+        );
         for metric in &self.metrics {
             let Some(node) = metric.at(Scope::Node) else { continue };
             let (stats, coverage, own) = (node.stats(), self.coverage(metric), self.owns(metric));
             let (run_id, cluster, name) = (|| run_id.clone(), || cluster.clone(), || metric.name.clone());
             let (min, avg, max, unit) = (stats.min(), stats.mean(), stats.max(), metric.unit.clone());
-            metrics.push(JobMetric { run_id: run_id(), cluster: cluster(), job_id, metric: name(), unit, min, avg, max, coverage, whole_node: !own });
+            metrics.push(JobMetric {
+                run_id: run_id(),
+                cluster: cluster(),
+                job_id,
+                metric: name(),
+                unit,
+                min,
+                avg,
+                max,
+                coverage,
+                whole_node: !own,
+            });
             if let Some((watts, mean)) = metric.unit.as_deref().and_then(watts).zip(avg) {
                 let total_kwh = mean * watts * self.nodes() as f64 * self.meta.duration as f64 / 3.6e6;
                 let quarter_hour_kwh = self.profile(node, mean, total_kwh);
-                energy.push(EnergyProfile { run_id: run_id(), cluster: cluster(), job_id, metric: name(), own, coverage, total_kwh, quarter_hour_kwh });
+                energy.push(EnergyProfile {
+                    run_id: run_id(),
+                    cluster: cluster(),
+                    job_id,
+                    metric: name(),
+                    own,
+                    coverage,
+                    total_kwh,
+                    quarter_hour_kwh,
+                });
             }
             for (index, block) in metric.blocks.iter().enumerate() {
-                let keep = kept != Samples::None && (block.scope == Scope::Node || (kept == Samples::All && index < metric.stored));
+                let keep = kept != Samples::None
+                    && (block.scope == Scope::Node || (kept == Samples::All && index < metric.stored));
                 for series in &block.series {
-                    let (scope, host) = (Text::const_new(block.scope.name()), self.hosts[series.place.node()].name.clone());
+                    let (scope, host) =
+                        (Text::const_new(block.scope.name()), self.hosts[series.place.node()].name.clone());
                     if keep {
                         let (mut values, mut filled) = (self.values()[series.range.clone()].to_vec(), Vec::new());
                         fill_inner(&mut values, |gap| filled.extend(gap.map(|at| at as i64)));
-                        let (scope, host, scope_id, unit) = (scope.clone(), host.clone(), series.id.clone(), metric.unit.clone());
+                        let (scope, host, scope_id, unit) =
+                            (scope.clone(), host.clone(), series.id.clone(), metric.unit.clone());
                         let (start_time, timestep_s) = (Time(self.meta.start_time), block.timestep);
-                        samples.push(Sample { run_id: run_id(), cluster: cluster(), job_id, metric: name(), scope, host, scope_id, unit, start_time, timestep_s, values, filled });
+                        samples.push(Sample {
+                            run_id: run_id(),
+                            cluster: cluster(),
+                            job_id,
+                            metric: name(),
+                            scope,
+                            host,
+                            scope_id,
+                            unit,
+                            start_time,
+                            timestep_s,
+                            values,
+                            filled,
+                        });
                     }
-                    let (min, avg, max, scope_id) = (series.stats.min(), series.stats.mean(), series.stats.max(), series.id.clone());
-                    scopes.push(ScopeMetric { run_id: run_id(), cluster: cluster(), job_id, metric: name(), scope, host, scope_id, min, avg, max });
+                    let (min, avg, max, scope_id) =
+                        (series.stats.min(), series.stats.mean(), series.stats.max(), series.id.clone());
+                    scopes.push(ScopeMetric {
+                        run_id: run_id(),
+                        cluster: cluster(),
+                        job_id,
+                        metric: name(),
+                        scope,
+                        host,
+                        scope_id,
+                        min,
+                        avg,
+                        max,
+                    });
                 }
             }
         }
@@ -87,8 +137,10 @@ impl Job<'_> {
             "CANCELED" | "STOPPED" => "CANCELLED".into(),
             other => values::job_state(other).unwrap_or_else(|| other.into()),
         });
-        let array_task = info.and_then(|info| Some(format!("{}_{}", info.get("ArrayJobId")?, info.get("ArrayTaskId")?)));
-        let on_hosts = self.hosts.iter().map(|host| host.memory_bytes).try_fold(0_i64, |sum, bytes| sum.checked_add(bytes?));
+        let array_task =
+            info.and_then(|info| Some(format!("{}_{}", info.get("ArrayJobId")?, info.get("ArrayTaskId")?)));
+        let on_hosts =
+            self.hosts.iter().map(|host| host.memory_bytes).try_fold(0_i64, |sum, bytes| sum.checked_add(bytes?));
         let requested = meta.requested_memory.and_then(|mib| mib.checked_mul(MIB));
         let listed_gpus = self.hosts.iter().map(|host| host.accelerators as i64).sum();
         let mut names: Vec<&str> = self.hosts.iter().map(|host| host.name.as_str()).collect();
@@ -111,9 +163,14 @@ impl Job<'_> {
             nodes: Some(self.nodes() as i64).filter(|&nodes| nodes > 0),
             cpus: self.threads(),
             gpus: Some(meta.num_acc.filter(|&gpus| gpus > 0).unwrap_or(listed_gpus)),
-            memory_bytes: [on_hosts, info.and_then(|info| info.total_memory()), requested].into_iter().flatten().find(|&bytes| bytes > 0),
+            memory_bytes: [on_hosts, info.and_then(|info| info.total_memory()), requested]
+                .into_iter()
+                .flatten()
+                .find(|&bytes| bytes > 0),
             cpu_utilisation: self.cpu_utilisation(),
-            gpu_utilisation: self.mean_of(&["acc_utilization", "nv_util"]).map(|percent| (percent / 100.0).clamp(0.0, 1.0)),
+            gpu_utilisation: self
+                .mean_of(&["acc_utilization", "nv_util"])
+                .map(|percent| (percent / 100.0).clamp(0.0, 1.0)),
             exclusive: (self.exclusive || meta.sharing().is_some()).then_some(self.exclusive),
             node_cpus: self.sub_cluster.cpus().map(|cpus| cpus as i64),
             node_gpus: self.sub_cluster.cpus().map(|_| self.sub_cluster.topology.accelerators.len() as i64),
@@ -135,8 +192,10 @@ impl Job<'_> {
 
     /// The kindest measure: a job that runs one thread on each core of an SMT node uses all of it.
     fn cpu_utilisation(&self) -> Option<f64> {
-        let by_load = self.mean_of(&["cpu_load"]).zip(self.sub_cluster.cores()).map(|(load, cores)| load / cores as f64);
-        let measures = [self.mean_of(&["cpu_user"]).map(|percent| percent / 100.0), self.mean_of(&["cpu_used"]), by_load];
+        let by_load =
+            self.mean_of(&["cpu_load"]).zip(self.sub_cluster.cores()).map(|(load, cores)| load / cores as f64);
+        let measures =
+            [self.mean_of(&["cpu_user"]).map(|percent| percent / 100.0), self.mean_of(&["cpu_used"]), by_load];
         measures.into_iter().flatten().reduce(f64::max).map(|share| share.clamp(0.0, 1.0))
     }
 
@@ -146,15 +205,22 @@ impl Job<'_> {
         let mut above_mean = vec![0.0; block.longest()];
         for series in &block.series {
             let samples = above_mean.iter_mut().zip(&self.values()[series.range.clone()]);
-            samples.filter(|(_, value)| !value.is_nan()).for_each(|(sum, value)| *sum += (value - mean) / self.nodes().max(1) as f64);
+            samples
+                .filter(|(_, value)| !value.is_nan())
+                .for_each(|(sum, value)| *sum += (value - mean) / self.nodes().max(1) as f64);
         }
         let weight = |quarter: i64| {
             let part = Span::new(quarter * QUARTER_HOUR, (quarter + 1) * QUARTER_HOUR).clip(run);
             let samples = (part.start - run.start) / block.timestep..=(part.end - run.start) / block.timestep;
-            let during = |index: i64| part.overlap(Span::new(run.start + index * block.timestep, run.start + (index + 1) * block.timestep));
-            samples.map(|index| (mean + above_mean.get(index as usize).unwrap_or(&0.0)).max(0.0) * during(index) as f64).sum::<f64>()
+            let during = |index: i64| {
+                part.overlap(Span::new(run.start + index * block.timestep, run.start + (index + 1) * block.timestep))
+            };
+            samples
+                .map(|index| (mean + above_mean.get(index as usize).unwrap_or(&0.0)).max(0.0) * during(index) as f64)
+                .sum::<f64>()
         };
-        let weights: Vec<f64> = (run.start / QUARTER_HOUR..=run.start.max(run.end - 1) / QUARTER_HOUR).map(weight).collect();
+        let weights: Vec<f64> =
+            (run.start / QUARTER_HOUR..=run.start.max(run.end - 1) / QUARTER_HOUR).map(weight).collect();
         let sum: f64 = weights.iter().sum();
         weights.into_iter().map(|weight| if sum > 0.0 { total * weight / sum } else { 0.0 }).collect()
     }

@@ -23,6 +23,11 @@ pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), &'static str> {
     out.skeleton.clear();
     out.values.clear();
     out.arrays.clear();
+    // Room for the samples and their aggregates, since growing would copy them. What is never written costs nothing.
+    if out.values.capacity() < json.len() / 4 {
+        out.values = Vec::new();
+        let _ = out.values.try_reserve_exact(json.len() / 4);
+    }
     let (mut at, mut copied, mut depth) = (0, 0, 0_usize);
     let copy = |skeleton: &mut Vec<u8>, bytes: &[u8]| {
         skeleton.try_reserve(bytes.len() + 24).map(|()| skeleton.extend_from_slice(bytes)).map_err(|_| NO_MEMORY)
@@ -40,7 +45,8 @@ pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), &'static str> {
                     continue;
                 };
                 copy(&mut out.skeleton, &json[copied..at])?;
-                out.skeleton.extend_from_slice(compact_str::ToCompactString::to_compact_string(&out.arrays.len()).as_bytes());
+                out.skeleton
+                    .extend_from_slice(compact_str::ToCompactString::to_compact_string(&out.arrays.len()).as_bytes());
                 out.arrays.try_reserve(1).map_err(|_| NO_MEMORY)?;
                 out.arrays.push(first..out.values.len());
                 (at, copied) = (close, close);
@@ -124,7 +130,9 @@ fn any_number(json: &[u8], start: usize) -> Option<(f64, usize)> {
     let mut mantissa = 0_u64;
     let mut digits_from = |at: usize| {
         let digits = json[at..].iter().take_while(|byte| byte.is_ascii_digit());
-        let count = digits.inspect(|&&digit| mantissa = mantissa.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'))).count();
+        let count = digits
+            .inspect(|&&digit| mantissa = mantissa.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')))
+            .count();
         (count > 0).then_some(at + count)
     };
     let first = start + usize::from(json.get(start) == Some(&b'-'));

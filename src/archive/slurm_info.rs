@@ -6,7 +6,17 @@ use crate::slurm::values::{self, MIB, hostlist};
 use crate::text::Text;
 
 const TO_LINE_END: &[&str] = &[
-    "WorkDir", "Command", "TRES", "ReqTRES", "AllocTRES", "StdErr", "StdOut", "StdIn", "Reservation", "Comment", "TresPerTask",
+    "WorkDir",
+    "Command",
+    "TRES",
+    "ReqTRES",
+    "AllocTRES",
+    "StdErr",
+    "StdOut",
+    "StdIn",
+    "Reservation",
+    "Comment",
+    "TresPerTask",
 ];
 
 pub type Pairs = IndexMap<Text, Text>;
@@ -68,6 +78,8 @@ impl SlurmInfo {
 
     /// Bytes in the job's TRES, over all nodes.
     pub fn total_memory(&self) -> Option<i64> {
-        ["AllocTRES", "TRES_alloc", "TRES", "ReqTRES", "TRES_req"].into_iter().find_map(|key| values::tres(self.get(key)?.trim())?.memory_bytes)
+        ["AllocTRES", "TRES_alloc", "TRES", "ReqTRES", "TRES_req"]
+            .into_iter()
+            .find_map(|key| values::tres(self.get(key)?.trim())?.memory_bytes)
     }
 }

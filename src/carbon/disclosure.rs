@@ -3,7 +3,9 @@
 use super::account::Account;
 use super::ledger::Ledger;
 use super::rates::Rates;
-use super::{Basis, DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, Factors, WATTS_PER_GB};
+use super::{
+    Basis, DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, Factors, WATTS_PER_GB,
+};
 use crate::tables::Factor;
 use crate::time::{Day, Month};
 
@@ -11,7 +13,8 @@ const PIPELINE: &str = "the pipeline file";
 const GREEN_ALGORITHMS: &str = "Green Algorithms (Lannelongue et al. 2021)";
 
 fn validity(from: Option<Day>, until: Option<Day>) -> String {
-    from.map(|day| format!(", from {day}")).unwrap_or_default() + &until.map(|day| format!(", until {day}")).unwrap_or_default()
+    from.map(|day| format!(", from {day}")).unwrap_or_default()
+        + &until.map(|day| format!(", until {day}")).unwrap_or_default()
 }
 
 pub fn factors(accounts: &[Account], ledger: &Ledger, factors: &Factors, month: Month) -> Vec<Factor> {
@@ -19,9 +22,19 @@ pub fn factors(accounts: &[Account], ledger: &Ledger, factors: &Factors, month: 
     let mut put = |key: &str, applies_to: &str, value: Option<f64>, unit: &str, source: &str, is_default| {
         let Some(value) = value.filter(|_| !ledger.rows.is_empty()) else { return };
         // What all clusters have alike is listed once.
-        match rows.iter_mut().find(|row| row.key == key && row.value == value && row.source == source && !key.starts_with("cluster.hardware")) {
+        match rows.iter_mut().find(|row| {
+            row.key == key && row.value == value && row.source == source && !key.starts_with("cluster.hardware")
+        }) {
             Some(row) => row.applies_to = format!("{}, {applies_to}", row.applies_to).into(),
-            None => rows.push(Factor { month: month.first_day(), key: key.into(), applies_to: applies_to.into(), value, unit: unit.into(), source: source.into(), is_default }),
+            None => rows.push(Factor {
+                month: month.first_day(),
+                key: key.into(),
+                applies_to: applies_to.into(),
+                value,
+                unit: unit.into(),
+                source: source.into(),
+                is_default,
+            }),
         }
     };
     let (span, currency) = (month.span(&factors.zone), factors.currency.as_deref().unwrap_or("currency"));
@@ -30,22 +43,83 @@ pub fn factors(accounts: &[Account], ledger: &Ledger, factors: &Factors, month: 
         let (cluster, own, defaults) = (account.records.cluster, account.machine.factors, account.defaults);
         let (prices, rate) = (&own.prices, Rates::new(&own.prices, &factors.zone, span).over(span));
         let mean = if prices.intensity.steps.is_empty() { "" } else { ", mean of the month" };
-        let (pue, intensity) = (Some(rate.pue).filter(|_| !rate.default_pue), Some(rate.intensity).filter(|_| !rate.default_intensity));
+        let (pue, intensity) =
+            (Some(rate.pue).filter(|_| !rate.default_pue), Some(rate.intensity).filter(|_| !rate.default_intensity));
         put("carbon.pue", cluster, pue, "", &prices.pue.source, false);
-        put("carbon.pue", cluster, pue.is_none().then_some(DEFAULT_PUE), "", "world average, Uptime Institute 2021", true);
-        put("carbon.intensity", cluster, intensity, "gCO2e/kWh", &format!("{}, {basis}{mean}", prices.intensity.source), false);
-        put("carbon.intensity", cluster, intensity.is_none().then_some(DEFAULT_INTENSITY), "gCO2e/kWh", &format!("world average, {GREEN_ALGORITHMS}"), true);
-        put("carbon.intensity (upstream)", cluster, rate.upstream, "gCO2e/kWh", &format!("{}, life-cycle less direct{mean}", prices.intensity.source), false);
+        put(
+            "carbon.pue",
+            cluster,
+            pue.is_none().then_some(DEFAULT_PUE),
+            "",
+            "world average, Uptime Institute 2021",
+            true,
+        );
+        put(
+            "carbon.intensity",
+            cluster,
+            intensity,
+            "gCO2e/kWh",
+            &format!("{}, {basis}{mean}", prices.intensity.source),
+            false,
+        );
+        put(
+            "carbon.intensity",
+            cluster,
+            intensity.is_none().then_some(DEFAULT_INTENSITY),
+            "gCO2e/kWh",
+            &format!("world average, {GREEN_ALGORITHMS}"),
+            true,
+        );
+        put(
+            "carbon.intensity (upstream)",
+            cluster,
+            rate.upstream,
+            "gCO2e/kWh",
+            &format!("{}, life-cycle less direct{mean}", prices.intensity.source),
+            false,
+        );
         put("carbon.tariff", cluster, rate.tariff, &format!("{currency}/kWh"), &prices.tariff.source, false);
-        put("watts_per_cpu", cluster, defaults.watts_per_cpu.then_some(DEFAULT_WATTS_PER_CPU), "W", GREEN_ALGORITHMS, true);
-        put("watts_per_gpu", cluster, defaults.watts_per_gpu.then_some(DEFAULT_WATTS_PER_GPU), "W", GREEN_ALGORITHMS, true);
-        put("memory_mib", cluster, defaults.memory.then_some(0.0), "MiB", "memory is left out where nothing tells of it", true);
+        put(
+            "watts_per_cpu",
+            cluster,
+            defaults.watts_per_cpu.then_some(DEFAULT_WATTS_PER_CPU),
+            "W",
+            GREEN_ALGORITHMS,
+            true,
+        );
+        put(
+            "watts_per_gpu",
+            cluster,
+            defaults.watts_per_gpu.then_some(DEFAULT_WATTS_PER_GPU),
+            "W",
+            GREEN_ALGORITHMS,
+            true,
+        );
+        put(
+            "memory_mib",
+            cluster,
+            defaults.memory.then_some(0.0),
+            "MiB",
+            "memory is left out where nothing tells of it",
+            true,
+        );
         put("power of memory", cluster, Some(WATTS_PER_GB), "W/GB", GREEN_ALGORITHMS, false);
         put("carbon.memory_granularity_gb", cluster, own.memory_granularity_gb, "GB", PIPELINE, false);
         for hardware in own.hardware.iter().filter(|hardware| month.days().any(|day| hardware.is_valid(day))) {
-            let source = format!("{}{}", hardware.source.as_deref().unwrap_or(PIPELINE), validity(hardware.valid_from, hardware.valid_until));
+            let source = format!(
+                "{}{}",
+                hardware.source.as_deref().unwrap_or(PIPELINE),
+                validity(hardware.valid_from, hardware.valid_until)
+            );
             for (key, value, unit) in hardware.amounts() {
-                put(&format!("cluster.hardware.{key}"), &format!("{cluster}: {}", hardware.name()), value, unit, &source, false);
+                put(
+                    &format!("cluster.hardware.{key}"),
+                    &format!("{cluster}: {}", hardware.name()),
+                    value,
+                    unit,
+                    &source,
+                    false,
+                );
             }
         }
     }

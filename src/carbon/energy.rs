@@ -82,7 +82,8 @@ impl Model {
     pub fn new(run: &Job, spec: &Spec, as_ga4hpc: bool) -> Option<Self> {
         let (hours, cpus) = (run.hours()?, run.cpus.filter(|&cpus| cpus > 0)? as f64);
         let held = run.memory_bytes.map(|bytes| bytes as f64 / GIB as f64);
-        let memory_gb = run.requested_decimal_gb.filter(|_| as_ga4hpc).or(held).or_else(|| Some(cpus * spec.gb_per_cpu()?));
+        let memory_gb =
+            run.requested_decimal_gb.filter(|_| as_ga4hpc).or(held).or_else(|| Some(cpus * spec.gb_per_cpu()?));
         let gpus = run.gpu_cards.filter(|_| !as_ga4hpc).or(run.gpus.map(|gpus| gpus as f64)).unwrap_or(0.0);
         let used = run.cpu_used_s.filter(|&seconds| seconds > 0.0).map(|seconds| seconds / 3600.0);
         let kwh = |cpu_hours, gpu_hours, gb_hours| spec.watts(cpu_hours, gpu_hours, gb_hours) / 1000.0;
@@ -108,11 +109,21 @@ impl Model {
     }
 
     /// The best model that the hardware allows, with its formula.
-    pub fn best(&self, run: &Job, place: &Placement, share: Option<f64>, as_ga4hpc: bool) -> (Label, &'static str, f64) {
+    pub fn best(
+        &self,
+        run: &Job,
+        place: &Placement,
+        share: Option<f64>,
+        as_ga4hpc: bool,
+    ) -> (Label, &'static str, f64) {
         match (place.spec.idle_watts, place.spec.busy_watts, share) {
             (Some(idle), Some(busy), Some(share)) if !as_ga4hpc => {
                 let usage = if self.at_full_use() > 0.0 { self.at_actual_use() / self.at_full_use() } else { 1.0 };
-                (Label::ModelNode, "formula C", self.hours * place.nodes * share * (idle + usage * (busy - idle)) / 1000.0)
+                (
+                    Label::ModelNode,
+                    "formula C",
+                    self.hours * place.nodes * share * (idle + usage * (busy - idle)) / 1000.0,
+                )
             }
             _ if self.has_cpu_time => (Label::ModelUsage, "formula B", self.at_actual_use()),
             _ if run.memory_bytes.is_some() => (Label::ModelAllocation, "formula B", self.at_full_use()),
@@ -124,9 +135,13 @@ impl Model {
 /// The power at full use of what a run holds, and of its whole nodes. Memory counts only where both are known.
 pub fn held_and_whole_watts(run: &Job, place: &Placement) -> Option<(f64, Option<f64>)> {
     let (spec, cpus, gpus) = (&place.spec, run.cpus? as f64, run.gpus.unwrap_or(0) as f64);
-    let (memory, node_memory) = run.memory_bytes.map(|bytes| bytes as f64 / GIB as f64).zip(spec.memory_gb).unwrap_or_default();
+    let (memory, node_memory) =
+        run.memory_bytes.map(|bytes| bytes as f64 / GIB as f64).zip(spec.memory_gb).unwrap_or_default();
     let node_gpus = spec.gpus.unwrap_or(gpus / place.nodes);
-    Some((spec.watts(cpus, gpus, memory), spec.cpus.map(|node_cpus| place.nodes * spec.watts(node_cpus, node_gpus, node_memory))))
+    Some((
+        spec.watts(cpus, gpus, memory),
+        spec.cpus.map(|node_cpus| place.nodes * spec.watts(node_cpus, node_gpus, node_memory)),
+    ))
 }
 
 /// The share of its nodes that a run holds.

@@ -175,7 +175,8 @@ impl Default for Ranges {
 }
 
 impl Gauge {
-    pub const ALL: [Self; 6] = [Self::It, Self::Facility, Self::OtherIt, Self::Water, Self::ReusedHeat, Self::Renewable];
+    pub const ALL: [Self; 6] =
+        [Self::It, Self::Facility, Self::OtherIt, Self::Water, Self::ReusedHeat, Self::Renewable];
 
     pub fn column(self) -> &'static str {
         match self {
@@ -234,7 +235,8 @@ impl Varying {
 
     /// Facility over IT for each month, from the intervals that have both readings.
     pub fn metered_pue(meter: &[Reading], cluster: Option<&str>, zone: &TimeZone) -> Self {
-        let of = |gauge| meter.iter().filter(move |reading| reading.gauge == gauge && reading.cluster.as_deref() == cluster);
+        let of =
+            |gauge| meter.iter().filter(move |reading| reading.gauge == gauge && reading.cluster.as_deref() == cluster);
         let facility: BTreeMap<Span, &Reading> = of(Gauge::Facility).map(|reading| (reading.span, reading)).collect();
         let mut months = BTreeMap::<Month, (f64, f64)>::new();
         for (it, facility) in of(Gauge::It).filter_map(|it| Some((it, facility.get(&it.span)?))) {
@@ -261,7 +263,8 @@ impl Factors {
             varying.mean(Span::new(end - 30 * crate::time::DAY, end)).or(varying.constant)
         };
         let (prices, other_it) = (&self.of(cluster).prices, 1.0 + self.other_it_share.unwrap_or(0.0));
-        other_it * latest(&prices.pue).unwrap_or(DEFAULT_PUE) * latest(&prices.intensity).unwrap_or(DEFAULT_INTENSITY) / 1000.0
+        other_it * latest(&prices.pue).unwrap_or(DEFAULT_PUE) * latest(&prices.intensity).unwrap_or(DEFAULT_INTENSITY)
+            / 1000.0
     }
 
     pub fn is_ga4hpc(&self) -> bool {
@@ -272,20 +275,63 @@ impl Factors {
     pub fn fingerprint(&self, window: Span) -> u64 {
         let months = window.months(&self.zone).map(|month| month.span(&self.zone)).fold(window, Span::hull);
         let readings: Vec<_> = self.meter.iter().filter(|reading| reading.span.overlap(months) > 0).collect();
-        let Self { basis, compatibility, other_it_share, other_it_watts, currency, wue, residual_mix, contracts, successful_states, ranges, .. } = self;
+        let Self {
+            basis,
+            compatibility,
+            other_it_share,
+            other_it_watts,
+            currency,
+            wue,
+            residual_mix,
+            contracts,
+            successful_states,
+            ranges,
+            ..
+        } = self;
         let mut bytes = format!(
             "{:?}",
-            (basis, compatibility, other_it_share, other_it_watts, currency, wue, residual_mix, contracts, successful_states, ranges, readings)
+            (
+                basis,
+                compatibility,
+                other_it_share,
+                other_it_watts,
+                currency,
+                wue,
+                residual_mix,
+                contracts,
+                successful_states,
+                ranges,
+                readings
+            )
         )
         .into_bytes();
         let clusters = self.clusters.iter().map(|(name, own)| (name.as_str(), own)).chain([("", &self.other_clusters)]);
         for (name, own) in clusters {
-            let ClusterFactors { prices, hardware, default_partition, sensor, power_metrics, gpus_outside_node_power, memory_granularity_gb } = own;
-            let fixed = (name, hardware, default_partition, sensor, power_metrics, gpus_outside_node_power, memory_granularity_gb);
+            let ClusterFactors {
+                prices,
+                hardware,
+                default_partition,
+                sensor,
+                power_metrics,
+                gpus_outside_node_power,
+                memory_granularity_gb,
+            } = own;
+            let fixed = (
+                name,
+                hardware,
+                default_partition,
+                sensor,
+                power_metrics,
+                gpus_outside_node_power,
+                memory_granularity_gb,
+            );
             bytes.extend(format!("{fixed:?}").bytes());
             for varying in [&prices.pue, &prices.intensity, &prices.life_cycle, &prices.tariff] {
                 bytes.extend(format!("{:?} {}", varying.constant, varying.source).bytes());
-                let steps = varying.around(months).iter().flat_map(|(span, value)| [span.start, span.end, value.to_bits() as i64]);
+                let steps = varying
+                    .around(months)
+                    .iter()
+                    .flat_map(|(span, value)| [span.start, span.end, value.to_bits() as i64]);
                 bytes.extend(steps.flat_map(i64::to_le_bytes));
             }
         }

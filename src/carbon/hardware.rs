@@ -81,7 +81,10 @@ impl Hardware {
 
     pub fn spec(&self, kind: usize, day: Day) -> Spec {
         let amortised = self.embodied_kg.zip(self.lifetime_years).map(|(kg, years)| kg / (years * YEAR_DAYS * 24.0));
-        let is_spent = self.purchased.zip(self.lifetime_years).is_some_and(|(bought, years)| f64::from(day.0 - bought.0) >= years * YEAR_DAYS);
+        let is_spent = self
+            .purchased
+            .zip(self.lifetime_years)
+            .is_some_and(|(bought, years)| f64::from(day.0 - bought.0) >= years * YEAR_DAYS);
         let embodied = self.embodied_g_per_node_hour.map(|grams| grams / 1000.0).or(amortised);
         Spec {
             cpus: self.cpus.map(f64::from),

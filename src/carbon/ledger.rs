@@ -59,15 +59,25 @@ impl Ledger {
     pub fn new(accounts: &[Account], factors: &Factors, month: Month) -> Self {
         let span = month.span(&factors.zone);
         let quarter = |instant: i64| ((instant - span.start) as usize).div_ceil(QUARTER_HOUR as usize);
-        let days = month.days().map(|day| (day, day.span(&factors.zone))).map(|(day, span)| (day, quarter(span.start)..quarter(span.end)));
+        let days = month
+            .days()
+            .map(|day| (day, day.span(&factors.zone)))
+            .map(|(day, span)| (day, quarter(span.start)..quarter(span.end)));
         let mut books = Books { factors, span, days: days.collect(), ledger: Self::default() };
-        let site_is_metered = factors.meter.iter().any(|reading| reading.cluster.is_none() && reading.span.overlap(span) > 0 && matches!(reading.gauge, Gauge::It | Gauge::Facility));
-        let (mut site, mut booked_overhead) = (vec![Quarter::default(); quarter(span.end)], vec![0.0; quarter(span.end)]);
+        let site_is_metered = factors.meter.iter().any(|reading| {
+            reading.cluster.is_none()
+                && reading.span.overlap(span) > 0
+                && matches!(reading.gauge, Gauge::It | Gauge::Facility)
+        });
+        let (mut site, mut booked_overhead) =
+            (vec![Quarter::default(); quarter(span.end)], vec![0.0; quarter(span.end)]);
         let mut below = vec![[0.0; 3]; site.len()];
         for account in accounts {
             let (cluster, mut quarters) = (Some(account.records.cluster), books.of_cluster(account));
             books.settle(&mut quarters, cluster, &account.rates);
-            for (((own, site), booked), below) in quarters.iter_mut().zip(&mut site).zip(&mut booked_overhead).zip(&mut below) {
+            for (((own, site), booked), below) in
+                quarters.iter_mut().zip(&mut site).zip(&mut booked_overhead).zip(&mut below)
+            {
                 // With a meter for the whole site, the overhead is the site's.
                 if (own.is_covered && !site_is_metered) || own.metered.contains(&true) {
                     own.lines[OVERHEAD] = Some(own.facility - own.it);
@@ -149,12 +159,15 @@ impl Books<'_> {
     /// A gauge's readings by quarter hour, each spread in proportion to `weights`.
     fn readings(&self, gauge: Gauge, cluster: Option<&str>, weights: &[f64]) -> Vec<Option<f64>> {
         let mut quarters = vec![None; weights.len()];
-        let readings = self.factors.meter.iter().filter(|reading| reading.gauge == gauge && reading.cluster.as_deref() == cluster);
+        let readings =
+            self.factors.meter.iter().filter(|reading| reading.gauge == gauge && reading.cluster.as_deref() == cluster);
         for reading in readings.filter(|reading| reading.span.overlap(self.span) > 0) {
             let span = reading.span.clip(self.span);
-            let range = ((span.start - self.span.start) / QUARTER_HOUR) as usize..((span.end - self.span.start) as usize).div_ceil(QUARTER_HOUR as usize);
+            let range = ((span.start - self.span.start) / QUARTER_HOUR) as usize
+                ..((span.end - self.span.start) as usize).div_ceil(QUARTER_HOUR as usize);
             let is_flat = weights[range.clone()].iter().sum::<f64>() <= 0.0;
-            let weight = |index: usize| self.quarter(index).overlap(span) as f64 * if is_flat { 1.0 } else { weights[index] };
+            let weight =
+                |index: usize| self.quarter(index).overlap(span) as f64 * if is_flat { 1.0 } else { weights[index] };
             let scale = reading.during(span) / range.clone().map(weight).sum::<f64>();
             range.for_each(|index| *quarters[index].get_or_insert(0.0) += scale * weight(index));
         }
@@ -165,7 +178,8 @@ impl Books<'_> {
     fn settle(&mut self, quarters: &mut [Quarter], cluster: Option<&str>, rates: &Rates) {
         let covered = quarters.iter().filter(|quarter| quarter.is_covered);
         let usual = covered.clone().map(|quarter| quarter.it).sum::<f64>() / covered.count().max(1) as f64;
-        let load: Vec<f64> = quarters.iter().map(|quarter| if quarter.is_covered { quarter.it.max(0.0) } else { usual }).collect();
+        let load: Vec<f64> =
+            quarters.iter().map(|quarter| if quarter.is_covered { quarter.it.max(0.0) } else { usual }).collect();
         let other = self.readings(Gauge::OtherIt, cluster, &vec![1.0; load.len()]);
         let (it, facility) = (self.readings(Gauge::It, cluster, &load), self.readings(Gauge::Facility, cluster, &load));
         for (index, quarter) in quarters.iter_mut().enumerate() {
@@ -182,9 +196,15 @@ impl Books<'_> {
 
     fn enter(&mut self, quarters: &[Quarter], cluster: Option<&str>, rates: &Rates) {
         for (day, range) in &self.days {
-            let priced: Vec<(&Quarter, Rate, Fill)> = range.clone().map(|index| (&quarters[index], rates.over(self.quarter(index)), rates.fill_at(self.quarter(index).start))).collect();
+            let priced: Vec<(&Quarter, Rate, Fill)> = range
+                .clone()
+                .map(|index| {
+                    (&quarters[index], rates.over(self.quarter(index)), rates.fill_at(self.quarter(index).start))
+                })
+                .collect();
             for (line, name) in LINES.into_iter().enumerate() {
-                let amounts = || priced.iter().filter_map(|(quarter, rate, fill)| Some((quarter.lines[line]?, rate, *fill)));
+                let amounts =
+                    || priced.iter().filter_map(|(quarter, rate, fill)| Some((quarter.lines[line]?, rate, *fill)));
                 if amounts().next().is_none() {
                     continue;
                 }
@@ -209,11 +229,20 @@ impl Books<'_> {
 /// A day's idle and down energy, if any node's idle power is known; and the amortised emissions of its nodes.
 fn standing(account: &Account, day: Day, held_kwh: f64) -> (Option<(f64, Option<f64>)>, Option<f64>) {
     let (machine, hours) = (&account.machine, day.span(&account.factors.zone).hours());
-    let specs = || (0..machine.nodes.len()).filter(|&node| machine.is_in_use(node, day)).map(|node| machine.spec(Some(node), None, day));
+    let specs = || {
+        (0..machine.nodes.len())
+            .filter(|&node| machine.is_in_use(node, day))
+            .map(|node| machine.spec(Some(node), None, day))
+    };
     let embodied_kg = known_sum(specs().map(|spec| spec.embodied_kg_per_hour)).map(|rate| rate * hours);
     let (idle_watts, usual) = (known_sum(specs().map(|spec| spec.idle_watts)), machine.default_spec(day));
-    let cpus = specs().filter(|spec| spec.idle_watts.is_some()).map(|spec| spec.cpus).sum::<Option<f64>>().filter(|&cpus| cpus > 0.0);
-    let kw_per_cpu = idle_watts.zip(cpus).or(usual.idle_watts.zip(usual.cpus)).map(|(watts, cpus)| watts / cpus / 1000.0);
+    let cpus = specs()
+        .filter(|spec| spec.idle_watts.is_some())
+        .map(|spec| spec.cpus)
+        .sum::<Option<f64>>()
+        .filter(|&cpus| cpus > 0.0);
+    let kw_per_cpu =
+        idle_watts.zip(cpus).or(usual.idle_watts.zip(usual.cpus)).map(|(watts, cpus)| watts / cpus / 1000.0);
     let reported = |amount| account.reported_hours(day, CPU, amount).zip(kw_per_cpu).map(|(hours, kw)| hours * kw);
     let reported_down = reported(|row| Some(row.down_s? + row.planned_down_s.unwrap_or(0)));
     if account.days.get(&day) == Some(&Source::Sreport)

@@ -61,7 +61,8 @@ const ABSENT_DAYS: i32 = 30;
 
 impl<'a> Machine<'a> {
     pub fn new(factors: &'a ClusterFactors, inventory: &[Node], partitions: &'a [Partition]) -> Self {
-        let mut machine = Self { factors, nodes: Vec::new(), index: FxHashMap::default(), partitions, holdings: Vec::new() };
+        let mut machine =
+            Self { factors, nodes: Vec::new(), index: FxHashMap::default(), partitions, holdings: Vec::new() };
         for (node, (first_day, last_day)) in inventory.iter().zip(Self::days_in_use(inventory)) {
             let at = machine.find_or_add(&node.node);
             machine.nodes[at] = MachineNode {
@@ -89,7 +90,9 @@ impl<'a> Machine<'a> {
 
     /// For each node, the day on which it was added and that on which it was retired, if dumps show either.
     pub fn days_in_use(inventory: &[Node]) -> impl Iterator<Item = (Option<Day>, Option<Day>)> {
-        let seen = |node: &Node| (node.first_seen_time.map(|time| time.utc_day()), node.last_seen_time.map(|time| time.utc_day()));
+        let seen = |node: &Node| {
+            (node.first_seen_time.map(|time| time.utc_day()), node.last_seen_time.map(|time| time.utc_day()))
+        };
         let first = inventory.iter().filter_map(|node| seen(node).0).min().unwrap_or_default();
         let last = inventory.iter().filter_map(|node| seen(node).1).max().unwrap_or_default();
         inventory.iter().map(seen).map(move |(from, until)| {
@@ -111,7 +114,8 @@ impl<'a> Machine<'a> {
 
     pub fn is_in_use(&self, node: usize, day: Day) -> bool {
         let node = &self.nodes[node];
-        let is_valid = node.listed_by.is_empty() || node.listed_by.iter().any(|&kind| self.factors.hardware[kind].is_valid(day));
+        let is_valid =
+            node.listed_by.is_empty() || node.listed_by.iter().any(|&kind| self.factors.hardware[kind].is_valid(day));
         is_valid && node.first_day.is_none_or(|first| first <= day) && node.last_day.is_none_or(|last| day <= last)
     }
 
@@ -121,25 +125,33 @@ impl<'a> Machine<'a> {
         let valid = || (0..all.len()).filter(|&kind| all[kind].is_valid(day));
         let serves = |kind: usize, name: &str| all[kind].partitions.iter().any(|listed| listed == name);
         let by_partition = |name: &str| valid().find(|&kind| serves(kind, name));
-        let by_node = || node.into_iter().flat_map(|node| &node.listed_by).copied().filter(|&kind| all[kind].is_valid(day));
+        let by_node =
+            || node.into_iter().flat_map(|node| &node.listed_by).copied().filter(|&kind| all[kind].is_valid(day));
         let own = (by_node().find(|&kind| partition.is_some_and(|name| serves(kind, name))))
             .or_else(|| by_node().next())
             .or_else(|| partition?.split(',').find_map(by_partition))
             .or_else(|| node.filter(|_| partition.is_none())?.partitions.iter().find_map(|name| by_partition(name)))
             .or_else(|| valid().find(|&kind| all[kind].partitions.is_empty() && all[kind].nodes.is_none()));
         let kind = own.or_else(|| by_partition(self.factors.default_partition.as_deref()?));
-        let mut spec = kind.map_or_else(Spec::default, |kind| Spec { borrowed: own.is_none(), ..all[kind].spec(kind, day) });
+        let mut spec =
+            kind.map_or_else(Spec::default, |kind| Spec { borrowed: own.is_none(), ..all[kind].spec(kind, day) });
         // The nodes of an exclusive partition can serve a shared one too.
-        spec.exclusive &= kind.zip(partition).is_none_or(|(kind, name)| all[kind].partitions.is_empty() || serves(kind, name));
+        spec.exclusive &=
+            kind.zip(partition).is_none_or(|(kind, name)| all[kind].partitions.is_empty() || serves(kind, name));
         if let Some(node) = node {
-            (spec.cpus, spec.gpus, spec.memory_gb) = (spec.cpus.or(node.cpus), spec.gpus.or(node.gpus), spec.memory_gb.or(node.memory_gb));
+            (spec.cpus, spec.gpus, spec.memory_gb) =
+                (spec.cpus.or(node.cpus), spec.gpus.or(node.gpus), spec.memory_gb.or(node.memory_gb));
         }
         spec
     }
 
     /// What sreport's totals are priced as.
     pub fn default_spec(&self, day: Day) -> Spec {
-        let of_slurm = self.partitions.iter().find(|partition| partition.is_default == Some(true)).map(|partition| &partition.partition);
+        let of_slurm = self
+            .partitions
+            .iter()
+            .find(|partition| partition.is_default == Some(true))
+            .map(|partition| &partition.partition);
         let first = self.factors.hardware.iter().find_map(|hardware| hardware.partitions.first());
         let name = self.factors.default_partition.as_ref().or(of_slurm).or(first);
         let node = self.nodes.iter().position(|node| name.is_none_or(|name| node.partitions.contains(name)));
@@ -151,7 +163,12 @@ impl<'a> Machine<'a> {
         let (first, partition) = (self.holdings.len(), run.partition.as_deref());
         let hold = |machine: &mut Self, host: &str, cpus: Option<i64>, gpus: Option<i64>| {
             let node = machine.find_or_add(host);
-            machine.holdings.push(Holding { node, cpus: cpus.map(|cpus| cpus as f64), gpus: gpus.map(|gpus| gpus as f64), node_cpus: None });
+            machine.holdings.push(Holding {
+                node,
+                cpus: cpus.map(|cpus| cpus as f64),
+                gpus: gpus.map(|gpus| gpus as f64),
+                node_cpus: None,
+            });
         };
         if allocations.is_empty() {
             hostlist::for_each(run.node_list.as_deref().unwrap_or_default(), |host| hold(self, host, None, None));
@@ -174,8 +191,11 @@ impl<'a> Machine<'a> {
         let spec = mean.unwrap_or_else(|| self.spec(None, partition, day));
         let nodes = run.nodes.filter(|&nodes| nodes > 0).map_or(holdings.len().max(1) as f64, |nodes| nodes as f64);
         let holds_all = run.cpus.zip(spec.cpus).is_some_and(|(cpus, each)| cpus as f64 >= each * nodes - 1e-6);
-        let is_exclusive = |known: &Partition| Some(known.partition.as_str()) == partition && known.over_subscribe.as_deref() == Some("EXCLUSIVE");
-        let exclusive = run.exclusive == Some(true) || spec.exclusive || holds_all || self.partitions.iter().any(is_exclusive);
+        let is_exclusive = |known: &Partition| {
+            Some(known.partition.as_str()) == partition && known.over_subscribe.as_deref() == Some("EXCLUSIVE")
+        };
+        let exclusive =
+            run.exclusive == Some(true) || spec.exclusive || holds_all || self.partitions.iter().any(is_exclusive);
         let held = &mut self.holdings[holdings.clone()];
         let is_exact = held.len() == 1 || holds_all || held.iter().all(|host| host.cpus.is_some());
         if holds_all {

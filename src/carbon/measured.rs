@@ -64,11 +64,15 @@ impl<'a> Sensors<'a, '_> {
                     (Some(share), Some(idle), Some(part)) => share * idle + (node.kwh - idle).max(0.0) * part,
                     (Some(share), ..) => share * node.kwh,
                     (None, _, Some(part)) => {
-                        self.notes.push("the nodes' size is not known, so the reading is split among the runs that were there".into());
+                        self.notes.push(
+                            "the nodes' size is not known, so the reading is split among the runs that were there"
+                                .into(),
+                        );
                         part * node.kwh
                     }
                     (None, _, None) => {
-                        self.notes.push("a whole-node reading was refused: the run's share of its nodes is not known".into());
+                        self.notes
+                            .push("a whole-node reading was refused: the run's share of its nodes is not known".into());
                         return None;
                     }
                 };
@@ -87,23 +91,42 @@ impl<'a> Sensors<'a, '_> {
 
     fn whole(label: Label, kwh: f64, node: &Found<'a>) -> Measured<'a> {
         let profiles = node.profile.into_iter().collect();
-        Measured { label, kwh, source: node.name.into(), profiles, shapes_all: true, lower_bound: false, modelled: [false; 3] }
+        Measured {
+            label,
+            kwh,
+            source: node.name.into(),
+            profiles,
+            shapes_all: true,
+            lower_bound: false,
+            modelled: [false; 3],
+        }
     }
 
     fn parts(&mut self, hours: f64, share: Option<f64>) -> Option<Measured<'a>> {
         let counted = |sensors: &mut Self, sensor| sensors.counter(sensor).filter(|_| sensors.is_own(sensor));
-        let cpu = counted(self, Sensor::Cpu).or_else(|| self.series(Domain::Socket)).or_else(|| self.series(Domain::Core));
-        let gpu = if self.run.gpus == Some(0) && !self.place.exclusive { None } else { counted(self, Sensor::Gpu).or_else(|| self.series(Domain::Gpu)) };
+        let cpu =
+            counted(self, Sensor::Cpu).or_else(|| self.series(Domain::Socket)).or_else(|| self.series(Domain::Core));
+        let gpu = if self.run.gpus == Some(0) && !self.place.exclusive {
+            None
+        } else {
+            counted(self, Sensor::Gpu).or_else(|| self.series(Domain::Gpu))
+        };
         let parts = [cpu, self.series(Domain::Memory), gpu];
         let names: Vec<&str> = parts.iter().flatten().map(|part| part.name).collect();
         if names.is_empty() {
             return None;
         }
         let terms = self.model.map_or([0.0; 3], |model| [model.cpu, model.memory, model.gpu]);
-        let rest = self.place.spec.rest_watts.zip(share).map(|(watts, share)| hours * self.place.nodes * share * watts / 1000.0);
+        let rest = self
+            .place
+            .spec
+            .rest_watts
+            .zip(share)
+            .map(|(watts, share)| hours * self.place.nodes * share * watts / 1000.0);
         Some(Measured {
             label: Label::MeasuredParts,
-            kwh: parts.iter().zip(terms).map(|(part, term)| part.as_ref().map_or(term, |part| part.kwh)).sum::<f64>() + rest.unwrap_or(0.0),
+            kwh: parts.iter().zip(terms).map(|(part, term)| part.as_ref().map_or(term, |part| part.kwh)).sum::<f64>()
+                + rest.unwrap_or(0.0),
             source: names.join(" + "),
             profiles: parts.iter().flatten().filter_map(|part| part.profile).collect(),
             shapes_all: false,
@@ -113,7 +136,11 @@ impl<'a> Sensors<'a, '_> {
     }
 
     fn is_own(&mut self, sensor: Sensor) -> bool {
-        let holds_all_gpus = self.run.gpus.zip(self.place.spec.gpus).is_some_and(|(held, each)| held > 0 && held as f64 >= each * self.place.nodes);
+        let holds_all_gpus = self
+            .run
+            .gpus
+            .zip(self.place.spec.gpus)
+            .is_some_and(|(held, each)| held > 0 && held as f64 >= each * self.place.nodes);
         let is_own = self.place.exclusive || (sensor == Sensor::Gpu && holds_all_gpus);
         if !is_own {
             self.notes.push(format!("{COUNTER} was refused: its sensor also sees other jobs"));
@@ -133,15 +160,20 @@ impl<'a> Sensors<'a, '_> {
     /// The first sound series of a domain, so that none is counted twice.
     fn series(&mut self, domain: Domain) -> Option<Found<'a>> {
         let factors = self.factors;
-        let domain_of = |metric: &str| factors.power_metrics.get(metric).copied().or_else(|| Domain::of_usual_name(metric));
+        let domain_of =
+            |metric: &str| factors.power_metrics.get(metric).copied().or_else(|| Domain::of_usual_name(metric));
         self.profiles.iter().filter(|profile| domain_of(&profile.metric) == Some(domain)).find_map(|profile| {
-            let seen = profile.quarter_hour_kwh.len() as f64 * QUARTER_HOUR as f64 / self.run.elapsed_s.unwrap_or(0).max(1) as f64;
+            let seen = profile.quarter_hour_kwh.len() as f64 * QUARTER_HOUR as f64
+                / self.run.elapsed_s.unwrap_or(0).max(1) as f64;
             let why = if profile.coverage < LEAST_COVERAGE || seen < LEAST_COVERAGE {
                 "it covers under 80 % of the run"
             } else if domain != Domain::Node && !profile.own && !self.place.exclusive {
                 "its sensor also sees other jobs"
             } else {
-                return self.checked(Found { kwh: profile.total_kwh, name: &profile.metric, profile: Some(profile) }, domain == Domain::Node);
+                return self.checked(
+                    Found { kwh: profile.total_kwh, name: &profile.metric, profile: Some(profile) },
+                    domain == Domain::Node,
+                );
             };
             self.notes.push(format!("{} was refused: {why}", profile.metric));
             None
@@ -152,11 +184,16 @@ impl<'a> Sensors<'a, '_> {
         let spec = &self.place.spec;
         let watts = found.kwh * 1000.0 / (self.run.hours()? * self.place.nodes);
         // Supplies, fans and boost can double what the parts are rated at.
-        let of_parts = spec.watts_per_cpu.and(spec.cpus).map(|cpus| 2.0 * spec.watts(cpus, spec.gpus.unwrap_or(0.0), spec.memory_gb.unwrap_or(0.0)));
+        let of_parts = spec
+            .watts_per_cpu
+            .and(spec.cpus)
+            .map(|cpus| 2.0 * spec.watts(cpus, spec.gpus.unwrap_or(0.0), spec.memory_gb.unwrap_or(0.0)));
         let why = match spec.busy_watts.or(of_parts).unwrap_or(MOST_NODE_WATTS) {
             _ if watts <= 0.0 => "it is not above 0",
             rating if watts > MOST_OVER_RATING * rating => "its mean power is over 1.5 times the node's rating",
-            _ if is_whole_node && spec.idle_watts.is_some_and(|idle| watts < idle / 2.0) => "its mean power is under half the node's idle power",
+            _ if is_whole_node && spec.idle_watts.is_some_and(|idle| watts < idle / 2.0) => {
+                "its mean power is under half the node's idle power"
+            }
             _ => return Some(found),
         };
         self.notes.push(format!("{} was refused: {why}", found.name));

@@ -35,7 +35,8 @@ impl Occupancy {
     /// The node with the highest level that lasted longer than `seconds` within `window`.
     pub fn peak(&self, window: Span, seconds: i64) -> Option<(usize, f64)> {
         let levels = self.0.iter().enumerate().flat_map(|(node, changes)| {
-            let lasting = changes.windows(2).filter(move |pair| Span::new(pair[0].0, pair[1].0).overlap(window) > seconds);
+            let lasting =
+                changes.windows(2).filter(move |pair| Span::new(pair[0].0, pair[1].0).overlap(window) > seconds);
             lasting.map(move |pair| (node, pair[0].1))
         });
         levels.max_by(|a, b| a.1.total_cmp(&b.1))

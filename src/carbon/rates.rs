@@ -63,7 +63,9 @@ fn resolve(varying: &Varying, month: Span) -> Vec<(i64, Option<f64>, Fill)> {
     for (index, &(span, value)) in steps.iter().enumerate() {
         let is_short = |(before, _): &&(Span, f64)| span.start - before.end <= BRIDGED;
         let before = index.checked_sub(1).map(|before| &steps[before]).filter(is_short);
-        resolved.push(before.map_or((span.start, otherwise, fill), |&(_, previous)| (span.start, Some(previous), Fill::Previous)));
+        resolved.push(
+            before.map_or((span.start, otherwise, fill), |&(_, previous)| (span.start, Some(previous), Fill::Previous)),
+        );
         resolved.push((span.end, Some(value), Fill::Series));
     }
     resolved.push((i64::MAX, otherwise, fill));
@@ -74,7 +76,8 @@ impl Rates {
     pub fn new(prices: &Prices, zone: &TimeZone, window: Span) -> Self {
         let mut steps = Vec::new();
         for month in window.widened(1).months(zone).map(|month| month.span(zone)) {
-            let factors = [&prices.pue, &prices.intensity, &prices.life_cycle, &prices.tariff].map(|varying| resolve(varying, month));
+            let factors = [&prices.pue, &prices.intensity, &prices.life_cycle, &prices.tariff]
+                .map(|varying| resolve(varying, month));
             let mut at = month.start;
             while at < month.end {
                 let now = factors.each_ref().map(|factor| factor[factor.partition_point(|(end, ..)| *end <= at)]);
@@ -83,7 +86,16 @@ impl Rates {
                 let (default_pue, default_intensity) = (pue.is_none(), intensity.is_none());
                 let (pue, intensity) = (pue.unwrap_or(DEFAULT_PUE), intensity.unwrap_or(DEFAULT_INTENSITY));
                 let (upstream, cost) = (life_cycle.map(|whole| whole - intensity), tariff.map(|tariff| tariff * pue));
-                let rate = Rate { pue, intensity, grams: pue * intensity, upstream, tariff, cost, default_pue, default_intensity };
+                let rate = Rate {
+                    pue,
+                    intensity,
+                    grams: pue * intensity,
+                    upstream,
+                    tariff,
+                    cost,
+                    default_pue,
+                    default_intensity,
+                };
                 steps.push((Span::new(at, end), rate, now[1].2));
                 at = end;
             }
@@ -133,7 +145,8 @@ mod tests {
     fn holes_take_the_previous_value_then_the_months_mean_then_the_default() {
         let start = Month::parse("2026-03").unwrap().span(&TimeZone::UTC).start;
         let hour = |index: i64| Span::new(start + index * HOUR, start + (index + 1) * HOUR);
-        let intensity = Varying { steps: vec![(hour(0), 100.0), (hour(3), 200.0), (hour(7), 600.0)], ..Varying::default() };
+        let intensity =
+            Varying { steps: vec![(hour(0), 100.0), (hour(3), 200.0), (hour(7), 600.0)], ..Varying::default() };
         let rates = Rates::new(&Prices { intensity, ..Prices::default() }, &TimeZone::UTC, hour(-1).hull(hour(9)));
         let values: Vec<f64> = (-1..9).map(|index| rates.over(hour(index)).intensity).collect();
         assert_eq!(values, [475.0, 100.0, 100.0, 100.0, 200.0, 300.0, 300.0, 300.0, 600.0, 300.0]);

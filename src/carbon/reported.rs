@@ -18,7 +18,8 @@ pub fn mark_disjoint(usage: &mut [ReportedUsage], capacity: &mut [ReportedCapaci
     let mut reports = BTreeMap::<_, BTreeMap<_, (i64, Vec<usize>)>>::new();
     for (index, row) in usage.iter().enumerate() {
         let is_grouped = row.account.as_ref().is_none_or(|account| account.contains(','));
-        let report = reports.entry((&row.user_name, &row.tres)).or_default().entry((row.period(), is_grouped)).or_default();
+        let report =
+            reports.entry((&row.user_name, &row.tres)).or_default().entry((row.period(), is_grouped)).or_default();
         report.0 = report.0.saturating_add(row.used_s);
         report.1.push(index);
     }
@@ -43,7 +44,9 @@ pub fn mark_disjoint(usage: &mut [ReportedUsage], capacity: &mut [ReportedCapaci
 /// Weighted interval scheduling. Of equal weights it takes more and shorter periods, which place the use better.
 fn heaviest_disjoint<T>(mut periods: Vec<(Span, i64, T)>) -> Vec<T> {
     periods.sort_by_key(|(span, ..)| (span.end, span.start));
-    let before = |periods: &[(Span, i64, T)], index: usize| periods[..index].partition_point(|(other, ..)| other.end <= periods[index].0.start);
+    let before = |periods: &[(Span, i64, T)], index: usize| {
+        periods[..index].partition_point(|(other, ..)| other.end <= periods[index].0.start)
+    };
     let mut best = vec![(0_i64, 0)];
     for index in 0..periods.len() {
         let (weight, count) = best[before(&periods, index)];
@@ -75,22 +78,29 @@ fn part(period: Span, of: Span) -> f64 {
 pub fn add_slices(account: &mut Account) {
     let (records, zone) = (account.records, &account.factors.zone);
     let usage: Vec<_> = records.usage.iter().filter(|row| !account.is_covered(row.period())).collect();
-    let capacity: Vec<_> = records.capacity.iter().filter(|row| row.tres == CPU && !account.is_covered(row.period())).collect();
+    let capacity: Vec<_> =
+        records.capacity.iter().filter(|row| row.tres == CPU && !account.is_covered(row.period())).collect();
     if usage.is_empty() && capacity.is_empty() {
         return;
     }
     // Long runs reach back into a period without records, and are in its totals too.
     let mut of_runs = FxHashMap::<(Day, Option<&str>), f64>::default();
-    account.slices.iter().for_each(|slice| *of_runs.entry((slice.day, slice.user)).or_default() += slice.cpu_hours.unwrap_or(0.0));
+    account
+        .slices
+        .iter()
+        .for_each(|slice| *of_runs.entry((slice.day, slice.user)).or_default() += slice.cpu_hours.unwrap_or(0.0));
     for (day, span) in account.month.days().map(|day| (day, day.span(zone))) {
         let mut hours = BTreeMap::<_, (Option<Span>, Option<f64>, Option<f64>)>::new();
-        for row in usage.iter().filter(|row| row.period().overlap(span) > 0 && [CPU, GPU].contains(&row.tres.as_str())) {
+        for row in usage.iter().filter(|row| row.period().overlap(span) > 0 && [CPU, GPU].contains(&row.tres.as_str()))
+        {
             let (during, cpu, gpu) = hours.entry((Some(row.user_name.as_str()), row.account.as_deref())).or_default();
             *during = during.iter().copied().chain([row.period().clip(span)]).reduce(Span::hull);
-            *(if row.tres == CPU { cpu } else { gpu }).get_or_insert(0.0) += row.used_s as f64 / 3600.0 * part(row.period(), span);
+            *(if row.tres == CPU { cpu } else { gpu }).get_or_insert(0.0) +=
+                row.used_s as f64 / 3600.0 * part(row.period(), span);
         }
         let reported = capacity.iter().filter(|row| row.period().overlap(span) > 0);
-        let allocated: f64 = reported.clone().map(|row| row.allocated_s.unwrap_or(0) as f64 / 3600.0 * part(row.period(), span)).sum();
+        let allocated: f64 =
+            reported.clone().map(|row| row.allocated_s.unwrap_or(0) as f64 / 3600.0 * part(row.period(), span)).sum();
         let during = reported.map(|row| row.period().clip(span)).reduce(Span::hull);
         // `sreport user top` lists only the largest users.
         let unlisted = allocated - hours.values().filter_map(|(_, cpu, _)| *cpu).sum::<f64>();
@@ -107,7 +117,8 @@ pub fn add_slices(account: &mut Account) {
             let repeated = counted.min(cpu_hours.unwrap_or(0.0));
             *counted -= repeated;
             let (cpu_hours, during) = (cpu_hours.map(|hours| hours - repeated), during.unwrap_or(span));
-            let it_kwh = cpu_hours.map(|hours| spec.watts(hours, 0.0, hours * spec.gb_per_cpu().unwrap_or(0.0)) / 1000.0);
+            let it_kwh =
+                cpu_hours.map(|hours| spec.watts(hours, 0.0, hours * spec.gb_per_cpu().unwrap_or(0.0)) / 1000.0);
             let node_hours = cpu_hours.zip(spec.cpus).map(|(hours, cpus)| hours / cpus);
             let mut slice = Slice {
                 day,
@@ -150,7 +161,9 @@ mod tests {
     #[test]
     fn of_overlapping_windows_the_fullest_set_is_counted() {
         let chosen = |periods: &[(i64, i64, i64)]| {
-            let mut chosen = heaviest_disjoint(periods.iter().map(|&(start, end, used)| (Span::new(start, end), used, (start, end))).collect());
+            let mut chosen = heaviest_disjoint(
+                periods.iter().map(|&(start, end, used)| (Span::new(start, end), used, (start, end))).collect(),
+            );
             chosen.sort_unstable();
             chosen
         };

@@ -10,15 +10,22 @@ const FACTOR: &str = "factor: ";
 
 /// The values that a revision holds on to.
 pub fn snapshot(figures: &[MonthFigure], factors: &[Factor]) -> IndexMap<Text, f64> {
-    let factors = factors.iter().map(|factor| (format!("{FACTOR}{} ({})", factor.key, factor.applies_to).into(), factor.value));
+    let factors =
+        factors.iter().map(|factor| (format!("{FACTOR}{} ({})", factor.key, factor.applies_to).into(), factor.value));
     figures.iter().map(|figure| (figure.figure.clone(), figure.value)).chain(factors).collect()
 }
 
 /// The rows of the month's next revision, or none if nothing moved. With no `earlier` rows, this closes the month.
-pub fn revise(earlier: &[Revision], month: Month, now: &IndexMap<Text, f64>, known_cause: Option<&str>) -> Vec<Revision> {
+pub fn revise(
+    earlier: &[Revision],
+    month: Month,
+    now: &IndexMap<Text, f64>,
+    known_cause: Option<&str>,
+) -> Vec<Revision> {
     let of_month = || earlier.iter().filter(|row| row.month == month.first_day());
     let last = of_month().map(|row| row.revision).max().unwrap_or(0);
-    let before: IndexMap<&Text, f64> = of_month().filter(|row| row.revision == last).filter_map(|row| Some((&row.figure, row.value?))).collect();
+    let before: IndexMap<&Text, f64> =
+        of_month().filter(|row| row.revision == last).filter_map(|row| Some((&row.figure, row.value?))).collect();
     let names = now.keys().chain(before.keys().copied().filter(|name| !now.contains_key(*name)));
     let row = |name: &Text| Revision {
         month: month.first_day(),
@@ -33,7 +40,11 @@ pub fn revise(earlier: &[Revision], month: Month, now: &IndexMap<Text, f64>, kno
     if moved.is_empty() {
         return Vec::new();
     }
-    let cause = if last == 0 { "the month was closed".into() } else { known_cause.map_or_else(|| cause(&moved), str::to_owned) };
+    let cause = if last == 0 {
+        "the month was closed".into()
+    } else {
+        known_cause.map_or_else(|| cause(&moved), str::to_owned)
+    };
     rows.iter_mut().for_each(|row| row.cause = cause.as_str().into());
     rows
 }
@@ -42,14 +53,22 @@ fn cause(moved: &[&Revision]) -> String {
     let shown = |value: Option<f64>| value.map_or("unset".into(), |value| ((value * 1e4).round() / 1e4).to_string());
     let change = |row: &Revision| format!("from {} to {}", shown(row.previous), shown(row.value));
     let find = |name: &str| moved.iter().find(|row| row.figure == name);
-    let of_factor = |row: &&Revision| Some(format!("the factor {} changed {}", row.figure.strip_prefix(FACTOR)?, change(row)));
+    let of_factor =
+        |row: &&Revision| Some(format!("the factor {} changed {}", row.figure.strip_prefix(FACTOR)?, change(row)));
     let mut causes: Vec<String> = moved.iter().filter_map(of_factor).take(4).collect();
     if let Some(row) = find("runs").or_else(|| find("cpu_hours")).or_else(|| find("runs_merged")) {
         causes.push(format!("late data changed {} {}", row.figure, change(row)));
     }
     if causes.is_empty() {
         let is_meter = find("jobs_kwh").or_else(|| find("idle_kwh")).is_none() && find("facility_kwh").is_some();
-        causes.push(if is_meter { "the meter's readings changed" } else { "late data, or a change to the inventory, the sensors or a series" }.into());
+        causes.push(
+            if is_meter {
+                "the meter's readings changed"
+            } else {
+                "late data, or a change to the inventory, the sensors or a series"
+            }
+            .into(),
+        );
     }
     causes.join("; ")
 }

@@ -36,7 +36,8 @@ pub fn memory_saving(run: &Job, model: &Model, own: &ClusterFactors, as_ga4hpc: 
     let (held, step) = (model.memory_gb?, own.memory_granularity_gb.unwrap_or(DEFAULT_GRANULARITY_GB));
     let rounded_up = |peak: f64| ((peak / step).floor() + 1.0) * step;
     let needed = if as_ga4hpc {
-        run.max_rss_decimal_gb.map_or(held, |peak| if peak > held { rounded_up(peak) } else { rounded_up(peak).min(held) })
+        run.max_rss_decimal_gb
+            .map_or(held, |peak| if peak > held { rounded_up(peak) } else { rounded_up(peak).min(held) })
     } else {
         let peak = run.peak_memory_bytes.filter(|_| run.memory_bytes.is_some() && !run.first_node_only)?;
         rounded_up(peak as f64 / GIB as f64).min(held)

@@ -16,7 +16,9 @@ const FIRST_DAYS: i64 = 7;
 
 /// Run Slurm's commands and save lossless, time-stamped dumps
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sledger collect /var/lib/sledger/dumps --since 2026-01-01\n  sledger collect /var/lib/sledger/dumps --snapshots")]
+#[command(
+    after_help = "Examples:\n  sledger collect /var/lib/sledger/dumps --since 2026-01-01\n  sledger collect /var/lib/sledger/dumps --snapshots"
+)]
 pub struct Args {
     /// The folder for the dumps
     dir: PathBuf,
@@ -37,7 +39,10 @@ pub fn run(args: &Args) -> Result<()> {
     collector.snapshots();
     if !args.snapshots {
         collector.hardware();
-        collector.accounting(args.since.map(|day| Time(day.start(&jiff::tz::TimeZone::UTC))), Time((Time::now().0 / DAY - FIRST_DAYS) * DAY));
+        collector.accounting(
+            args.since.map(|day| Time(day.start(&jiff::tz::TimeZone::UTC))),
+            Time((Time::now().0 / DAY - FIRST_DAYS) * DAY),
+        );
     }
     let saved = format!("saved {} in {}", counted(collector.written.len(), "dump"), args.dir.display());
     if !collector.failures.is_empty() {

@@ -65,8 +65,14 @@ pub fn run(session: &mut Session, rules: &RuleSet, dump: Option<&Path>, job_id: 
             break;
         }
         let finding = session.finding(rule);
-        let verdict = finding.error.map(|error| format!("error: {error}")).or(finding.message.map(|message| format!("match: {message}")));
-        print_lines(&format!("{}\n\n", verdict.as_deref().unwrap_or(if finding.matched { "match" } else { "no match" })))?;
+        let verdict = finding
+            .error
+            .map(|error| format!("error: {error}"))
+            .or(finding.message.map(|message| format!("match: {message}")));
+        print_lines(&format!(
+            "{}\n\n",
+            verdict.as_deref().unwrap_or(if finding.matched { "match" } else { "no match" })
+        ))?;
     }
     Ok(())
 }
@@ -88,14 +94,18 @@ fn prompt(session: &mut Session, rule: &Rule, term: Option<(&str, &str)>, dump: 
             "!p" => evaluate(session, rest).map(drop),
             "!w" => write_value(session, rest, dump.unwrap_or(Path::new("."))),
             _ if command.starts_with('!') => print_lines(HELP),
-            _ => evaluate(session, line.trim()).and_then(|value| print_lines(&format!("{}: {value}", value.type_name()))),
+            _ => {
+                evaluate(session, line.trim()).and_then(|value| print_lines(&format!("{}: {value}", value.type_name())))
+            }
         };
         outcome.unwrap_or_else(|error| terminal::error(&format!("{error:#}")));
     }
 }
 
 fn evaluate(session: &mut Session, line: &str) -> Result<Value> {
-    let is_binding = |(name, rest): &(&str, &str)| !rest.starts_with('=') && name.trim().chars().all(|c| c.is_alphanumeric() || c == '_');
+    let is_binding = |(name, rest): &(&str, &str)| {
+        !rest.starts_with('=') && name.trim().chars().all(|c| c.is_alphanumeric() || c == '_')
+    };
     let Some((name, source)) = line.split_once('=').filter(is_binding) else { return session.eval(line) };
     let value = session.eval(source.trim())?;
     session.bind(name.trim(), value.clone());
@@ -104,7 +114,10 @@ fn evaluate(session: &mut Session, line: &str) -> Result<Value> {
 
 fn write_value(session: &Session, rest: &str, folder: &Path) -> Result<()> {
     let (file, source) = rest.trim().split_once(' ').context("write `!w FILE EXPR`")?;
-    crate::files::replace(&folder.join(Path::new(file).file_name().context("FILE must be a file's name")?), csv(&session.eval(source)?))
+    crate::files::replace(
+        &folder.join(Path::new(file).file_name().context("FILE must be a file's name")?),
+        csv(&session.eval(source)?),
+    )
 }
 
 /// As prule: no header and no unit, and a row for each time, which comes first in nanoseconds.
@@ -112,8 +125,13 @@ fn csv(value: &Value) -> String {
     match value {
         Value::Array(array) => (0..array.rows)
             .map(|row| {
-                let time = array.clock.as_ref().map(|clock| format!("{:.0}", (clock.start + row as f64 * clock.step) * 1e9));
-                time.into_iter().chain(array.row(row).map(|value| array.element_value(value).to_string())).collect::<Vec<_>>().join(",") + "\r\n"
+                let time =
+                    array.clock.as_ref().map(|clock| format!("{:.0}", (clock.start + row as f64 * clock.step) * 1e9));
+                time.into_iter()
+                    .chain(array.row(row).map(|value| array.element_value(value).to_string()))
+                    .collect::<Vec<_>>()
+                    .join(",")
+                    + "\r\n"
             })
             .collect(),
         Value::Quantity(number, _) => format!("{}\r\n", number.float()),

@@ -36,9 +36,21 @@ pub fn run(args: &Args) -> Result<()> {
     if !is_free && !demo::is_demo(&args.dir) {
         return Err(usage(format!("{} is not empty\nhelp: name a new folder", args.dir.display())));
     }
-    demo::write(&args.dir, &Shape { jobs: args.jobs as usize, seed: args.seed, archived: args.archived as usize, days: args.days.into(), per_core: args.per_core })?;
+    demo::write(
+        &args.dir,
+        &Shape {
+            jobs: args.jobs as usize,
+            seed: args.seed,
+            archived: args.archived as usize,
+            days: args.days.into(),
+            per_core: args.per_core,
+        },
+    )?;
     if terminal::is_watched() {
-        terminal::note(&format!("wrote a simulated centre; next: sledger run {}", args.dir.join("pipeline.toml").display()));
+        terminal::note(&format!(
+            "wrote a simulated centre; next: sledger run {}",
+            args.dir.join("pipeline.toml").display()
+        ));
     }
     Ok(())
 }

@@ -22,7 +22,11 @@ pub type Dump = (Rows, Summary);
 pub fn read(path: &Path, options: &Options) -> Result<Vec<Dump>> {
     if path.as_os_str() == "-" || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir()) {
         let mut bytes = Vec::new();
-        if path.as_os_str() == "-" { std::io::stdin().read_to_end(&mut bytes)? } else { std::fs::File::open(path)?.read_to_end(&mut bytes)? };
+        if path.as_os_str() == "-" {
+            std::io::stdin().read_to_end(&mut bytes)?
+        } else {
+            std::fs::File::open(path)?.read_to_end(&mut bytes)?
+        };
         return Ok(vec![slurm::read_all(&Source::Bytes("standard input".into(), bytes), options)?]);
     }
     let (files, faults) = list_dumps(path, None);
@@ -34,7 +38,11 @@ pub fn read(path: &Path, options: &Options) -> Result<Vec<Dump>> {
 }
 
 /// The dumps at `paths`, else those of the pipeline file, else what `live` asks of Slurm.
-pub fn gather(paths: &[PathBuf], site: Option<&Site>, live: impl FnOnce() -> Result<Vec<Vec<String>>>) -> Result<Vec<Dump>> {
+pub fn gather(
+    paths: &[PathBuf],
+    site: Option<&Site>,
+    live: impl FnOnce() -> Result<Vec<Vec<String>>>,
+) -> Result<Vec<Dump>> {
     let mut all = Vec::new();
     for path in paths {
         all.extend(read(path, &Options::default())?);
@@ -54,7 +62,8 @@ pub fn gather(paths: &[PathBuf], site: Option<&Site>, live: impl FnOnce() -> Res
 
 /// Shows what could not be read.
 pub fn complain(dumps: &[Dump]) -> Done {
-    let rejects: Vec<String> = dumps.iter().flat_map(|(_, summary)| &summary.rejects).map(ToString::to_string).collect();
+    let rejects: Vec<String> =
+        dumps.iter().flat_map(|(_, summary)| &summary.rejects).map(ToString::to_string).collect();
     terminal::list_rejects(&rejects, "`sledger inspect FILE` lists all");
     if rejects.is_empty() { Done::Whole } else { Done::Partly }
 }
@@ -63,7 +72,8 @@ pub fn complain(dumps: &[Dump]) -> Done {
 pub fn joined(dumps: Vec<Dump>) -> Rows {
     let mut all = Rows::default();
     dumps.into_iter().for_each(|(rows, _)| all.absorb(rows));
-    let named: std::collections::BTreeSet<_> = all.clusters_mut().filter(|name| !name.is_empty()).map(|name| name.clone()).collect();
+    let named: std::collections::BTreeSet<_> =
+        all.clusters_mut().filter(|name| !name.is_empty()).map(|name| name.clone()).collect();
     if let Some(only) = named.first().filter(|_| named.len() == 1) {
         all.clusters_mut().for_each(|cluster| cluster.clone_from(only));
     }

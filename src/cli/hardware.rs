@@ -34,7 +34,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Done> {
     let mut site = Site::load(args.pipeline.as_deref(), &Overrides::default())?;
     for setting in &args.set {
-        let (key, value) = setting.split_once('=').ok_or_else(|| usage(format!("`--set {setting}` has no value\nhelp: write KEY=VALUE")))?;
+        let (key, value) = setting
+            .split_once('=')
+            .ok_or_else(|| usage(format!("`--set {setting}` has no value\nhelp: write KEY=VALUE")))?;
         site.settings.site.insert(key.into(), value.into());
     }
     let dumps = dumps::gather(&args.dumps, Some(&site), || Ok(Slurm::hardware_commands().into()))?;
@@ -46,7 +48,11 @@ pub fn run(args: &Args) -> Result<Done> {
     let hardware = Hardware::new(nodes, partitions, &site.settings)?;
     if let Some(folder) = &args.out {
         let json = ("hardware.json".to_owned(), serde_json::to_string_pretty(&hardware.json())?);
-        hardware.fragments().into_iter().chain([json]).try_for_each(|(name, content)| crate::files::replace(&folder.join(name), content))?;
+        hardware
+            .fragments()
+            .into_iter()
+            .chain([json])
+            .try_for_each(|(name, content)| crate::files::replace(&folder.join(name), content))?;
     }
     if args.json {
         terminal::json(&hardware.json())?;

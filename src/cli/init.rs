@@ -32,13 +32,20 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     if args.file.exists() && !args.force {
-        return Err(usage(format!("{} exists already\nhelp: name another file, or replace it with `--force`", args.file.display())));
+        return Err(usage(format!(
+            "{} exists already\nhelp: name another file, or replace it with `--force`",
+            args.file.display()
+        )));
     }
     let (here, mut starter) = (std::env::current_dir()?, Starter::default());
     for root in &args.archive {
         archive::back_end(root).map_or(Ok(()), |refusal| Err(usage(refusal)))?;
-        let listings = archive::walk(root).map_err(|fault| usage(format!("{}: {}", fault.path.display(), fault.reason)))?;
-        starter.add_archive(files::absolute(&here, root), listings.iter().map(|listing| read_cluster(&listing.folder, &mut Warnings::default()).0));
+        let listings =
+            archive::walk(root).map_err(|fault| usage(format!("{}: {}", fault.path.display(), fault.reason)))?;
+        starter.add_archive(
+            files::absolute(&here, root),
+            listings.iter().map(|listing| read_cluster(&listing.folder, &mut Warnings::default()).0),
+        );
     }
     for path in &args.dumps {
         let read = dumps::read(path, &Options::default())?;

@@ -39,7 +39,8 @@ pub fn run(args: &Args) -> Result<Done> {
     if args.file.is_dir() {
         return Err(usage(format!("{} is a folder\nhelp: give one of its files", args.file.display())));
     }
-    let zone = jiff::tz::TimeZone::get(&args.timezone).map_err(|_| usage(format!("`{}` is not an IANA time zone", args.timezone)))?;
+    let zone = jiff::tz::TimeZone::get(&args.timezone)
+        .map_err(|_| usage(format!("`{}` is not an IANA time zone", args.timezone)))?;
     let mut done = Done::Whole;
     for (mut rows, summary) in dumps::read(&args.file, &Options { zone, columns: Vec::new() })? {
         rows.jobs.iter_mut().for_each(crate::runs::complete);
@@ -52,15 +53,29 @@ pub fn run(args: &Args) -> Result<Done> {
         if args.json {
             let mut all = json!({ "path": args.file.to_string_lossy(), "kind": summary.kind.name(), "records": summary.records, "steps": summary.steps, "time": summary.time, "rejects": summary.rejects, "warnings": warnings });
             for (table, mut rows) in tables.as_object().cloned().unwrap_or_default() {
-                rows.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut).for_each(|row| row.retain(|key, _| key != "path" && key != "stamp"));
+                rows.as_array_mut()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_object_mut)
+                    .for_each(|row| row.retain(|key, _| key != "path" && key != "stamp"));
                 all[table] = rows;
             }
             terminal::json(&all)?;
             continue;
         }
         let steps = if summary.steps > 0 { format!(", of which {} steps", summary.steps) } else { String::new() };
-        let time = if matches!(summary.kind, Kind::Squeue | Kind::Sinfo | Kind::Scontrol) { format!(", as of {}", summary.time) } else { String::new() };
-        say!("{}: {}, {}{steps}, {} refused{time}", printable(&args.file.to_string_lossy()), summary.kind.name(), counted(summary.records, "record"), summary.rejects.len())?;
+        let time = if matches!(summary.kind, Kind::Squeue | Kind::Sinfo | Kind::Scontrol) {
+            format!(", as of {}", summary.time)
+        } else {
+            String::new()
+        };
+        say!(
+            "{}: {}, {}{steps}, {} refused{time}",
+            printable(&args.file.to_string_lossy()),
+            summary.kind.name(),
+            counted(summary.records, "record"),
+            summary.rejects.len()
+        )?;
         for (table, columns) in COLUMNS {
             print_rows(tables[table].as_array().map_or(&[], Vec::as_slice), columns)?;
         }
@@ -71,7 +86,10 @@ pub fn run(args: &Args) -> Result<Done> {
 }
 
 fn print_rows(rows: &[Value], columns: &str) -> Result<()> {
-    let columns: Vec<&str> = columns.split(' ').filter(|column| rows.iter().any(|row| !row[column].is_null() && row[column] != "")).collect();
+    let columns: Vec<&str> = columns
+        .split(' ')
+        .filter(|column| rows.iter().any(|row| !row[column].is_null() && row[column] != ""))
+        .collect();
     let cell = |value: &Value| match value {
         Value::Null => "-".into(),
         Value::String(text) => shorten(text, 48),
@@ -81,7 +99,9 @@ fn print_rows(rows: &[Value], columns: &str) -> Result<()> {
     if !rows.is_empty() {
         say!("")?;
         let body = rows.iter().map(|row| columns.iter().map(|column| cell(&row[column])).collect());
-        terminal::table(&[columns.iter().map(|&column| column.to_owned()).collect()].into_iter().chain(body).collect::<Vec<_>>())?;
+        terminal::table(
+            &[columns.iter().map(|&column| column.to_owned()).collect()].into_iter().chain(body).collect::<Vec<_>>(),
+        )?;
     }
     Ok(())
 }

@@ -37,10 +37,16 @@ pub fn run(args: &Args) -> Result<()> {
     let ((lake, site), mut found) = (args.place.open(file)?, Vec::new());
     let files = lake.files(JOBS.name).filter(|file| args.cluster.as_ref().is_none_or(|name| file.part.cluster == name));
     for file in files {
-        lake.scan(&JOBS, &["run_id", "job_id", "slurm_id"], |other| other == file, |job| {
-            let is_meant = job.slurm_id == id || job.run_id == id || (job.job_id.is_some() && job.job_id == id.parse().ok());
-            found.extend(is_meant.then_some((file, job.run_id)));
-        })?;
+        lake.scan(
+            &JOBS,
+            &["run_id", "job_id", "slurm_id"],
+            |other| other == file,
+            |job| {
+                let is_meant =
+                    job.slurm_id == id || job.run_id == id || (job.job_id.is_some() && job.job_id == id.parse().ok());
+                found.extend(is_meant.then_some((file, job.run_id)));
+            },
+        )?;
     }
     if found.is_empty() {
         bail!("the lake has no job {id}\nhelp: it appears after the next `sledger run` that reads it");
@@ -75,7 +81,12 @@ fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
 impl Card<'_> {
     fn rows<R: Row>(&self, table: &Table<R>, part: &crate::lake::Part, run_id: fn(&R) -> &Text) -> Result<Vec<R>> {
         let mut rows = Vec::new();
-        self.lake.scan(table, &[], |file| file.part == *part, |row| rows.extend((run_id(&row) == self.run_id).then_some(row)))?;
+        self.lake.scan(
+            table,
+            &[],
+            |file| file.part == *part,
+            |row| rows.extend((run_id(&row) == self.run_id).then_some(row)),
+        )?;
         Ok(rows)
     }
 
@@ -84,26 +95,70 @@ impl Card<'_> {
         let gib = |bytes: i64| format!("{} GiB", self.numbers.plain(bytes as f64 / GIB as f64));
         let title = format!("Job {} on {}: {}", job.slurm_id, job.cluster, job.name.as_deref().unwrap_or("(no name)"));
         say!("{}  {}", paint(BOLD, printable(&title)), printable(job.state()))?;
-        line("Owner", &joined([named("user", &job.user_name), named("account", &job.account), named("partition", &job.partition)]))?;
-        let start = job.start_time.map(|time| format!("started {}", time.civil(&self.site.zone).strftime("%Y-%m-%d %H:%M")));
+        line(
+            "Owner",
+            &joined([
+                named("user", &job.user_name),
+                named("account", &job.account),
+                named("partition", &job.partition),
+            ]),
+        )?;
+        let start =
+            job.start_time.map(|time| format!("started {}", time.civil(&self.site.zone).strftime("%Y-%m-%d %H:%M")));
         let limit = job.time_limit_s.map(|limit| format!(" of {}", show_duration(limit))).unwrap_or_default();
-        line("Time", &joined([start, job.wait_s.map(|wait| format!("after a wait of {}", self.numbers.duration(wait as f64))), job.elapsed_s.map(|elapsed| format!("ran {}{limit}", show_duration(elapsed)))]))?;
-        let count = |count: Option<i64>, noun| count.filter(|&count| count > 0).map(|count| counted(count as usize, noun));
-        line("Allocation", &joined([count(job.nodes, "node"), count(job.cpus, "CPU"), count(job.gpus, "GPU"), job.memory_bytes.map(gib), named("on", &job.node_list)]))?;
+        line(
+            "Time",
+            &joined([
+                start,
+                job.wait_s.map(|wait| format!("after a wait of {}", self.numbers.duration(wait as f64))),
+                job.elapsed_s.map(|elapsed| format!("ran {}{limit}", show_duration(elapsed))),
+            ]),
+        )?;
+        let count =
+            |count: Option<i64>, noun| count.filter(|&count| count > 0).map(|count| counted(count as usize, noun));
+        line(
+            "Allocation",
+            &joined([
+                count(job.nodes, "node"),
+                count(job.cpus, "CPU"),
+                count(job.gpus, "GPU"),
+                job.memory_bytes.map(gib),
+                named("on", &job.node_list),
+            ]),
+        )?;
         // The archive's tables are kept by the day of the start that names the run.
         let start = job.run_id.rsplit('/').next().and_then(|start| start.parse().ok()).unwrap_or(0);
         let day = crate::lake::Part::new(&job.cluster, crate::time::Time(start).utc_day());
         let hosts = self.rows(&SOURCE_ALLOCATIONS, &day, |row| &row.run_id)?;
-        for (host, map) in hosts.iter().filter_map(|host| Some((&host.host, host.core_map.as_ref()?))).take(MOST_HOSTS) {
+        for (host, map) in hosts.iter().filter_map(|host| Some((&host.host, host.core_map.as_ref()?))).take(MOST_HOSTS)
+        {
             line("", &format!("{host} [{map}]"))?;
         }
-        let percent = |label: &str, share: Option<f64>| share.map(|share| format!("{label} {}", self.numbers.percent(share)));
-        let memory = percent("memory", job.memory_efficiency).zip(job.peak_memory_bytes).map(|(share, peak)| format!("{share} (peak {})", gib(peak)));
-        let efficiency = joined([percent("CPU", job.cpu_efficiency.or(job.cpu_utilisation)), memory, percent("GPU", job.gpu_utilisation)]);
+        let percent =
+            |label: &str, share: Option<f64>| share.map(|share| format!("{label} {}", self.numbers.percent(share)));
+        let memory = percent("memory", job.memory_efficiency)
+            .zip(job.peak_memory_bytes)
+            .map(|(share, peak)| format!("{share} (peak {})", gib(peak)));
+        let efficiency = joined([
+            percent("CPU", job.cpu_efficiency.or(job.cpu_utilisation)),
+            memory,
+            percent("GPU", job.gpu_utilisation),
+        ]);
         line("Efficiency", if efficiency.is_empty() { "n/a" } else { &efficiency })?;
         for carbon in self.rows(&JOB_CARBON, month, |row| &row.run_id)? {
-            line("Energy", &format!("{} IT, {} with PUE ({})", self.numbers.energy(carbon.it_kwh), self.numbers.energy(carbon.facility_kwh), joined([Some(carbon.basis.into()), carbon.source.map(Into::into)])))?;
-            line("Emissions", &joined([Some(self.numbers.mass(carbon.co2e_kg)), named("with defaults for", &carbon.defaults)]))?;
+            line(
+                "Energy",
+                &format!(
+                    "{} IT, {} with PUE ({})",
+                    self.numbers.energy(carbon.it_kwh),
+                    self.numbers.energy(carbon.facility_kwh),
+                    joined([Some(carbon.basis.into()), carbon.source.map(Into::into)])
+                ),
+            )?;
+            line(
+                "Emissions",
+                &joined([Some(self.numbers.mass(carbon.co2e_kg)), named("with defaults for", &carbon.defaults)]),
+            )?;
             carbon.notes.map(|notes| line("Note", &notes)).transpose()?;
         }
         self.metrics(&day)?;
@@ -113,14 +168,36 @@ impl Card<'_> {
     fn metrics(&self, day: &crate::lake::Part) -> Result<()> {
         let samples = self.rows(&SAMPLES, day, |row| &row.run_id)?;
         let row = |metric: JobMetric| {
-            let series: Vec<&[f64]> = samples.iter().filter(|sample| sample.metric == metric.metric && sample.scope == "node").map(|sample| &sample.values[..]).collect();
-            let unit = format!("{}{}", metric.unit.unwrap_or_default(), if metric.whole_node { " (whole node)" } else { "" });
-            vec![format!("  {}", metric.metric), sparkline(&series), self.numbers.plain(metric.min), self.numbers.plain(metric.avg), self.numbers.plain(metric.max), unit]
+            let series: Vec<&[f64]> = samples
+                .iter()
+                .filter(|sample| sample.metric == metric.metric && sample.scope == "node")
+                .map(|sample| &sample.values[..])
+                .collect();
+            let unit =
+                format!("{}{}", metric.unit.unwrap_or_default(), if metric.whole_node { " (whole node)" } else { "" });
+            vec![
+                format!("  {}", metric.metric),
+                sparkline(&series),
+                self.numbers.plain(metric.min),
+                self.numbers.plain(metric.avg),
+                self.numbers.plain(metric.max),
+                unit,
+            ]
         };
         let rows: Vec<_> = self.rows(&JOB_METRICS, day, |row| &row.run_id)?.into_iter().map(row).collect();
         if !rows.is_empty() {
             say!("")?;
-            terminal::table(&[vec![["  Metric", "Mean of the nodes over time", "Min", "Mean", "Max", "Unit"].map(String::from).into()], rows].concat())?;
+            terminal::table(
+                &[
+                    vec![
+                        ["  Metric", "Mean of the nodes over time", "Min", "Mean", "Max", "Unit"]
+                            .map(String::from)
+                            .into(),
+                    ],
+                    rows,
+                ]
+                .concat(),
+            )?;
         }
         Ok(())
     }
@@ -129,11 +206,30 @@ impl Card<'_> {
         let findings = self.rows(&FINDINGS, month, |row| &row.run_id)?;
         say!("")?;
         for finding in &findings {
-            let said = finding.error.as_ref().map(|error| format!("the rule failed: {error}")).or(finding.matched.then(|| finding.message.as_deref().unwrap_or_default().into()));
-            said.map(|said| say!("  {} {}", paint(colour(AnsiColor::Yellow).bold(), format_args!("{}:", printable(&finding.tag))), printable(&said))).transpose()?;
+            let said = finding
+                .error
+                .as_ref()
+                .map(|error| format!("the rule failed: {error}"))
+                .or(finding.matched.then(|| finding.message.as_deref().unwrap_or_default().into()));
+            said.map(|said| {
+                say!(
+                    "  {} {}",
+                    paint(colour(AnsiColor::Yellow).bold(), format_args!("{}:", printable(&finding.tag))),
+                    printable(&said)
+                )
+            })
+            .transpose()?;
         }
         let count = |holds: fn(&Finding) -> bool| findings.iter().filter(|finding| holds(finding)).count();
-        line("Rules", &format!("{} matched, of {} evaluated; {} did not apply", count(|finding| finding.matched), count(|finding| finding.evaluated), count(|finding| !finding.evaluated)))?;
+        line(
+            "Rules",
+            &format!(
+                "{} matched, of {} evaluated; {} did not apply",
+                count(|finding| finding.matched),
+                count(|finding| finding.evaluated),
+                count(|finding| !finding.evaluated)
+            ),
+        )?;
         Ok(say!("")?)
     }
 }
@@ -143,11 +239,23 @@ fn sparkline(series: &[&[f64]]) -> String {
     let length = series.iter().map(|values| values.len()).max().unwrap_or(0);
     let width = SPARK_WIDTH.min(length);
     let mean = |cell: usize| {
-        let values = series.iter().flat_map(|values| values.iter().take((cell + 1) * length / width).skip(cell * length / width)).filter(|value| !value.is_nan());
+        let values = series
+            .iter()
+            .flat_map(|values| values.iter().take((cell + 1) * length / width).skip(cell * length / width))
+            .filter(|value| !value.is_nan());
         let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
         sum / count
     };
     let means: Vec<f64> = (0..width).map(mean).collect();
     let top = means.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-    means.iter().map(|mean| if mean.is_nan() { ' ' } else { ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][((mean / top * 7.0).round() as usize).min(7)] }).collect()
+    means
+        .iter()
+        .map(|mean| {
+            if mean.is_nan() {
+                ' '
+            } else {
+                ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][((mean / top * 7.0).round() as usize).min(7)]
+            }
+        })
+        .collect()
 }

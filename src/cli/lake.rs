@@ -42,7 +42,10 @@ pub fn word_and_pipeline<'a>(first: &'a str, second: Option<&'a str>) -> (&'a st
 impl Place {
     /// The lake, with the pipeline file's settings or else those of its last run.
     pub fn open(&self, positional: Option<&Path>) -> Result<(Lake, Site)> {
-        let pipeline = positional.map(Path::to_owned).or(self.pipeline.clone()).or_else(|| default_pipeline().filter(|_| self.out.is_none()));
+        let pipeline = positional
+            .map(Path::to_owned)
+            .or(self.pipeline.clone())
+            .or_else(|| default_pipeline().filter(|_| self.out.is_none()));
         let site = Site::load(pipeline.as_deref(), &Overrides { out: self.out.clone(), ..Overrides::default() })?;
         let lake = Lake::open_existing(site.out())?;
         let remembered = Site::remembered(&lake.state().settings, site.out())?;
@@ -78,11 +81,18 @@ pub fn close(args: &Close) -> Result<()> {
     let (word, file) = word_and_pipeline(&args.month, args.file.as_deref());
     let (month, (lake, site)) = (month(word).map_err(usage)?, args.place.open(file)?);
     let (revision, is_new) = pipeline::close(&site, month, Duration::from_secs(args.lock_wait))?;
-    for check in lake.read_period(&crate::tables::CHECKS, month)?.iter().filter(|check| is_new && check.passed == Some(false)) {
+    for check in
+        lake.read_period(&crate::tables::CHECKS, month)?.iter().filter(|check| is_new && check.passed == Some(false))
+    {
         terminal::warn(&format!("the month is closed with a failed check: {}: {}", check.name, check.detail));
     }
     let path = site.out().join(format!("reports/{month}/revision-{revision}/sustainability.html"));
-    Ok(say!("{} {} as revision {revision}: {}", month.name(), if is_new { "is final" } else { "was already closed, and stands" }, path.display())?)
+    Ok(say!(
+        "{} {} as revision {revision}: {}",
+        month.name(),
+        if is_new { "is final" } else { "was already closed, and stands" },
+        path.display()
+    )?)
 }
 
 /// Check every file of the lake against its manifest
@@ -100,7 +110,8 @@ pub fn verify(args: &Verify) -> Result<()> {
     let (lake, _) = args.place.open(args.file.as_deref())?;
     let (damage, files) = (lake.damage(), lake.manifest.tables.values().map(Vec::len).sum());
     if !damage.is_empty() {
-        let help = "help: restore them from a backup. A damaged file of a derived table is made again by `sledger run --full`";
+        let help =
+            "help: restore them from a backup. A damaged file of a derived table is made again by `sledger run --full`";
         bail!("the lake is damaged:\n  {}\n{help}", damage.join("\n  "));
     }
     if terminal::is_watched() {
@@ -111,7 +122,9 @@ pub fn verify(args: &Verify) -> Result<()> {
 
 /// Remove a user's or a period's rows from the lake and the reports, for good
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sledger forget pipeline.toml --user ada\n  sledger forget pipeline.toml --before 2024-01-01")]
+#[command(
+    after_help = "Examples:\n  sledger forget pipeline.toml --user ada\n  sledger forget pipeline.toml --before 2024-01-01"
+)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
 pub struct Forget {
     /// The pipeline file
@@ -139,11 +152,21 @@ pub struct Forget {
 pub fn forget(args: Forget) -> Result<()> {
     super::start_threads(None)?;
     let (_, site) = args.place.open(args.file.as_deref())?;
-    let until = args.before.map(|before| Span::new(args.from.map_or(0, |from| from.start(&site.zone)), before.start(&site.zone)));
+    let until = args
+        .before
+        .map(|before| Span::new(args.from.map_or(0, |from| from.start(&site.zone)), before.start(&site.zone)));
     let period = args.month.map(|month| month.span(&site.zone)).or(until);
     if period.is_some_and(|period| period.seconds() <= 0) || args.user.iter().any(String::is_empty) {
-        return Err(usage("that names nothing to forget\nhelp: `--from` must lie before `--before`, and a user needs a name"));
+        return Err(usage(
+            "that names nothing to forget\nhelp: `--from` must lie before `--before`, and a user needs a name",
+        ));
     }
-    let jobs = pipeline::forget(&Config::new(site)?, &pipeline::Forget { users: args.user, period, lock_wait: Duration::from_secs(args.lock_wait) })?;
-    Ok(say!("Removed {} and all that went with them. They will not be read again; the inputs themselves were not touched.", counted(jobs, "job"))?)
+    let jobs = pipeline::forget(
+        &Config::new(site)?,
+        &pipeline::Forget { users: args.user, period, lock_wait: Duration::from_secs(args.lock_wait) },
+    )?;
+    Ok(say!(
+        "Removed {} and all that went with them. They will not be read again; the inputs themselves were not touched.",
+        counted(jobs, "job")
+    )?)
 }

@@ -149,7 +149,9 @@ fn dispatch(command: Command) -> Result<Done> {
             clap_complete::generate(shell, &mut Cli::command(), "sledger", &mut script);
             say!("{}", String::from_utf8_lossy(&script))?;
         }
-        Command::Man { out: Some(folder) } => std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))?,
+        Command::Man { out: Some(folder) } => {
+            std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))?
+        }
         Command::Man { out: None } => clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?,
     }
     Ok(Done::Whole)
@@ -160,8 +162,11 @@ fn start_threads(threads: Option<u16>) -> Result<()> {
     use std::os::unix::process::CommandExt;
     // Polars sizes its own pool from this variable alone, and setting it in place needs `unsafe`.
     // Its work is small and is called from our threads, so more than one would only spin.
-    if std::env::var_os("POLARS_MAX_THREADS").is_none() && let Ok(program) = std::env::current_exe() {
-        let _ = std::process::Command::new(program).args(std::env::args_os().skip(1)).env("POLARS_MAX_THREADS", "1").exec();
+    if std::env::var_os("POLARS_MAX_THREADS").is_none()
+        && let Ok(program) = std::env::current_exe()
+    {
+        let _ =
+            std::process::Command::new(program).args(std::env::args_os().skip(1)).env("POLARS_MAX_THREADS", "1").exec();
     }
     Ok(crate::pipeline::thread_pool(threads.map(usize::from)).build_global()?)
 }

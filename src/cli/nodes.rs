@@ -52,24 +52,43 @@ pub fn run(args: &Args) -> Result<Done> {
         load_per_gpu: args.load_per_gpu.unwrap_or(set.load_per_gpu),
         load: args.load.unwrap_or(set.load),
     };
-    let dumps = dumps::gather(&args.dumps, None, || Ok(vec![Slurm::nodes_command(&dumps::LIVE.version()?), Slurm::queue_command(None)]))?;
+    let dumps = dumps::gather(&args.dumps, None, || {
+        Ok(vec![Slurm::nodes_command(&dumps::LIVE.version()?), Slurm::queue_command(None)])
+    })?;
     let saw_queue = dumps.iter().any(|(_, summary)| summary.kind == crate::slurm::Kind::Squeue);
     let (done, mut rows) = (dumps::complain(&dumps), dumps::joined(dumps));
     let Some((time, cluster)) = rows.node_states.iter().map(|state| (state.time, state.cluster.clone())).max() else {
-        bail!("these dumps give no node's state\nhelp: add a dump of `sinfo -N -O NodeList,StateLong,CPUsState,CPUsLoad,Gres,GresUsed`");
+        bail!(
+            "these dumps give no node's state\nhelp: add a dump of `sinfo -N -O NodeList,StateLong,CPUsState,CPUsLoad,Gres,GresUsed`"
+        );
     };
     // Dumps that are given together are shown together: the newest of the nodes, with the queue nearest to it.
     rows.node_states.retain(|state| state.time == time && state.cluster == cluster);
-    let nearest = rows.queue.iter().filter(|row| row.cluster == cluster).map(|row| row.time).min_by_key(|other| (other.0 - time.0).abs());
+    let nearest = rows
+        .queue
+        .iter()
+        .filter(|row| row.cluster == cluster)
+        .map(|row| row.time)
+        .min_by_key(|other| (other.0 - time.0).abs());
     rows.queue.retain(|row| Some(row.time) == nearest && row.cluster == cluster);
     rows.queue.iter_mut().for_each(|row| row.time = time);
     let order: Vec<_> = rows.node_states.iter().map(|state| state.node.clone()).collect();
     let inventory = Inventory::new(rows.nodes, Vec::new());
-    let mut nodes = usage::join_queue(rows.node_states, &rows.queue, &Vec::from_iter(saw_queue.then_some(time)), inventory.of(&cluster).0, limits);
+    let mut nodes = usage::join_queue(
+        rows.node_states,
+        &rows.queue,
+        &Vec::from_iter(saw_queue.then_some(time)),
+        inventory.of(&cluster).0,
+        limits,
+    );
     nodes.sort_by_cached_key(|node| order.iter().position(|name| *name == node.node));
     if args.json {
         let mut rows = serde_json::to_value(&nodes)?;
-        rows.as_array_mut().into_iter().flatten().filter_map(serde_json::Value::as_object_mut).for_each(|row| row.retain(|key, _| key != "path" && key != "stamp"));
+        rows.as_array_mut()
+            .into_iter()
+            .flatten()
+            .filter_map(serde_json::Value::as_object_mut)
+            .for_each(|row| row.retain(|key, _| key != "path" && key != "stamp"));
         terminal::json(&rows)?;
     } else {
         print(&nodes, limits)?;
@@ -81,8 +100,14 @@ fn print(nodes: &[NodeSnapshot], limits: LoadLimits) -> Result<()> {
     let width = nodes.iter().map(|node| node.node.chars().count()).fold(11, usize::max);
     let known = |count: Option<i64>| count.map_or("?".into(), |count| count.to_string());
     let gpus = nodes.iter().map(|node| known(node.gpus_used).len() + known(node.gpus).len() + 1).fold(3, usize::max);
-    let rule = format!("| {} | {} + ------------ + --- + --- + --- + ---------- |", "-".repeat(width), "-".repeat(gpus));
-    say!("{rule}\n| {:>width$} | {:>gpus$} |  GJ + CJ = T | CPU | /TJ | /GU | {:>10} |\n{rule}", "Node", "G/T", "state")?;
+    let rule =
+        format!("| {} | {} + ------------ + --- + --- + --- + ---------- |", "-".repeat(width), "-".repeat(gpus));
+    say!(
+        "{rule}\n| {:>width$} | {:>gpus$} |  GJ + CJ = T | CPU | /TJ | /GU | {:>10} |\n{rule}",
+        "Node",
+        "G/T",
+        "state"
+    )?;
     let is_listed_apart = |node: &&NodeSnapshot| !node.in_service || node.powered_off;
     let red_if = |is_red: bool| if is_red { colour(AnsiColor::Red) } else { Style::new() };
     let busy = |count: Option<i64>, tint| if count > Some(0) { colour(tint) } else { Style::new() };
@@ -93,13 +118,32 @@ fn print(nodes: &[NodeSnapshot], limits: LoadLimits) -> Result<()> {
             "idle" => colour(AnsiColor::Green),
             _ => Style::new(),
         };
-        let name = paint(if passed.contains(&true) { red_if(true) } else { tint }, format_args!("{:>width$}", printable(&node.node)));
-        let used = paint(busy(node.gpus_used, AnsiColor::Magenta), format_args!("{:>1$}", known(node.gpus_used), gpus - 1 - known(node.gpus).len()));
-        let [gpu_jobs, cpu_jobs] = [(node.gpu_jobs, AnsiColor::Magenta), (node.cpu_jobs, AnsiColor::Blue)].map(|(count, tint)| paint(busy(count, tint), format_args!("{:>2}", known(count))));
+        let name = paint(
+            if passed.contains(&true) { red_if(true) } else { tint },
+            format_args!("{:>width$}", printable(&node.node)),
+        );
+        let used = paint(
+            busy(node.gpus_used, AnsiColor::Magenta),
+            format_args!("{:>1$}", known(node.gpus_used), gpus - 1 - known(node.gpus).len()),
+        );
+        let [gpu_jobs, cpu_jobs] = [(node.gpu_jobs, AnsiColor::Magenta), (node.cpu_jobs, AnsiColor::Blue)]
+            .map(|(count, tint)| paint(busy(count, tint), format_args!("{:>2}", known(count))));
         let loads = [node.cpu_load, node.load_per_job, node.load_per_gpu].into_iter().zip(passed);
-        let loads: Vec<String> = loads.map(|(load, is_red)| paint(red_if(is_red), format_args!("{:>3}", load.map_or("N/A".into(), |load| (load as i64).to_string())))).collect();
+        let loads: Vec<String> = loads
+            .map(|(load, is_red)| {
+                paint(
+                    red_if(is_red),
+                    format_args!("{:>3}", load.map_or("N/A".into(), |load| (load as i64).to_string())),
+                )
+            })
+            .collect();
         let jobs = known(node.gpu_jobs.zip(node.cpu_jobs).map(|(gpu, cpu)| gpu + cpu));
-        say!("| {name} | {used}/{} | {gpu_jobs} + {cpu_jobs} = {jobs:>2} | {} | {} |", known(node.gpus), loads.join(" | "), paint(tint, format_args!("{state:>10}")))?;
+        say!(
+            "| {name} | {used}/{} | {gpu_jobs} + {cpu_jobs} = {jobs:>2} | {} | {} |",
+            known(node.gpus),
+            loads.join(" | "),
+            paint(tint, format_args!("{state:>10}"))
+        )?;
     }
     say!("{rule}")?;
     LEGEND.iter().try_for_each(|(name, meaning)| say!("| {name:>width$}{meaning:<0$} |", 49 + gpus))?;
@@ -108,7 +152,11 @@ fn print(nodes: &[NodeSnapshot], limits: LoadLimits) -> Result<()> {
     for node in nodes.iter().filter(is_listed_apart) {
         let state = if node.in_service { "off" } else { node.state.as_deref().unwrap_or("unknown") };
         let reason = node.reason.as_ref().map(|reason| format!(" {}", printable(reason))).unwrap_or_default();
-        say!("| {:>width$} | {} |{reason}", printable(&node.node), paint(colour(AnsiColor::Yellow), format_args!("{:>10}", printable(state))))?;
+        say!(
+            "| {:>width$} | {} |{reason}",
+            printable(&node.node),
+            paint(colour(AnsiColor::Yellow), format_args!("{:>10}", printable(state)))
+        )?;
     }
     Ok(say!("{short_rule}")?)
 }

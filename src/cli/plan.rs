@@ -16,7 +16,9 @@ use crate::text::{counted, printable};
 
 /// Size a Slurm request from a recipe, or from a job's earlier runs
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sledger plan arc --recipes desi --systems batch_config.yaml --system perlmutter-cpu --set ncameras=30\n  sledger plan --from-history relax --pipeline pipeline.toml --sbatch")]
+#[command(
+    after_help = "Examples:\n  sledger plan arc --recipes desi --systems batch_config.yaml --system perlmutter-cpu --set ncameras=30\n  sledger plan --from-history relax --pipeline pipeline.toml --sbatch"
+)]
 pub struct Args {
     /// The job type, as the recipes name it
     #[arg(required_unless_present = "from_history")]
@@ -65,42 +67,95 @@ pub struct Args {
 }
 
 fn at_least_zero(text: &str) -> Result<f64, String> {
-    text.parse().ok().filter(|number| (0.0..1e9).contains(number)).ok_or_else(|| "expected a number of at least 0".into())
+    text.parse()
+        .ok()
+        .filter(|number| (0.0..1e9).contains(number))
+        .ok_or_else(|| "expected a number of at least 0".into())
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let file = args.file.as_deref().or(args.job.as_deref().map(Path::new).filter(|path| args.from_history.is_some() && is_pipeline(path)));
+    let file = args.file.as_deref().or(args
+        .job
+        .as_deref()
+        .map(Path::new)
+        .filter(|path| args.from_history.is_some() && is_pipeline(path)));
     let Some(name) = &args.from_history else { return from_recipe(args, file) };
     let ((lake, site), mut runs) = (args.place.open(file)?, Vec::new());
-    let columns = ["cluster", "name", "user_name", "partition", "state", "start_time", "elapsed_s", "time_limit_s", "nodes", "cpus", "gpus", "memory_bytes", "cpu_used_s", "first_node_only", "peak_memory_bytes"];
-    lake.scan(&JOBS, &columns, |_| true, |job| {
-        let is_meant = job.name.as_deref() == Some(name) && args.user.as_ref().is_none_or(|user| job.user_name.as_deref() == Some(user));
-        runs.extend(is_meant.then_some(job));
-    })?;
+    let columns = [
+        "cluster",
+        "name",
+        "user_name",
+        "partition",
+        "state",
+        "start_time",
+        "elapsed_s",
+        "time_limit_s",
+        "nodes",
+        "cpus",
+        "gpus",
+        "memory_bytes",
+        "cpu_used_s",
+        "first_node_only",
+        "peak_memory_bytes",
+    ];
+    lake.scan(
+        &JOBS,
+        &columns,
+        |_| true,
+        |job| {
+            let is_meant = job.name.as_deref() == Some(name)
+                && args.user.as_ref().is_none_or(|user| job.user_name.as_deref() == Some(user));
+            runs.extend(is_meant.then_some(job));
+        },
+    )?;
     let (mut request, evidence) = plan::from_history(name, runs, args.margin / 100.0)?;
-    let system = Systems::of_partitions(&lake.read_all(&NODES)?, &lake.read_all(&PARTITIONS)?).get(request.system.as_deref()).ok().cloned().unwrap_or_default();
+    let system = Systems::of_partitions(&lake.read_all(&NODES)?, &lake.read_all(&PARTITIONS)?)
+        .get(request.system.as_deref())
+        .ok()
+        .cloned()
+        .unwrap_or_default();
     if let Some(most) = system.max_runtime.filter(|&most| request.runtime_min > most) {
-        terminal::warn(&format!("the runs call for {} minutes, and the partition allows {most}; write checkpoints", request.runtime_min));
+        terminal::warn(&format!(
+            "the runs call for {} minutes, and the partition allows {most}; write checkpoints",
+            request.runtime_min
+        ));
         request.runtime_min = most;
     }
     if let Some(most) = system.memory.map(|gb| (gb * 1024.0) as i64).filter(|&most| request.memory_mib > Some(most)) {
         terminal::warn(&format!("the runs call for more memory than the {most} MiB of the partition's smallest node"));
         request.memory_mib = Some(most);
     }
-    show(args, &request, footprint(&request, &site, &evidence.cluster, evidence.partition.as_deref(), None)?, Some(&evidence))
+    show(
+        args,
+        &request,
+        footprint(&request, &site, &evidence.cluster, evidence.partition.as_deref(), None)?,
+        Some(&evidence),
+    )
 }
 
 fn from_recipe(args: &Args, file: Option<&Path>) -> Result<()> {
     let recipes = Recipes::load(args.recipes.as_deref().unwrap_or_default())?;
     let (systems, site) = match &args.systems {
-        Some(path) => (Systems::read(path)?, Site::load(file.or(args.place.pipeline.as_deref()), &Overrides::default())?),
+        Some(path) => {
+            (Systems::read(path)?, Site::load(file.or(args.place.pipeline.as_deref()), &Overrides::default())?)
+        }
         None => {
-            let (lake, site) = args.place.open(file).map_err(|error| usage(format!("{error:#}, or give `--systems FILE`")))?;
+            let (lake, site) =
+                args.place.open(file).map_err(|error| usage(format!("{error:#}, or give `--systems FILE`")))?;
             (Systems::of_partitions(&lake.read_all(&NODES)?, &lake.read_all(&PARTITIONS)?), site)
         }
     };
-    let question = Question { job: args.job.as_deref().unwrap_or_default(), settings: &args.set, runtime_min: args.runtime, no_gpu: args.no_gpu };
-    let name = if args.system.is_some() || args.systems.is_none() { args.system.clone() } else { recipes.default_system(&question)? };
+    let question = Question {
+        job: args.job.as_deref().unwrap_or_default(),
+        settings: &args.set,
+        runtime_min: args.runtime,
+        no_gpu: args.no_gpu,
+    };
+    let name = if args.system.is_some() || args.systems.is_none() {
+        args.system.clone()
+    } else {
+        recipes.default_system(&question)?
+    };
     let system = systems.get(name.as_deref())?;
     let reservation = args.reservation.as_deref().map(|given| plan::reservation(given, system)).transpose()?.flatten();
     let request = Request { reservation, ..recipes.size(&question, system)? };
@@ -110,17 +165,39 @@ fn from_recipe(args: &Args, file: Option<&Path>) -> Result<()> {
         memory_gb_per_cpu: system.memory.map(|gb| gb / f64::from(system.cores_per_node)),
         ..Hardware::default()
     });
-    let cluster = system.cluster.as_deref().or(site.settings.cluster.first().and_then(|cluster| cluster.name.as_deref())).unwrap_or_default();
-    show(args, &request, footprint(&request, &site, cluster, system.partition.as_deref().or(Some(&system.name)), own)?, None)
+    let cluster = system
+        .cluster
+        .as_deref()
+        .or(site.settings.cluster.first().and_then(|cluster| cluster.name.as_deref()))
+        .unwrap_or_default();
+    show(
+        args,
+        &request,
+        footprint(&request, &site, cluster, system.partition.as_deref().or(Some(&system.name)), own)?,
+        None,
+    )
 }
 
 /// IT energy and emissions if the request ran to its limit at full use, where its hardware is known.
-fn footprint(request: &Request, site: &Site, cluster: &str, partition: Option<&str>, own: Option<Hardware>) -> Result<Option<(f64, f64)>> {
+fn footprint(
+    request: &Request,
+    site: &Site,
+    cluster: &str,
+    partition: Option<&str>,
+    own: Option<Hardware>,
+) -> Result<Option<(f64, f64)>> {
     let factors = site.factors()?;
-    let serves = |hardware: &&Hardware| hardware.watts_per_cpu.is_some() && (hardware.partitions.is_empty() || hardware.partitions.iter().any(|name| Some(name.as_str()) == partition));
-    let Some(hardware) = own.or_else(|| factors.of(cluster).hardware.iter().find(serves).cloned()) else { return Ok(None) };
+    let serves = |hardware: &&Hardware| {
+        hardware.watts_per_cpu.is_some()
+            && (hardware.partitions.is_empty()
+                || hardware.partitions.iter().any(|name| Some(name.as_str()) == partition))
+    };
+    let Some(hardware) = own.or_else(|| factors.of(cluster).hardware.iter().find(serves).cloned()) else {
+        return Ok(None);
+    };
     let memory = request.memory_mib.map(|mib| (mib * request.nodes) as f64 / 1024.0);
-    let kwh = carbon::request_kwh(&hardware, request.runtime_min / 60.0, request.ncores as f64, request.gpus as f64, memory);
+    let kwh =
+        carbon::request_kwh(&hardware, request.runtime_min / 60.0, request.ncores as f64, request.gpus as f64, memory);
     Ok(Some((kwh, kwh * factors.latest_kg_per_kwh(cluster))))
 }
 
@@ -142,20 +219,54 @@ fn show(args: &Args, request: &Request, footprint: Option<(f64, f64)>, evidence:
         request.reservation.as_ref().map(|name| format!("reservation {name}")),
         cost,
     ];
-    let sizes = [counted(request.ncores as usize, "core"), counted(request.nodes as usize, "node"), format!("{} min", numbers.exact(request.runtime_min))];
+    let sizes = [
+        counted(request.ncores as usize, "core"),
+        counted(request.nodes as usize, "node"),
+        format!("{} min", numbers.exact(request.runtime_min)),
+    ];
     let place = request.system.as_ref().map(|system| format!(" on {system}")).unwrap_or_default();
-    say!("{}", printable(&format!("{}{place}: {}", request.job, sizes.into_iter().chain(optional.into_iter().flatten()).collect::<Vec<_>>().join(", "))))?;
+    say!(
+        "{}",
+        printable(&format!(
+            "{}{place}: {}",
+            request.job,
+            sizes.into_iter().chain(optional.into_iter().flatten()).collect::<Vec<_>>().join(", ")
+        ))
+    )?;
     let Some(evidence) = evidence else { return Ok(()) };
     let Evidence { runs, timeouts, out_of_memory, margin, .. } = *evidence;
-    say!("\nFrom {}, of which {timeouts} timed out and {out_of_memory} ran out of memory, with a margin of {:.0} %:\n", counted(runs, "run"), margin * 100.0)?;
+    say!(
+        "\nFrom {}, of which {timeouts} timed out and {out_of_memory} ran out of memory, with a margin of {:.0} %:\n",
+        counted(runs, "run"),
+        margin * 100.0
+    )?;
     let row = |name: &str, values: [Option<f64>; 3], saved: f64, unit: &str| {
         let change = format!("{} {unit}{}", numbers.plain(saved.abs()), if saved < 0.0 { " more" } else { "" });
-        [name.to_owned()].into_iter().chain(values.map(|value| numbers.count(value.map(f64::ceil)))).chain([change]).collect()
+        [name.to_owned()]
+            .into_iter()
+            .chain(values.map(|value| numbers.count(value.map(f64::ceil))))
+            .chain([change])
+            .collect()
     };
     terminal::table(&[
         ["", "Last asked for", "Most used", "Now ask for", "Would have saved"].map(String::from).into(),
-        row("Minutes", [evidence.requested_min, evidence.longest_min, Some(request.runtime_min)], evidence.saved_limit_hours, "hours of limit"),
-        row("MiB a node", [evidence.requested_memory_mib, evidence.peak_memory_mib, request.memory_mib.map(|mib| mib as f64)], evidence.saved_gib_hours, "GiB-hours"),
-        row("CPUs", [evidence.requested_cpus.map(|cpus| cpus as f64), evidence.most_cpus_used, Some(request.ncores as f64)], evidence.saved_cpu_hours, "CPU-hours"),
+        row(
+            "Minutes",
+            [evidence.requested_min, evidence.longest_min, Some(request.runtime_min)],
+            evidence.saved_limit_hours,
+            "hours of limit",
+        ),
+        row(
+            "MiB a node",
+            [evidence.requested_memory_mib, evidence.peak_memory_mib, request.memory_mib.map(|mib| mib as f64)],
+            evidence.saved_gib_hours,
+            "GiB-hours",
+        ),
+        row(
+            "CPUs",
+            [evidence.requested_cpus.map(|cpus| cpus as f64), evidence.most_cpus_used, Some(request.ncores as f64)],
+            evidence.saved_cpu_hours,
+            "CPU-hours",
+        ),
     ])
 }

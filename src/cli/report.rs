@@ -11,7 +11,9 @@ use crate::time::Month;
 
 /// Write the reports again from the lake, or a statement for one user or account
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sledger report pipeline.toml --month 2026-11\n  sledger report pipeline.toml --user ada")]
+#[command(
+    after_help = "Examples:\n  sledger report pipeline.toml --month 2026-11\n  sledger report pipeline.toml --user ada"
+)]
 pub struct Args {
     /// The pipeline file
     #[arg(value_name = "PIPELINE")]
@@ -32,10 +34,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let (lake, site) = args.place.open(args.file.as_deref())?;
     if args.user.is_some() || args.account.is_some() {
-        let (path, markdown) = report::statement(&lake, &site, &Subject { user: args.user, account: args.account }, args.month)?;
+        let (path, markdown) =
+            report::statement(&lake, &site, &Subject { user: args.user, account: args.account }, args.month)?;
         terminal::note(&format!("saved as {}", path.display()));
         return Ok(say!("{}", markdown.trim_end())?);
     }
-    let path = args.month.map_or_else(|| report::refresh(&lake, &site, true), |month| report::month(&lake, &site, month))?;
+    let path =
+        args.month.map_or_else(|| report::refresh(&lake, &site, true), |month| report::month(&lake, &site, month))?;
     Ok(say!("{}", path.display())?)
 }

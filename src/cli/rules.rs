@@ -89,7 +89,10 @@ pub fn run(mut args: Args) -> Result<Done> {
     if let Tool::Check { files } = &mut args.tool {
         args.rules.append(files);
     }
-    let site = Site::load(args.pipeline.as_deref(), &Overrides { rules: args.rules, parameters: args.parameters, ..Overrides::default() })?;
+    let site = Site::load(
+        args.pipeline.as_deref(),
+        &Overrides { rules: args.rules, parameters: args.parameters, ..Overrides::default() },
+    )?;
     let rules = RuleSet::load(&site.settings.rules.files, site.settings.rules.parameters.as_deref())?;
     if matches!(args.tool, Tool::Check { .. }) && !rules.mistakes.is_empty() {
         return Err(usage(rules.mistakes.join("\n\n")));
@@ -97,23 +100,37 @@ pub fn run(mut args: Args) -> Result<Done> {
     rules.all_warnings().for_each(|warning| terminal::warn(&warning));
     match args.tool {
         Tool::Check { .. } => say!("No mistake in {}.", counted(rules.rules.len(), "rule"))?,
-        Tool::Eval { job, expr, template, json } => explore(&job, &rules, &site, |session, _| eval(session, &expr, template, json))?,
-        Tool::Debug { job, dump } => explore(&job, &rules, &site, |session, id| debug::run(session, &rules, dump.as_deref(), id))?,
+        Tool::Eval { job, expr, template, json } => {
+            explore(&job, &rules, &site, |session, _| eval(session, &expr, template, json))?
+        }
+        Tool::Debug { job, dump } => {
+            explore(&job, &rules, &site, |session, id| debug::run(session, &rules, dump.as_deref(), id))?
+        }
         Tool::Test { archive, json } => return test(&archive, &rules, &site, json),
     }
     Ok(Done::Whole)
 }
 
-fn explore(folder: &Path, rules: &RuleSet, site: &Site, body: impl FnOnce(&mut Session, i64) -> Result<()>) -> Result<()> {
+fn explore(
+    folder: &Path,
+    rules: &RuleSet,
+    site: &Site,
+    body: impl FnOnce(&mut Session, i64) -> Result<()>,
+) -> Result<()> {
     let whole = std::path::absolute(folder)?;
     if !whole.join("meta.json").exists() {
-        return Err(usage(format!("{} holds no meta.json\nhelp: give one job's folder, such as ARCHIVE/CLUSTER/1/234/1700000000", folder.display())));
+        return Err(usage(format!(
+            "{} holds no meta.json\nhelp: give one job's folder, such as ARCHIVE/CLUSTER/1/234/1700000000",
+            folder.display()
+        )));
     }
     let above = whole.ancestors().take(5).find(|above| above.join("cluster.json").exists());
-    let (cluster, broken) = above.map_or_else(|| (Cluster::named(""), None), |above| read_cluster(above, &mut Warnings::default()));
+    let (cluster, broken) =
+        above.map_or_else(|| (Cluster::named(""), None), |above| read_cluster(above, &mut Warnings::default()));
     broken.map_or(Ok(()), |broken| Err(anyhow!(fault(&broken))))?;
     let budget = Budget::new(0);
-    let mut job = archive::load(&whole, &cluster, &budget, (site.settings.limits.job_mib as usize) << 20).map_err(|broken| anyhow!(fault(&broken)))?;
+    let mut job = archive::load(&whole, &cluster, &budget, (site.settings.limits.job_mib as usize) << 20)
+        .map_err(|broken| anyhow!(fault(&broken)))?;
     let id = job.meta.job_id;
     rules.explore(&mut job, site.settings.metrics.edges, |session| body(session, id))
 }
@@ -141,8 +158,15 @@ struct Tally {
 impl Tally {
     fn add(&mut self, finding: Finding) {
         let about = |text: &str| format!("job {} on {}: {text}", finding.job_id.unwrap_or(0), finding.cluster);
-        (self.evaluated, self.matched, self.errors) = (self.evaluated + usize::from(finding.evaluated), self.matched + usize::from(finding.matched), self.errors + usize::from(finding.error.is_some()));
-        self.examples.extend((finding.matched && self.matched <= EXAMPLES).then(|| about(finding.message.as_deref().unwrap_or_default())));
+        (self.evaluated, self.matched, self.errors) = (
+            self.evaluated + usize::from(finding.evaluated),
+            self.matched + usize::from(finding.matched),
+            self.errors + usize::from(finding.error.is_some()),
+        );
+        self.examples.extend(
+            (finding.matched && self.matched <= EXAMPLES)
+                .then(|| about(finding.message.as_deref().unwrap_or_default())),
+        );
         self.first_error = self.first_error.take().or(finding.error.as_deref().map(about));
         self.first_reason = self.first_reason.take().or(finding.reason.as_deref().map(about));
     }
@@ -152,7 +176,10 @@ fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
     archive::back_end(root).map_or(Ok(()), |refusal| Err(usage(refusal)))?;
     crate::pipeline::thread_pool(None).build_global()?;
     let (limits, mut jobs, mut rejects) = (site.settings.limits, 0, Vec::new());
-    let (budget, mut tallies) = (Budget::new((limits.memory_mib as usize) << 20), Vec::from_iter(rules.rules.iter().map(|rule| Tally { tag: rule.tag.to_string(), ..Tally::default() })));
+    let (budget, mut tallies) = (
+        Budget::new((limits.memory_mib as usize) << 20),
+        Vec::from_iter(rules.rules.iter().map(|rule| Tally { tag: rule.tag.to_string(), ..Tally::default() })),
+    );
     for listing in archive::walk(root).map_err(|broken| usage(fault(&broken)))? {
         let (cluster, broken) = read_cluster(&listing.folder, &mut Warnings::default());
         rejects.extend(listing.faults.iter().chain(&broken).map(fault));
@@ -161,9 +188,14 @@ fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
             let run = job.sighting(&cluster.name);
             Ok(rules.judge_archived(&mut job, &run, site.settings.metrics.edges))
         };
-        for outcome in listing.jobs.chunks(4096).flat_map(|some| some.par_iter().map(judge).collect::<Vec<Result<_, Fault>>>()) {
+        for outcome in
+            listing.jobs.chunks(4096).flat_map(|some| some.par_iter().map(judge).collect::<Vec<Result<_, Fault>>>())
+        {
             jobs += usize::from(outcome.is_ok());
-            outcome.map_or_else(|broken| rejects.push(fault(&broken)), |findings| tallies.iter_mut().zip(findings).for_each(|(tally, finding)| tally.add(finding)));
+            outcome.map_or_else(
+                |broken| rejects.push(fault(&broken)),
+                |findings| tallies.iter_mut().zip(findings).for_each(|(tally, finding)| tally.add(finding)),
+            );
         }
     }
     terminal::list_rejects(&rejects, "`sledger run` lists all");
@@ -180,11 +212,25 @@ fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
 
 fn print_tallies(jobs: usize, tallies: &[Tally]) -> Result<()> {
     say!("{}\n", counted(jobs, "job"))?;
-    let rows = tallies.iter().map(|tally| vec![tally.tag.clone(), tally.evaluated.to_string(), tally.matched.to_string(), tally.errors.to_string()]);
-    terminal::table(&[["Rule", "Evaluated", "Matched", "Errors"].map(String::from).to_vec()].into_iter().chain(rows).collect::<Vec<_>>())?;
+    let rows = tallies.iter().map(|tally| {
+        vec![tally.tag.clone(), tally.evaluated.to_string(), tally.matched.to_string(), tally.errors.to_string()]
+    });
+    terminal::table(
+        &[["Rule", "Evaluated", "Matched", "Errors"].map(String::from).to_vec()]
+            .into_iter()
+            .chain(rows)
+            .collect::<Vec<_>>(),
+    )?;
     for tally in tallies {
-        let skipped = tally.first_reason.iter().filter(|_| tally.evaluated == 0).map(|reason| format!("skipped {reason}"));
-        let lines: Vec<String> = tally.examples.iter().cloned().chain(tally.first_error.iter().map(|error| format!("error in {error}"))).chain(skipped).collect();
+        let skipped =
+            tally.first_reason.iter().filter(|_| tally.evaluated == 0).map(|reason| format!("skipped {reason}"));
+        let lines: Vec<String> = tally
+            .examples
+            .iter()
+            .cloned()
+            .chain(tally.first_error.iter().map(|error| format!("error in {error}")))
+            .chain(skipped)
+            .collect();
         if !lines.is_empty() {
             say!("\n{}", paint(BOLD, printable(&tally.tag)))?;
             lines.iter().try_for_each(|line| say!("  {}", printable(line)))?;

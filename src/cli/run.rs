@@ -15,7 +15,9 @@ use crate::text::counted;
 
 /// Read new dumps and archived jobs, update the lake, and write the reports
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sledger run pipeline.toml\n  sledger run --archive /var/lib/job-archive --dumps dumps --out out")]
+#[command(
+    after_help = "Examples:\n  sledger run pipeline.toml\n  sledger run --archive /var/lib/job-archive --dumps dumps --out out"
+)]
 pub struct Args {
     /// The pipeline file. Flags override it, and are enough without one
     pipeline: Option<PathBuf>,
@@ -65,19 +67,32 @@ pub fn run(mut args: Args) -> Result<Done> {
     }
     let has_inputs = !args.archive.is_empty() || !args.dumps.is_empty();
     let pipeline = args.pipeline.or_else(|| lake::default_pipeline().filter(|_| !has_inputs && args.out.is_none()));
-    let overrides = Overrides { archives: args.archive, dumps: args.dumps, cluster: args.cluster, rules: args.rules, parameters: args.parameters, out: args.out, prometheus: args.prometheus };
+    let overrides = Overrides {
+        archives: args.archive,
+        dumps: args.dumps,
+        cluster: args.cluster,
+        rules: args.rules,
+        parameters: args.parameters,
+        out: args.out,
+        prometheus: args.prometheus,
+    };
     let mut site = Site::load(pipeline.as_deref(), &overrides)?;
     if pipeline.is_none() && !has_inputs {
         let lake = Lake::open(site.out())?;
         if lake.is_new() {
-            return Err(usage("there is nothing to read\nhelp: give a pipeline file, `--archive DIR` or `--dumps PATH`; `sledger demo DIR` makes an example"));
+            return Err(usage(
+                "there is nothing to read\nhelp: give a pipeline file, `--archive DIR` or `--dumps PATH`; `sledger demo DIR` makes an example",
+            ));
         }
         site = Site::remembered(&lake.state().settings, site.out())?.overridden(&overrides)?;
     }
     if args.dry_run {
         return dry_run(&Config::new(site)?, args.full, args.json);
     }
-    let (textfile, options) = (site.settings.prometheus.clone(), Options { full: args.full, lock_wait: Duration::from_secs(args.lock_wait), pieces: None });
+    let (textfile, options) = (
+        site.settings.prometheus.clone(),
+        Options { full: args.full, lock_wait: Duration::from_secs(args.lock_wait), pieces: None },
+    );
     let outcome = Config::new(site).and_then(|config| pipeline::run(&config, &options, &Progress::start()?));
     let done = outcome.as_ref().map(|outcome| if outcome.new_rejects.is_empty() { Done::Whole } else { Done::Partly });
     if let Some(Err(error)) = textfile.map(|path| prometheus::write(&path, outcome.as_ref().ok())) {
@@ -97,9 +112,18 @@ pub fn show(outcome: &Outcome, json: bool) -> Result<()> {
     if terminal::is_watched() {
         let Outcome { dumps_read, archive_jobs_read, inputs_unchanged, jobs, rejects, .. } = *outcome;
         let seconds: f64 = outcome.stage_seconds.values().sum();
-        let read = format!("{} and {} in {seconds:.1} s; {} unchanged", counted(dumps_read, "dump"), counted(archive_jobs_read, "archived job"), counted(inputs_unchanged, "input"));
+        let read = format!(
+            "{} and {} in {seconds:.1} s; {} unchanged",
+            counted(dumps_read, "dump"),
+            counted(archive_jobs_read, "archived job"),
+            counted(inputs_unchanged, "input")
+        );
         terminal::tell(BOLD, "   read ", &read);
-        terminal::tell(BOLD, "   lake ", &format!("{}, {}, generation {}", counted(jobs, "job"), counted(rejects, "reject"), outcome.generation));
+        terminal::tell(
+            BOLD,
+            "   lake ",
+            &format!("{}, {}, generation {}", counted(jobs, "job"), counted(rejects, "reject"), outcome.generation),
+        );
         terminal::tell(BOLD, " report ", &outcome.report.to_string_lossy());
     }
     Ok(())

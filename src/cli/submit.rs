@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use super::Done;
 use super::dumps::LIVE;
 use super::terminal::{self, Progress};
-use super::Done;
 use crate::config::{Config, Overrides, Site};
 use crate::files;
 use crate::pipeline::backfill::{self, Backfill};
@@ -70,7 +70,8 @@ pub fn step(step: &Step) -> Result<Done> {
 }
 
 pub fn run(args: &Args) -> Result<Done> {
-    let config = Config::new(Site::load(Some(&args.pipeline), &Overrides { out: args.out.clone(), ..Overrides::default() })?)?;
+    let config =
+        Config::new(Site::load(Some(&args.pipeline), &Overrides { out: args.out.clone(), ..Overrides::default() })?)?;
     let most = LIVE.setting("MaxArraySize").ok().and_then(|size| size.parse().ok()).unwrap_or(MAX_ARRAY_SIZE);
     let backfill = Backfill::new(&config, args.shards.map(|shards| shards as usize), most)?;
     let (out, logs) = (config.site.out(), config.site.out().join("submit"));
@@ -86,13 +87,27 @@ pub fn run(args: &Args) -> Result<Done> {
         let path = logs.join(name);
         files::replace(&path, script)?;
         let answer = LIVE.text(&[&["sbatch", "--parsable"], options, &[&path.to_string_lossy()]].concat())?;
-        Ok(answer.lines().last().and_then(|line| line.split(';').next()).context("sbatch printed no job id")?.trim().to_owned())
+        Ok(answer
+            .lines()
+            .last()
+            .and_then(|line| line.split(';').next())
+            .context("sbatch printed no job id")?
+            .trim()
+            .to_owned())
     };
     let array = (backfill.shards() > 0).then(|| submit("array.sh", &array, &[])).transpose()?;
     let dependency = array.as_ref().map(|id| format!("--dependency=afterok:{id}"));
-    let publisher = submit("publish.sh", &publish, &Vec::from_iter(dependency.as_deref())).inspect_err(|_| drop(array.as_ref().map(|id| LIVE.text(&["scancel", id]))))?;
-    let tasks = array.as_ref().map(|id| format!("array {id} with {}, and ", counted(backfill.shards(), "task"))).unwrap_or_default();
-    let saved = if backfill.saved > 0 { format!("; {} from before are kept", counted(backfill.saved, "piece")) } else { String::new() };
+    let publisher = submit("publish.sh", &publish, &Vec::from_iter(dependency.as_deref()))
+        .inspect_err(|_| drop(array.as_ref().map(|id| LIVE.text(&["scancel", id]))))?;
+    let tasks = array
+        .as_ref()
+        .map(|id| format!("array {id} with {}, and ", counted(backfill.shards(), "task")))
+        .unwrap_or_default();
+    let saved = if backfill.saved > 0 {
+        format!("; {} from before are kept", counted(backfill.saved, "piece"))
+    } else {
+        String::new()
+    };
     say!("Submitted {tasks}job {publisher} to publish{saved}. Logs go to {}.", logs.display())?;
     if !args.wait {
         return Ok(Done::Whole);
@@ -100,9 +115,20 @@ pub fn run(args: &Args) -> Result<Done> {
     wait_for(&array.iter().chain([&publisher]).cloned().collect::<Vec<_>>().join(","))?;
     // sbatch --wait exits 0 for a job that was cancelled, so only what the jobs left counts.
     let Some(outcome) = backfill.outcome(out) else {
-        let tasks: Vec<String> = backfill.unfinished().iter().map(|task| format!("{}_{task}", array.as_deref().unwrap_or_default())).collect();
-        let what = if tasks.is_empty() { format!("the publishing job {publisher}") } else { format!("task {}", tasks.join(", task ")) };
-        bail!("{what} did not finish, so nothing was published\nhelp: see the logs in {}, then submit again, which redoes only what is missing", logs.display());
+        let tasks: Vec<String> = backfill
+            .unfinished()
+            .iter()
+            .map(|task| format!("{}_{task}", array.as_deref().unwrap_or_default()))
+            .collect();
+        let what = if tasks.is_empty() {
+            format!("the publishing job {publisher}")
+        } else {
+            format!("task {}", tasks.join(", task "))
+        };
+        bail!(
+            "{what} did not finish, so nothing was published\nhelp: see the logs in {}, then submit again, which redoes only what is missing",
+            logs.display()
+        );
     };
     let rejects: Vec<String> = serde_json::from_value(outcome["new_rejects"].clone())?;
     terminal::list_rejects(&rejects, "the table `rejects` lists all");
@@ -112,22 +138,51 @@ pub fn run(args: &Args) -> Result<Done> {
 
 fn scripts(args: &Args, site: &Site, backfill: &Backfill, logs: &Path) -> Result<[String; 2]> {
     let (settings, recipes, gb) = (&site.settings.submit, Recipes::load("sledger")?, |bytes: u64| bytes as f64 / 1e9);
-    let place = [("partition", args.partition.as_ref().or(settings.partition.as_ref())), ("account", args.account.as_ref().or(settings.account.as_ref()))];
+    let place = [
+        ("partition", args.partition.as_ref().or(settings.partition.as_ref())),
+        ("account", args.account.as_ref().or(settings.account.as_ref())),
+    ];
     let place = place.into_iter().filter_map(|(option, value)| Some(format!("--{option}={}", value?)));
-    let common: Vec<String> = place.chain([format!("--chdir={}", logs.display())]).chain(settings.options.iter().chain(&args.sbatch_option).cloned()).collect();
+    let common: Vec<String> = place
+        .chain([format!("--chdir={}", logs.display())])
+        .chain(settings.options.iter().chain(&args.sbatch_option).cloned())
+        .collect();
     let quoted = |path: &Path| Ok::<_, anyhow::Error>(shlex::try_quote(&path.to_string_lossy())?.into_owned());
     let command = format!("exec {} backfill {}", quoted(&std::env::current_exe()?)?, quoted(&backfill.folder)?);
     let script = |job: &str, stored: u64, own: Vec<String>, flags: &str| -> Result<String> {
-        let inputs = [format!("stored_gb={}", gb(stored)), format!("largest_job_gb={}", gb(backfill.largest_job_bytes()))];
-        let sized = recipes.size(&Question { job, settings: &inputs, ..Question::default() }, &System { cores_per_node: u32::MAX, ..System::default() })?;
-        let request = Request { job: format!("sledger-{job}"), threaded: true, options: [own, common.clone()].concat(), ..sized };
-        Ok(format!("{}\n{command} --threads \"${{SLURM_CPUS_PER_TASK:-{}}}\"{flags}\n", request.header()?, request.ncores))
+        let inputs =
+            [format!("stored_gb={}", gb(stored)), format!("largest_job_gb={}", gb(backfill.largest_job_bytes()))];
+        let sized = recipes.size(
+            &Question { job, settings: &inputs, ..Question::default() },
+            &System { cores_per_node: u32::MAX, ..System::default() },
+        )?;
+        let request =
+            Request { job: format!("sledger-{job}"), threaded: true, options: [own, common.clone()].concat(), ..sized };
+        Ok(format!(
+            "{}\n{command} --threads \"${{SLURM_CPUS_PER_TASK:-{}}}\"{flags}\n",
+            request.header()?,
+            request.ncores
+        ))
     };
-    let array = format!("--array=0-{}%{}", backfill.shards().saturating_sub(1), args.throttle.or(settings.throttle).unwrap_or(THROTTLE).max(1));
+    let array = format!(
+        "--array=0-{}%{}",
+        backfill.shards().saturating_sub(1),
+        args.throttle.or(settings.throttle).unwrap_or(THROTTLE).max(1)
+    );
     Ok([
-        script("shard", backfill.shard_bytes().max().unwrap_or(0), vec![array, "--output=shard-%A_%a.log".into()], " --shard \"$SLURM_ARRAY_TASK_ID\"")?,
+        script(
+            "shard",
+            backfill.shard_bytes().max().unwrap_or(0),
+            vec![array, "--output=shard-%A_%a.log".into()],
+            " --shard \"$SLURM_ARRAY_TASK_ID\"",
+        )?,
         // Without this option the job would wait for ever once a task has failed.
-        script("publish", backfill.stale_bytes, vec!["--kill-on-invalid-dep=yes".into(), "--output=publish-%j.log".into()], "")?,
+        script(
+            "publish",
+            backfill.stale_bytes,
+            vec!["--kill-on-invalid-dep=yes".into(), "--output=publish-%j.log".into()],
+            "",
+        )?,
     ])
 }
 
@@ -141,7 +196,9 @@ fn wait_for(ids: &str) -> Result<()> {
             Ok(listed) if listed.is_empty() => return Ok(()),
             Ok(_) => failures = 0,
             Err(error) if error.to_string().contains("Invalid job id") => return Ok(()),
-            Err(error) if failures == MOST_FAILURES => return Err(error.context(format!("cannot follow jobs {ids}, which go on by themselves"))),
+            Err(error) if failures == MOST_FAILURES => {
+                return Err(error.context(format!("cannot follow jobs {ids}, which go on by themselves")));
+            }
             Err(_) => failures += 1,
         }
     }

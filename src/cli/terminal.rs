@@ -1,8 +1,8 @@
 //! Printing, colour, progress bars and signals.
 
 use std::io::{IsTerminal, Write};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
@@ -84,13 +84,21 @@ pub fn aligned(rows: &[Vec<String>], gap: &str) -> Vec<String> {
     let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
     let width = |at: usize| rows.iter().filter_map(|row| row.get(at)).map(|cell| cell.width()).max().unwrap_or(0);
     let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<std::borrow::Cow<str>>| row.iter().zip(&widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width()))).collect::<Vec<_>>().join(gap);
+    let line = |row: &Vec<std::borrow::Cow<str>>| {
+        row.iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width())))
+            .collect::<Vec<_>>()
+            .join(gap)
+    };
     rows.iter().map(line).collect()
 }
 
 /// Prints rows under their first, which is the header.
 pub fn table(rows: &[Vec<String>]) -> Result<()> {
-    let styled = |(index, line): (usize, &String)| say!("{}", paint(if index == 0 { BOLD } else { Style::new() }, line.trim_end()));
+    let styled = |(index, line): (usize, &String)| {
+        say!("{}", paint(if index == 0 { BOLD } else { Style::new() }, line.trim_end()))
+    };
     Ok(aligned(rows, "  ").iter().enumerate().try_for_each(styled)?)
 }
 
@@ -112,7 +120,9 @@ impl Progress {
         // With a handler, a limit on file size is an error that can be reported.
         signal_hook::flag::register(SIGXFSZ, Arc::default())?;
         let bar = if is_watched() { ProgressBar::new(0) } else { ProgressBar::hidden() };
-        bar.set_style(ProgressStyle::with_template("{msg:20} {bar:32} {percent:>3} %  {elapsed}")?.progress_chars("█░"));
+        bar.set_style(
+            ProgressStyle::with_template("{msg:20} {bar:32} {percent:>3} %  {elapsed}")?.progress_chars("█░"),
+        );
         Ok(Self { bar, signal })
     }
 }

@@ -18,11 +18,19 @@ const ANY_AMOUNT: RangeInclusive<f64> = 0.0..=1e12;
 pub fn load(site: &Site) -> Result<Factors> {
     let carbon = &site.settings.carbon;
     let open = |path: &Path| Sheet::read(path, &site.zone, carbon.date_order);
-    let varying = |key: &str, setting: &Option<NumberOrFile>, range, read: &mut dyn FnMut(&Sheet) -> Result<Varying>| match setting {
+    let varying = |key: &str,
+                   setting: &Option<NumberOrFile>,
+                   range,
+                   read: &mut dyn FnMut(&Sheet) -> Result<Varying>| match setting {
         None => Ok(Varying::default()),
         Some(NumberOrFile::Number(value)) => constant(key, Some(*value), range, PIPELINE),
-        Some(NumberOrFile::File(path)) if !path.exists() && file_name(path).replace(',', ".").parse::<f64>().is_ok() => {
-            bail!("`{key}` is in quotes, which makes it a file's name\nhelp: write {}", file_name(path).replace(',', "."))
+        Some(NumberOrFile::File(path))
+            if !path.exists() && file_name(path).replace(',', ".").parse::<f64>().is_ok() =>
+        {
+            bail!(
+                "`{key}` is in quotes, which makes it a file's name\nhelp: write {}",
+                file_name(path).replace(',', ".")
+            )
         }
         Some(NumberOrFile::File(path)) => Ok(Varying { source: file_name(path), ..read(&open(path)?)? }),
     };
@@ -32,11 +40,13 @@ pub fn load(site: &Site) -> Result<Factors> {
         (life_cycle, basis) = (grid.life_cycle, grid.basis);
         Ok(grid.main)
     })?;
-    intensity.constant = intensity.constant.or(within("carbon.intensity_fallback", carbon.intensity_fallback, INTENSITY)?);
+    intensity.constant =
+        intensity.constant.or(within("carbon.intensity_fallback", carbon.intensity_fallback, INTENSITY)?);
     intensity.source = carbon.intensity_source.clone().unwrap_or(intensity.source);
     let meter = carbon.meter.as_deref().map(|path| series::meter(&open(path)?)).transpose()?.unwrap_or_default();
     let pue = varying("carbon.pue", &carbon.pue, PUE, &mut |sheet| series::monthly(sheet, "pue", PUE))?;
-    let tariff = varying("carbon.tariff", &carbon.tariff, TARIFF, &mut |sheet| series::monthly(sheet, "tariff", TARIFF))?;
+    let tariff =
+        varying("carbon.tariff", &carbon.tariff, TARIFF, &mut |sheet| series::monthly(sheet, "tariff", TARIFF))?;
     let mut factors = Factors {
         zone: site.zone.clone(),
         prices: Prices { pue: pue.or(Varying::metered_pue(&meter, None, &site.zone)), intensity, life_cycle, tariff },
@@ -49,7 +59,11 @@ pub fn load(site: &Site) -> Result<Factors> {
         wue: within("carbon.wue", carbon.wue, 0.0..=100.0)?,
         residual_mix: within("carbon.residual_mix", carbon.residual_mix, INTENSITY)?,
         contracts: carbon.contract.clone(),
-        successful_states: carbon.successful_states.iter().map(|state| values::job_state(&state.to_uppercase()).unwrap_or_default()).collect(),
+        successful_states: carbon
+            .successful_states
+            .iter()
+            .map(|state| values::job_state(&state.to_uppercase()).unwrap_or_default())
+            .collect(),
         ranges: carbon.ranges,
         clusters: Vec::new(),
         other_clusters: ClusterFactors::default(),
@@ -93,15 +107,21 @@ fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<Clu
     if carbon.pue.is_none() && settings.name.is_some() {
         own.prices.pue = Varying::metered_pue(&factors.meter, settings.name.as_deref(), &site.zone).or(own.prices.pue);
     }
-    let adopt = |own: &mut ClusterFactors, path: &Path, hardware: Vec<Hardware>, [pue, intensity, tariff]: [Option<f64>; 3]| {
-        let (name, prices) = (file_name(path), &mut own.prices);
-        let wanted = [(&mut prices.pue, "PUE", pue, PUE), (&mut prices.intensity, "intensity", intensity, INTENSITY), (&mut prices.tariff, "cost", tariff, TARIFF)];
-        for (price, key, value, range) in wanted {
-            *price = std::mem::take(price).or(constant(&format!("{key} in {name}"), value, range, &name)?);
-        }
-        own.hardware.extend(hardware.into_iter().map(|hardware| Hardware { source: Some(name.clone()), ..hardware }));
-        anyhow::Ok(())
-    };
+    let adopt =
+        |own: &mut ClusterFactors, path: &Path, hardware: Vec<Hardware>, [pue, intensity, tariff]: [Option<f64>; 3]| {
+            let (name, prices) = (file_name(path), &mut own.prices);
+            let wanted = [
+                (&mut prices.pue, "PUE", pue, PUE),
+                (&mut prices.intensity, "intensity", intensity, INTENSITY),
+                (&mut prices.tariff, "cost", tariff, TARIFF),
+            ];
+            for (price, key, value, range) in wanted {
+                *price = std::mem::take(price).or(constant(&format!("{key} in {name}"), value, range, &name)?);
+            }
+            own.hardware
+                .extend(hardware.into_iter().map(|hardware| Hardware { source: Some(name.clone()), ..hardware }));
+            anyhow::Ok(())
+        };
     if let Some(path) = &settings.gqueue {
         let file = Gqueue::read(path)?;
         let hardware = file.partitions.iter().map(|partition| partition.hardware()).collect();
@@ -110,7 +130,12 @@ fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<Clu
     }
     if let Some(path) = &settings.ga4hpc {
         let file = Ga4hpc::read(path)?;
-        adopt(&mut own, path, file.hardware().collect(), [file.pue, file.intensity, file.energy_cost.as_ref().map(|cost| cost.cost)])?;
+        adopt(
+            &mut own,
+            path,
+            file.hardware().collect(),
+            [file.pue, file.intensity, file.energy_cost.as_ref().map(|cost| cost.cost)],
+        )?;
         let granularity = within("granularity_memory_request", file.granularity_memory_request, 1e-3..=1e4)?;
         own.memory_granularity_gb = own.memory_granularity_gb.or(granularity);
         factors.currency = factors.currency.take().or(file.energy_cost.and_then(|cost| cost.currency));

@@ -47,7 +47,11 @@ impl Gqueue {
     pub fn read(path: &Path) -> Result<Self> {
         let file: Self = text::parse_json(&path.to_string_lossy(), &text::read(path)?)?;
         if file.partition(&file.default_partition).is_none() {
-            bail!("{}: `default_partition` is `{}`, which no `partition_names` lists", path.display(), file.default_partition);
+            bail!(
+                "{}: `default_partition` is `{}`, which no `partition_names` lists",
+                path.display(),
+                file.default_partition
+            );
         }
         Ok(file)
     }
@@ -101,10 +105,16 @@ impl Ga4hpc {
         let source = text::read(path)?;
         let is_placeholder = |line: &str| line.split('#').next().is_some_and(|code| code.contains(": <"));
         if let Some(index) = source.lines().position(is_placeholder) {
-            bail!("{}:{}: this is still the template\nhelp: replace each <placeholder> with the site's value", path.display(), index + 1);
+            bail!(
+                "{}:{}: this is still the template\nhelp: replace each <placeholder> with the site's value",
+                path.display(),
+                index + 1
+            );
         }
         let file: Self = text::read_yaml(path)?;
-        if let Some((name, odd)) = file.partitions.iter().find(|(_, one)| !["CPU", "GPU"].contains(&&*one.kind.to_uppercase())) {
+        if let Some((name, odd)) =
+            file.partitions.iter().find(|(_, one)| !["CPU", "GPU"].contains(&&*one.kind.to_uppercase()))
+        {
             bail!("{}: partition `{name}` has the type `{}`\nhelp: write CPU or GPU", path.display(), odd.kind);
         }
         Ok(file)

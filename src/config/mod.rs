@@ -16,8 +16,8 @@ use anyhow::{Context, Result, bail};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-pub use self::starter::Starter;
 pub use self::settings::{Cluster, Gpu, Settings};
+pub use self::starter::Starter;
 use crate::carbon::Factors;
 use crate::error::as_usage;
 use crate::rules::RuleSet;
@@ -84,7 +84,8 @@ impl Site {
 
     /// The settings that a lake was last written with.
     pub fn remembered(stored: &serde_json::Value, out: &Path) -> Result<Self> {
-        let mut site: Self = serde_json::from_value(stored.clone()).context("cannot read the settings in the lake's manifest")?;
+        let mut site: Self =
+            serde_json::from_value(stored.clone()).context("cannot read the settings in the lake's manifest")?;
         site.settings.out = Some(out.to_owned());
         site.checked()
     }
@@ -104,11 +105,19 @@ impl Site {
         self.zone = zone("timezone", self.settings.timezone.as_deref(), &TimeZone::UTC)?;
         let clusters = &self.settings.cluster;
         for (index, cluster) in clusters.iter().enumerate() {
-            if cluster.name.as_ref().is_some_and(|name| name.is_empty()) || (cluster.name.is_none() && clusters.len() > 1) {
-                bail!("[[cluster]] number {} has no name\nhelp: give it `name = \"...\"`, as in Slurm's ClusterName", index + 1);
+            if cluster.name.as_ref().is_some_and(|name| name.is_empty())
+                || (cluster.name.is_none() && clusters.len() > 1)
+            {
+                bail!(
+                    "[[cluster]] number {} has no name\nhelp: give it `name = \"...\"`, as in Slurm's ClusterName",
+                    index + 1
+                );
             }
             if clusters[..index].iter().any(|earlier| earlier.name == cluster.name) {
-                bail!("two [[cluster]] tables have the name `{}`\nhelp: join them", cluster.name.clone().unwrap_or_default());
+                bail!(
+                    "two [[cluster]] tables have the name `{}`\nhelp: join them",
+                    cluster.name.clone().unwrap_or_default()
+                );
             }
         }
         Ok(self)
@@ -122,20 +131,33 @@ impl Site {
         let mut sources = Vec::new();
         for cluster in &self.settings.cluster {
             let options = self.dump_options(cluster).map_err(as_usage)?;
-            let source = |path: &PathBuf| DumpSource { path: path.clone(), cluster: cluster.name.clone(), options: options.clone() };
+            let source = |path: &PathBuf| DumpSource {
+                path: path.clone(),
+                cluster: cluster.name.clone(),
+                options: options.clone(),
+            };
             sources.extend(cluster.dumps.iter().map(source));
         }
         let options = match &self.settings.cluster[..] {
             [only] => self.dump_options(only)?,
             _ => self.dump_options(&Cluster::default())?,
         };
-        sources.extend(self.settings.dumps.iter().map(|path| DumpSource { path: path.clone(), cluster: None, options: options.clone() }));
+        sources.extend(self.settings.dumps.iter().map(|path| DumpSource {
+            path: path.clone(),
+            cluster: None,
+            options: options.clone(),
+        }));
         Ok(sources)
     }
 
     fn dump_options(&self, cluster: &Cluster) -> Result<slurm::Options> {
-        let declared = [(Kind::Sacct, &cluster.sacct_columns), (Kind::Squeue, &cluster.squeue_columns), (Kind::Sinfo, &cluster.sinfo_columns)];
-        let columns: Vec<_> = declared.into_iter().filter_map(|(kind, columns)| Some((kind, columns.clone()?))).collect();
+        let declared = [
+            (Kind::Sacct, &cluster.sacct_columns),
+            (Kind::Squeue, &cluster.squeue_columns),
+            (Kind::Sinfo, &cluster.sinfo_columns),
+        ];
+        let columns: Vec<_> =
+            declared.into_iter().filter_map(|(kind, columns)| Some((kind, columns.clone()?))).collect();
         for (kind, columns) in &columns {
             slurm::check_columns(*kind, columns).map_err(anyhow::Error::msg)?;
         }
@@ -190,6 +212,9 @@ fn zone(key: &str, name: Option<&str>, otherwise: &TimeZone) -> Result<TimeZone>
     let Some(name) = name else { return Ok(otherwise.clone()) };
     TimeZone::get(name).map_err(|_| {
         let known: Vec<String> = jiff::tz::db().available().map(|name| name.to_string()).collect();
-        anyhow::anyhow!("`{key}`: `{name}` is not an IANA time zone{}", text::suggestion(name, known.iter().map(String::as_str)))
+        anyhow::anyhow!(
+            "`{key}`: `{name}` is not an IANA time zone{}",
+            text::suggestion(name, known.iter().map(String::as_str))
+        )
     })
 }

@@ -37,12 +37,16 @@ pub fn intensity(sheet: &Sheet, zone: Option<&str>) -> Result<Grid> {
         });
     }
     let is_intensity = |name: &str| ["intensit", "co2", "co₂", "g/kwh"].iter().any(|part| name.contains(part));
-    let is_life_cycle = |name: &str| is_intensity(name) && ["lca", "life cycle", "life-cycle", "lifecycle"].iter().any(|part| name.contains(part));
-    let (life_cycle, direct) = (sheet.column(is_life_cycle), sheet.column(|name| is_intensity(name) && name.contains("direct")));
+    let is_life_cycle = |name: &str| {
+        is_intensity(name) && ["lca", "life cycle", "life-cycle", "lifecycle"].iter().any(|part| name.contains(part))
+    };
+    let (life_cycle, direct) =
+        (sheet.column(is_life_cycle), sheet.column(|name| is_intensity(name) && name.contains("direct")));
     let ember = variable.and(sheet.column(|name| name == "value"));
     let main = match direct.or(ember) {
         Some(column) => column,
-        None => value_column(sheet, "intensity", |name| is_intensity(name) && !is_life_cycle(name)).or_else(|error| life_cycle.ok_or(error))?,
+        None => value_column(sheet, "intensity", |name| is_intensity(name) && !is_life_cycle(name))
+            .or_else(|error| life_cycle.ok_or(error))?,
     };
     let name = sheet.header.get(main).map_or("", String::as_str);
     let is_from_ember = ember.is_some() || name.starts_with("carbon intensity of electricity");
@@ -60,10 +64,16 @@ fn keep_zone(sheet: &Sheet, rows: &mut Vec<&SheetRow>, wanted: Option<&str>) -> 
     let columns: Vec<usize> = names.iter().filter_map(|known| sheet.column(|name| name == *known)).collect();
     let Some(&first) = columns.first() else { return Ok(()) };
     let zones: BTreeSet<&str> = rows.iter().map(|row| row.cell(first)).filter(|zone| !zone.is_empty()).collect();
-    rows.retain(|row| wanted.is_none_or(|wanted| columns.iter().any(|&column| row.cell(column).eq_ignore_ascii_case(wanted))));
+    rows.retain(|row| {
+        wanted.is_none_or(|wanted| columns.iter().any(|&column| row.cell(column).eq_ignore_ascii_case(wanted)))
+    });
     if rows.is_empty() || (wanted.is_none() && zones.len() > 1) {
         let some = zones.iter().take(8).copied().collect::<Vec<_>>().join(", ");
-        bail!("{} holds {} zones, such as {some}\nhelp: name one of them in `carbon.intensity_zone`", sheet.path.display(), zones.len());
+        bail!(
+            "{} holds {} zones, such as {some}\nhelp: name one of them in `carbon.intensity_zone`",
+            sheet.path.display(),
+            zones.len()
+        );
     }
     Ok(())
 }
@@ -71,10 +81,14 @@ fn keep_zone(sheet: &Sheet, rows: &mut Vec<&SheetRow>, wanted: Option<&str>) -> 
 /// The one column of numbers, or of several the one that is so named.
 fn value_column(sheet: &Sheet, what: &str, is_named: impl Fn(&str) -> bool) -> Result<usize> {
     let all = sheet.number_columns();
-    let named: Vec<usize> = all.iter().copied().filter(|&column| sheet.header.get(column).is_some_and(|name| is_named(name))).collect();
+    let named: Vec<usize> =
+        all.iter().copied().filter(|&column| sheet.header.get(column).is_some_and(|name| is_named(name))).collect();
     match (&all[..], &named[..]) {
         ([only], _) | (_, [only]) => Ok(*only),
-        _ => bail!("{}: it is ambiguous which column holds the {what}\nhelp: keep only the time and a column named `{what}`", sheet.path.display()),
+        _ => bail!(
+            "{}: it is ambiguous which column holds the {what}\nhelp: keep only the time and a column named `{what}`",
+            sheet.path.display()
+        ),
     }
 }
 
@@ -84,7 +98,14 @@ pub fn monthly(sheet: &Sheet, what: &str, range: RangeInclusive<f64>) -> Result<
     varying(sheet, &sheet.rows.iter().collect::<Vec<_>>(), column, range, true, 1.0)
 }
 
-fn varying(sheet: &Sheet, rows: &[&SheetRow], column: usize, range: RangeInclusive<f64>, monthly: bool, scale: f64) -> Result<Varying> {
+fn varying(
+    sheet: &Sheet,
+    rows: &[&SheetRow],
+    column: usize,
+    range: RangeInclusive<f64>,
+    monthly: bool,
+    scale: f64,
+) -> Result<Varying> {
     let steps = steps(sheet, rows, &sheet.numbers(rows, column, range)?, monthly, false)?;
     Ok(Varying { steps: steps.into_iter().map(|(span, value)| (span, value * scale)).collect(), ..Varying::default() })
 }
@@ -98,13 +119,23 @@ pub fn meter(sheet: &Sheet) -> Result<Vec<Reading>> {
     let plain = |name: &str| name.replace(|c: char| !c.is_alphanumeric(), "");
     let mut readings = Vec::new();
     for gauge in Gauge::ALL {
-        let in_mwh = || sheet.column(|name| plain(name) == plain(gauge.column()).replace("kwh", "mwh")).map(|column| (column, 1000.0));
-        let found = sheet.column(|name| plain(name) == plain(gauge.column())).map(|column| (column, 1.0)).or_else(in_mwh);
+        let in_mwh = || {
+            sheet
+                .column(|name| plain(name) == plain(gauge.column()).replace("kwh", "mwh"))
+                .map(|column| (column, 1000.0))
+        };
+        let found =
+            sheet.column(|name| plain(name) == plain(gauge.column())).map(|column| (column, 1.0)).or_else(in_mwh);
         let Some((column, scale)) = found else { continue };
         for (cluster, rows) in &by_cluster {
             let cluster = Some(Text::from(*cluster)).filter(|name| !name.is_empty());
             let steps = steps(sheet, rows, &sheet.numbers(rows, column, 0.0..=1e12)?, false, true)?;
-            readings.extend(steps.into_iter().map(|(span, value)| Reading { cluster: cluster.clone(), gauge, span, amount: value * scale }));
+            readings.extend(steps.into_iter().map(|(span, value)| Reading {
+                cluster: cluster.clone(),
+                gauge,
+                span,
+                amount: value * scale,
+            }));
         }
     }
     if !readings.iter().any(|reading| matches!(reading.gauge, Gauge::It | Gauge::Facility)) {
@@ -115,7 +146,13 @@ pub fn meter(sheet: &Sheet) -> Result<Vec<Reading>> {
 }
 
 /// Sorts the rows and gives each value the time for which it holds. An `amount` is for its interval, unlike a rate.
-fn steps(sheet: &Sheet, rows: &[&SheetRow], values: &[Option<f64>], monthly: bool, amount: bool) -> Result<Vec<(Span, f64)>> {
+fn steps(
+    sheet: &Sheet,
+    rows: &[&SheetRow],
+    values: &[Option<f64>],
+    monthly: bool,
+    amount: bool,
+) -> Result<Vec<(Span, f64)>> {
     let mut by_time = BTreeMap::<Time, (Stamp, Option<f64>, &SheetRow)>::new();
     for ((stamp, &value), row) in sheet.times(rows, monthly)?.into_iter().zip(values).zip(rows) {
         let (_, known, first) = by_time.entry(stamp.time).or_insert((stamp, value, row));
@@ -135,7 +172,8 @@ fn steps(sheet: &Sheet, rows: &[&SheetRow], values: &[Option<f64>], monthly: boo
         let (start, own_end) = (stamps[index].time.0, step_after(stamps[index])?);
         let Some(next) = stamps.get(index + 1).map(|next| next.time.0) else { return Some(Span::new(start, own_end)) };
         // Meters read by hand have no fixed step, and each reading lasts until the next.
-        let is_irregular = matches!(step, Step::Seconds(seconds) if (next - start + HOUR) % seconds > 2 * HOUR.min(seconds));
+        let is_irregular =
+            matches!(step, Step::Seconds(seconds) if (next - start + HOUR) % seconds > 2 * HOUR.min(seconds));
         Some(Span::new(start, if amount && is_irregular { next } else { own_end.min(next) }))
     };
     Ok(by_time.values().enumerate().filter_map(|(index, (_, value, _))| span(index).zip(*value)).collect())
@@ -155,7 +193,8 @@ fn usual_step(stamps: &[&Stamp]) -> Step {
     let usual = counts.iter().rev().max_by_key(|(_, count)| **count).map(|(seconds, _)| *seconds);
     let all = |holds: fn(&Stamp) -> bool| stamps.iter().all(|stamp| holds(stamp));
     let at_midnight = all(|stamp| stamp.local.time() == jiff::civil::Time::midnight());
-    let is_yearly = all(|stamp| stamp.local.day_of_year() == 1 && stamp.precision != Precision::Month) && usual.is_some();
+    let is_yearly =
+        all(|stamp| stamp.local.day_of_year() == 1 && stamp.precision != Precision::Month) && usual.is_some();
     match usual {
         _ if all(|stamp| stamp.precision == Precision::Year) || (at_midnight && is_yearly) => Step::Calendar(1.year()),
         _ if at_midnight && all(|stamp| stamp.local.day() == 1) => Step::Calendar(1.month()),

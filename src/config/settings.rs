@@ -202,12 +202,15 @@ impl Settings {
             Some(NumberOrFile::File(path)) => Some(path),
             _ => None,
         });
-        let of_clusters = self.cluster.iter_mut().flat_map(|cluster| {
-            cluster.dumps.iter_mut().chain(&mut cluster.gqueue).chain(&mut cluster.ga4hpc)
-        });
+        let of_clusters = self
+            .cluster
+            .iter_mut()
+            .flat_map(|cluster| cluster.dumps.iter_mut().chain(&mut cluster.gqueue).chain(&mut cluster.ga4hpc));
         let rules = self.rules.files.iter_mut().filter(|path| path.as_os_str() != BUILTIN);
         let single = [&mut self.out, &mut self.prometheus, &mut self.rules.parameters, meter].into_iter().flatten();
-        for path in single.chain(&mut self.archives).chain(&mut self.dumps).chain(series).chain(of_clusters).chain(rules) {
+        for path in
+            single.chain(&mut self.archives).chain(&mut self.dumps).chain(series).chain(of_clusters).chain(rules)
+        {
             *path = crate::files::absolute(folder, path);
         }
     }

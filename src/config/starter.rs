@@ -42,8 +42,13 @@ impl Starter {
     pub fn add_archive(&mut self, root: PathBuf, clusters: impl Iterator<Item = archive::Cluster>) {
         self.archives.push(root);
         for cluster in clusters {
-            let powers = cluster.metric_names().filter(|(_, unit)| unit.as_ref().is_some_and(|unit| unit.ends_with('W')));
-            self.clusters.entry(cluster.name.clone()).or_default().power_metrics.extend(powers.map(|(name, _)| name.into()));
+            let powers =
+                cluster.metric_names().filter(|(_, unit)| unit.as_ref().is_some_and(|unit| unit.ends_with('W')));
+            self.clusters
+                .entry(cluster.name.clone())
+                .or_default()
+                .power_metrics
+                .extend(powers.map(|(name, _)| name.into()));
             self.nodes.extend(cluster.nodes());
         }
     }
@@ -64,18 +69,37 @@ impl Starter {
     /// The file's text. Paths inside `folder`, where it will stand, are written relative to it.
     pub fn text(mut self, folder: &Path) -> String {
         let unnamed = self.clusters.remove("");
-        let guess: Text = self.clusters.keys().next().filter(|_| self.clusters.len() == 1).cloned().unwrap_or("default".into());
+        let guess: Text =
+            self.clusters.keys().next().filter(|_| self.clusters.len() == 1).cloned().unwrap_or("default".into());
         if let Some(unnamed) = unnamed {
             let found = self.clusters.entry(guess.clone()).or_default();
             found.partitions.extend(unnamed.partitions);
             found.has_counters |= unnamed.has_counters;
         }
-        let names = self.nodes.iter_mut().map(|node| &mut node.cluster).chain(self.partitions.iter_mut().map(|one| &mut one.cluster));
+        let names = self
+            .nodes
+            .iter_mut()
+            .map(|node| &mut node.cluster)
+            .chain(self.partitions.iter_mut().map(|one| &mut one.cluster));
         names.filter(|name| name.is_empty()).for_each(|name| name.clone_from(&guess));
         let inventory = Inventory::new(self.nodes, self.partitions);
-        let path = |path: &PathBuf| path.strip_prefix(folder).ok().filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(path).to_string_lossy().into_owned();
-        let owner = |names: &BTreeSet<Text>| names.first().filter(|_| names.len() == 1).map(|name| if name.is_empty() { guess.clone() } else { name.clone() });
-        let dumps = |cluster: Option<&Text>| list(self.dumps.iter().filter(|(_, names)| owner(names).as_ref() == cluster).map(|(dump, _)| path(dump)));
+        let path = |path: &PathBuf| {
+            path.strip_prefix(folder)
+                .ok()
+                .filter(|inside| !inside.as_os_str().is_empty())
+                .unwrap_or(path)
+                .to_string_lossy()
+                .into_owned()
+        };
+        let owner = |names: &BTreeSet<Text>| {
+            names
+                .first()
+                .filter(|_| names.len() == 1)
+                .map(|name| if name.is_empty() { guess.clone() } else { name.clone() })
+        };
+        let dumps = |cluster: Option<&Text>| {
+            list(self.dumps.iter().filter(|(_, names)| owner(names).as_ref() == cluster).map(|(dump, _)| path(dump)))
+        };
         let zone = jiff::tz::TimeZone::system();
         let mut text = format!(
             "# sledger's pipeline. Paths are relative to this file, and every key is optional.\n\
@@ -93,8 +117,18 @@ impl Starter {
             list(self.archives.iter().map(path)),
             dumps(None),
         );
-        if let Some(cpus) = inventory.nodes.iter().filter_map(|node| node.cpus).max().filter(|&cpus| cpus as f64 > LoadLimits::default().load) {
-            let _ = write!(text, "\n[nodes]\nload = {}   # above this a node is overloaded; the largest has {cpus} CPUs\n", cpus * 5 / 4);
+        if let Some(cpus) = inventory
+            .nodes
+            .iter()
+            .filter_map(|node| node.cpus)
+            .max()
+            .filter(|&cpus| cpus as f64 > LoadLimits::default().load)
+        {
+            let _ = write!(
+                text,
+                "\n[nodes]\nload = {}   # above this a node is overloaded; the largest has {cpus} CPUs\n",
+                cpus * 5 / 4
+            );
         }
         for (name, found) in &self.clusters {
             let _ = write!(text, "\n[[cluster]]\nname = {}\ndumps = {}\n", quoted(name), dumps(Some(name)));
@@ -103,8 +137,16 @@ impl Starter {
             }
             for metric in &found.power_metrics {
                 let _ = match Domain::of_usual_name(metric) {
-                    Some(domain) => writeln!(text, "# The power metric {metric} is used as that of the {}.", format!("{domain:?}").to_lowercase()),
-                    None => writeln!(text, "# power_metrics.{} = \"node\"   # or socket, core, memory, gpu", printable(&quoted(metric))),
+                    Some(domain) => writeln!(
+                        text,
+                        "# The power metric {metric} is used as that of the {}.",
+                        format!("{domain:?}").to_lowercase()
+                    ),
+                    None => writeln!(
+                        text,
+                        "# power_metrics.{} = \"node\"   # or socket, core, memory, gpu",
+                        printable(&quoted(metric))
+                    ),
                 };
             }
             hardware(&mut text, inventory.of(name).0, &found.partitions);
@@ -117,20 +159,33 @@ impl Starter {
 fn hardware(text: &mut String, nodes: &[Node], used: &BTreeSet<Text>) {
     let mut kinds = BTreeMap::<_, Vec<&str>>::new();
     for node in nodes {
-        kinds.entry((node.partitions.clone().unwrap_or_default(), [node.cpus, node.memory_bytes.map(|bytes| bytes / MIB), node.gpus])).or_default().push(&node.node);
+        kinds
+            .entry((
+                node.partitions.clone().unwrap_or_default(),
+                [node.cpus, node.memory_bytes.map(|bytes| bytes / MIB), node.gpus],
+            ))
+            .or_default()
+            .push(&node.node);
     }
-    let unknown: Vec<&Text> = used.iter().filter(|name| !kinds.keys().any(|(partitions, _)| partitions.contains(name))).collect();
+    let unknown: Vec<&Text> =
+        used.iter().filter(|name| !kinds.keys().any(|(partitions, _)| partitions.contains(name))).collect();
     kinds.extend(unknown.into_iter().map(|name| ((vec![name.clone()], [None; 3]), Vec::new())));
     for ((partitions, sizes), names) in kinds {
         let _ = write!(text, "\n[[cluster.hardware]]\npartitions = {}\n", list(&partitions));
         if !names.is_empty() {
             let _ = writeln!(text, "nodes = {}", quoted(&hostlist::compress(names)));
         }
-        for (key, size) in ["cpus", "memory_mib", "gpus"].into_iter().zip(sizes).filter_map(|(key, size)| Some((key, size.filter(|&size| size > 0 || key == "gpus")?))) {
+        for (key, size) in ["cpus", "memory_mib", "gpus"]
+            .into_iter()
+            .zip(sizes)
+            .filter_map(|(key, size)| Some((key, size.filter(|&size| size > 0 || key == "gpus")?)))
+        {
             let _ = writeln!(text, "{key} = {size}");
         }
         text.push_str("# watts_per_cpu = 12    # the processors' TDP over the CPUs that Slurm counts\n");
         text.push_str(if sizes[2] == Some(0) { "" } else { "# watts_per_gpu = 200\n" });
-        text.push_str("# idle_watts = 200      # a whole node; with these two, idle nodes enter the ledger\n# busy_watts = 700\n");
+        text.push_str(
+            "# idle_watts = 200      # a whole node; with these two, idle nodes enter the ledger\n# busy_watts = 700\n",
+        );
     }
 }

@@ -22,9 +22,39 @@ pub struct Partition {
 }
 
 pub const PARTITIONS: [Partition; 3] = [
-    Partition { cluster: "alder", name: "batch", prefix: "cn", nodes: 14, exclusive: true, has_gpus: false, idle_watts: 160.0, busy_watts: 520.0, weight: 0.42 },
-    Partition { cluster: "alder", name: "shared", prefix: "sn", nodes: 2, exclusive: false, has_gpus: false, idle_watts: 160.0, busy_watts: 520.0, weight: 0.26 },
-    Partition { cluster: "birch", name: "gpu", prefix: "gn", nodes: 6, exclusive: false, has_gpus: true, idle_watts: 420.0, busy_watts: 1900.0, weight: 0.32 },
+    Partition {
+        cluster: "alder",
+        name: "batch",
+        prefix: "cn",
+        nodes: 14,
+        exclusive: true,
+        has_gpus: false,
+        idle_watts: 160.0,
+        busy_watts: 520.0,
+        weight: 0.42,
+    },
+    Partition {
+        cluster: "alder",
+        name: "shared",
+        prefix: "sn",
+        nodes: 2,
+        exclusive: false,
+        has_gpus: false,
+        idle_watts: 160.0,
+        busy_watts: 520.0,
+        weight: 0.26,
+    },
+    Partition {
+        cluster: "birch",
+        name: "gpu",
+        prefix: "gn",
+        nodes: 6,
+        exclusive: false,
+        has_gpus: true,
+        idle_watts: 420.0,
+        busy_watts: 1900.0,
+        weight: 0.32,
+    },
 ];
 
 impl Partition {
@@ -38,7 +68,8 @@ impl Partition {
 }
 
 /// Partition, node, the first day before the end, the days that it lasts, and why.
-pub const OUTAGES: [(usize, usize, i32, i32, &str); 3] = [(0, 6, 3, 3, "memory errors in DIMM B2"), (2, 2, 48, 4, "GPU 1 fell off the bus"), (0, 11, 70, 2, "fan replaced")];
+pub const OUTAGES: [(usize, usize, i32, i32, &str); 3] =
+    [(0, 6, 3, 3, "memory errors in DIMM B2"), (2, 2, 48, 4, "GPU 1 fell off the bus"), (0, 11, 70, 2, "fan replaced")];
 
 /// Login, account and the name of their jobs.
 pub const USERS: [(&str, &str, &str); 12] = [

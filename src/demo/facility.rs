@@ -25,12 +25,19 @@ pub fn write(folder: &Path, schedule: &Schedule, seed: u64) -> Result<()> {
         let direct = (300.0 + 50.0 * season(time) + wind - sun * (110.0 - 70.0 * season(time))).max(40.0);
         // A download has holes too.
         if rng.f64() > 0.004 || time == span.start || time + HOUR >= span.end {
-            let _ = writeln!(grid, "{},{direct:.1},{:.1}", Time(time).civil(&TimeZone::UTC).strftime("%Y-%m-%d %H:%M:%S"), direct * 1.08 + 38.0);
+            let _ = writeln!(
+                grid,
+                "{},{direct:.1},{:.1}",
+                Time(time).civil(&TimeZone::UTC).strftime("%Y-%m-%d %H:%M:%S"),
+                direct * 1.08 + 38.0
+            );
         }
     }
     let mut meter = "time,it_kwh,facility_kwh\n".to_owned();
     for (day, during) in schedule.first.through(schedule.last).map(|day| (day, day.span(&schedule.zone))) {
-        let nodes = PARTITIONS.iter().flat_map(|partition| (0..partition.nodes).map(move |node| schedule.joules(partition, node, during)));
+        let nodes = PARTITIONS
+            .iter()
+            .flat_map(|partition| (0..partition.nodes).map(move |node| schedule.joules(partition, node, during)));
         let it = nodes.sum::<f64>() / 3.6e6 + OTHER_WATTS * during.hours() / 1000.0;
         let _ = writeln!(meter, "{day},{it:.1},{:.1}", it * (1.31 - 0.12 * season(during.start) + 0.02 * rng.f64()));
     }

@@ -70,7 +70,8 @@ impl Job {
     /// The seconds of `during` in each half of the run, with the activity in that half.
     pub fn halves(&self, node: usize, during: Span) -> [(f64, (f64, f64)); 2] {
         let middle = self.span.start + self.span.seconds() / 2;
-        [(Span::new(self.span.start, middle), 0.0), (Span::new(middle, self.span.end), 0.5)].map(|(half, at)| (half.overlap(during) as f64, self.activity(node, at)))
+        [(Span::new(self.span.start, middle), 0.0), (Span::new(middle, self.span.end), 0.5)]
+            .map(|(half, at)| (half.overlap(during) as f64, self.activity(node, at)))
     }
 
     /// The load that it puts on one of its nodes.
@@ -89,9 +90,13 @@ impl Schedule {
         let (zone, mut rng, first) = (TimeZone::get(ZONE)?, Rng::with_seed(shape.seed), END.plus(-shape.days));
         let span = Span::new(first.start(&zone), END.start(&zone));
         let by_slot = PARTITIONS.iter().map(|partition| vec![Default::default(); partition.nodes]).collect();
-        let mut schedule = Self { zone, first, last: END.plus(-1), span, jobs: Vec::with_capacity(shape.jobs), by_slot };
+        let mut schedule =
+            Self { zone, first, last: END.plus(-1), span, jobs: Vec::with_capacity(shape.jobs), by_slot };
         // Demand grows a little over the months.
-        let mut submits: Vec<i64> = (0..shape.jobs).map(|_| rng.f64()).map(|at| span.start + (span.seconds() as f64 * (at + 0.12 * at * (1.0 - at))) as i64).collect();
+        let mut submits: Vec<i64> = (0..shape.jobs)
+            .map(|_| rng.f64())
+            .map(|at| span.start + (span.seconds() as f64 * (at + 0.12 * at * (1.0 - at))) as i64)
+            .collect();
         submits.sort_unstable();
         for submit in submits {
             let (job, nodes, slots) = draw_job(&mut rng, submit, span.seconds() as f64 / shape.jobs as f64);
@@ -101,20 +106,28 @@ impl Schedule {
     }
 
     pub fn outage(&self, partition: &Partition, node: usize) -> Option<(Span, &'static str)> {
-        let &(.., before_end, days, reason) = OUTAGES.iter().find(|outage| (outage.0, outage.1) == (index_of(partition), node))?;
-        Some((Span::new(END.plus(-before_end).start(&self.zone), END.plus(days - before_end).start(&self.zone)), reason))
+        let &(.., before_end, days, reason) =
+            OUTAGES.iter().find(|outage| (outage.0, outage.1) == (index_of(partition), node))?;
+        Some((
+            Span::new(END.plus(-before_end).start(&self.zone), END.plus(days - before_end).start(&self.zone)),
+            reason,
+        ))
     }
 
     fn place(&mut self, mut job: Job, nodes: usize, slots: usize) {
         let (all, seconds) = (&self.by_slot[index_of(job.partition)], job.span.seconds());
-        let free_from = |jobs: &Vec<usize>| jobs.last().map_or(job.submit, |&last| self.jobs[last].span.end.max(job.submit)) + 2;
+        let free_from =
+            |jobs: &Vec<usize>| jobs.last().map_or(job.submit, |&last| self.jobs[last].span.end.max(job.submit)) + 2;
         let repairs = (0..all.len()).filter_map(|node| Some(self.outage(job.partition, node)?.0.end.max(job.submit)));
         let mut starts: Vec<i64> = all.iter().flatten().map(free_from).chain(repairs).collect();
         starts.sort_unstable();
         for start in starts {
             let span = Span::new(start, start + seconds);
             let free = |node: usize| (0..SLOTS).filter(move |&slot| free_from(&all[node][slot]) <= start);
-            let fits = |&node: &usize| free(node).count() >= slots && self.outage(job.partition, node).is_none_or(|(down, _)| down.overlap(span) == 0);
+            let fits = |&node: &usize| {
+                free(node).count() >= slots
+                    && self.outage(job.partition, node).is_none_or(|(down, _)| down.overlap(span) == 0)
+            };
             job.nodes = (0..all.len()).filter(fits).take(nodes).collect();
             if job.nodes.len() == nodes {
                 (job.span, job.slots) = (span, free(job.nodes[0]).take(slots).collect());
@@ -138,18 +151,26 @@ impl Schedule {
     /// What a node really drew.
     pub fn joules(&self, partition: &Partition, node: usize, during: Span) -> f64 {
         let weight = |(cpu, gpu): (f64, f64)| if partition.has_gpus { 0.2 * cpu + 0.8 * gpu } else { cpu };
-        let busy: f64 = self.on_node(partition, node, during).flat_map(|job| job.halves(node, during)).map(|(seconds, activity)| seconds * weight(activity)).sum();
-        during.seconds() as f64 * partition.idle_watts + busy / SLOTS as f64 * (partition.busy_watts - partition.idle_watts)
+        let busy: f64 = self
+            .on_node(partition, node, during)
+            .flat_map(|job| job.halves(node, during))
+            .map(|(seconds, activity)| seconds * weight(activity))
+            .sum();
+        during.seconds() as f64 * partition.idle_watts
+            + busy / SLOTS as f64 * (partition.busy_watts - partition.idle_watts)
     }
 }
 
 /// A job that is not yet placed, with the nodes that it asks for and the slots on each.
 fn draw_job(rng: &mut Rng, submit: i64, seconds_between: f64) -> (Job, usize, usize) {
     let pick = rng.f64();
-    let partition = &PARTITIONS[usize::from(pick > PARTITIONS[0].weight) + usize::from(pick > 1.0 - PARTITIONS[2].weight)];
+    let partition =
+        &PARTITIONS[usize::from(pick > PARTITIONS[0].weight) + usize::from(pick > 1.0 - PARTITIONS[2].weight)];
     let size = [1, 1, 1, 2, 2, 4][rng.usize(..6)];
     let (nodes, slots) = if partition.exclusive { (size, SLOTS) } else { (1, size) };
-    let mean = LOAD * (partition.nodes * if partition.exclusive { 1 } else { SLOTS }) as f64 * seconds_between / partition.weight / (11.0 / 6.0);
+    let mean = LOAD * (partition.nodes * if partition.exclusive { 1 } else { SLOTS }) as f64 * seconds_between
+        / partition.weight
+        / (11.0 / 6.0);
     let who = rng.usize(..USERS.len()).min(rng.usize(..USERS.len() + 4));
     // Some people are more prone to a mistake than others.
     let flaw = match (rng.f64() < if who % 5 == 2 { 0.4 } else { 0.09 }).then(|| rng.usize(..5)) {
@@ -159,10 +180,18 @@ fn draw_job(rng: &mut Rng, submit: i64, seconds_between: f64) -> (Job, usize, us
         Some(2) if partition.exclusive => Flaw::Oversubscribed,
         Some(3) if partition.exclusive => Flaw::MemoryLeak,
         Some(4) => Flaw::Hang,
-        Some(_) => if partition.has_gpus { Flaw::IdleGpu } else { Flaw::IdleCpu },
+        Some(_) => {
+            if partition.has_gpus {
+                Flaw::IdleGpu
+            } else {
+                Flaw::IdleCpu
+            }
+        }
     };
-    let mut seconds = ((mean.min(20.0 * HOUR as f64) * (0.1 + 3.0 * rng.f64() * rng.f64() + 0.3 * rng.f64())) as i64).max(5);
-    let mut limit_min = (seconds as f64 * if rng.f64() < 0.08 { 6.0 } else { 1.2 + rng.f64() } / HOUR as f64) as i64 * 60 + 60;
+    let mut seconds =
+        ((mean.min(20.0 * HOUR as f64) * (0.1 + 3.0 * rng.f64() * rng.f64() + 0.3 * rng.f64())) as i64).max(5);
+    let mut limit_min =
+        (seconds as f64 * if rng.f64() < 0.08 { 6.0 } else { 1.2 + rng.f64() } / HOUR as f64) as i64 * 60 + 60;
     let state = match (flaw, rng.usize(..100)) {
         (Flaw::Hang, _) | (_, 0..2) => "TIMEOUT",
         (Flaw::MemoryLeak, ..50) => "OUT_OF_MEMORY",
@@ -176,7 +205,30 @@ fn draw_job(rng: &mut Rng, submit: i64, seconds_between: f64) -> (Job, usize, us
     } else if state == "FAILED" && rng.bool() {
         seconds = seconds.min(rng.i64(5..200));
     }
-    let memory_share = if flaw == Flaw::MemoryLeak { 0.97 } else if rng.f64() < 0.1 { 0.06 } else { 0.3 + 0.5 * rng.f64() };
+    let memory_share = if flaw == Flaw::MemoryLeak {
+        0.97
+    } else if rng.f64() < 0.1 {
+        0.06
+    } else {
+        0.3 + 0.5 * rng.f64()
+    };
     let (span, effort) = (Span::new(submit, submit + seconds), 0.84 + 0.15 * rng.f64());
-    (Job { id: 0, partition, user: USERS[who], submit, span, limit_min: limit_min.min(72 * 60).max(seconds / 60), state, nodes: Vec::new(), slots: Vec::new(), flaw, effort, memory_share }, nodes, slots)
+    (
+        Job {
+            id: 0,
+            partition,
+            user: USERS[who],
+            submit,
+            span,
+            limit_min: limit_min.min(72 * 60).max(seconds / 60),
+            state,
+            nodes: Vec::new(),
+            slots: Vec::new(),
+            flaw,
+            effort,
+            memory_share,
+        },
+        nodes,
+        slots,
+    )
 }

@@ -117,13 +117,19 @@ impl Array {
     }
 
     pub fn scope_name(&self) -> &'static str {
-        self.labels.as_ref().map_or("job", |labels| if labels.scope == Scope::Thread { "thread" } else { labels.scope.name() })
+        self.labels
+            .as_ref()
+            .map_or("job", |labels| if labels.scope == Scope::Thread { "thread" } else { labels.scope.name() })
     }
 
     pub(super) fn only(&self) -> Result<f64> {
         match self.size() {
             1 => Ok(self.series(0)[0]),
-            _ => fail(format!("expected one value, found {}x{}; reduce it first, as with `.any('all')` or `.mean('all')`", self.rows, self.width())),
+            _ => fail(format!(
+                "expected one value, found {}x{}; reduce it first, as with `.any('all')` or `.mean('all')`",
+                self.rows,
+                self.width()
+            )),
         }
     }
 
@@ -156,33 +162,58 @@ impl Array {
     }
 
     pub(super) fn select_series(&self, picked: &[usize]) -> Self {
-        let labels = self.labels.as_ref().map(|labels| Labels { scope: labels.scope, places: picked.iter().map(|&at| labels.places[at]).collect() });
-        Self { starts: picked.iter().map(|&at| self.starts[at]).collect(), labels: labels.map(Arc::new), origin: None, allocated: None, ..self.clone() }
+        let labels = self
+            .labels
+            .as_ref()
+            .map(|labels| Labels { scope: labels.scope, places: picked.iter().map(|&at| labels.places[at]).collect() });
+        Self {
+            starts: picked.iter().map(|&at| self.starts[at]).collect(),
+            labels: labels.map(Arc::new),
+            origin: None,
+            allocated: None,
+            ..self.clone()
+        }
     }
 
     /// Both operands, ready to be combined by position, and the shape of the result.
     pub(super) fn broadcast(left: &Arc<Self>, right: &Arc<Self>) -> Result<([Arc<Self>; 2], usize, usize)> {
         let fitted = |own: &Arc<Self>, other: &Self| match &own.allocated {
-            Some(held) if other.form == Form::Data && other.width() != own.width() && other.width() == held.len() => Arc::new(own.select_series(held)),
+            Some(held) if other.form == Form::Data && other.width() != own.width() && other.width() == held.len() => {
+                Arc::new(own.select_series(held))
+            }
             _ => Arc::clone(own),
         };
         let (left, right) = (fitted(left, right), fitted(right, left));
         let axis = |a: usize, b: usize| if a == b || b == 1 { Some(a) } else { (a == 1).then_some(b) };
         let Some((rows, width)) = axis(left.rows, right.rows).zip(axis(left.width(), right.width())) else {
-            return fail(format!("shapes {}x{} and {}x{} do not fit; reduce both to one scope first", left.rows, left.width(), right.rows, right.width()));
+            return fail(format!(
+                "shapes {}x{} and {}x{} do not fit; reduce both to one scope first",
+                left.rows,
+                left.width(),
+                right.rows,
+                right.width()
+            ));
         };
         if let Some((a, b)) = left.clock.zip(right.clock)
             && a.sampled != b.sampled
             && a.step != b.step
             && left.rows.min(right.rows) > 1
         {
-            return fail(format!("one side is sampled every {} s and the other every {} s; reduce over 'time' first", a.step, b.step));
+            return fail(format!(
+                "one side is sampled every {} s and the other every {} s; reduce over 'time' first",
+                a.step, b.step
+            ));
         }
         Ok(([left, right], rows, width))
     }
 
     /// Combines two arrays that [`Self::broadcast`] has accepted.
-    pub(super) fn zip([left, right]: &[Arc<Self>; 2], rows: usize, width: usize, combine: impl Fn(f64, f64) -> f64) -> Self {
+    pub(super) fn zip(
+        [left, right]: &[Arc<Self>; 2],
+        rows: usize,
+        width: usize,
+        combine: impl Fn(f64, f64) -> f64,
+    ) -> Self {
         let mut values = Vec::with_capacity(rows * width);
         for index in 0..width {
             match (left.series(index.min(left.width() - 1)), right.series(index.min(right.width() - 1))) {
@@ -197,7 +228,10 @@ impl Array {
             form: if left.form > right.form { left.form } else { right.form },
             clock: data().find(|side| side.rows == rows).and_then(|side| side.clock),
             labels: data().find(|side| side.width() == width).and_then(|side| side.labels.clone()),
-            allocated: [left, right].into_iter().filter(|side| side.width() == width && data().count() == 0).find_map(|side| side.allocated.clone()),
+            allocated: [left, right]
+                .into_iter()
+                .filter(|side| side.width() == width && data().count() == 0)
+                .find_map(|side| side.allocated.clone()),
             ..Self::default()
         };
         like.with_values(values, rows)

@@ -6,8 +6,33 @@ use super::syntax::{Binary, Dialect};
 use super::{Array, Env, Error, Form, Number, Result, Unit, Value, fail, parse_quantity};
 
 pub const BUILTINS: &[&str] = &[
-    "abs", "all", "any", "bool", "float", "int", "len", "max", "min", "range", "round", "str", "sum", "hasattr", "getattr",
-    "sorted", "list", "tuple", "zip", "enumerate", "quantity", "mean", "median", "std", "sqrt", "ceil", "floor",
+    "abs",
+    "all",
+    "any",
+    "bool",
+    "float",
+    "int",
+    "len",
+    "max",
+    "min",
+    "range",
+    "round",
+    "str",
+    "sum",
+    "hasattr",
+    "getattr",
+    "sorted",
+    "list",
+    "tuple",
+    "zip",
+    "enumerate",
+    "quantity",
+    "mean",
+    "median",
+    "std",
+    "sqrt",
+    "ceil",
+    "floor",
 ];
 
 /// A template sees prule's functions, and of Python's only these two.
@@ -35,7 +60,9 @@ fn to_integer(number: f64) -> Result<i64> {
 pub fn int(value: &Value) -> Result<Value> {
     match value {
         Value::Int(_) => Ok(value.clone()),
-        Value::Str(text) => text.trim().parse().map(Value::Int).map_err(|_| Error::new(format!("`{text}` is not a whole number"))),
+        Value::Str(text) => {
+            text.trim().parse().map(Value::Int).map_err(|_| Error::new(format!("`{text}` is not a whole number")))
+        }
         other => to_integer(other.float()?).map(Value::Int),
     }
 }
@@ -44,7 +71,9 @@ pub fn int(value: &Value) -> Result<Value> {
 fn round_decimal(number: f64, digits: i64) -> f64 {
     match usize::try_from(digits) {
         Ok(digits) => format!("{number:.0$}", digits.min(340)).parse().unwrap_or(number),
-        Err(_) => (number / 10_f64.powi(-digits.max(-300) as i32)).round_ties_even() * 10_f64.powi(-digits.max(-300) as i32),
+        Err(_) => {
+            (number / 10_f64.powi(-digits.max(-300) as i32)).round_ties_even() * 10_f64.powi(-digits.max(-300) as i32)
+        }
     }
 }
 
@@ -88,7 +117,9 @@ impl Env<'_> {
                 if name == "enumerate" {
                     lists.insert(0, (0..count as i64).map(Value::Int).collect());
                 }
-                self.list((0..count).map(|at| Value::Tuple(lists.iter().map(|list| list[at].clone()).collect())).collect())
+                self.list(
+                    (0..count).map(|at| Value::Tuple(lists.iter().map(|list| list[at].clone()).collect())).collect(),
+                )
             }
             "hasattr" | "getattr" => {
                 let [owner, field, default] = arguments.bind(["object", "name", "default"])?;
@@ -107,7 +138,9 @@ impl Env<'_> {
     fn each(&mut self, value: &Value, change: impl Fn(f64) -> f64) -> Result<Value> {
         match (value, value.scalar()) {
             (Value::Array(array), _) => self.spend_on_array(array.size()).map(|()| array.map(change).numeric().into()),
-            (_, Some((Number::Int(number), unit))) => Ok(Value::number(Number::Int(change(number as f64) as i64), unit)),
+            (_, Some((Number::Int(number), unit))) => {
+                Ok(Value::number(Number::Int(change(number as f64) as i64), unit))
+            }
             (_, Some((Number::Float(number), unit))) => Ok(Value::number(Number::Float(change(number)), unit)),
             _ => fail(format!("expected a number, found {}", value.type_name())),
         }
@@ -120,7 +153,9 @@ impl Env<'_> {
                 self.each(value, |number| (number * scale).round_ties_even() / scale)
             }
             (_, _, None) if self.dialect == Dialect::Tagger => self.each(value, f64::round),
-            (_, Some((number, unit)), None) => Ok(Value::number(Number::Int(to_integer(number.float().round_ties_even())?), unit)),
+            (_, Some((number, unit)), None) => {
+                Ok(Value::number(Number::Int(to_integer(number.float().round_ties_even())?), unit))
+            }
             (.., digits) => self.each(value, |number| round_decimal(number, digits.unwrap_or(0))),
         }
     }
@@ -134,8 +169,11 @@ impl Env<'_> {
         if arguments.named.len() > usize::from(default.is_some()) {
             return fail("`min` and `max` take no named argument but `default`");
         }
-        let first = items.first().or(default).ok_or_else(|| Error::new("there is nothing to take the least or greatest of"))?;
-        let better = |best, item| Ok(if if greatest { self.less(best, item)? } else { self.less(item, best)? } { item } else { best });
+        let first =
+            items.first().or(default).ok_or_else(|| Error::new("there is nothing to take the least or greatest of"))?;
+        let better = |best, item| {
+            Ok(if if greatest { self.less(best, item)? } else { self.less(item, best)? } { item } else { best })
+        };
         items.iter().skip(1).try_fold(first, better).cloned()
     }
 
@@ -161,7 +199,10 @@ impl Env<'_> {
         let [first, second, step] = arguments.bind(["start", "stop", "step"])?;
         let (first, step) = (i128::from(required(first)?.whole()?), i128::from(step.map_or(Ok(1), Value::whole)?));
         let (start, stop) = second.map_or(Ok((0, first)), |stop| stop.whole().map(|stop| (first, stop.into())))?;
-        let count = (stop - start + step - step.signum()).checked_div(step).ok_or_else(|| Error::new("a range's step cannot be zero"))?.max(0);
+        let count = (stop - start + step - step.signum())
+            .checked_div(step)
+            .ok_or_else(|| Error::new("a range's step cannot be zero"))?
+            .max(0);
         self.spend_on_items(usize::try_from(count).unwrap_or(usize::MAX))?;
         Ok(Value::List((0..count).map(|k| Value::Int((start + k * step) as i64)).collect()))
     }
@@ -173,7 +214,8 @@ impl Env<'_> {
             return self.method(first, name, &Arguments { positional: rest.to_vec(), named: arguments.named.clone() });
         }
         let numbers = if rest.is_empty() { self.items(first)? } else { arguments.positional[..].into() };
-        let numbers = Array { form: Form::Vector, ..Array::vector(numbers.iter().map(Value::float).collect::<Result<_>>()?) };
+        let numbers =
+            Array { form: Form::Vector, ..Array::vector(numbers.iter().map(Value::float).collect::<Result<_>>()?) };
         numbers.reduce(Reduction::named(name).unwrap_or(Reduction::Mean), "all")?.item()
     }
 }
@@ -182,8 +224,12 @@ fn quantity(arguments: &Arguments) -> Result<Value> {
     let [value, unit] = arguments.bind(["value", "unit"])?;
     match (required(value)?, unit.map(Value::text).transpose()?) {
         (Value::Str(text), unit) => parse_quantity(&format!("{text} {}", unit.unwrap_or_default())),
-        (Value::Array(array), Some(unit)) => Ok(Array { unit: Some(Unit::parse(unit)?), ..(**array).clone().numeric() }.into()),
-        (value, Some(unit)) if let Some((number, None)) = value.scalar() => Ok(Value::Quantity(number, Unit::parse(unit)?)),
+        (Value::Array(array), Some(unit)) => {
+            Ok(Array { unit: Some(Unit::parse(unit)?), ..(**array).clone().numeric() }.into())
+        }
+        (value, Some(unit)) if let Some((number, None)) = value.scalar() => {
+            Ok(Value::Quantity(number, Unit::parse(unit)?))
+        }
         (value, Some(unit)) => Ok(Value::Quantity(Number::Float(value.float()?), Unit::parse(unit)?)),
         _ => fail("a quantity needs a unit, as in quantity('2 GB') or quantity(2, 'GB')"),
     }

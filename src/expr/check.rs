@@ -25,7 +25,9 @@ pub fn free_names(expr: &Expr) -> Vec<(usize, Range<usize>)> {
     let mut names: Vec<_> = expr.kind.children().into_iter().flat_map(free_names).collect();
     match &expr.kind {
         Kind::Name(slot) => names.push((*slot, expr.span.clone())),
-        Kind::Comprehension(_, clauses) => names.retain(|(slot, _)| clauses.iter().all(|clause| !clause.targets.contains(slot))),
+        Kind::Comprehension(_, clauses) => {
+            names.retain(|(slot, _)| clauses.iter().all(|clause| !clause.targets.contains(slot)))
+        }
         _ => {}
     }
     names
@@ -60,7 +62,9 @@ impl Checker<'_> {
 
     fn one_of(&mut self, what: &str, name: &str, known: &[&str], span: &Range<usize>) {
         if !known.contains(&name) {
-            self.found.push(Error::new(format!("unknown {what} `{name}`{}", suggestion(name, known.iter().copied()))).at(span));
+            self.found.push(
+                Error::new(format!("unknown {what} `{name}`{}", suggestion(name, known.iter().copied()))).at(span),
+            );
         }
     }
 
@@ -71,11 +75,15 @@ impl Checker<'_> {
             Kind::Constant(value) => return side_of(value),
             Kind::Name(slot) => return side_of(self.known.constant(*slot)?),
             Kind::Call(callee, arguments) => return self.call(callee, arguments),
-            Kind::Attribute(owner, name) if self.known.is_metric(self.name_of(owner)) => self.one_of("attribute", name, ATTRIBUTES, &tail(name)),
+            Kind::Attribute(owner, name) if self.known.is_metric(self.name_of(owner)) => {
+                self.one_of("attribute", name, ATTRIBUTES, &tail(name))
+            }
             Kind::Attribute(owner, name) if !self.name_of(owner).is_empty() => {
                 let object = self.name_of(owner).to_owned();
                 if let Some(meant) = self.known.meant_field(&object, name) {
-                    self.found.push(Error::new(format!("`{object}` has no `{name}`{}", suggestion(name, [meant]))).at(&tail(name)));
+                    self.found.push(
+                        Error::new(format!("`{object}` has no `{name}`{}", suggestion(name, [meant]))).at(&tail(name)),
+                    );
                 }
                 return self.known.field_unit(&object, name).map(|unit| Side { unit: Some(unit), is_zero: false });
             }
@@ -84,14 +92,22 @@ impl Checker<'_> {
             Kind::Binary(op, left, right) => {
                 let (left, right) = (self.walk(left), self.walk(right));
                 let planned = plan(*op, left?, right.filter(|_| *op != Binary::Power)?, None);
-                return planned.map(|plan| Side { unit: plan.1, is_zero: false }).map_err(|error| self.found.push(error.at(&expr.span))).ok();
+                return planned
+                    .map(|plan| Side { unit: plan.1, is_zero: false })
+                    .map_err(|error| self.found.push(error.at(&expr.span)))
+                    .ok();
             }
             Kind::Compare(first, chain) => {
                 let mut left = self.walk(first);
                 for (comparison, next) in chain {
                     let right = self.walk(next);
-                    let orders = matches!(comparison, Comparison::Less | Comparison::LessOrEqual | Comparison::Greater | Comparison::GreaterOrEqual);
-                    if let Some(Comparable::No(error)) = left.zip(right).filter(|_| orders).map(|(left, right)| comparable(left, right)) {
+                    let orders = matches!(
+                        comparison,
+                        Comparison::Less | Comparison::LessOrEqual | Comparison::Greater | Comparison::GreaterOrEqual
+                    );
+                    if let Some(Comparable::No(error)) =
+                        left.zip(right).filter(|_| orders).map(|(left, right)| comparable(left, right))
+                    {
                         self.found.push(error.at(&expr.span));
                     }
                     left = right;
@@ -101,15 +117,15 @@ impl Checker<'_> {
             _ => {}
         }
         for child in expr.kind.children() {
- self.walk(child);
- }
+            self.walk(child);
+        }
         None
     }
 
     fn call(&mut self, callee: &Expr, arguments: &[Argument]) -> Option<Side> {
         for argument in arguments {
- self.walk(&argument.value);
- }
+            self.walk(&argument.value);
+        }
         let name = match &callee.kind {
             Kind::Attribute(owner, name) => {
                 self.walk(owner);

@@ -1,5 +1,6 @@
 //! Walks the tree, within a budget of steps and memory.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::syntax::{Argument, Clause, Dialect, Expr, Kind, Logic, Symbols};
@@ -82,7 +83,10 @@ impl<'a> Env<'a> {
 
     /// A term wins over a parameter, and that over the host's inputs.
     pub fn get(&self, slot: usize) -> Option<Value> {
-        let is_hidden = |value: &&Value| self.dialect == Dialect::Jinja && matches!(value, Value::Function(name) if !builtins::IN_TEMPLATES.contains(name));
+        let is_hidden = |value: &&Value| {
+            self.dialect == Dialect::Jinja
+                && matches!(value, Value::Function(name) if !builtins::IN_TEMPLATES.contains(name))
+        };
         let constant = || self.constants.get(slot)?.as_ref().filter(|value| !is_hidden(value));
         self.local(slot).or_else(constant).cloned().or_else(|| self.host.lookup(self.symbols.name(slot)))
     }
@@ -122,7 +126,9 @@ impl<'a> Env<'a> {
         self.spend_on_items(items.len())?;
         items.iter().try_for_each(|item| match item {
             Value::List(inner) | Value::Tuple(inner) => self.weigh(inner, depth + 1),
-            Value::Dict(pairs) => pairs.values().try_for_each(|value| self.weigh(std::slice::from_ref(value), depth + 1)),
+            Value::Dict(pairs) => {
+                pairs.values().try_for_each(|value| self.weigh(std::slice::from_ref(value), depth + 1))
+            }
             Value::Str(text) => self.spend_bytes(text.len()),
             _ => Ok(()),
         })
@@ -130,9 +136,13 @@ impl<'a> Env<'a> {
 
     pub(super) fn items(&mut self, value: &Value) -> Result<Arc<[Value]>> {
         let count = match value {
-            Value::List(items) | Value::Tuple(items) => return self.spend_steps(items.len()).map(|()| Arc::clone(items)),
+            Value::List(items) | Value::Tuple(items) => {
+                return self.spend_steps(items.len()).map(|()| Arc::clone(items));
+            }
             Value::Undefined => 0,
-            Value::Array(array) if array.form == Form::Data => return fail("Data cannot be looped over; reduce it, as with `.sum('all')`"),
+            Value::Array(array) if array.form == Form::Data => {
+                return fail("Data cannot be looped over; reduce it, as with `.sum('all')`");
+            }
             other => builtins::length(other)?,
         };
         self.spend_on_items(count)?;
@@ -145,6 +155,25 @@ impl<'a> Env<'a> {
 
     pub fn eval(&mut self, expr: &Expr) -> Result<Value> {
         self.spend_steps(1).and_then(|()| self.eval_kind(&expr.kind)).map_err(|error| error.at(&expr.span))
+    }
+
+    /// Borrows a literal or a parameter, where evaluating it would copy it.
+    #[inline(always)]
+    fn operand<'e>(&mut self, expr: &'e Expr) -> Result<Cow<'e, Value>>
+    where
+        'a: 'e,
+    {
+        match &expr.kind {
+            Kind::Constant(value) => Ok(Cow::Borrowed(value)),
+            Kind::Name(slot)
+                if self.dialect != Dialect::Jinja
+                    && self.local(*slot).is_none()
+                    && let Some(Some(value)) = self.constants.get(*slot) =>
+            {
+                Ok(Cow::Borrowed(value))
+            }
+            _ => self.eval(expr).map(Cow::Owned),
+        }
     }
 
     fn eval_all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Value>> {
@@ -162,15 +191,29 @@ impl<'a> Env<'a> {
     fn eval_kind(&mut self, kind: &Kind) -> Result<Value> {
         match kind {
             Kind::Constant(value) => Ok(value.clone()),
-            Kind::Name(slot) => self.get(*slot).map_or_else(|| self.missing(|| Error::new(format!("`{}` is not defined", self.symbols.name(*slot))).lacking("", self.symbols.name(*slot))), Ok),
-            Kind::Attribute(owner, name) => match self.eval(owner)? {
+            Kind::Name(slot) => self.get(*slot).map_or_else(
+                || {
+                    self.missing(|| {
+                        Error::new(format!("`{}` is not defined", self.symbols.name(*slot)))
+                            .lacking("", self.symbols.name(*slot))
+                    })
+                },
+                Ok,
+            ),
+            Kind::Attribute(owner, name) => match &*self.operand(owner)? {
                 Value::Undefined => fail(format!("cannot read `{name}` of something that is not defined")),
-                owner => self.attribute(&owner, name).map_or_else(|| self.missing(|| super::methods::no_member(&owner, name)), Ok),
+                owner => self
+                    .attribute(owner, name)
+                    .map_or_else(|| self.missing(|| super::methods::no_member(owner, name)), Ok),
             },
             Kind::Unary(op, operand) => self.eval(operand).and_then(|value| self.unary(*op, &value)),
             Kind::Binary(op, left, right) => {
-                let (left, right) = (self.eval(left)?, self.eval(right)?);
+                let (left, right) = (self.operand(left)?, self.operand(right)?);
                 self.binary(*op, &left, &right)
+            }
+            Kind::Compare(first, chain) if let [(comparison, second)] = &chain[..] => {
+                let (left, right) = (self.operand(first)?, self.operand(second)?);
+                self.compare(*comparison, &left, &right)
             }
             Kind::Compare(first, chain) => {
                 let (mut left, mut result) = (self.eval(first)?, Value::Bool(true));
@@ -186,7 +229,11 @@ impl<'a> Env<'a> {
             }
             Kind::Logic(logic, left, right) => {
                 let left = self.eval(left)?;
-                let settled = if *logic == Logic::Fallback { !matches!(left, Value::None) } else { left.truth()? == (*logic == Logic::Or) };
+                let settled = if *logic == Logic::Fallback {
+                    !matches!(left, Value::None)
+                } else {
+                    left.truth()? == (*logic == Logic::Or)
+                };
                 if settled { Ok(left) } else { self.eval(right) }
             }
             Kind::Choice(parts) => {
@@ -203,15 +250,26 @@ impl<'a> Env<'a> {
     fn eval_compound(&mut self, kind: &Kind) -> Result<Value> {
         match kind {
             Kind::List(items) => self.eval_all(items).and_then(|items| self.list(items)),
-            Kind::Tuple(items) => self.eval_all(items).and_then(|items| self.weigh(&items, 0).map(|()| Value::Tuple(items.into()))),
+            Kind::Tuple(items) => {
+                self.eval_all(items).and_then(|items| self.weigh(&items, 0).map(|()| Value::Tuple(items.into())))
+            }
             Kind::Dict(parts) => {
                 let parts = self.eval_all(parts)?;
-                self.weigh(&parts, 0).map(|()| Value::dict(parts.chunks(2).map(|pair| (pair[0].to_string(), pair[1].clone()))))
+                self.weigh(&parts, 0)
+                    .map(|()| Value::dict(parts.chunks(2).map(|pair| (pair[0].to_string(), pair[1].clone()))))
             }
             Kind::Index(owner, key) => {
                 let (owner, key) = (self.eval(owner)?, self.eval(key)?);
-                if let (Value::Array(_) | Value::List(_) | Value::Tuple(_) | Value::Str(_), Value::Slice(_) | Value::Tuple(_)) = (&owner, &key) {
-                    self.spend_on_array(if let Value::Array(array) = &owner { array.size() / 4 } else { builtins::length(&owner)? * 4 })?;
+                if let (
+                    Value::Array(_) | Value::List(_) | Value::Tuple(_) | Value::Str(_),
+                    Value::Slice(_) | Value::Tuple(_),
+                ) = (&owner, &key)
+                {
+                    self.spend_on_array(if let Value::Array(array) = &owner {
+                        array.size() / 4
+                    } else {
+                        builtins::length(&owner)? * 4
+                    })?;
                 }
                 match index::index(&owner, &key) {
                     Err(_) if self.dialect == Dialect::Jinja && !matches!(owner, Value::Undefined) => {
@@ -221,7 +279,10 @@ impl<'a> Env<'a> {
                 }
             }
             Kind::Slice(parts) => {
-                let mut bound = |at: usize| self.eval(&parts[at]).and_then(|value| if let Value::None = value { Ok(None) } else { value.whole().map(Some) });
+                let mut bound = |at: usize| {
+                    self.eval(&parts[at])
+                        .and_then(|value| if let Value::None = value { Ok(None) } else { value.whole().map(Some) })
+                };
                 Ok(Value::Slice(Arc::new([bound(0)?, bound(1)?, bound(2)?])))
             }
             Kind::Comprehension(item, clauses) => {
@@ -232,10 +293,16 @@ impl<'a> Env<'a> {
                 let text = self.eval_all(parts)?.iter().map(Value::to_string).collect();
                 self.string(text)
             }
-            Kind::Formatted(value, spec) => self.eval(value).and_then(|value| self.string(format::with_spec(&value, spec)?)),
+            Kind::Formatted(value, spec) => {
+                self.eval(value).and_then(|value| self.string(format::with_spec(&value, spec)?))
+            }
             Kind::Filter(value, name, arguments) | Kind::Test(value, name, arguments) => {
                 let (value, arguments) = (self.eval(value)?, self.arguments(arguments)?);
-                if matches!(kind, Kind::Test(..)) { self.test(name, &value, &arguments).map(Value::Bool) } else { self.filter(name, value, &arguments) }
+                if matches!(kind, Kind::Test(..)) {
+                    self.test(name, &value, &arguments).map(Value::Bool)
+                } else {
+                    self.filter(name, value, &arguments)
+                }
             }
             _ => self.eval_kind(kind),
         }
@@ -296,7 +363,10 @@ impl<'a> Env<'a> {
         self.scoped(|env| {
             items.iter().try_for_each(|one| {
                 env.bind(&clause.targets, one)?;
-                let wanted = clause.conditions.iter().try_fold(true, |all, condition| Ok::<_, Error>(all && env.eval(condition)?.truth()?))?;
+                let wanted = clause
+                    .conditions
+                    .iter()
+                    .try_fold(true, |all, condition| Ok::<_, Error>(all && env.eval(condition)?.truth()?))?;
                 if wanted { env.comprehend(item, inner, out) } else { Ok(()) }
             })
         })

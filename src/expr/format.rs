@@ -10,7 +10,11 @@ const MOST_BYTES: usize = 1 << 20;
 pub enum Piece<'a> {
     Text(&'a str),
     /// `at` is where `field` starts in the pattern.
-    Field { at: usize, field: &'a str, spec: &'a str },
+    Field {
+        at: usize,
+        field: &'a str,
+        spec: &'a str,
+    },
 }
 
 /// The parts of an f-string, or of a pattern for `str.format`.
@@ -32,7 +36,11 @@ pub fn pieces(pattern: &str) -> Result<Vec<Piece<'_>>> {
         let end = inner.find(ends_field).and_then(|end| Some((end, end + inner[end..].find('}')?)));
         let (end, close) = end.ok_or_else(|| Error::new("a `{` is not closed; write `{{` for the brace itself"))?;
         let field = inner[..end].trim_end_matches("!s").trim_end_matches("!r");
-        all.push(Piece::Field { at: pattern.len() - inner.len(), field, spec: inner[end..close].strip_prefix(':').unwrap_or_default() });
+        all.push(Piece::Field {
+            at: pattern.len() - inner.len(),
+            field,
+            spec: inner[end..close].strip_prefix(':').unwrap_or_default(),
+        });
         rest = &inner[close + 1..];
     }
     all.push(Piece::Text(rest));
@@ -54,7 +62,13 @@ pub fn braces(pattern: &str, arguments: &Arguments) -> Result<String> {
                 let position = if field.is_empty() { next.next() } else { field.parse().ok() };
                 let named = || arguments.named.iter().find(|(name, _)| name == field).map(|(_, value)| value);
                 let value = position.and_then(|at: usize| arguments.positional.get(at)).or_else(named);
-                append(&mut text, &with_spec(value.ok_or_else(|| Error::new("the pattern has more fields than there are values"))?, spec)?)?;
+                append(
+                    &mut text,
+                    &with_spec(
+                        value.ok_or_else(|| Error::new("the pattern has more fields than there are values"))?,
+                        spec,
+                    )?,
+                )?;
             }
         }
     }
@@ -81,13 +95,18 @@ fn take(rest: &mut &str, choices: &str) -> Option<char> {
 fn take_number(rest: &mut &str) -> Result<usize> {
     let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
     *rest = after;
-    if digits.is_empty() { Ok(0) } else { digits.parse().ok().filter(|&number| number <= MOST_WIDTH).ok_or_else(|| Error::over_budget("memory")) }
+    if digits.is_empty() {
+        Ok(0)
+    } else {
+        digits.parse().ok().filter(|&number| number <= MOST_WIDTH).ok_or_else(|| Error::over_budget("memory"))
+    }
 }
 
 impl Spec {
     fn parse(text: &str) -> Result<Self> {
         let (mut spec, mut rest) = (Self::default(), text);
-        if let Some(fill) = rest.chars().next().filter(|fill| rest[fill.len_utf8()..].starts_with(['<', '>', '^', '='])) {
+        if let Some(fill) = rest.chars().next().filter(|fill| rest[fill.len_utf8()..].starts_with(['<', '>', '^', '=']))
+        {
             (spec.fill, rest) = (Some(fill), &rest[fill.len_utf8()..]);
         }
         (spec.align, spec.sign) = (take(&mut rest, "<>^="), take(&mut rest, "+- "));
@@ -123,7 +142,9 @@ impl Spec {
             (Number::Int(whole), Some('x' | 'X')) => format!("{:x}", whole.unsigned_abs()),
             (Number::Int(whole), Some('o')) => format!("{:o}", whole.unsigned_abs()),
             (Number::Int(whole), Some('b')) => format!("{:b}", whole.unsigned_abs()),
-            (_, Some(kind @ ('d' | 'x' | 'X' | 'o' | 'b' | 's'))) => return fail(format!("the format `{kind}` cannot show this number; use `.0f`")),
+            (_, Some(kind @ ('d' | 'x' | 'X' | 'o' | 'b' | 's'))) => {
+                return fail(format!("the format `{kind}` cannot show this number; use `.0f`"));
+            }
             _ if !size.is_finite() => print::float(size),
             (_, Some('f' | 'F')) => format!("{size:.precision$}"),
             (_, Some('%')) => format!("{:.precision$}%", size * 100.0),
@@ -151,7 +172,13 @@ impl Spec {
 fn general(size: f64, digits: usize, keeps_point: bool) -> String {
     let scientific = format!("{size:.0$e}", digits - 1);
     let (mantissa, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
-    let trim = |number: &str| if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.').to_owned() } else { number.to_owned() };
+    let trim = |number: &str| {
+        if number.contains('.') {
+            number.trim_end_matches('0').trim_end_matches('.').to_owned()
+        } else {
+            number.to_owned()
+        }
+    };
     match exponent.parse::<i64>() {
         Ok(exponent) if (-4..digits as i64 - i64::from(keeps_point)).contains(&exponent) => {
             let plain = trim(&format!("{size:.0$}", (digits as i64 - 1 - exponent) as usize));
@@ -176,9 +203,16 @@ pub fn with_spec(value: &Value, spec: &str) -> Result<String> {
         (Value::Array(array), _) if let Some(unit) = array.unit => {
             let spec = for_number()?;
             spec.number(Number::Float(0.0))?;
-            Ok(with_unit(print::grid(array, |value| spec.number(Number::Float(value)).unwrap_or_default()).replace('\n', ""), unit))
+            Ok(with_unit(
+                print::grid(array, |value| spec.number(Number::Float(value)).unwrap_or_default()).replace('\n', ""),
+                unit,
+            ))
         }
-        (Value::Str(text), _) if let Some(spec) = Some(Spec::parse(spec)?).filter(|spec| spec.kind.is_none_or(|kind| kind == 's')) => Ok(spec.text(text)),
+        (Value::Str(text), _)
+            if let Some(spec) = Some(Spec::parse(spec)?).filter(|spec| spec.kind.is_none_or(|kind| kind == 's')) =>
+        {
+            Ok(spec.text(text))
+        }
         _ => fail(format!("{} cannot be formatted with `{spec}`", value.type_name())),
     }
 }
@@ -200,9 +234,12 @@ pub fn printf(pattern: &str, values: &[Value]) -> Result<String> {
         }
         spec.width = take_number(&mut rest)?;
         spec.precision = take(&mut rest, ".").map(|_| take_number(&mut rest)).transpose()?;
-        let kind = take(&mut rest, "sridxXoeEfFgG%").ok_or_else(|| Error::new("a `%` in the pattern starts no format; write `%%` for the sign"))?;
+        let kind = take(&mut rest, "sridxXoeEfFgG%")
+            .ok_or_else(|| Error::new("a `%` in the pattern starts no format; write `%%` for the sign"))?;
         let mut next = || values.next().ok_or_else(|| Error::new("the pattern has more fields than there are values"));
-        let number = |value: &'_ Value| if let Value::Str(_) = value { fail("expected a number, found str") } else { Ok(value.clone()) };
+        let number = |value: &'_ Value| {
+            if let Value::Str(_) = value { fail("expected a number, found str") } else { Ok(value.clone()) }
+        };
         spec.kind = Some(if kind == 'i' { 'd' } else { kind });
         let shown = match kind {
             '%' => "%".to_owned(),

@@ -39,8 +39,12 @@ fn as_slice(key: &Value, length: usize) -> Result<Slice> {
 
 pub fn index(value: &Value, key: &Value) -> Result<Value> {
     Ok(match (value, key) {
-        (Value::List(items), Value::Slice(slice)) => Value::List(picked(**slice, items.len())?.into_iter().map(|at| items[at].clone()).collect()),
-        (Value::Tuple(items), Value::Slice(slice)) => Value::Tuple(picked(**slice, items.len())?.into_iter().map(|at| items[at].clone()).collect()),
+        (Value::List(items), Value::Slice(slice)) => {
+            Value::List(picked(**slice, items.len())?.into_iter().map(|at| items[at].clone()).collect())
+        }
+        (Value::Tuple(items), Value::Slice(slice)) => {
+            Value::Tuple(picked(**slice, items.len())?.into_iter().map(|at| items[at].clone()).collect())
+        }
         (Value::List(items) | Value::Tuple(items), key) => items[position(key, items.len())?].clone(),
         (Value::Str(text), key) => {
             let chars: Vec<char> = text.chars().collect();
@@ -48,7 +52,12 @@ pub fn index(value: &Value, key: &Value) -> Result<Value> {
         }
         (Value::Dict(pairs), key) => {
             let key = key.to_string();
-            let missing = || Error::new(format!("there is no key `{key}`{}", crate::text::suggestion(&key, pairs.keys().map(|key| key.as_str()))));
+            let missing = || {
+                Error::new(format!(
+                    "there is no key `{key}`{}",
+                    crate::text::suggestion(&key, pairs.keys().map(|key| key.as_str()))
+                ))
+            };
             pairs.get(key.as_str()).ok_or_else(missing)?.clone()
         }
         (Value::Array(array), key) => array.index(key)?,
@@ -65,15 +74,24 @@ impl Array {
             let picked = picked(slice, self.rows)?;
             self.with_values(self.all_series().flat_map(|series| picked.iter().map(|&row| series[row])).collect(), rows)
         };
-        sliced.clock = self.clock.map(|clock| Clock { start: clock.start + first as f64 * clock.step, step: clock.step * step as f64, ..clock });
+        sliced.clock = self.clock.map(|clock| Clock {
+            start: clock.start + first as f64 * clock.step,
+            step: clock.step * step as f64,
+            ..clock
+        });
         sliced.origin = self.origin.as_ref().map(|(origin, slices)| (origin.clone(), [&slices[..], &[slice]].concat()));
         Ok(sliced)
     }
 
     fn index(&self, key: &Value) -> Result<Value> {
         let (row, column) = match key {
-            Value::Array(mask) if self.form == Form::Vector && mask.element == super::Element::Bool && mask.shape() == self.shape() => {
-                let kept: Vec<usize> = mask.row(0).enumerate().filter(|(_, keep)| *keep != 0.0).map(|(at, _)| at).collect();
+            Value::Array(mask)
+                if self.form == Form::Vector
+                    && mask.element == super::Element::Bool
+                    && mask.shape() == self.shape() =>
+            {
+                let kept: Vec<usize> =
+                    mask.row(0).enumerate().filter(|(_, keep)| *keep != 0.0).map(|(at, _)| at).collect();
                 return Ok(self.select_series(&kept).into());
             }
             Value::Tuple(keys) if keys.len() == 2 && self.form != Form::Vector => (Some(&keys[0]), Some(&keys[1])),
@@ -90,7 +108,11 @@ impl Array {
         match (self.form, is_single(row) || self.form == Form::Vector, is_single(column)) {
             (Form::Data, ..) | (_, false, false) => Ok(result.into()),
             (_, true, true) => result.item(),
-            _ => Ok(Self { form: Form::Vector, ..result.with_values(result.all_series().flatten().copied().collect(), 1) }.into()),
+            _ => Ok(Self {
+                form: Form::Vector,
+                ..result.with_values(result.all_series().flatten().copied().collect(), 1)
+            }
+            .into()),
         }
     }
 }

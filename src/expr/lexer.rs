@@ -16,8 +16,8 @@ pub enum Token<'a> {
 
 /// Longer ones first.
 const OPERATORS: &[&str] = &[
-    "**", "//", "<=", ">=", "==", "!=", "&&", "||", "??", "+", "-", "*", "/", "%", "<", ">", "&", "|", "^", "~", "(", ")", "[",
-    "]", "{", "}", ",", ":", ".", "=", "!", "?",
+    "**", "//", "<=", ">=", "==", "!=", "&&", "||", "??", "+", "-", "*", "/", "%", "<", ">", "&", "|", "^", "~", "(",
+    ")", "[", "]", "{", "}", ",", ":", ".", "=", "!", "?",
 ];
 
 pub fn is_name(word: &str) -> bool {
@@ -35,7 +35,8 @@ pub fn tokens(source: &str, range: Range<usize>) -> Result<Vec<(Token<'_>, Range
         let prefix = if matches!(word, "f" | "r") && rest[1..].starts_with(['"', '\'']) { word } else { "" };
         let mistake = |message: &str, length: usize| Error::new(message).at(&(at..at + length));
         let (token, length) = if rest[prefix.len()..].starts_with(['"', '\'']) {
-            let length = string_length(&rest[prefix.len()..]).ok_or_else(|| mistake("this string is not closed", rest.len()))?;
+            let length =
+                string_length(&rest[prefix.len()..]).ok_or_else(|| mistake("this string is not closed", rest.len()))?;
             let inner = at + prefix.len() + 1..at + prefix.len() + length - 1;
             let token = match prefix {
                 "f" => Token::FString(inner),
@@ -46,14 +47,19 @@ pub fn tokens(source: &str, range: Range<usize>) -> Result<Vec<(Token<'_>, Range
         } else if first.is_ascii_digit() || (first == '.' && rest[1..].starts_with(|c: char| c.is_ascii_digit())) {
             let length = number_length(rest);
             let text = rest[..length].replace('_', "");
-            let value = if text.bytes().all(|byte| byte.is_ascii_digit()) { text.parse().ok().map(Value::Int) } else { text.parse().ok().map(Value::Float) };
+            let value = if text.bytes().all(|byte| byte.is_ascii_digit()) {
+                text.parse().ok().map(Value::Int)
+            } else {
+                text.parse().ok().map(Value::Float)
+            };
             (Token::Literal(value.ok_or_else(|| mistake("this number is malformed, or too large", length))?), length)
         } else if is_name(word) {
             (Token::Word(word), word.len())
         } else {
             let help = if "“”‘’".contains(first) { "\nhelp: use straight quotes" } else { "" };
             let operator = OPERATORS.iter().find(|operator| rest.starts_with(**operator));
-            let operator = operator.ok_or_else(|| mistake(&format!("`{first}` has no meaning here{help}"), first.len_utf8()))?;
+            let operator =
+                operator.ok_or_else(|| mistake(&format!("`{first}` has no meaning here{help}"), first.len_utf8()))?;
             (Token::Word(operator), operator.len())
         };
         all.push((token, at..at + length));
@@ -76,13 +82,16 @@ pub fn string_length(text: &str) -> Option<usize> {
 }
 
 pub fn number_length(text: &str) -> usize {
-    let digits = |from: usize| from + text[from..].bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b'_').count();
+    let digits =
+        |from: usize| from + text[from..].bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b'_').count();
     let mut end = digits(0);
     if text[end..].starts_with('.') {
         end = digits(end + 1);
     }
     let exponent = text[end..].strip_prefix(['e', 'E']).map(|rest| rest.strip_prefix(['+', '-']).unwrap_or(rest));
-    exponent.filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit())).map_or(end, |rest| digits(text.len() - rest.len()))
+    exponent
+        .filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        .map_or(end, |rest| digits(text.len() - rest.len()))
 }
 
 pub fn unescape(text: &str) -> String {

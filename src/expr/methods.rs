@@ -10,17 +10,58 @@ use crate::metrics::Scope;
 
 /// Every method that any value has.
 pub const METHODS: &[&str] = &[
-    "mean", "sum", "min", "max", "median", "std", "var", "quantile", "any", "all", "slope", "diff", "to", "m_as", "sqrt", "item",
-    "tolist", "flatten", "measured", "startswith", "endswith", "lower", "upper", "strip", "lstrip", "rstrip", "title",
-    "capitalize", "split", "join", "replace", "format", "find", "count", "isdigit", "get", "keys", "values", "items", "index",
+    "mean",
+    "sum",
+    "min",
+    "max",
+    "median",
+    "std",
+    "var",
+    "quantile",
+    "any",
+    "all",
+    "slope",
+    "diff",
+    "to",
+    "m_as",
+    "sqrt",
+    "item",
+    "tolist",
+    "flatten",
+    "measured",
+    "startswith",
+    "endswith",
+    "lower",
+    "upper",
+    "strip",
+    "lstrip",
+    "rstrip",
+    "title",
+    "capitalize",
+    "split",
+    "join",
+    "replace",
+    "format",
+    "find",
+    "count",
+    "isdigit",
+    "get",
+    "keys",
+    "values",
+    "items",
+    "index",
 ];
 
 /// The attributes of a metric.
-pub const ATTRIBUTES: &[&str] = &["shape", "scope", "array", "size", "magnitude", "m", "units", "coverage", "limits", "whole_node"];
+pub const ATTRIBUTES: &[&str] =
+    &["shape", "scope", "array", "size", "magnitude", "m", "units", "coverage", "limits", "whole_node"];
 
 pub fn no_member(owner: &Value, name: &str) -> Error {
     if let Value::Object(object) = owner {
-        return Error::new(format!("`{object}` has no `{name}` for this job\nhelp: ask first, with hasattr({object}, '{name}')")).lacking(object, name);
+        return Error::new(format!(
+            "`{object}` has no `{name}` for this job\nhelp: ask first, with hasattr({object}, '{name}')"
+        ))
+        .lacking(object, name);
     }
     let others = METHODS.iter().chain(ATTRIBUTES).copied().filter(|known| *known != name);
     Error::new(format!("{} has no `{name}`{}", owner.type_name(), crate::text::suggestion(name, others)))
@@ -47,7 +88,9 @@ impl Env<'_> {
                 "shape" => Value::Tuple(array.shape().into_iter().map(|length| Value::Int(length as i64)).collect()),
                 "size" => Value::Int(array.size() as i64),
                 "scope" if array.form == Form::Data => array.scope_name().into(),
-                "array" if array.form == Form::Data => Array { form: Form::Matrix, origin: None, ..(**array).clone() }.into(),
+                "array" if array.form == Form::Data => {
+                    Array { form: Form::Matrix, origin: None, ..(**array).clone() }.into()
+                }
                 "magnitude" | "m" if array.form != Form::Data => Array { unit: None, ..(**array).clone() }.into(),
                 "units" | "u" => array.unit?.to_string().as_str().into(),
                 _ => array.origin.as_ref()?.0.attribute(name)?,
@@ -75,10 +118,19 @@ impl Env<'_> {
             }
             (Value::Dict(_), "keys") => self.items(owner).map(Value::List),
             (Value::Dict(pairs), "values") => self.list(pairs.values().cloned().collect()),
-            (Value::Dict(pairs), "items") => self.list(pairs.iter().map(|(key, value)| Value::Tuple([Value::Str(key.clone()), value.clone()].into())).collect()),
+            (Value::Dict(pairs), "items") => self.list(
+                pairs
+                    .iter()
+                    .map(|(key, value)| Value::Tuple([Value::Str(key.clone()), value.clone()].into()))
+                    .collect(),
+            ),
             (Value::List(items) | Value::Tuple(items), "count" | "index") => {
                 let equal = items.iter().map(|item| self.equal(item, only()?)).collect::<Result<Vec<_>>>()?;
-                let found = if name == "count" { Some(equal.iter().filter(|&&same| same).count()) } else { equal.iter().position(|&same| same) };
+                let found = if name == "count" {
+                    Some(equal.iter().filter(|&&same| same).count())
+                } else {
+                    equal.iter().position(|&same| same)
+                };
                 found.map(|found| Value::Int(found as i64)).ok_or_else(|| Error::new("the value is not in the list"))
             }
             _ => Err(no_member(owner, name)),
@@ -87,14 +139,20 @@ impl Env<'_> {
 
     fn array_method(&mut self, array: &Arc<Array>, name: &str, arguments: &Arguments) -> Result<Value> {
         let owner = || Value::Array(Arc::clone(array));
-        let flat = || Array { form: Form::Vector, ..array.with_values((0..array.rows).flat_map(|row| array.row(row)).collect(), 1) };
+        let flat = || Array {
+            form: Form::Vector,
+            ..array.with_values((0..array.rows).flat_map(|row| array.row(row)).collect(), 1)
+        };
         self.spend_steps(array.size() / 16)?;
         let result = match name {
-            _ if let Some(how) = Reduction::named(name) => return self.reduction(array, how, name == "quantile", arguments),
+            _ if let Some(how) = Reduction::named(name) => {
+                return self.reduction(array, how, name == "quantile", arguments);
+            }
             "item" => return array.item(),
             "sqrt" => return self.binary(Binary::Power, &owner(), &Value::Float(0.5)),
             "diff" => {
-                let (later, earlier) = (array.slice_rows([Some(1), None, None])?, array.slice_rows([None, Some(-1), None])?);
+                let (later, earlier) =
+                    (array.slice_rows([Some(1), None, None])?, array.slice_rows([None, Some(-1), None])?);
                 return self.binary(Binary::Subtract, &later.into(), &earlier.into());
             }
             "slope" if arguments.bind(["scope"])?[0].map_or(Ok("time"), Value::text)? == "time" => array.slope()?,
@@ -103,11 +161,15 @@ impl Env<'_> {
             "flatten" if array.form != Form::Data => flat(),
             "tolist" if array.form == Form::Vector => return self.items(&owner()).map(Value::List),
             "tolist" if array.form == Form::Matrix => {
-                let rows = self.items(&owner())?.iter().map(|row| self.items(row).map(Value::List)).collect::<Result<_>>()?;
+                let rows =
+                    self.items(&owner())?.iter().map(|row| self.items(row).map(Value::List)).collect::<Result<_>>()?;
                 return self.list(rows);
             }
             "measured" if let Some((origin, _)) = array.origin.as_ref().filter(|(_, slices)| slices.is_empty()) => {
-                let scope = arguments.bind(["scope"])?[0].map(|name| Scope::parse(name.text()?).ok_or_else(|| Error::new(format!("`{name}` is not a scope of the topology"))));
+                let scope = arguments.bind(["scope"])?[0].map(|name| {
+                    Scope::parse(name.text()?)
+                        .ok_or_else(|| Error::new(format!("`{name}` is not a scope of the topology")))
+                });
                 return Ok(origin.measured(scope.transpose()?).map_or(Value::None, Value::from));
             }
             _ => return Err(no_member(&owner(), name)),
@@ -118,7 +180,11 @@ impl Env<'_> {
     fn reduction(&mut self, array: &Array, mut how: Reduction, takes_q: bool, arguments: &Arguments) -> Result<Value> {
         let [scope, axis] = if takes_q {
             let [q, scope] = arguments.bind(["q", "scope"])?;
-            how = Reduction::Quantile(Some(required(q)?.float()?).filter(|q| (0.0..=1.0).contains(q)).ok_or_else(|| Error::new("q must be between 0 and 1"))?);
+            how = Reduction::Quantile(
+                Some(required(q)?.float()?)
+                    .filter(|q| (0.0..=1.0).contains(q))
+                    .ok_or_else(|| Error::new("q must be between 0 and 1"))?,
+            );
             [scope, None]
         } else {
             arguments.bind(["scope", "axis"])?
@@ -133,7 +199,11 @@ impl Env<'_> {
             (Form::Vector, _) | (Form::Matrix, None) => array.reduce(how, "all")?.item(),
             (Form::Matrix, Some(axis @ 0..=1)) => {
                 let result = array.reduce(how, if axis == 0 { "time" } else { "job" })?;
-                Ok(Array { form: Form::Vector, ..result.with_values(result.all_series().flatten().copied().collect(), 1) }.into())
+                Ok(Array {
+                    form: Form::Vector,
+                    ..result.with_values(result.all_series().flatten().copied().collect(), 1)
+                }
+                .into())
             }
             _ => fail("Data is reduced by scope, as in `.mean('time')`, and a plain array by axis 0 or 1"),
         }
@@ -150,8 +220,16 @@ impl Env<'_> {
         let stripped = |c: char| strips.map_or(c.is_whitespace(), |set| set.contains(c));
         let changed = match name {
             "startswith" | "endswith" => {
-                let choices = if let Some(Value::Tuple(several)) = first { &several[..] } else { std::slice::from_ref(required(first)?) };
-                let fits = |choice: &Value| choice.text().map(|part| if name == "startswith" { text.starts_with(part) } else { text.ends_with(part) });
+                let choices = if let Some(Value::Tuple(several)) = first {
+                    &several[..]
+                } else {
+                    std::slice::from_ref(required(first)?)
+                };
+                let fits = |choice: &Value| {
+                    choice
+                        .text()
+                        .map(|part| if name == "startswith" { text.starts_with(part) } else { text.ends_with(part) })
+                };
                 return choices.iter().try_fold(false, |found, choice| Ok(found || fits(choice)?)).map(Value::Bool);
             }
             "find" => return Ok(Value::Int(text.find(part()?).map_or(-1, |at| text[..at].chars().count() as i64))),
@@ -159,8 +237,16 @@ impl Env<'_> {
             "isdigit" => return Ok((!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())).into()),
             "split" => {
                 self.spend_on_items(text.len() / 2)?;
-                let most = second.map(Value::whole).transpose()?.and_then(|splits| usize::try_from(splits).ok()).map_or(usize::MAX, |splits| splits + 1);
-                return self.list(if first.is_none() { text.split_whitespace().map(Value::from).collect() } else { text.splitn(most, part()?).map(Value::from).collect() });
+                let most = second
+                    .map(Value::whole)
+                    .transpose()?
+                    .and_then(|splits| usize::try_from(splits).ok())
+                    .map_or(usize::MAX, |splits| splits + 1);
+                return self.list(if first.is_none() {
+                    text.split_whitespace().map(Value::from).collect()
+                } else {
+                    text.splitn(most, part()?).map(Value::from).collect()
+                });
             }
             "lower" => text.to_lowercase(),
             "upper" => text.to_uppercase(),

@@ -21,7 +21,10 @@ const AS_IS: [Conversion; 2] = [Conversion::NONE; 2];
 
 fn mismatch(verb: &str, left: Unit, right: Unit) -> Error {
     let help = if left.is_dimensionless() || right.is_dimensionless() {
-        format!("give the number a unit, as in quantity('1 {}')", if left.is_dimensionless() { right } else { left }.show(true))
+        format!(
+            "give the number a unit, as in quantity('1 {}')",
+            if left.is_dimensionless() { right } else { left }.show(true)
+        )
     } else {
         "convert one side, for example by multiplying or dividing by `job.duration`".to_owned()
     };
@@ -37,7 +40,10 @@ pub fn plan(op: Binary, left: Side, right: Side, power: Option<f64>) -> Result<P
     Ok(match (op, power) {
         (Binary::Multiply, _) => Plan(AS_IS, Some(a.times(b)?)),
         (Binary::Divide, _) => Plan(AS_IS, Some(a.times(b.inverse())?)),
-        (Binary::Power, Some(power)) => Plan([Conversion::NONE, b.to(plain)?], left.unit.map(|unit| unit.power(b.to_base().apply(power))).transpose()?),
+        (Binary::Power, Some(power)) => Plan(
+            [Conversion::NONE, b.to(plain)?],
+            left.unit.map(|unit| unit.power(b.to_base().apply(power))).transpose()?,
+        ),
         (Binary::Power, None) => Plan([a.to(plain)?, b.to(plain)?], Some(plain)),
         (Binary::Add | Binary::Subtract, _) if right.unit.is_none() && right.is_zero => Plan(AS_IS, Some(a)),
         (Binary::Add | Binary::Subtract, _) if left.unit.is_none() && left.is_zero => Plan(AS_IS, Some(b)),
@@ -74,8 +80,13 @@ pub fn comparable(left: Side, right: Side) -> Comparable {
 
 fn side(value: &Value) -> Side {
     match (value, value.scalar()) {
-        (Value::Array(array), _) => Side { unit: array.unit.or((array.form == Form::Data).then_some(Unit::DIMENSIONLESS)), is_zero: false },
-        (_, scalar) => Side { unit: scalar.and_then(|(_, unit)| unit), is_zero: scalar.is_some_and(|(number, _)| number.float() == 0.0) },
+        (Value::Array(array), _) => {
+            Side { unit: array.unit.or((array.form == Form::Data).then_some(Unit::DIMENSIONLESS)), is_zero: false }
+        }
+        (_, scalar) => Side {
+            unit: scalar.and_then(|(_, unit)| unit),
+            is_zero: scalar.is_some_and(|(number, _)| number.float() == 0.0),
+        },
     }
 }
 
@@ -145,9 +156,15 @@ impl Env<'_> {
     pub(super) fn unary(&mut self, op: Unary, value: &Value) -> Result<Value> {
         match (op, value) {
             (Unary::Not, _) => Ok((!value.truth()?).into()),
-            (Unary::Minus, _) if value.scalar().is_some() || matches!(value, Value::Array(_)) => self.binary(Binary::Multiply, value, &Value::Int(-1)),
-            (Unary::Plus, _) if value.scalar().is_some() || matches!(value, Value::Array(_)) => self.binary(Binary::Multiply, value, &Value::Int(1)),
-            (Unary::Invert, Value::Array(array)) if array.element == Element::Bool => self.binary(Binary::Xor, value, &true.into()),
+            (Unary::Minus, _) if value.scalar().is_some() || matches!(value, Value::Array(_)) => {
+                self.binary(Binary::Multiply, value, &Value::Int(-1))
+            }
+            (Unary::Plus, _) if value.scalar().is_some() || matches!(value, Value::Array(_)) => {
+                self.binary(Binary::Multiply, value, &Value::Int(1))
+            }
+            (Unary::Invert, Value::Array(array)) if array.element == Element::Bool => {
+                self.binary(Binary::Xor, value, &true.into())
+            }
             (Unary::Invert, _) if let Some((Number::Int(number), None)) = value.scalar() => Ok(Value::Int(!number)),
             _ => fail(format!("this operator cannot be applied to {}", value.type_name())),
         }
@@ -160,25 +177,35 @@ impl Env<'_> {
             other => matches!(other, Value::Bool(_) | Value::Int(_)),
         };
         if is_bitwise && !(is_discrete(left) && is_discrete(right)) {
-            return fail("`&`, `|` and `^` need truth values\nhelp: they bind tighter than comparisons, so write `(a > 1) & (b > 2)`");
+            return fail(
+                "`&`, `|` and `^` need truth values\nhelp: they bind tighter than comparisons, so write `(a > 1) & (b > 2)`",
+            );
         }
         let power = || right.scalar().map(|(number, _)| number.float());
         if let (Some((a, _)), Some((b, _))) = (left.scalar(), right.scalar()) {
             let Plan([to_a, to_b], unit) = plan(op, side(left), side(right), power())?;
             let divides = matches!(op, Binary::Divide | Binary::FloorDivide | Binary::Modulo) && b.float() == 0.0;
-            if (divides || (op == Binary::Power && a.float() == 0.0 && b.float() < 0.0)) && (self.dialect != Dialect::Tagger || op == Binary::Modulo) {
+            if (divides || (op == Binary::Power && a.float() == 0.0 && b.float() < 0.0))
+                && (self.dialect != Dialect::Tagger || op == Binary::Modulo)
+            {
                 return fail("division by zero");
             }
             return Ok(match (a, b) {
-                (Number::Int(a), Number::Int(b)) if [to_a, to_b] == AS_IS && let Some(result) = on_integers(op, a, b) => match (left, right) {
-                    (Value::Bool(_), Value::Bool(_)) if is_bitwise => Value::Bool(result != 0),
-                    _ => Value::number(Number::Int(result), unit),
-                },
+                (Number::Int(a), Number::Int(b))
+                    if [to_a, to_b] == AS_IS
+                        && let Some(result) = on_integers(op, a, b) =>
+                {
+                    match (left, right) {
+                        (Value::Bool(_), Value::Bool(_)) if is_bitwise => Value::Bool(result != 0),
+                        _ => Value::number(Number::Int(result), unit),
+                    }
+                }
                 _ => Value::number(Number::Float(on_floats(op, to_a.apply(a.float()), to_b.apply(b.float()))), unit),
             });
         }
         let Some((a, b)) = as_array(left).zip(as_array(right)) else { return self.on_sequences(op, left, right) };
-        let Plan([to_a, to_b], unit) = if is_bitwise { Plan(AS_IS, None) } else { plan(op, side(left), side(right), power())? };
+        let Plan([to_a, to_b], unit) =
+            if is_bitwise { Plan(AS_IS, None) } else { plan(op, side(left), side(right), power())? };
         let (both, rows, width) = Array::broadcast(&a, &b)?;
         self.spend_on_array(rows.saturating_mul(width))?;
         // The common operators get loops of their own, which vectorise.
@@ -188,7 +215,9 @@ impl Env<'_> {
             _ => Array::zip(&both, rows, width, |a, b| on_floats(op, to_a.apply(a), to_b.apply(b))),
         };
         let element = match (a.element, b.element) {
-            (Element::Bool, Element::Bool) if is_bitwise => return Ok(Array { element: Element::Bool, ..result }.into()),
+            (Element::Bool, Element::Bool) if is_bitwise => {
+                return Ok(Array { element: Element::Bool, ..result }.into());
+            }
             (Element::Float, _) | (_, Element::Float) => Element::Float,
             _ if op == Binary::Divide || [to_a, to_b] != AS_IS => Element::Float,
             _ => Element::Int,
@@ -209,11 +238,13 @@ impl Env<'_> {
                 self.spend_on_items(a.len() + b.len())?;
                 Value::Tuple([&a[..], b].concat().into())
             }
-            (Binary::Multiply, Value::Str(text), Value::Int(count)) | (Binary::Multiply, Value::Int(count), Value::Str(text)) => {
+            (Binary::Multiply, Value::Str(text), Value::Int(count))
+            | (Binary::Multiply, Value::Int(count), Value::Str(text)) => {
                 self.spend_bytes(text.len().saturating_mul(times(count)))?;
                 Value::Str(text.as_str().repeat(times(count)).into())
             }
-            (Binary::Multiply, Value::List(items), Value::Int(count)) | (Binary::Multiply, Value::Int(count), Value::List(items)) => {
+            (Binary::Multiply, Value::List(items), Value::Int(count))
+            | (Binary::Multiply, Value::Int(count), Value::List(items)) => {
                 let length = items.len().saturating_mul(times(count));
                 self.spend_on_items(length)?;
                 self.list(items.iter().cycle().take(length).cloned().collect())?
@@ -225,9 +256,13 @@ impl Env<'_> {
     pub(super) fn compare(&mut self, comparison: Comparison, left: &Value, right: &Value) -> Result<Value> {
         let asks_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
         match comparison {
-            Comparison::In | Comparison::NotIn => return Ok((self.contains(right, left)? == (comparison == Comparison::In)).into()),
+            Comparison::In | Comparison::NotIn => {
+                return Ok((self.contains(right, left)? == (comparison == Comparison::In)).into());
+            }
             Comparison::Is | Comparison::IsNot => {
-                let same = left.type_name() == right.type_name() && !matches!(left, Value::Array(_)) && self.equal(left, right)?;
+                let same = left.type_name() == right.type_name()
+                    && !matches!(left, Value::Array(_))
+                    && self.equal(left, right)?;
                 return Ok((same == (comparison == Comparison::Is)).into());
             }
             _ => {}
@@ -262,12 +297,18 @@ impl Env<'_> {
             (Value::List(a), Value::List(b)) | (Value::Tuple(a), Value::Tuple(b)) => {
                 for (a, b) in a.iter().zip(b.iter()) {
                     if !self.equal(a, b)? {
-                        return Ok(Some(if !asks_equality && self.less(a, b)? { Ordering::Less } else { Ordering::Greater }));
+                        return Ok(Some(if !asks_equality && self.less(a, b)? {
+                            Ordering::Less
+                        } else {
+                            Ordering::Greater
+                        }));
                     }
                 }
                 Ok(Some(a.len().cmp(&b.len())))
             }
-            (Value::None, Value::None) | (Value::Undefined, Value::Undefined) if asks_equality => Ok(Some(Ordering::Equal)),
+            (Value::None, Value::None) | (Value::Undefined, Value::Undefined) if asks_equality => {
+                Ok(Some(Ordering::Equal))
+            }
             (Value::Dict(_), Value::Dict(_)) if asks_equality => Ok(Some(left.to_string().cmp(&right.to_string()))),
             _ if asks_equality => Ok(None),
             _ => unsupported("compare", left, right),

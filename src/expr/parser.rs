@@ -57,7 +57,11 @@ impl<'a> Parser<'a> {
     }
 
     pub fn end(&self) -> Result<()> {
-        if matches!(self.tokens[self.at].0, Token::End) { Ok(()) } else { Err(self.unexpected("the end of the expression")) }
+        if matches!(self.tokens[self.at].0, Token::End) {
+            Ok(())
+        } else {
+            Err(self.unexpected("the end of the expression"))
+        }
     }
 
     fn word_at(&self, offset: usize) -> &'a str {
@@ -98,7 +102,8 @@ impl<'a> Parser<'a> {
             return Err(self.unexpected("a name"));
         }
         if word.starts_with("__") {
-            return Err(Error::new(format!("`{word}` is not available: a rule cannot reach Python's internals")).at(&self.tokens[self.at].1));
+            return Err(Error::new(format!("`{word}` is not available: a rule cannot reach Python's internals"))
+                .at(&self.tokens[self.at].1));
         }
         self.at += 1;
         Ok(word)
@@ -204,7 +209,9 @@ impl<'a> Parser<'a> {
         let (start, mut left) = (self.start(), self.prefix(loosest)?);
         loop {
             let mut chain = Vec::new();
-            while loosest <= COMPARE && let Some(comparison) = self.comparison() {
+            while loosest <= COMPARE
+                && let Some(comparison) = self.comparison()
+            {
                 chain.push((comparison, self.binary(COMPARE + 1)?));
             }
             if !chain.is_empty() {
@@ -212,7 +219,8 @@ impl<'a> Parser<'a> {
             }
             let Some((level, infix)) = self.infix().filter(|(level, _)| *level >= loosest) else { return Ok(left) };
             self.at += 1;
-            let right = if level == POWER { self.nested(|parser| parser.binary(SIGN))? } else { self.binary(level + 1)? };
+            let right =
+                if level == POWER { self.nested(|parser| parser.binary(SIGN))? } else { self.binary(level + 1)? };
             let kind = match infix {
                 Infix::Logic(logic) => Kind::Logic(logic, Box::new(left), Box::new(right)),
                 Infix::Binary(binary) => Kind::Binary(binary, Box::new(left), Box::new(right)),
@@ -253,7 +261,14 @@ impl<'a> Parser<'a> {
             if is_test && matches!(self.tokens[self.at].0, Token::Literal(_)) {
                 arguments.push(Argument { name: None, value: self.atom()? });
             }
-            expr = self.node(start, if is_test { Kind::Test(Box::new(expr), name, arguments) } else { Kind::Filter(Box::new(expr), name, arguments) })?;
+            expr = self.node(
+                start,
+                if is_test {
+                    Kind::Test(Box::new(expr), name, arguments)
+                } else {
+                    Kind::Filter(Box::new(expr), name, arguments)
+                },
+            )?;
             if negated {
                 expr = self.node(start, Kind::Unary(Unary::Not, Box::new(expr)))?;
             }
@@ -283,11 +298,10 @@ impl<'a> Parser<'a> {
     /// `quantity('10 min')` is worked out here, and not again for each job.
     fn literal_quantity(&self, callee: &Expr, arguments: &[Argument]) -> Option<Kind> {
         match (&callee.kind, arguments) {
-            (Kind::Name(slot), [Argument { name: None, value: Expr { kind: Kind::Constant(Value::Str(text)), .. } }])
-                if self.symbols.name(*slot) == "quantity" =>
-            {
-                parse_quantity(text).ok().map(Kind::Constant)
-            }
+            (
+                Kind::Name(slot),
+                [Argument { name: None, value: Expr { kind: Kind::Constant(Value::Str(text)), .. } }],
+            ) if self.symbols.name(*slot) == "quantity" => parse_quantity(text).ok().map(Kind::Constant),
             _ => None,
         }
     }
@@ -392,8 +406,13 @@ impl<'a> Parser<'a> {
             return Ok(Kind::List(Vec::new()));
         }
         let (start, first) = (self.start(), self.item_or_comprehension()?);
-        let is_comprehension = matches!(first.kind, Kind::Comprehension(..)) && first.span == (start..self.tokens[self.at - 1].1.end);
-        let kind = if is_comprehension && self.word_at(0) == "]" && !self.is_inner_list(&first) { first.kind } else { Kind::List(self.more_items(first, "]", Self::expression)?) };
+        let is_comprehension =
+            matches!(first.kind, Kind::Comprehension(..)) && first.span == (start..self.tokens[self.at - 1].1.end);
+        let kind = if is_comprehension && self.word_at(0) == "]" && !self.is_inner_list(&first) {
+            first.kind
+        } else {
+            Kind::List(self.more_items(first, "]", Self::expression)?)
+        };
         self.expect("]").map(|()| kind)
     }
 

@@ -42,12 +42,18 @@ pub fn repr(value: &Value) -> String {
 pub fn grid(array: &Array, show: impl Fn(f64) -> String) -> String {
     let shown = |length: usize| -> Vec<Option<usize>> {
         let shortened = array.size() > SUMMARY_ABOVE && length > 6;
-        if shortened { (0..3).map(Some).chain([None]).chain((length - 3..length).map(Some)).collect() } else { (0..length).map(Some).collect() }
+        if shortened {
+            (0..3).map(Some).chain([None]).chain((length - 3..length).map(Some)).collect()
+        } else {
+            (0..length).map(Some).collect()
+        }
     };
     let indent = if array.form == Form::Vector { 1 } else { 2 };
     let row = |row: usize| {
         let (mut text, mut column) = ("[".to_owned(), indent);
-        for word in shown(array.width()).into_iter().map(|at| at.map_or("...".to_owned(), |at| show(array.series(at)[row]))) {
+        for word in
+            shown(array.width()).into_iter().map(|at| at.map_or("...".to_owned(), |at| show(array.series(at)[row])))
+        {
             if column > indent && column + word.len() > LINE_WIDTH - indent {
                 text = format!("{}\n{}", text.trim_end(), " ".repeat(indent));
                 column = indent;
@@ -59,7 +65,10 @@ pub fn grid(array: &Array, show: impl Fn(f64) -> String) -> String {
     };
     match array.form {
         Form::Vector => row(0),
-        _ => format!("[{}]", shown(array.rows).into_iter().map(|at| at.map_or("...".to_owned(), row)).collect::<Vec<_>>().join("\n ")),
+        _ => format!(
+            "[{}]",
+            shown(array.rows).into_iter().map(|at| at.map_or("...".to_owned(), row)).collect::<Vec<_>>().join("\n ")
+        ),
     }
 }
 
@@ -75,7 +84,8 @@ fn plain_array(array: &Array) -> String {
     };
     let least = if array.element == Element::Bool { 5 } else { 0 };
     let widths = array.all_series().flatten().take(SUMMARY_ABOVE * 100).map(|&value| parts(value));
-    let (before, after) = widths.fold((least, 0), |(before, after), (whole, fraction)| (before.max(whole.len()), after.max(fraction.len())));
+    let (before, after) = widths
+        .fold((least, 0), |(before, after), (whole, fraction)| (before.max(whole.len()), after.max(fraction.len())));
     grid(array, |value| {
         let (whole, fraction) = parts(value);
         format!("{whole:>before$}{fraction:<after$}")
@@ -92,10 +102,16 @@ impl fmt::Display for Value {
             Self::Int(number) => number.fmt(f),
             Self::Float(number) => f.write_str(&float(*number)),
             Self::Str(text) => f.write_str(text),
-            Self::Quantity(number, unit) => f.write_str(&with_unit(Self::number(*number, None).to_string(), &unit.to_string())),
+            Self::Quantity(number, unit) => {
+                f.write_str(&with_unit(Self::number(*number, None).to_string(), &unit.to_string()))
+            }
             Self::List(items) => write!(f, "[{}]", joined(items)),
             Self::Tuple(items) => write!(f, "({}{})", joined(items), if items.len() == 1 { "," } else { "" }),
-            Self::Dict(pairs) => write!(f, "{{{}}}", pairs.iter().map(|(key, value)| format!("'{key}': {}", repr(value))).collect::<Vec<_>>().join(", ")),
+            Self::Dict(pairs) => write!(
+                f,
+                "{{{}}}",
+                pairs.iter().map(|(key, value)| format!("'{key}': {}", repr(value))).collect::<Vec<_>>().join(", ")
+            ),
             Self::Array(array) => match (array.form, array.unit) {
                 (Form::Data, _) if let Ok(only) = array.item() => only.fmt(f),
                 (Form::Data, _) => write!(f, "Data({}x{})", array.rows, array.width()),

@@ -18,7 +18,8 @@ pub enum Reduction {
     All,
 }
 
-pub const SCOPES: &[&str] = &["all", "time", "job", "node", "socket", "die", "memoryDomain", "core", "thread", "hwthread", "accelerator"];
+pub const SCOPES: &[&str] =
+    &["all", "time", "job", "node", "socket", "die", "memoryDomain", "core", "thread", "hwthread", "accelerator"];
 
 impl Reduction {
     pub fn named(name: &str) -> Option<Self> {
@@ -45,7 +46,9 @@ impl Reduction {
             Self::Mean => sum() / count as f64,
             Self::Min | Self::Max => {
                 let stats = series.map(kernels::stats).fold(Default::default(), kernels::Stats::merge);
-                if self == Self::Min { stats.min() } else { stats.max() }.filter(|_| stats.count == count).unwrap_or(f64::NAN)
+                if self == Self::Min { stats.min() } else { stats.max() }
+                    .filter(|_| stats.count == count)
+                    .unwrap_or(f64::NAN)
             }
             Self::Quantile(q) => {
                 scratch.clear();
@@ -54,7 +57,8 @@ impl Reduction {
             }
             Self::Std | Self::Var => {
                 let mean = sum() / count as f64;
-                let variance = series.flatten().map(|value| (value - mean) * (value - mean)).sum::<f64>() / count as f64;
+                let variance =
+                    series.flatten().map(|value| (value - mean) * (value - mean)).sum::<f64>() / count as f64;
                 if self == Self::Std { variance.sqrt() } else { variance }
             }
             Self::Any => series.flatten().any(|&value| value != 0.0).into(),
@@ -94,7 +98,11 @@ impl Array {
         }
         let mut scratch = Vec::new();
         let result = match scope {
-            "all" => Self { clock: None, labels: None, ..self.with_values(vec![how.over(self.all_series(), &mut scratch)], 1) },
+            "all" => Self {
+                clock: None,
+                labels: None,
+                ..self.with_values(vec![how.over(self.all_series(), &mut scratch)], 1)
+            },
             "time" => {
                 let values = self.all_series().map(|series| how.over(std::iter::once(series), &mut scratch)).collect();
                 Self { clock: None, ..self.with_values(values, 1) }
@@ -102,7 +110,12 @@ impl Array {
             "job" => Self { labels: None, ..self.by_groups(how, &[(0..self.width()).collect()]) },
             name => match Scope::parse(name) {
                 Some(scope) => self.to_scope(how, scope)?,
-                None => return fail(format!("unknown scope `{name}`{}", crate::text::suggestion(name, SCOPES.iter().copied()))),
+                None => {
+                    return fail(format!(
+                        "unknown scope `{name}`{}",
+                        crate::text::suggestion(name, SCOPES.iter().copied())
+                    ));
+                }
             },
         };
         let result = Self { allocated: None, ..result };
@@ -110,7 +123,10 @@ impl Array {
             Reduction::Any | Reduction::All => Self { element: Element::Bool, unit: None, ..result },
             Reduction::Min | Reduction::Max if self.form != Form::Data => result,
             Reduction::Sum | Reduction::Min | Reduction::Max => result.numeric(),
-            Reduction::Var => Self { unit: result.unit.map(|unit| unit.power(2.0)).transpose()?, element: Element::Float, ..result }.numeric(),
+            Reduction::Var => {
+                Self { unit: result.unit.map(|unit| unit.power(2.0)).transpose()?, element: Element::Float, ..result }
+                    .numeric()
+            }
             _ => Self { element: Element::Float, ..result }.numeric(),
         })
     }
@@ -122,12 +138,17 @@ impl Array {
         }
         let (mut values, mut scratch) = (Vec::with_capacity(groups.len() * self.rows), Vec::new());
         groups.iter().for_each(|members| how.across(self, members, &mut values, &mut scratch));
-        Self { starts: (0..groups.len()).map(|group| group * self.rows).collect(), ..self.with_values(values, self.rows) }
+        Self {
+            starts: (0..groups.len()).map(|group| group * self.rows).collect(),
+            ..self.with_values(values, self.rows)
+        }
     }
 
     fn to_scope(&self, how: Reduction, scope: Scope) -> Result<Self> {
         // A faulty topology can leave a thread in no unit. Such a series is left out, as long as others are placed.
-        let Some(labels) = self.labels.as_ref().filter(|labels| labels.places.iter().any(|place| place.get(scope).is_some())) else {
+        let Some(labels) =
+            self.labels.as_ref().filter(|labels| labels.places.iter().any(|place| place.get(scope).is_some()))
+        else {
             let finer = self.origin.as_ref().and_then(|(origin, slices)| Some((origin.stored_for(scope)?, slices)));
             let Some((finer, slices)) = finer else {
                 return fail(format!("{} data cannot be reduced to scope {}", self.scope_name(), scope.name()));
@@ -152,7 +173,8 @@ impl Array {
     /// The least-squares slope of each series, per second.
     pub(super) fn slope(&self) -> Result<Self> {
         let Some(clock) = self.clock else { return fail("slope needs data that still has a time axis") };
-        let seconds: Vec<f64> = (0..self.rows).map(|row| (row as f64 - (self.rows - 1) as f64 / 2.0) * clock.step).collect();
+        let seconds: Vec<f64> =
+            (0..self.rows).map(|row| (row as f64 - (self.rows - 1) as f64 / 2.0) * clock.step).collect();
         let spread: f64 = seconds.iter().map(|second| second * second).sum();
         let slope = |series: &[f64]| {
             let mean = kernels::sum(series) / series.len() as f64;

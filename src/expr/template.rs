@@ -23,7 +23,14 @@ enum Node {
     /// `{{.a.b}}`, printed as Go does.
     GoField(Expr),
     If(Vec<(Expr, Template)>, Template),
-    For { targets: Vec<usize>, items: Expr, condition: Option<Expr>, loop_slot: usize, body: Template, otherwise: Template },
+    For {
+        targets: Vec<usize>,
+        items: Expr,
+        condition: Option<Expr>,
+        loop_slot: usize,
+        body: Template,
+        otherwise: Template,
+    },
     Set(Vec<usize>, Expr),
     With(Template),
 }
@@ -52,7 +59,9 @@ impl Template {
         while let Some(open) = source[at..].find("{{").map(|offset| at + offset) {
             let close = source[open..].find("}}").map(|offset| open + offset);
             let field = close.and_then(|close| Some((source[open + 2..close].trim().strip_prefix('.')?.len(), close)));
-            let (length, close) = field.ok_or_else(|| Error::new("a hint can only hold fields, as in `{{.cpu_load.avg}}`").at(&(open..open + 2)))?;
+            let (length, close) = field.ok_or_else(|| {
+                Error::new("a hint can only hold fields, as in `{{.cpu_load.avg}}`").at(&(open..open + 2))
+            })?;
             let end = open + source[open..close].trim_end().len();
             nodes.push(Node::Text(source[at..open].to_owned()));
             nodes.push(Node::GoField(Parser::new(source, end - length..end, Dialect::Tagger, symbols)?.whole()?));
@@ -85,8 +94,12 @@ impl Template {
             env.spend_steps(1)?;
             match node {
                 Node::Text(text) => out.iter_mut().for_each(|out| out.push_str(text)),
-                Node::Print(expr) => env.eval(expr).map(|value| out.iter_mut().for_each(|out| _ = write!(out, "{value}")))?,
-                Node::GoField(expr) => env.eval(expr).map(|value| out.iter_mut().for_each(|out| out.push_str(&as_go(&value))))?,
+                Node::Print(expr) => {
+                    env.eval(expr).map(|value| out.iter_mut().for_each(|out| _ = write!(out, "{value}")))?
+                }
+                Node::GoField(expr) => {
+                    env.eval(expr).map(|value| out.iter_mut().for_each(|out| out.push_str(&as_go(&value))))?
+                }
                 Node::If(branches, otherwise) => {
                     let mut chosen = otherwise;
                     for (condition, body) in branches {
@@ -101,7 +114,12 @@ impl Template {
                     let mut kept = Vec::new();
                     for item in env.eval(items).and_then(|items| env.items(&items))?.iter() {
                         env.bind(targets, item)?;
-                        kept.extend(condition.as_ref().map_or(Ok(true), |condition| env.eval(condition)?.truth())?.then(|| item.clone()));
+                        kept.extend(
+                            condition
+                                .as_ref()
+                                .map_or(Ok(true), |condition| env.eval(condition)?.truth())?
+                                .then(|| item.clone()),
+                        );
                     }
                     for (at, item) in kept.iter().enumerate() {
                         env.bind(targets, item)?;
@@ -150,8 +168,19 @@ impl Template {
 }
 
 fn loop_value(at: i64, length: i64) -> Value {
-    let counts = [("index", at + 1), ("index0", at), ("revindex", length - at), ("revindex0", length - at - 1), ("length", length)];
-    Value::dict(counts.map(|(name, count)| (name, Value::Int(count))).into_iter().chain([("first", (at == 0).into()), ("last", (at + 1 == length).into())]))
+    let counts = [
+        ("index", at + 1),
+        ("index0", at),
+        ("revindex", length - at),
+        ("revindex0", length - at - 1),
+        ("length", length),
+    ];
+    Value::dict(
+        counts
+            .map(|(name, count)| (name, Value::Int(count)))
+            .into_iter()
+            .chain([("first", (at == 0).into()), ("last", (at + 1 == length).into())]),
+    )
 }
 
 /// cc-backend rounds floats to two decimals, and Go drops their trailing zeros.
@@ -178,16 +207,30 @@ impl<'a> Reader<'a, '_> {
     /// The text up to the next tag, and that tag. A `-` inside a delimiter strips the white space beside it.
     fn next(&mut self) -> Result<(&'a str, Option<Tag<'a>>)> {
         let (source, from) = (self.source, self.at);
-        let Some(open) = source[from..].match_indices('{').map(|(at, _)| from + at).find(|&at| source[at + 1..].starts_with(['{', '%', '#'])) else {
+        let Some(open) = source[from..]
+            .match_indices('{')
+            .map(|(at, _)| from + at)
+            .find(|&at| source[at + 1..].starts_with(['{', '%', '#']))
+        else {
             self.at = source.len();
             return Ok((&source[from..], None));
         };
         let opener = &source[open..open + 2];
-        let closer = [("{{", "}}"), ("{%", "%}"), ("{#", "#}")].into_iter().find(|(known, _)| *known == opener).map_or("", |(_, closer)| closer);
+        let closer = [("{{", "}}"), ("{%", "%}"), ("{#", "#}")]
+            .into_iter()
+            .find(|(known, _)| *known == opener)
+            .map_or("", |(_, closer)| closer);
         let mut close = open + 2;
         while !source[close..].starts_with(closer) {
-            let next = source[close..].chars().next().ok_or_else(|| Error::new(format!("`{opener}` is not closed by `{closer}`")).at(&(open..open + 2)))?;
-            let string = if opener != "{#" && matches!(next, '"' | '\'') { lexer::string_length(&source[close..]) } else { None };
+            let next = source[close..]
+                .chars()
+                .next()
+                .ok_or_else(|| Error::new(format!("`{opener}` is not closed by `{closer}`")).at(&(open..open + 2)))?;
+            let string = if opener != "{#" && matches!(next, '"' | '\'') {
+                lexer::string_length(&source[close..])
+            } else {
+                None
+            };
             close += string.unwrap_or(next.len_utf8());
         }
         let inner = &source[open + 2..close];
@@ -195,9 +238,20 @@ impl<'a> Reader<'a, '_> {
         let after = &source[close + 2..];
         self.at = source.len() - if inner.ends_with('-') { after.trim_start() } else { after }.len();
         let body = inner.strip_prefix(['-', '+']).unwrap_or(inner).trim_start();
-        let keyword = if opener == "{%" { &body[..body.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(body.len())] } else { opener };
+        let keyword = if opener == "{%" {
+            &body[..body.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(body.len())]
+        } else {
+            opener
+        };
         let start = close - body.len() + if opener == "{%" { keyword.len() } else { 0 };
-        Ok((text, Some(Tag { keyword, rest: start..(close - usize::from(inner.ends_with('-'))).max(start), span: open..close + 2 })))
+        Ok((
+            text,
+            Some(Tag {
+                keyword,
+                rest: start..(close - usize::from(inner.ends_with('-'))).max(start),
+                span: open..close + 2,
+            }),
+        ))
     }
 
     /// Nodes up to one of the keywords in `ends`, and that tag.
@@ -211,7 +265,9 @@ impl<'a> Reader<'a, '_> {
             nodes.extend((!text.is_empty()).then(|| Node::Text(text.to_owned())));
             match (tag, ends.last()) {
                 (None, None) => return Ok((Template(nodes), Tag { keyword: "", rest: 0..0, span: 0..0 })),
-                (None, Some(end)) => return Err(Error::new(format!("this block is not closed by `{{% {end} %}}`")).at(&opened)),
+                (None, Some(end)) => {
+                    return Err(Error::new(format!("this block is not closed by `{{% {end} %}}`")).at(&opened));
+                }
                 (Some(tag), _) if ends.contains(&tag.keyword) => return Ok((Template(nodes), tag)),
                 (Some(tag), _) => nodes.extend(self.statement(tag, depth + 1)?),
             }
@@ -243,7 +299,14 @@ impl<'a> Reader<'a, '_> {
                 let condition = parser.eat("if").then(|| parser.expression()).transpose()?;
                 parser.end()?;
                 let (body, end) = self.block(&["else", "endfor"], tag.span, depth)?;
-                Node::For { targets, items, condition, loop_slot: self.symbols.slot("loop"), body, otherwise: self.otherwise(end, "endfor", depth)? }
+                Node::For {
+                    targets,
+                    items,
+                    condition,
+                    loop_slot: self.symbols.slot("loop"),
+                    body,
+                    otherwise: self.otherwise(end, "endfor", depth)?,
+                }
             }
             "set" | "with" => {
                 let mut parser = self.parser(tag.rest)?;
@@ -263,7 +326,12 @@ impl<'a> Reader<'a, '_> {
                 let text = self.source[from..self.at].to_owned();
                 self.next().map(|_| Node::Text(text))?
             }
-            other => return Err(Error::new(format!("`{other}` cannot stand here; a message can use if, for, set, with and raw")).at(&tag.span)),
+            other => {
+                return Err(Error::new(format!(
+                    "`{other}` cannot stand here; a message can use if, for, set, with and raw"
+                ))
+                .at(&tag.span));
+            }
         }))
     }
 }

@@ -120,12 +120,20 @@ impl Unit {
         let base = |name: &str| BASES.iter().position(|(names, ..)| names.split(' ').any(|known| known == name));
         let prefixed = |word: &str| {
             let spellings = PREFIXES.iter().zip(0..).flat_map(|((long, symbol, _), at)| [(*symbol, at), (*long, at)]);
-            spellings.chain([("K", 1), ("u", 13)]).find_map(|(prefix, at)| Some(Self::single(base(word.strip_prefix(prefix)?)? as u8, at)))
+            spellings
+                .chain([("K", 1), ("u", 13)])
+                .find_map(|(prefix, at)| Some(Self::single(base(word.strip_prefix(prefix)?)? as u8, at)))
         };
         let singular = word.strip_suffix('s').filter(|rest| rest.len() > 1);
-        let known = (word == "dimensionless").then_some(Self::DIMENSIONLESS).or_else(|| prefixed(word)).or_else(|| prefixed(singular?));
+        let known = (word == "dimensionless")
+            .then_some(Self::DIMENSIONLESS)
+            .or_else(|| prefixed(word))
+            .or_else(|| prefixed(singular?));
         known.ok_or_else(|| {
-            let names = BASES.iter().flat_map(|(names, ..)| names.split(' ')).chain(["GB", "MB", "GiB", "Gbit", "GHz", "MHz", "kWh", "GF"]);
+            let names = BASES
+                .iter()
+                .flat_map(|(names, ..)| names.split(' '))
+                .chain(["GB", "MB", "GiB", "Gbit", "GHz", "MHz", "kWh", "GF"]);
             Error::new(format!("unknown unit `{word}`{}", crate::text::suggestion(word, names)))
         })
     }
@@ -135,7 +143,8 @@ impl Unit {
     }
 
     fn dimension(self) -> Dimension {
-        self.parts().fold(NONE, |sum, part| std::array::from_fn(|axis| sum[axis] + part.dimension()[axis] * part.exponent))
+        self.parts()
+            .fold(NONE, |sum, part| std::array::from_fn(|axis| sum[axis] + part.dimension()[axis] * part.exponent))
     }
 
     pub fn is_dimensionless(self) -> bool {
@@ -148,7 +157,15 @@ impl Unit {
 
     fn size(self) -> f64 {
         let size = |part: Part| BASES[part.base as usize].1 * PREFIXES[part.prefix as usize].2;
-        self.parts().map(|part| if part.exponent == ONE { size(part) } else { size(part).powf(f64::from(part.exponent) / f64::from(ONE)) }).product()
+        self.parts()
+            .map(|part| {
+                if part.exponent == ONE {
+                    size(part)
+                } else {
+                    size(part).powf(f64::from(part.exponent) / f64::from(ONE))
+                }
+            })
+            .product()
     }
 
     pub(super) fn to_base(self) -> Conversion {
@@ -171,7 +188,9 @@ impl Unit {
             let fits = |own: &&mut Part| own.exponent == 0 || (own.base, own.prefix) == (part.base, part.prefix);
             let own = self.0.iter_mut().find(fits).filter(|own| (own.exponent + part.exponent).abs() <= 32 * ONE);
             let own = own.ok_or_else(|| Error::new("this unit has too many parts; convert with `.to()` on the way"))?;
-            *own = Some(Part { exponent: own.exponent + part.exponent, ..part }).filter(|part| part.exponent != 0).unwrap_or_default();
+            *own = Some(Part { exponent: own.exponent + part.exponent, ..part })
+                .filter(|part| part.exponent != 0)
+                .unwrap_or_default();
             self.0.sort_unstable_by_key(|part| (part.exponent == 0, *part));
         }
         Ok(self)
@@ -197,7 +216,10 @@ impl Unit {
     pub(super) fn cancelled(self) -> Self {
         let mut kept = Self::DIMENSIONLESS;
         for part in self.parts().filter(|part| part.dimension() == NONE || !self.is_dimensionless()) {
-            let like = self.parts().find(|other| part.dimension() != NONE && other.dimension() == part.dimension()).unwrap_or(part);
+            let like = self
+                .parts()
+                .find(|other| part.dimension() != NONE && other.dimension() == part.dimension())
+                .unwrap_or(part);
             let mut single = Self::DIMENSIONLESS;
             single.0[0] = Part { exponent: part.exponent, ..like };
             kept = kept.times(single).unwrap_or(self);
@@ -207,7 +229,15 @@ impl Unit {
 
     /// For error messages, as in "a power (watt)".
     pub(super) fn describe(self) -> String {
-        let kinds = [("s", "a time"), ("B", "an amount of data"), ("B/s", "a data rate"), ("W", "a power"), ("J", "an energy"), ("Hz", "a frequency"), ("F/s", "a flop rate")];
+        let kinds = [
+            ("s", "a time"),
+            ("B", "an amount of data"),
+            ("B/s", "a data rate"),
+            ("W", "a power"),
+            ("J", "an energy"),
+            ("Hz", "a frequency"),
+            ("F/s", "a flop rate"),
+        ];
         let kind = kinds.into_iter().find(|(unit, _)| Self::parse(unit).is_ok_and(|unit| unit.is_like(self)));
         match kind {
             _ if self.is_dimensionless() => "a plain number".to_owned(),
@@ -221,10 +251,13 @@ impl Unit {
         parts.sort_by_key(|part| part.name(false));
         let term = |part: &Part| match part.exponent.abs() {
             ONE => part.name(short),
-            exponent => format!("{} ** {}", part.name(short), (f64::from(exponent) / f64::from(ONE) * 1e6).round() / 1e6),
+            exponent => {
+                format!("{} ** {}", part.name(short), (f64::from(exponent) / f64::from(ONE) * 1e6).round() / 1e6)
+            }
         };
         let above: Vec<String> = parts.iter().filter(|part| part.exponent > 0).map(term).collect();
-        let below: String = parts.iter().filter(|part| part.exponent < 0).map(|part| format!(" / {}", term(part))).collect();
+        let below: String =
+            parts.iter().filter(|part| part.exponent < 0).map(|part| format!(" / {}", term(part))).collect();
         match (above.is_empty(), below.is_empty()) {
             (true, true) => if short { "" } else { "dimensionless" }.to_owned(),
             (true, false) => format!("1{below}"),
@@ -243,7 +276,11 @@ impl fmt::Display for Unit {
 pub fn parse_quantity(text: &str) -> Result<Value> {
     let mut rest = text.trim();
     let (number, unit) = product(&mut rest, 0)?;
-    if rest.is_empty() { Ok(Value::Quantity(number, unit)) } else { fail(format!("cannot read `{text}` as a quantity, such as `600 s`")) }
+    if rest.is_empty() {
+        Ok(Value::Quantity(number, unit))
+    } else {
+        fail(format!("cannot read `{text}` as a quantity, such as `600 s`"))
+    }
 }
 
 fn eat(rest: &mut &str, word: &str) -> bool {
@@ -255,7 +292,9 @@ fn product(rest: &mut &str, depth: usize) -> Result<(Number, Unit)> {
     while !rest.is_empty() && !rest.starts_with([')', ',']) {
         let divides = eat(rest, "/") || eat(rest, "per ");
         if !divides && !eat(rest, "*") && rest.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+') {
-            return fail("two numbers stand side by side in this quantity; write one number and a unit, such as `600 s`");
+            return fail(
+                "two numbers stand side by side in this quantity; write one number and a unit, such as `600 s`",
+            );
         }
         let (other, other_unit) = factor(rest, depth)?;
         number = match (number, other) {

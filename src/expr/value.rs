@@ -59,7 +59,9 @@ impl Value {
         match json {
             Json::Null => Self::None,
             Json::Bool(truth) => Self::Bool(*truth),
-            Json::Number(number) => number.as_i64().map_or_else(|| Self::Float(number.as_f64().unwrap_or(f64::NAN)), Self::Int),
+            Json::Number(number) => {
+                number.as_i64().map_or_else(|| Self::Float(number.as_f64().unwrap_or(f64::NAN)), Self::Int)
+            }
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => Self::List(items.iter().map(Self::from_json).collect()),
             Json::Object(pairs) => Self::dict(pairs.iter().map(|(key, value)| (key.as_str(), Self::from_json(value)))),
@@ -162,7 +164,11 @@ impl Value {
     }
 
     pub(super) fn text(&self) -> Result<&str> {
-        if let Self::Str(text) = self { Ok(text) } else { fail(format!("expected a string, found {}", self.type_name())) }
+        if let Self::Str(text) = self {
+            Ok(text)
+        } else {
+            fail(format!("expected a string, found {}", self.type_name()))
+        }
     }
 }
 

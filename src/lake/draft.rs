@@ -55,7 +55,8 @@ impl Draft {
         }
         let name = file_name(&part, &bytes);
         // Compared and not trusted by its name, so that deriving a table again mends a damaged file.
-        let is_there = |old: &DataFile| old.name == name && fs::read(self.base.path(&table, old)).is_ok_and(|old| old == bytes);
+        let is_there =
+            |old: &DataFile| old.name == name && fs::read(self.base.path(&table, old)).is_ok_and(|old| old == bytes);
         if !self.base.files(&table).any(is_there) {
             self.mends |= self.base.files(&table).any(|old| old.name == name);
             let folder = self.folder.join(&table);
@@ -90,7 +91,12 @@ impl Draft {
         }
     }
 
-    pub fn put<R: Row>(&mut self, table: &Table<R>, part: &Part, rows: impl IntoIterator<Item: Borrow<R>>) -> Result<()> {
+    pub fn put<R: Row>(
+        &mut self,
+        table: &Table<R>,
+        part: &Part,
+        rows: impl IntoIterator<Item: Borrow<R>>,
+    ) -> Result<()> {
         self.replace(parquet::encode(table, part, rows)?).map(drop)
     }
 
@@ -123,7 +129,13 @@ impl Draft {
                 files.retain(|file| file.rows > 0);
             } else if files.is_empty() {
                 let bytes = parquet::encode_batches(&table.schema(), &mut std::iter::empty())?;
-                self.append(Encoded { table: table.name().into(), part: Part::placeholder(), rows: 0, reach: None, bytes })?;
+                self.append(Encoded {
+                    table: table.name().into(),
+                    part: Part::placeholder(),
+                    rows: 0,
+                    reach: None,
+                    bytes,
+                })?;
             }
         }
         let (old, new) = (&self.base.manifest, &self.lake.manifest);
@@ -135,7 +147,8 @@ impl Draft {
         let published = self.complete().and_then(|()| Ok(fs::rename(&self.folder, &target)?));
         if let Err(error) = published {
             return Err(if target.exists() {
-                Failure::Busy("another run published first; nothing of this one was kept\nhelp: run it again".into()).into()
+                Failure::Busy("another run published first; nothing of this one was kept\nhelp: run it again".into())
+                    .into()
             } else {
                 error.context("cannot publish; the lake is as it was before this run")
             });

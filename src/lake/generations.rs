@@ -63,7 +63,10 @@ fn link(path: &Path, target: &Path) -> Result<()> {
         return Ok(());
     }
     if path.is_dir() && !path.is_symlink() {
-        bail!("{} is a folder and should be a link\nhelp: remove it; copy a lake with `cp -a` or `rsync -aH`", path.display());
+        bail!(
+            "{} is a folder and should be a link\nhelp: remove it; copy a lake with `cp -a` or `rsync -aH`",
+            path.display()
+        );
     }
     let draft = files::draft_path(path);
     let _ = fs::remove_file(&draft);

@@ -31,7 +31,9 @@ impl Lock {
             if started.elapsed() >= wait {
                 let holder = fs::read_to_string(&path).unwrap_or_default();
                 let help = "help: wait for it to end, or pass `--lock-wait SECONDS`";
-                return Err(Failure::Busy(format!("another run holds {}: {}\n{help}", root.display(), holder.trim())).into());
+                return Err(
+                    Failure::Busy(format!("another run holds {}: {}\n{help}", root.display(), holder.trim())).into()
+                );
             }
             interrupt()?;
             std::thread::sleep(Duration::from_millis(100));
@@ -100,7 +102,9 @@ impl Lease {
             let terms = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Terms>(&bytes).ok());
             let renewed = fs::metadata(&path).or_else(|_| fs::metadata(&folder)).and_then(|file| file.modified());
             let age = renewed.ok().and_then(|time| time.elapsed().ok()).map_or(0, |age| age.as_secs() as i64);
-            if age > terms.as_ref().map_or(DAY, |terms| terms.seconds) || terms.is_some_and(|terms| terms.owner_is_dead()) {
+            if age > terms.as_ref().map_or(DAY, |terms| terms.seconds)
+                || terms.is_some_and(|terms| terms.owner_is_dead())
+            {
                 // Moved away first: an owner that wakes up must not publish a folder that is half gone.
                 let doomed = staging.join(format!("swept-{:08x}", fastrand::u32(..)));
                 let _ = fs::rename(&folder, &doomed).and_then(|()| fs::remove_dir_all(&doomed));

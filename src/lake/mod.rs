@@ -150,7 +150,10 @@ impl Lake {
                 found.push(format!("{} is not in the manifest", entry.path().display()));
             }
             if !self.root.join(table).is_dir() {
-                found.push(format!("{} is missing; the next run makes this link again", self.root.join(table).display()));
+                found.push(format!(
+                    "{} is missing; the next run makes this link again",
+                    self.root.join(table).display()
+                ));
             }
         }
         found

@@ -51,7 +51,9 @@ mod tests {
             stats: Default::default(),
         });
         let threads = Block { scope: Scope::Thread, timestep: 60, series: series.collect() };
-        for (how, expected) in [(Aggregation::Sum, "[4.0, NaN, 40.0, 60.0]"), (Aggregation::Mean, "[2.0, NaN, 20.0, 30.0]")] {
+        for (how, expected) in
+            [(Aggregation::Sum, "[4.0, NaN, 40.0, 60.0]"), (Aggregation::Mean, "[2.0, NaN, 20.0, 30.0]")]
+        {
             let mut values = stored.to_vec();
             let sockets = aggregate(&threads, Scope::Socket, how, &mut values);
             assert_eq!(format!("{:?}", &values[8..]), expected);

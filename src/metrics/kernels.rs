@@ -24,7 +24,12 @@ impl Default for Stats {
 
 impl Stats {
     pub fn merge(self, other: Self) -> Self {
-        Self { count: self.count + other.count, sum: self.sum + other.sum, min: self.min.min(other.min), max: self.max.max(other.max) }
+        Self {
+            count: self.count + other.count,
+            sum: self.sum + other.sum,
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+        }
     }
 
     pub fn min(self) -> Option<f64> {
@@ -97,7 +102,8 @@ pub fn add_into(total: &mut [f64], series: &[f64]) {
 #[multiversion(targets("x86_64+avx2"))]
 pub fn first_gap(series: &[f64]) -> Option<usize> {
     let (chunks, _) = series.as_chunks::<LANES>();
-    let whole = chunks.iter().take_while(|chunk| !chunk.iter().fold(false, |gap, value| gap | value.is_nan())).count() * LANES;
+    let whole =
+        chunks.iter().take_while(|chunk| !chunk.iter().fold(false, |gap, value| gap | value.is_nan())).count() * LANES;
     series[whole..].iter().position(|value| value.is_nan()).map(|at| whole + at)
 }
 

@@ -17,7 +17,8 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub const ALL: [Self; 7] = [Self::Thread, Self::Core, Self::MemoryDomain, Self::Die, Self::Socket, Self::Accelerator, Self::Node];
+    pub const ALL: [Self; 7] =
+        [Self::Thread, Self::Core, Self::MemoryDomain, Self::Die, Self::Socket, Self::Accelerator, Self::Node];
 
     /// As the archive spells it.
     pub fn name(self) -> &'static str {
@@ -55,7 +56,8 @@ impl Place {
 
     /// The members of each unit of `scope`, ordered by node and then by unit. A member in no unit is left out.
     pub fn groups(places: impl Iterator<Item = Self>, scope: Scope) -> Vec<Vec<usize>> {
-        let mut keyed: Vec<_> = places.enumerate().filter_map(|(at, place)| Some(((place.node(), place.get(scope)?), at))).collect();
+        let mut keyed: Vec<_> =
+            places.enumerate().filter_map(|(at, place)| Some(((place.node(), place.get(scope)?), at))).collect();
         keyed.sort_unstable();
         keyed.chunk_by(|a, b| a.0 == b.0).map(|group| group.iter().map(|(_, at)| *at).collect()).collect()
     }
@@ -71,7 +73,11 @@ pub struct Topology {
 }
 
 impl Topology {
-    pub fn new(threads: Vec<u32>, accelerators: Vec<Text>, units: impl IntoIterator<Item = (Scope, Vec<Vec<u32>>)>) -> Self {
+    pub fn new(
+        threads: Vec<u32>,
+        accelerators: Vec<Text>,
+        units: impl IntoIterator<Item = (Scope, Vec<Vec<u32>>)>,
+    ) -> Self {
         let mut topology = Self { threads, accelerators, ..Self::default() };
         for (scope, lists) in units {
             // In reverse, so that a thread listed twice lies in its first unit.
@@ -100,7 +106,11 @@ impl Topology {
         let mut places = threads.iter().filter_map(|thread| self.places.get(thread));
         let mut place = places.next().copied().unwrap_or_default();
         for other in places {
-            place.0.iter_mut().zip(other.0).for_each(|(own, other)| _ = own.take_if(|own| other.is_some_and(|other| other != *own)));
+            place
+                .0
+                .iter_mut()
+                .zip(other.0)
+                .for_each(|(own, other)| _ = own.take_if(|own| other.is_some_and(|other| other != *own)));
         }
         place.within(scope).with(scope, index)
     }
@@ -111,18 +121,25 @@ impl Topology {
             return vec![threads.len()];
         }
         let mut counts = vec![0; self.units(scope).len()];
-        threads.iter().filter_map(|&thread| self.of_thread(thread).get(scope)).for_each(|unit| counts[unit as usize] += 1);
+        threads
+            .iter()
+            .filter_map(|&thread| self.of_thread(thread).get(scope))
+            .for_each(|unit| counts[unit as usize] += 1);
         counts
     }
 
     /// The first thing that cannot be true of a real node.
     pub fn fault(&self) -> Option<String> {
-        let listed = [Scope::Socket, Scope::MemoryDomain, Scope::Core].into_iter().filter(|&scope| !self.units(scope).is_empty());
+        let listed = [Scope::Socket, Scope::MemoryDomain, Scope::Core]
+            .into_iter()
+            .filter(|&scope| !self.units(scope).is_empty());
         listed.into_iter().find_map(|scope| {
             let homeless = self.threads.iter().find(|&&thread| self.of_thread(thread).get(scope).is_none());
             let surplus = self.units(scope).iter().map(Vec::len).sum::<usize>() != self.threads.len();
             let name = scope.name();
-            homeless.map(|thread| format!("hwthread {thread} is in no {name}")).or(surplus.then(|| format!("`{name}` and `node` list different hwthreads")))
+            homeless
+                .map(|thread| format!("hwthread {thread} is in no {name}"))
+                .or(surplus.then(|| format!("`{name}` and `node` list different hwthreads")))
         })
     }
 }

@@ -57,12 +57,14 @@ impl Backfill {
     pub fn new(config: &Config, wanted: Option<usize>, most: usize) -> Result<Self> {
         let (out, lake) = (config.site.out(), Lake::open(config.site.out())?);
         discover::check_sources(config, &lake)?;
-        let mut pieces = discover::discover(config, &mut Journal::read(&lake)?, false, &mut Warnings::default())?.pieces;
+        let mut pieces =
+            discover::discover(config, &mut Journal::read(&lake)?, false, &mut Warnings::default())?.pieces;
         let (reader, stale) = (Reader::new(config, Forgotten::of(&lake), &()), pieces.len());
         let stale_bytes = pieces.iter().map(Piece::bytes).sum();
         pieces.retain(|piece| !PieceRows::is_saved(&pieces_folder(out).join(reader.key(piece))));
         pieces.sort_by_key(|piece| std::cmp::Reverse(piece.bytes()));
-        let (saved, by_size) = (stale - pieces.len(), pieces.iter().map(Piece::bytes).sum::<u64>().div_ceil(SHARD_BYTES) as usize);
+        let (saved, by_size) =
+            (stale - pieces.len(), pieces.iter().map(Piece::bytes).sum::<u64>().div_ceil(SHARD_BYTES) as usize);
         let mut shards = vec![(0, Vec::new()); wanted.unwrap_or(by_size).min(most).max(1).min(pieces.len())];
         for piece in pieces {
             if let Some((bytes, shard)) = shards.iter_mut().min_by_key(|(bytes, _)| *bytes) {
@@ -71,7 +73,12 @@ impl Backfill {
             }
         }
         let name = format!("{}-{:04x}", crate::time::Time::now().0, fastrand::u16(..));
-        Ok(Self { folder: folder(out).join(name), shards: shards.into_iter().map(|(_, shard)| shard).collect(), saved, stale_bytes })
+        Ok(Self {
+            folder: folder(out).join(name),
+            shards: shards.into_iter().map(|(_, shard)| shard).collect(),
+            saved,
+            stale_bytes,
+        })
     }
 
     pub fn shards(&self) -> usize {
@@ -103,7 +110,8 @@ impl Backfill {
 
     /// What the publisher did, if it has finished.
     pub fn outcome(&self, out: &Path) -> Option<serde_json::Value> {
-        let left: serde_json::Value = serde_json::from_slice(&std::fs::read(out.join("submit/outcome.json")).ok()?).ok()?;
+        let left: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(out.join("submit/outcome.json")).ok()?).ok()?;
         (left["submission"].as_str() == self.folder.file_name()?.to_str()).then(|| left["outcome"].clone())
     }
 }
@@ -113,7 +121,9 @@ fn unfinished(submission: &Path, shards: usize) -> Vec<usize> {
 }
 
 fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}; this backfill was published or swept, so submit again", path.display()))?;
+    let bytes = std::fs::read(path).with_context(|| {
+        format!("cannot read {}; this backfill was published or swept, so submit again", path.display())
+    })?;
     Ok(serde_json::from_slice(&bytes)?)
 }
 
@@ -130,10 +140,15 @@ pub fn work(submission: &Path, shard: usize, observer: &dyn Observer) -> Result<
     let reader = Reader::new(&config, Forgotten::of(&Lake::open(&order.out)?), observer);
     let mut clusters = std::collections::BTreeMap::new();
     for piece in read::<Vec<Piece>>(&submission.join(format!("shard-{shard}.json")))? {
-        let cluster = clusters.entry(piece.folder.clone()).or_insert_with(|| discover::read_cluster(&piece.folder, &mut Warnings::default()).0);
+        let cluster = clusters
+            .entry(piece.folder.clone())
+            .or_insert_with(|| discover::read_cluster(&piece.folder, &mut Warnings::default()).0);
         // The publisher would take the piece for one read with the settings of the submission.
         if discover::job_settings(&config, cluster) != piece.settings {
-            bail!("the rules or {}/cluster.json have changed since the submission, or cannot be read on this node\nhelp: submit again", piece.folder.display());
+            bail!(
+                "the rules or {}/cluster.json have changed since the submission, or cannot be read on this node\nhelp: submit again",
+                piece.folder.display()
+            );
         }
         let target = pieces_folder(&order.out).join(reader.key(&piece));
         if !PieceRows::is_saved(&target) {
@@ -147,12 +162,21 @@ pub fn work(submission: &Path, shard: usize, observer: &dyn Observer) -> Result<
 pub fn publish(submission: &Path, observer: &dyn Observer) -> Result<Outcome> {
     let (order, config) = open(submission)?;
     if let Some(shard) = unfinished(submission, order.shards).first() {
-        bail!("task {shard} has left no receipt, so nothing was published\nhelp: submit again, which redoes only what is missing");
+        bail!(
+            "task {shard} has left no receipt, so nothing was published\nhelp: submit again, which redoes only what is missing"
+        );
     }
-    let options = Options { pieces: Some(pieces_folder(&order.out)), lock_wait: std::time::Duration::from_secs(3600), full: false };
+    let options = Options {
+        pieces: Some(pieces_folder(&order.out)),
+        lock_wait: std::time::Duration::from_secs(3600),
+        full: false,
+    };
     let outcome = super::run(&config, &options, observer)?;
     let name = submission.file_name().unwrap_or_default().to_string_lossy();
-    files::replace(&order.out.join("submit/outcome.json"), serde_json::to_vec(&serde_json::json!({ "submission": name, "outcome": outcome }))?)?;
+    files::replace(
+        &order.out.join("submit/outcome.json"),
+        serde_json::to_vec(&serde_json::json!({ "submission": name, "outcome": outcome }))?,
+    )?;
     files::remove_tree(&folder(&order.out))?;
     Ok(outcome)
 }

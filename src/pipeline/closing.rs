@@ -23,7 +23,12 @@ pub fn close(site: &Site, month: Month, lock_wait: Duration) -> Result<(i64, boo
     if figures.is_empty() {
         return Err(usage(format!("the lake has nothing for {month}\nhelp: {}", report::known_months(&lake))));
     }
-    revisions.extend(carbon::revise(&revisions, month, &carbon::snapshot(&figures, &lake.read_period(&FACTORS, month)?), None));
+    revisions.extend(carbon::revise(
+        &revisions,
+        month,
+        &carbon::snapshot(&figures, &lake.read_period(&FACTORS, month)?),
+        None,
+    ));
     let mut draft = Draft::new(lake)?;
     draft.put(&REVISIONS, &Part::whole(), &revisions)?;
     let generation = draft.manifest.generation;

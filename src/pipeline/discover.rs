@@ -97,7 +97,10 @@ impl Piece {
 
 impl Work {
     pub fn absences(&self) -> Vec<String> {
-        self.absent.iter().map(|path| format!("{} is missing or not mounted; its rows are kept", path.display())).collect()
+        self.absent
+            .iter()
+            .map(|path| format!("{} is missing or not mounted; its rows are kept", path.display()))
+            .collect()
     }
 }
 
@@ -107,7 +110,8 @@ fn matches(source: &Path) -> Vec<PathBuf> {
     }
     // Only the part that does not exist is a pattern: the folders above it may have brackets in their names.
     let root = source.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new(""));
-    let pattern = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(source.strip_prefix(root).unwrap_or(source));
+    let pattern =
+        Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(source.strip_prefix(root).unwrap_or(source));
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     glob::glob_with(&pattern.to_string_lossy(), options).into_iter().flatten().flatten().collect()
 }
@@ -118,13 +122,19 @@ pub fn check_sources(config: &Config, lake: &Lake) -> Result<()> {
         return Err(usage(refusal));
     }
     if let Some(file) = config.site.settings.archives.iter().find(|root| root.is_file()) {
-        return Err(usage(format!("{} is a file\nhelp: give the archive's folder, which holds a folder for each cluster", file.display())));
+        return Err(usage(format!(
+            "{} is a file\nhelp: give the archive's folder, which holds a folder for each cluster",
+            file.display()
+        )));
     }
     let sources = config.site.settings.archives.iter().chain(config.dumps.iter().map(|source| &source.path));
     let missing: Vec<_> = sources.filter(|source| matches(source).is_empty()).collect();
     let journal = if missing.is_empty() { return Ok(()) } else { Journal::read(lake)? };
     match missing.into_iter().find(|source| !journal.has_seen(source)) {
-        Some(source) => Err(usage(format!("there is nothing at {}\nhelp: check the path; in a pipeline file it is relative to that file", source.display()))),
+        Some(source) => Err(usage(format!(
+            "there is nothing at {}\nhelp: check the path; in a pipeline file it is relative to that file",
+            source.display()
+        ))),
         None => Ok(()),
     }
 }
@@ -135,7 +145,9 @@ pub fn list_dumps(source: &Path, except: Option<&Path>) -> (Vec<(PathBuf, fs::Me
     let (mut found, mut faults, mut visited, mut pending) = (Vec::new(), Vec::new(), BTreeSet::new(), matches(source));
     let is_wanted = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_litter = name.starts_with('.') || name.starts_with("README") || [".tmp", "~", ".toml"].iter().any(|end| name.ends_with(end));
+        let is_litter = name.starts_with('.')
+            || name.starts_with("README")
+            || [".tmp", "~", ".toml"].iter().any(|end| name.ends_with(end));
         !is_litter && Some(path.as_path()) != except
     };
     while let Some(path) = pending.pop() {
@@ -145,7 +157,8 @@ pub fn list_dumps(source: &Path, except: Option<&Path>) -> (Vec<(PathBuf, fs::Me
             } else if !file.is_dir() {
                 return Err(std::io::Error::other("it is not a regular file"));
             } else if visited.insert((file.dev(), file.ino())) {
-                let entries = fs::read_dir(&path)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<BTreeSet<_>>>()?;
+                let entries =
+                    fs::read_dir(&path)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<BTreeSet<_>>>()?;
                 pending.extend(entries.into_iter().rev().filter(is_wanted));
             }
             Ok(())
@@ -159,7 +172,10 @@ pub fn list_dumps(source: &Path, except: Option<&Path>) -> (Vec<(PathBuf, fs::Me
 pub fn discover(config: &Config, journal: &mut Journal, full: bool, warnings: &mut Warnings) -> Result<Work> {
     let (mut work, mut seen) = (Work::default(), BTreeSet::new());
     for (index, source) in config.dumps.iter().enumerate() {
-        let settings = text::fingerprint(format!("{:?}", (&source.cluster, source.options.zone.iana_name(), &source.options.columns))) as i64;
+        let settings = text::fingerprint(format!(
+            "{:?}",
+            (&source.cluster, source.options.zone.iana_name(), &source.options.columns)
+        )) as i64;
         let (found, faults) = list_dumps(&source.path, Some(config.site.out()));
         faults.iter().for_each(|fault| journal.record_fault(fault));
         work.absent.extend((found.is_empty() && !source.path.exists()).then(|| source.path.clone()));
@@ -175,7 +191,10 @@ pub fn discover(config: &Config, journal: &mut Journal, full: bool, warnings: &m
         let bytes = fs::read(path)?;
         let (size_bytes, sha256) = (bytes.len() as i64, Some(text::sha256(&bytes).into()));
         let rows = memchr::memchr_iter(b'\n', &bytes).count() as i64;
-        journal.record(&Input { path: journal::name(path), kind: "factors".into(), rows, size_bytes, sha256, ..Input::default() }, []);
+        journal.record(
+            &Input { path: journal::name(path), kind: "factors".into(), rows, size_bytes, sha256, ..Input::default() },
+            [],
+        );
     }
     let mut stale = Vec::new();
     for root in config.site.settings.archives.iter().filter(|root| seen.insert(root.to_path_buf())) {
@@ -208,29 +227,52 @@ pub fn read_cluster(folder: &Path, warnings: &mut Warnings) -> (Cluster, Option<
         warnings.add("there is no cluster.json, so metrics are taken without a topology", folder.display());
         return (Cluster::named(&name), None);
     }
-    Cluster::read(&path, &name, warnings).map_or_else(|fault| (Cluster::named(&name), Some(fault)), |cluster| (cluster, None))
+    Cluster::read(&path, &name, warnings)
+        .map_or_else(|fault| (Cluster::named(&name), Some(fault)), |cluster| (cluster, None))
 }
 
 /// Covers all that an archived job's rows depend on beside its own files.
 pub fn job_settings(config: &Config, cluster: &Cluster) -> i64 {
     let settings = &config.site.settings;
-    text::fingerprint(format!("{:?}", (config.rules.fingerprint, settings.metrics, settings.limits.job_mib, &cluster.sha256))) as i64
+    text::fingerprint(format!(
+        "{:?}",
+        (config.rules.fingerprint, settings.metrics, settings.limits.job_mib, &cluster.sha256)
+    )) as i64
 }
 
-fn stale_pieces(config: &Config, listing: Listing, work: &mut Work, journal: &mut Journal, full: bool, warnings: &mut Warnings) -> Vec<(Option<Day>, Piece)> {
+fn stale_pieces(
+    config: &Config,
+    listing: Listing,
+    work: &mut Work,
+    journal: &mut Journal,
+    full: bool,
+    warnings: &mut Warnings,
+) -> Vec<(Option<Day>, Piece)> {
     let (cluster, fault) = read_cluster(&listing.folder, warnings);
     if let Ok(file) = fs::metadata(listing.folder.join("cluster.json")) {
         let path = journal::name(&listing.folder.join("cluster.json"));
         if journal.files.get(&path).is_none_or(|known| known.sha256.as_deref() != cluster.sha256.as_deref()) || full {
             work.nodes.extend(cluster.nodes());
         }
-        let (rows, clusters, sha256) = (i64::from(fault.is_none()), vec![cluster.name.clone()], cluster.sha256.as_deref().map(Into::into));
-        let input = Input { path, kind: "cluster".into(), rows, clusters, size_bytes: file.len() as i64, sha256, stamp: files::stamp(&[file]), ..Input::default() };
+        let (rows, clusters, sha256) =
+            (i64::from(fault.is_none()), vec![cluster.name.clone()], cluster.sha256.as_deref().map(Into::into));
+        let input = Input {
+            path,
+            kind: "cluster".into(),
+            rows,
+            clusters,
+            size_bytes: file.len() as i64,
+            sha256,
+            stamp: files::stamp(&[file]),
+            ..Input::default()
+        };
         journal.record(&input, fault.as_ref().map(journal::reject));
     }
     let settings = job_settings(config, &cluster);
     // Without the cluster file, what the lake holds of a job is better than what reading it again would give.
-    let comparable = (cluster.sha256.is_some() || !journal.files.contains_key(&journal::name(&listing.folder.join("cluster.json")))).then_some(settings);
+    let comparable = (cluster.sha256.is_some()
+        || !journal.files.contains_key(&journal::name(&listing.folder.join("cluster.json"))))
+    .then_some(settings);
     let listed = listing.jobs.len();
     let stale = |JobFolder { path, stamp, bytes }| {
         let reason = Reason::of(journal.known(&path.to_string_lossy()), stamp, comparable, full)?;
@@ -241,7 +283,10 @@ fn stale_pieces(config: &Config, listing: Listing, work: &mut Work, journal: &mu
     work.unchanged += listed - jobs.len();
     let (mut pieces, mut room) = (Vec::<(Option<Day>, Piece)>::new(), 0);
     for (day, job) in jobs {
-        match pieces.last_mut().filter(|(last, piece)| *last == day && job.bytes <= room && piece.jobs.len() < PIECE_JOBS) {
+        match pieces
+            .last_mut()
+            .filter(|(last, piece)| *last == day && job.bytes <= room && piece.jobs.len() < PIECE_JOBS)
+        {
             Some((_, piece)) => {
                 room -= job.bytes;
                 piece.jobs.push(job);

@@ -48,8 +48,16 @@ impl Journal {
         lake.scan(&INPUTS, &["path", "stamp", "settings"], holds_jobs, |input| {
             jobs.insert(input.path, (input.stamp, input.settings));
         })?;
-        let files = lake.read_part(&INPUTS, &Part::whole())?.into_iter().map(|input| (input.path.clone(), input)).collect();
-        Ok(Self { files, jobs, listed: lake.read_all(&REJECTS)?, found: Vec::new(), reread: FxHashSet::default(), changed: false })
+        let files =
+            lake.read_part(&INPUTS, &Part::whole())?.into_iter().map(|input| (input.path.clone(), input)).collect();
+        Ok(Self {
+            files,
+            jobs,
+            listed: lake.read_all(&REJECTS)?,
+            found: Vec::new(),
+            reread: FxHashSet::default(),
+            changed: false,
+        })
     }
 
     pub fn known(&self, path: &str) -> Option<(i64, i64)> {
@@ -63,7 +71,10 @@ impl Journal {
     /// Whether any input ever came from this file, folder or glob.
     pub fn has_seen(&self, source: &Path) -> bool {
         let pattern = glob::Pattern::new(&source.to_string_lossy()).ok();
-        let is_from = |path: &Path| path.starts_with(source) || pattern.as_ref().is_some_and(|pattern| path.ancestors().any(|path| pattern.matches_path(path)));
+        let is_from = |path: &Path| {
+            path.starts_with(source)
+                || pattern.as_ref().is_some_and(|pattern| path.ancestors().any(|path| pattern.matches_path(path)))
+        };
         self.files.keys().chain(self.jobs.keys()).any(|path| is_from(Path::new(path)))
     }
 
@@ -87,7 +98,10 @@ impl Journal {
 
     /// Returns the rejects that were not listed before. Nothing under `absent` is taken to have been removed.
     pub fn write(&mut self, draft: &mut Draft, absent: &[PathBuf]) -> Result<Vec<String>> {
-        let is_gone = |path: &str| Path::new(path).symlink_metadata().is_err() && !absent.iter().any(|source| Path::new(path).starts_with(source));
+        let is_gone = |path: &str| {
+            Path::new(path).symlink_metadata().is_err()
+                && !absent.iter().any(|source| Path::new(path).starts_with(source))
+        };
         let (before, mut removed) = (std::mem::take(&mut self.listed), Vec::new());
         let mut rejects = std::mem::take(&mut self.found);
         for reject in &before {
@@ -95,7 +109,9 @@ impl Journal {
             let owner = [reject.path.as_str(), folder].into_iter().find(|path| self.known(path).is_some());
             match owner.filter(|owner| !self.reread.contains(*owner)) {
                 // Removing a file that never gave a row is one way to mend it.
-                Some(owner) if self.files.get(owner).is_some_and(|input| input.rows == 0) && is_gone(owner) => removed.push(Text::from(owner)),
+                Some(owner) if self.files.get(owner).is_some_and(|input| input.rows == 0) && is_gone(owner) => {
+                    removed.push(Text::from(owner))
+                }
                 Some(_) => rejects.push(reject.clone()),
                 None => {}
             }
@@ -111,21 +127,37 @@ impl Journal {
             draft.put(&REJECTS, &Part::whole(), &rejects)?;
         }
         let before: BTreeSet<_> = before.iter().map(|reject| (&reject.path, reject.line, &reject.reason)).collect();
-        Ok(rejects.iter().filter(|reject| !before.contains(&(&reject.path, reject.line, &reject.reason))).map(Reject::to_string).collect())
+        Ok(rejects
+            .iter()
+            .filter(|reject| !before.contains(&(&reject.path, reject.line, &reject.reason)))
+            .map(Reject::to_string)
+            .collect())
     }
 
     fn spans<'a>(&'a self, cluster: &'a str, kind: &'a str) -> impl Iterator<Item = Span> + 'a {
-        let inputs = self.files.values().filter(move |input| input.kind == kind && input.clusters.iter().any(|name| name == cluster));
+        let inputs = self
+            .files
+            .values()
+            .filter(move |input| input.kind == kind && input.clusters.iter().any(|name| name == cluster));
         inputs.filter_map(INPUTS.reach)
     }
 
     /// The times for which sacct or the archive has every job of a cluster.
     pub fn covered(&self, lake: &Lake, cluster: &str) -> Vec<Span> {
-        let archived = lake.files(INPUTS.name).filter(|file| file.part.cluster == cluster).filter_map(|file| file.reach);
+        let archived =
+            lake.files(INPUTS.name).filter(|file| file.part.cluster == cluster).filter_map(|file| file.reach);
         let mut spans: Vec<Span> = self.spans(cluster, "sacct").chain(archived.reduce(Span::hull)).collect();
         for gap in &lake.state().forgotten_periods {
-            let parts = |span: Span| [Span::new(span.start, span.end.min(gap.start)), Span::new(span.start.max(gap.end), span.end)];
-            let cut = |span: Span| if span.touches(*gap) { parts(span).into_iter().filter(|part| part.seconds() > 0).collect() } else { vec![span] };
+            let parts = |span: Span| {
+                [Span::new(span.start, span.end.min(gap.start)), Span::new(span.start.max(gap.end), span.end)]
+            };
+            let cut = |span: Span| {
+                if span.touches(*gap) {
+                    parts(span).into_iter().filter(|part| part.seconds() > 0).collect()
+                } else {
+                    vec![span]
+                }
+            };
             spans = spans.into_iter().flat_map(cut).collect();
         }
         spans.sort_unstable();

@@ -103,13 +103,15 @@ pub fn run(config: &Config, options: &Options, observer: &dyn Observer) -> Resul
     };
     let before = Lake::open(out)?;
     lake::repair(&before.root)?;
-    let (generation, mut journal, mut warnings) = (before.manifest.generation, Journal::read(&before)?, Warnings::default());
+    let (generation, mut journal, mut warnings) =
+        (before.manifest.generation, Journal::read(&before)?, Warnings::default());
     let work = discover::discover(config, &mut journal, options.full, &mut warnings)?;
     (outcome.inputs_unchanged, outcome.warnings) = (work.unchanged, work.absences());
     stage(&mut outcome, "discover");
 
     let mut base = ingest::Base::new(Draft::new(before)?);
-    outcome.archive_jobs_read = ingest::archives(&mut base, config, &work, &mut journal, options, observer, &mut warnings)?;
+    outcome.archive_jobs_read =
+        ingest::archives(&mut base, config, &work, &mut journal, options, observer, &mut warnings)?;
     outcome.dumps_read = ingest::dumps(&mut base, config, &work, &mut journal, observer, &mut warnings)?;
     outcome.new_rejects = journal.write(&mut base.draft, &work.absent)?;
     stage(&mut outcome, "ingest");
@@ -118,7 +120,9 @@ pub fn run(config: &Config, options: &Options, observer: &dyn Observer) -> Resul
     outcome.months = months.iter().map(ToString::to_string).collect();
     config.rules.all_warnings().for_each(|warning| warnings.add(warning, ""));
     let state = draft.state_mut();
-    outcome.warnings.extend(warnings.lines().filter(|(text, _)| state.warned.insert(text::fingerprint(text))).map(|(_, line)| line));
+    outcome.warnings.extend(
+        warnings.lines().filter(|(text, _)| state.warned.insert(text::fingerprint(text))).map(|(_, line)| line),
+    );
     stage(&mut outcome, "derive");
 
     observer.check()?;
@@ -139,14 +143,23 @@ pub fn dry_run(config: &Config, full: bool) -> Result<Vec<Intention>> {
     discover::check_sources(config, &lake)?;
     let mut journal = Journal::read(&lake)?;
     let work = discover::discover(config, &mut journal, full, &mut Warnings::default())?;
-    let dumps = work.dumps.iter().filter_map(|dump| Some(("read dump", dump.reason?.text(), dump.path.display().to_string())));
-    let jobs = work.pieces.iter().flat_map(|piece| &piece.jobs).map(|job| ("read archived job", job.reason.text(), job.path.display().to_string()));
+    let dumps =
+        work.dumps.iter().filter_map(|dump| Some(("read dump", dump.reason?.text(), dump.path.display().to_string())));
+    let jobs = work
+        .pieces
+        .iter()
+        .flat_map(|piece| &piece.jobs)
+        .map(|job| ("read archived job", job.reason.text(), job.path.display().to_string()));
     let reason = if full { discover::Reason::Full.text() } else { "its rules, factors or inventory changed" };
-    let months = derive::stale_months(&lake, config, &journal, full)?.into_iter().map(|month| ("derive month", reason, month.to_string()));
-    let absent = work.absent.iter().map(|path| ("keep the rows of source", "it is not there now", path.display().to_string()));
+    let months = derive::stale_months(&lake, config, &journal, full)?
+        .into_iter()
+        .map(|month| ("derive month", reason, month.to_string()));
+    let absent =
+        work.absent.iter().map(|path| ("keep the rows of source", "it is not there now", path.display().to_string()));
     let mut intentions = IndexMap::new();
     for (action, reason, example) in dumps.chain(jobs).chain(months).chain(absent) {
-        let intention = intentions.entry((action, reason)).or_insert(Intention { action, reason, count: 0, examples: Vec::new() });
+        let intention =
+            intentions.entry((action, reason)).or_insert(Intention { action, reason, count: 0, examples: Vec::new() });
         intention.count += 1;
         intention.examples.extend((intention.count <= 3).then_some(example));
     }

@@ -41,18 +41,32 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
     runs.sort_by_key(|run| std::cmp::Reverse(run.key_time()));
     runs.truncate(MOST_RUNS);
     if runs.len() < LEAST_RUNS {
-        bail!("too few runs: `{name}` has {} that completed or hit a limit, and sizing needs {LEAST_RUNS}\nhelp: run it a few more times, or use a recipe", counted(runs.len(), "run"));
+        bail!(
+            "too few runs: `{name}` has {} that completed or hit a limit, and sizing needs {LEAST_RUNS}\nhelp: run it a few more times, or use a recipe",
+            counted(runs.len(), "run")
+        );
     }
     let (latest, room) = (&runs[0], 1.0 + margin);
-    let most = |state: &str, amount: &dyn Fn(&Job) -> Option<f64>| runs.iter().filter(|run| state.is_empty() || run.state() == state).filter_map(amount).reduce(f64::max);
-    let on_each_node = |run: &Job, bytes: Option<i64>| Some(bytes? as f64 / MIB as f64 / run.nodes.unwrap_or(1).max(1) as f64);
-    let pushed = |used: Option<f64>, limit: Option<f64>| used.map(|used| used * room).into_iter().chain(limit.map(|limit| limit * room.max(AFTER_A_LIMIT))).reduce(f64::max);
+    let most = |state: &str, amount: &dyn Fn(&Job) -> Option<f64>| {
+        runs.iter().filter(|run| state.is_empty() || run.state() == state).filter_map(amount).reduce(f64::max)
+    };
+    let on_each_node =
+        |run: &Job, bytes: Option<i64>| Some(bytes? as f64 / MIB as f64 / run.nodes.unwrap_or(1).max(1) as f64);
+    let pushed = |used: Option<f64>, limit: Option<f64>| {
+        used.map(|used| used * room)
+            .into_iter()
+            .chain(limit.map(|limit| limit * room.max(AFTER_A_LIMIT)))
+            .reduce(f64::max)
+    };
     let longest_min = most("", &|run| Some(run.elapsed_s? as f64 / 60.0));
     let runtime = pushed(longest_min, most("TIMEOUT", &|run| Some(run.time_limit_s.max(run.elapsed_s)? as f64 / 60.0)));
     let peak_memory_mib = most("", &|run| on_each_node(run, run.peak_memory_bytes.filter(|_| !run.first_node_only)));
     let requested_memory_mib = on_each_node(latest, latest.memory_bytes);
-    let memory = pushed(peak_memory_mib, most("OUT_OF_MEMORY", &|run| on_each_node(run, run.memory_bytes))).or(requested_memory_mib);
-    let most_cpus_used = most("COMPLETED", &|run| Some(run.cpu_used_s.filter(|&used| used > 0.0 && !run.first_node_only)? / run.elapsed_s? as f64));
+    let memory = pushed(peak_memory_mib, most("OUT_OF_MEMORY", &|run| on_each_node(run, run.memory_bytes)))
+        .or(requested_memory_mib);
+    let most_cpus_used = most("COMPLETED", &|run| {
+        Some(run.cpu_used_s.filter(|&used| used > 0.0 && !run.first_node_only)? / run.elapsed_s? as f64)
+    });
     let (nodes, held) = (latest.nodes.unwrap_or(1).max(1), most("", &|run| Some(run.cpus? as f64)).unwrap_or(1.0));
     let ncores = (most_cpus_used.map_or(held, |used| (used * room).ceil().min(held)) as i64).max(nodes);
     let gpus = latest.gpus.unwrap_or(0);
@@ -64,7 +78,12 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
         runtime_min: runtime.unwrap_or(1.0).ceil(),
         memory_mib: memory.map(|mib| (mib / 64.0).ceil().max(1.0) as i64 * 64),
         gpus,
-        options: latest.partition.iter().map(|name| format!("--partition={name}")).chain((gpus > 0).then(|| format!("--gpus={gpus}"))).collect(),
+        options: latest
+            .partition
+            .iter()
+            .map(|name| format!("--partition={name}"))
+            .chain((gpus > 0).then(|| format!("--gpus={gpus}")))
+            .collect(),
         threaded: nodes == 1,
         reservation: None,
     };
@@ -83,7 +102,9 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
         requested_memory_mib,
         requested_cpus: latest.cpus,
         saved_cpu_hours: saved(&|run| run.hours_of(Some(run.cpus? - ncores))),
-        saved_gib_hours: saved(&|run| Some(run.hours_of(Some(run.memory_bytes? - request.memory_mib? * MIB * nodes))? / GIB as f64)),
+        saved_gib_hours: saved(&|run| {
+            Some(run.hours_of(Some(run.memory_bytes? - request.memory_mib? * MIB * nodes))? / GIB as f64)
+        }),
         saved_limit_hours: saved(&|run| Some((run.time_limit_s? as f64 / 60.0 - request.runtime_min) / 60.0)),
     };
     Ok((request, evidence))

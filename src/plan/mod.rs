@@ -33,11 +33,24 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self) -> Result<String> {
-        let tasks = if self.threaded { vec!["--ntasks=1".into(), format!("--cpus-per-task={}", self.ncores)] } else { vec![format!("--ntasks={}", self.ncores)] };
+        let tasks = if self.threaded {
+            vec!["--ntasks=1".into(), format!("--cpus-per-task={}", self.ncores)]
+        } else {
+            vec![format!("--ntasks={}", self.ncores)]
+        };
         let sizes = [format!("--job-name={}", self.job), format!("--nodes={}", self.nodes)].into_iter().chain(tasks);
         let time = format!("--time={}", show_duration((self.runtime_min - 1e-9).ceil().max(1.0) as i64 * 60));
-        let optional = self.memory_mib.map(|mib| format!("--mem={mib}M")).into_iter().chain(self.reservation.iter().map(|name| format!("--reservation={name}")));
-        let lines: Result<String> = sizes.chain([time]).chain(optional).chain(self.options.iter().cloned()).map(|option| directive(&option)).collect();
+        let optional = self
+            .memory_mib
+            .map(|mib| format!("--mem={mib}M"))
+            .into_iter()
+            .chain(self.reservation.iter().map(|name| format!("--reservation={name}")));
+        let lines: Result<String> = sizes
+            .chain([time])
+            .chain(optional)
+            .chain(self.options.iter().cloned())
+            .map(|option| directive(&option))
+            .collect();
         Ok(format!("#!/bin/bash\n{}", lines?))
     }
 }
@@ -58,8 +71,16 @@ fn directive(option: &str) -> Result<String> {
 pub fn reservation(given: &str, system: &System) -> Result<Option<String>> {
     let name = match given.split(',').collect::<Vec<_>>()[..] {
         [both] => both,
-        [cpu, gpu] => if system.gpus_per_node > 0 { gpu } else { cpu },
-        _ => return Err(usage(format!("cannot read the reservation `{given}`\nhelp: give NAME, or CPU_NAME,GPU_NAME"))),
+        [cpu, gpu] => {
+            if system.gpus_per_node > 0 {
+                gpu
+            } else {
+                cpu
+            }
+        }
+        _ => {
+            return Err(usage(format!("cannot read the reservation `{given}`\nhelp: give NAME, or CPU_NAME,GPU_NAME")));
+        }
     };
     Ok(Some(name.trim().to_owned()).filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("none")))
 }

@@ -59,16 +59,29 @@ pub struct Section {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Block {
-    Text { text: String },
+    Text {
+        text: String,
+    },
     /// One line on how to get a part that is missing, or on how to read what stands above.
-    Hint { prose: String },
-    Facts { facts: Vec<(String, String)> },
+    Hint {
+        prose: String,
+    },
+    Facts {
+        facts: Vec<(String, String)>,
+    },
     Table(Table),
     Chart(Chart),
-    Advice { cards: Vec<Advice> },
-    Code { title: String, code: String },
+    Advice {
+        cards: Vec<Advice>,
+    },
+    Code {
+        title: String,
+        code: String,
+    },
     /// Side by side, where there is room.
-    Pair { blocks: Vec<Block> },
+    Pair {
+        blocks: Vec<Block>,
+    },
 }
 
 #[derive(Default, Serialize)]

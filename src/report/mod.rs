@@ -46,7 +46,10 @@ fn months(lake: &Lake) -> BTreeSet<Month> {
 
 pub fn known_months(lake: &Lake) -> String {
     let months = months(lake);
-    months.first().zip(months.last()).map_or("it holds no month yet".into(), |(first, last)| format!("it holds {first} to {last}"))
+    months
+        .first()
+        .zip(months.last())
+        .map_or("it holds no month yet".into(), |(first, last)| format!("it holds {first} to {last}"))
 }
 
 fn check_month(lake: &Lake, month: Month) -> Result<()> {
@@ -59,7 +62,11 @@ pub fn refresh(lake: &Lake, site: &Site, all: bool) -> Result<PathBuf> {
     let (folder, generation) = (folder(site), lake.manifest.generation);
     let made_with = format!("{} {}", env!("CARGO_PKG_VERSION"), site.hash);
     let stamp = fs::read_to_string(folder.join(STAMP)).unwrap_or_default();
-    let shown = stamp.trim().strip_prefix(&made_with).and_then(|rest| rest.trim().parse::<u64>().ok()).filter(|&shown| !all && shown <= generation);
+    let shown = stamp
+        .trim()
+        .strip_prefix(&made_with)
+        .and_then(|rest| rest.trim().parse::<u64>().ok())
+        .filter(|&shown| !all && shown <= generation);
     let is_stale = |month: &Month| {
         let derived = lake.state().months.get(&month.to_string()).map(|derived| derived.generation);
         derived > shown || !folder.join(month.to_string()).join("sustainability.html").exists()
@@ -77,7 +84,12 @@ pub fn refresh(lake: &Lake, site: &Site, all: bool) -> Result<PathBuf> {
         let nightly = || {
             let hardware = Hardware::new(lake.read_all(&NODES)?, lake.read_all(&PARTITIONS)?, &site.settings)?;
             write(&folder, "hardware", &hardware.document(Page::new(site, "")), Access::Shared)?;
-            write(&folder, "summary", &pages::summary::document(lake, &history, Page::new(site, "summary/"))?, Access::Shared)
+            write(
+                &folder,
+                "summary",
+                &pages::summary::document(lake, &history, Page::new(site, "summary/"))?,
+                Access::Shared,
+            )
         };
         let (monthly, nightly) = rayon::join(monthly, nightly);
         monthly.and(nightly)?;
@@ -115,7 +127,11 @@ pub fn purge(lake: &Lake, site: &Site) -> Result<()> {
 fn remove_gone_months(lake: &Lake, folder: &Path, history: &History) -> Result<()> {
     let months = months(lake);
     let is_gone = |month: Month| !months.contains(&month) && history.revision(month).is_none();
-    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| entry.file_name().to_str().and_then(Month::parse).is_some_and(is_gone));
+    let mut entries = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_name().to_str().and_then(Month::parse).is_some_and(is_gone));
     entries.try_for_each(|entry| files::remove_tree(&entry.path()))
 }
 
@@ -133,7 +149,9 @@ fn write_month(lake: &Lake, site: &Site, history: &History, month: Month) -> Res
     write(&private_folder(site)?, &format!("contacts-{month}"), &contacts, Access::Owner)?;
     let target = folder(site).join(month.to_string());
     let make = || pages::sustainability::document(lake, history, month, Page::new(site, ""));
-    let Some(revision) = history.revision(month) else { return write(&target, "sustainability", &make()?, Access::Shared) };
+    let Some(revision) = history.revision(month) else {
+        return write(&target, "sustainability", &make()?, Access::Shared);
+    };
     // A revision is written once, and is the month's report until the next.
     let kept = target.join(format!("revision-{revision}"));
     if !kept.join("sustainability.html").exists() {

@@ -137,7 +137,12 @@ mod tests {
     #[test]
     fn numbers_have_three_digits_and_no_exponent() {
         let german = Numbers { thousands: ".".into(), decimal: ",".into() };
-        for (value, plain, localised) in [(12345.0, "12,300", "12.300"), (0.000839, "0.000839", "0,000839"), (9.996, "10.0", "10,0"), (-1.5, "-1.50", "-1,50")] {
+        for (value, plain, localised) in [
+            (12345.0, "12,300", "12.300"),
+            (0.000839, "0.000839", "0,000839"),
+            (9.996, "10.0", "10,0"),
+            (-1.5, "-1.50", "-1,50"),
+        ] {
             assert_eq!((Numbers::default().plain(value), german.plain(value)), (plain.into(), localised.into()));
         }
         assert_eq!(Numbers::default().energy(None), "n/a");

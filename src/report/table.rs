@@ -70,7 +70,14 @@ impl Datum {
 impl Data {
     pub fn new(title: &str, columns: &[(&str, Unit)], rows: impl IntoIterator<Item = Vec<Datum>>) -> Self {
         let columns = columns.iter().map(|&(name, unit)| (name.to_owned(), unit)).collect();
-        Self { title: title.into(), columns, rows: rows.into_iter().collect(), limit: MOST_ROWS, has_total: false, meter: None }
+        Self {
+            title: title.into(),
+            columns,
+            rows: rows.into_iter().collect(),
+            limit: MOST_ROWS,
+            has_total: false,
+            meter: None,
+        }
     }
 
     /// Shows this many rows, and sums the rest in one that keeps the total true.
@@ -93,16 +100,24 @@ impl Data {
     }
 
     fn sum(&self, name: String, rows: &[Vec<Datum>]) -> Vec<Datum> {
-        let sum = |(at, (_, unit)): (usize, &(String, Unit))| if unit.adds_up() { known_sum(rows.iter().map(|row| row[at].number())).into() } else { "".into() };
+        let sum = |(at, (_, unit)): (usize, &(String, Unit))| {
+            if unit.adds_up() { known_sum(rows.iter().map(|row| row[at].number())).into() } else { "".into() }
+        };
         [name.into()].into_iter().chain(self.columns.iter().enumerate().skip(1).map(sum)).collect()
     }
 
     pub fn shown(&self, numbers: &Numbers) -> Table {
-        let (top, rest) = self.rows.split_at(if self.rows.len() > self.limit.saturating_add(1) { self.limit } else { self.rows.len() });
+        let (top, rest) = self.rows.split_at(if self.rows.len() > self.limit.saturating_add(1) {
+            self.limit
+        } else {
+            self.rows.len()
+        });
         let others = (!rest.is_empty()).then(|| self.sum(format!("{} others", numbers.count(rest.len() as f64)), rest));
         let total = (self.has_total && self.rows.len() > 1).then(|| self.sum("Total".into(), &self.rows));
         let body: Vec<&Vec<Datum>> = top.iter().chain(&others).collect();
-        let largest: Vec<f64> = (0..self.columns.len()).map(|at| body.iter().filter_map(|row| row[at].number()).fold(0.0, |most, value| value.abs().max(most))).collect();
+        let largest: Vec<f64> = (0..self.columns.len())
+            .map(|at| body.iter().filter_map(|row| row[at].number()).fold(0.0, |most, value| value.abs().max(most)))
+            .collect();
         let cell = |at: usize, datum: &Datum, is_total: bool| {
             let (unit, plain) = (self.columns[at].1, |text: &str| Cell { text: super::shown(text), ..Cell::default() });
             match datum {
@@ -112,13 +127,21 @@ impl Data {
                 Datum::Link(text, link) => Cell { link: Some(link.clone()), ..plain(text) },
                 Datum::Number(value) => {
                     let full = if unit == Unit::Percent { 1.0 } else { largest[at] };
-                    let meter = value.filter(|_| self.meter == Some(at) && !is_total && full > 0.0).map(|value| ((value / full).clamp(0.0, 1.0) * 1e3).round() / 1e3);
+                    let meter = value
+                        .filter(|_| self.meter == Some(at) && !is_total && full > 0.0)
+                        .map(|value| ((value / full).clamp(0.0, 1.0) * 1e3).round() / 1e3);
                     Cell { text: numbers.scaled(*value, unit, unit.scale(largest[at]).0), meter, ..Cell::default() }
                 }
             }
         };
-        let row = |(row, is_total): (&Vec<Datum>, bool)| row.iter().enumerate().map(|(at, datum)| cell(at, datum, is_total)).collect();
-        let heading = |((name, unit), largest): (&(String, Unit), &f64)| Heading { name: name.clone(), unit: unit.scale(*largest).1.into(), is_number: *unit != Unit::Text };
+        let row = |(row, is_total): (&Vec<Datum>, bool)| {
+            row.iter().enumerate().map(|(at, datum)| cell(at, datum, is_total)).collect()
+        };
+        let heading = |((name, unit), largest): (&(String, Unit), &f64)| Heading {
+            name: name.clone(),
+            unit: unit.scale(*largest).1.into(),
+            is_number: *unit != Unit::Text,
+        };
         Table {
             title: super::shown(&self.title),
             headings: self.columns.iter().zip(&largest).map(heading).collect(),
@@ -130,7 +153,9 @@ impl Data {
 
     pub fn csv(&self) -> String {
         let heading = |(name, unit): &(String, Unit)| {
-            let suffix = [(Unit::Energy, " kwh"), (Unit::Mass, " kg"), (Unit::Percent, " share")].into_iter().find(|(other, _)| other == unit);
+            let suffix = [(Unit::Energy, " kwh"), (Unit::Mass, " kg"), (Unit::Percent, " share")]
+                .into_iter()
+                .find(|(other, _)| other == unit);
             let name = format!("{}{}", name.to_lowercase(), suffix.map_or("", |(_, suffix)| suffix));
             name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
         };
@@ -138,7 +163,9 @@ impl Data {
             Datum::Number(number) => number.map(|number| (number + 0.0).to_string()).unwrap_or_default(),
             Datum::Text(text) | Datum::Code(text) | Datum::Toned(text, _) | Datum::Link(text, _) => csv_text(text),
         };
-        let lines = [self.columns.iter().map(heading).collect::<Vec<_>>()].into_iter().chain(self.rows.iter().map(|row| row.iter().map(field).collect()));
+        let lines = [self.columns.iter().map(heading).collect::<Vec<_>>()]
+            .into_iter()
+            .chain(self.rows.iter().map(|row| row.iter().map(field).collect()));
         lines.map(|fields| fields.join(",") + "\r\n").collect()
     }
 }

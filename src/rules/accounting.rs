@@ -77,6 +77,9 @@ impl Inputs for Accounted<'_> {
 
     fn excuse(&self, object: &str, field: &str) -> Option<Text> {
         let is_usual = object == "numthreads" || JOB_FIELDS.contains(&field) || NAMES.contains(&field);
-        is_usual.then(|| format!("Slurm's accounting does not give `{object}{}{field}`", if object.is_empty() { "" } else { "." }).into())
+        is_usual.then(|| {
+            format!("Slurm's accounting does not give `{object}{}{field}`", if object.is_empty() { "" } else { "." })
+                .into()
+        })
     }
 }

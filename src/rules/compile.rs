@@ -73,7 +73,11 @@ impl Rule {
             output: parse(&spec.output, dialect, &mut symbols)?,
             scalar: spec.scalar.as_ref().map(|name| symbols.slot(&name.text)),
             optional_metrics: spec.optional_metrics.into_iter().map(|name| (symbols.slot(&name), name)).collect(),
-            missing_parameter: spec.parameters.iter().find(|name| parameters.get(&name.text, dialect).is_none()).map(|name| name.text.as_str().into()),
+            missing_parameter: spec
+                .parameters
+                .iter()
+                .find(|name| parameters.get(&name.text, dialect).is_none())
+                .map(|name| name.text.as_str().into()),
             metrics: spec.metrics.clone().unwrap_or_default(),
             constants: Vec::new(),
             rehearses: !is_builtin && !spec.is_tagger,
@@ -94,7 +98,12 @@ impl Rule {
             _ if spec.is_tagger && spec.parameters.iter().all(|declared| declared.text != name) => expr::builtin(name),
             _ => parameters.get(name, dialect).cloned().or_else(|| expr::builtin(name)),
         };
-        rule.constants = rule.symbols.names().map(constant).collect();
+        // `job` is the same object for every job, so it need not be looked up for each.
+        rule.constants = rule
+            .symbols
+            .names()
+            .map(|name| constant(name).or((name == "job").then_some(Value::Object("job"))))
+            .collect();
         let mut review = Review { rule: &rule, set, parameters, declared: &spec.parameters, unknown: Vec::new() };
         review.all(&spec.output, spec.scalar.as_ref(), spec.template.as_ref(), spec.metrics.is_some())?;
         if spec.metrics.is_none() {
@@ -115,11 +124,15 @@ impl Rule {
 }
 
 fn parse(source: &Quoted, dialect: Dialect, symbols: &mut Symbols) -> Result<Expr> {
-    expr::parse(&source.text, dialect, symbols).map_err(|error| anyhow!(source.diagnostic(error.span(), error.message())))
+    expr::parse(&source.text, dialect, symbols)
+        .map_err(|error| anyhow!(source.diagnostic(error.span(), error.message())))
 }
 
 fn terms(written: Vec<(Text, Quoted)>, dialect: Dialect, symbols: &mut Symbols) -> Result<Vec<Term>> {
-    written.into_iter().map(|(name, source)| Ok(Term { expr: parse(&source, dialect, symbols)?, slot: symbols.slot(&name), source })).collect()
+    written
+        .into_iter()
+        .map(|(name, source)| Ok(Term { expr: parse(&source, dialect, symbols)?, slot: symbols.slot(&name), source }))
+        .collect()
 }
 
 struct Review<'a> {
@@ -132,11 +145,18 @@ struct Review<'a> {
 }
 
 impl Review<'_> {
-    fn all(&mut self, output: &Quoted, scalar: Option<&Quoted>, template: Option<&Quoted>, lists_metrics: bool) -> Result<()> {
+    fn all(
+        &mut self,
+        output: &Quoted,
+        scalar: Option<&Quoted>,
+        template: Option<&Quoted>,
+        lists_metrics: bool,
+    ) -> Result<()> {
         let rule = self.rule;
         for name in self.declared.iter().filter(|name| self.parameters.get(&name.text, rule.dialect).is_none()) {
             let help = text::suggestion(&name.text, self.parameters.names());
-            let message = format!("the parameter `{}` is not set, so `{}` is skipped for every job{help}", name.text, rule.tag);
+            let message =
+                format!("the parameter `{}` is not set, so `{}` is skipped for every job{help}", name.text, rule.tag);
             self.set.warnings.push(name.whole_diagnostic(&message));
         }
         if let Some(name) = rule.metrics.iter().find(|name| self.parameters.get(name, rule.dialect).is_some()) {
@@ -154,7 +174,11 @@ impl Review<'_> {
         }
         for (name, is_fatal) in [(Some(output), true), (scalar, false)] {
             if let Some(name) = name.filter(|name| term_names().all(|term| term != name.text)) {
-                let shown = name.whole_diagnostic(&format!("no term is called `{}`{}", name.text, text::suggestion(&name.text, term_names())));
+                let shown = name.whole_diagnostic(&format!(
+                    "no term is called `{}`{}",
+                    name.text,
+                    text::suggestion(&name.text, term_names())
+                ));
                 if is_fatal { self.set.mistakes.push(shown) } else { self.set.warnings.push(shown) }
             }
         }
@@ -170,8 +194,13 @@ impl Review<'_> {
         for term in terms {
             self.expression(&term.expr, &term.source, bound, lists_metrics)?;
             let name = self.rule.symbols.name(term.slot);
-            if !bound.contains(&term.slot) && self.is_input(term.slot) && !BUILTINS.contains(&name) && self.rule.rehearses {
-                let message = format!("the term `{name}` hides an input of that name from here on\nhelp: rename the term");
+            if !bound.contains(&term.slot)
+                && self.is_input(term.slot)
+                && !BUILTINS.contains(&name)
+                && self.rule.rehearses
+            {
+                let message =
+                    format!("the term `{name}` hides an input of that name from here on\nhelp: rename the term");
                 self.set.warnings.push(term.source.whole_diagnostic(&message));
             }
             bound.push(term.slot);
@@ -181,7 +210,10 @@ impl Review<'_> {
 
     fn is_input(&self, slot: usize) -> bool {
         let name = self.rule.symbols.name(slot);
-        self.rule.constants[slot].is_some() || NAMES.contains(&name) || self.set.metrics.contains(name) || self.declared.iter().any(|known| known.text == name)
+        self.rule.constants[slot].is_some()
+            || NAMES.contains(&name)
+            || self.set.metrics.contains(name)
+            || self.declared.iter().any(|known| known.text == name)
     }
 
     fn nearest(&self, name: &str, bound: &[usize]) -> String {
@@ -195,13 +227,22 @@ impl Review<'_> {
         for (slot, span) in expr::free_names(expr) {
             let name = self.rule.symbols.name(slot);
             if bound.contains(&slot) || self.is_input(slot) {
-                if !lists_metrics && !bound.contains(&slot) && self.set.metrics.contains(name) && !self.unknown.iter().any(|known| known == name) {
+                if !lists_metrics
+                    && !bound.contains(&slot)
+                    && self.set.metrics.contains(name)
+                    && !self.unknown.iter().any(|known| known == name)
+                {
                     self.unknown.push(name.into());
                 }
                 continue;
             }
             if FORBIDDEN.contains(&name) || name.starts_with("__") {
-                bail!(source.diagnostic(span, &format!("`{name}` is not defined\nnote: a rule cannot reach files, the network or the environment")));
+                bail!(source.diagnostic(
+                    span,
+                    &format!(
+                        "`{name}` is not defined\nnote: a rule cannot reach files, the network or the environment"
+                    )
+                ));
             }
             let near = self.nearest(name, bound);
             let shown = source.diagnostic(span, &format!("`{name}` is not defined\nhelp: the nearest known name is `{near}`; a metric must be listed under `metrics`"));
@@ -226,7 +267,10 @@ impl Review<'_> {
         for (slot, span) in expr::free_names(expr) {
             let name = self.rule.symbols.name(slot);
             if !bound.contains(&slot) && !self.is_input(slot) && !self.unknown.iter().any(|known| known == name) {
-                let message = format!("`{name}` is not defined, and prints as nothing\nhelp: the nearest known name is `{}`", self.nearest(name, bound));
+                let message = format!(
+                    "`{name}` is not defined, and prints as nothing\nhelp: the nearest known name is `{}`",
+                    self.nearest(name, bound)
+                );
                 self.set.warnings.push(source.diagnostic(span, &message));
             }
         }

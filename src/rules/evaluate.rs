@@ -76,7 +76,9 @@ impl Rule {
         }
         let mut least_samples = i64::MAX;
         for name in &self.metrics {
-            let samples = inputs.samples(name, self.dialect).ok_or_else(|| Halt::Skipped(format!("the metric `{name}` is missing").into()))?;
+            let samples = inputs
+                .samples(name, self.dialect)
+                .ok_or_else(|| Halt::Skipped(format!("the metric `{name}` is missing").into()))?;
             least_samples = least_samples.min(samples as i64);
         }
         Ok(Scope { inputs, dialect: self.dialect, least_samples })
@@ -97,7 +99,9 @@ impl Rule {
             value = value.and_then(|value| value.float().map(Value::Float));
         }
         let name = || format!("term `{}`", self.symbols.name(term.slot));
-        value.map(|value| drop(env.set(term.slot, Some(value)))).map_err(|error| (self.halt(inputs, &name(), &error), error.is_over_budget()))
+        value
+            .map(|value| drop(env.set(term.slot, Some(value))))
+            .map_err(|error| (self.halt(inputs, &name(), &error), error.is_over_budget()))
     }
 
     /// All that comes before the terms.
@@ -110,7 +114,9 @@ impl Rule {
             match env.eval(&condition.expr).and_then(|value| value.verdict()) {
                 Ok(true) => {}
                 Ok(false) => return Err(Halt::Skipped(condition.reason.clone())),
-                Err(error) => return Err(self.halt(inputs, &format!("requirement `{}`", condition.source.text), &error)),
+                Err(error) => {
+                    return Err(self.halt(inputs, &format!("requirement `{}`", condition.source.text), &error));
+                }
             }
         }
         Ok(())
@@ -140,16 +146,18 @@ impl Rule {
             Some(Value::Array(data)) if data.form == Form::Data && data.rows > 1 => {
                 note(format!("output_scalar: expected one value, found {} rows", data.rows).into());
             }
-            scalar => finding.scalar = scalar.and_then(|value| value.magnitude().ok()).filter(|number| number.is_finite()),
+            scalar => {
+                finding.scalar = scalar.and_then(|value| value.magnitude().ok()).filter(|number| number.is_finite())
+            }
         }
         let rendered = match &self.template {
             Ok(template) if finding.matched => template.render(env).map(|text| finding.message = Some(text.into())),
             Ok(template) if self.rehearses => template.rehearse(env),
             Ok(_) => Ok(()),
             Err(error) => {
- note(error.clone());
- Ok(())
- }
+                note(error.clone());
+                Ok(())
+            }
         };
         rendered.unwrap_or_else(|error| note(first_line("template", &error)));
         finding.error = first_error;

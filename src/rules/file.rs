@@ -11,7 +11,8 @@ use serde_json::value::RawValue;
 
 use crate::text::{self, Text};
 
-const KEYS: [&str; 9] = ["name", "tag", "parameters", "metrics", "requirements", "terms", "output", "output_scalar", "template"];
+const KEYS: [&str; 9] =
+    ["name", "tag", "parameters", "metrics", "requirements", "terms", "output", "output_scalar", "template"];
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -68,10 +69,12 @@ impl Quoted {
 
     fn in_file(&self, offset: usize) -> usize {
         let bytes = self.file.text.as_bytes();
-        self.text.char_indices().take_while(|&(at, _)| at < offset).fold(self.start + 1, |at, (_, c)| match bytes.get(at..at + 2) {
-            Some(b"\\u") => at + 6 * c.len_utf16(),
-            Some([b'\\', _]) => at + 2,
-            _ => at + c.len_utf8(),
+        self.text.char_indices().take_while(|&(at, _)| at < offset).fold(self.start + 1, |at, (_, c)| {
+            match bytes.get(at..at + 2) {
+                Some(b"\\u") => at + 6 * c.len_utf16(),
+                Some([b'\\', _]) => at + 2,
+                _ => at + c.len_utf8(),
+            }
         })
     }
 }
@@ -119,12 +122,17 @@ impl File {
 
     pub fn rules(&self) -> Result<Vec<Spec>> {
         let root = self.root()?;
-        if root.get().starts_with('[') { self.list(Some(root), |raw| self.rule(raw)) } else { Ok(vec![self.rule(root)?]) }
+        if root.get().starts_with('[') {
+            self.list(Some(root), |raw| self.rule(raw))
+        } else {
+            Ok(vec![self.rule(root)?])
+        }
     }
 
     fn rule(&self, raw: &RawValue) -> Result<Spec> {
         let object: Object = self.expect(raw, "a rule in curly brackets")?;
-        let get = |keys: &[&str]| keys.iter().find_map(|&key| object.get(key).copied().filter(|raw| raw.get() != "null"));
+        let get =
+            |keys: &[&str]| keys.iter().find_map(|&key| object.get(key).copied().filter(|raw| raw.get() != "null"));
         let quoted = |keys: &[&str]| get(keys).map(|raw| self.quoted(raw)).transpose();
         let names = |key: &str| self.list(get(&[key]), |raw| self.expect::<Text>(raw, "a name in double quotes"));
         let missing = |key: &str| {
@@ -141,10 +149,16 @@ impl File {
         };
         let output = output.ok_or_else(|| missing("output"))?;
         let tag = quoted(&["tag", "tagRule"])?.map_or_else(|| output.text.clone(), |tag| tag.text);
-        let slips = object.iter().filter(|(key, _)| !KEYS.contains(&key.as_str()) && *key != "parameter").filter_map(|(key, raw)| {
-            let meant = KEYS.iter().find(|known| text::is_slip(key, known) && get(&[known]).is_none())?;
-            Some(self.diagnostic(raw, &format!("the key `{key}` is ignored\nhelp: the nearest known name is `{meant}`")))
-        });
+        let slips =
+            object.iter().filter(|(key, _)| !KEYS.contains(&key.as_str()) && *key != "parameter").filter_map(
+                |(key, raw)| {
+                    let meant = KEYS.iter().find(|known| text::is_slip(key, known) && get(&[known]).is_none())?;
+                    Some(self.diagnostic(
+                        raw,
+                        &format!("the key `{key}` is ignored\nhelp: the nearest known name is `{meant}`"),
+                    ))
+                },
+            );
         Ok(Spec {
             name: quoted(&["name"])?.map_or_else(|| tag.clone(), |name| name.text),
             tag: tag.into(),
@@ -168,7 +182,8 @@ impl File {
     fn term(&self, raw: &RawValue) -> Result<(Text, Quoted)> {
         let what = r#"a term, as in {"name": "expression"},"#;
         let object: Object = self.expect(raw, what)?;
-        let (name, source) = object.first().ok_or_else(|| anyhow!(self.diagnostic(raw, &format!("expected {what} here"))))?;
+        let (name, source) =
+            object.first().ok_or_else(|| anyhow!(self.diagnostic(raw, &format!("expected {what} here"))))?;
         Ok((name.into(), self.quoted(source)?))
     }
 

@@ -25,9 +25,33 @@ pub const NAMES: [&str; 10] = [
 
 /// The usual fields. A `meta.json` can have others.
 pub const JOB_FIELDS: [&str; 27] = [
-    "jobId", "user", "project", "cluster", "subCluster", "partition", "arrayJobId", "numNodes", "numHwthreads", "numAcc", "exclusive",
-    "shared", "smt", "jobState", "submitTime", "startTime", "duration", "walltime", "monitoringStatus", "energy", "slurminfo",
-    "allocated_memory", "requestedMemory", "cpu_time", "peak_memory", "total_memory", "first_node_only",
+    "jobId",
+    "user",
+    "project",
+    "cluster",
+    "subCluster",
+    "partition",
+    "arrayJobId",
+    "numNodes",
+    "numHwthreads",
+    "numAcc",
+    "exclusive",
+    "shared",
+    "smt",
+    "jobState",
+    "submitTime",
+    "startTime",
+    "duration",
+    "walltime",
+    "monitoringStatus",
+    "energy",
+    "slurminfo",
+    "allocated_memory",
+    "requestedMemory",
+    "cpu_time",
+    "peak_memory",
+    "total_memory",
+    "first_node_only",
 ];
 
 pub const THREAD_FIELDS: [&str; 8] = ["job", "node", "nodes", "socket", "memoryDomain", "core", "die", "accelerator"];
@@ -53,7 +77,8 @@ impl Archived<'_> {
         let mut values = std::mem::take(&mut job.memory.buffers.scanned.values);
         let metrics = job.metrics.iter().filter(|metric| wanted(&metric.name));
         // Scopes can share a series, so all gaps are noted before any is filled.
-        let padded: Vec<_> = metrics.filter_map(|metric| Some((metric.name.clone(), Padded::new(job, metric, &mut values)?))).collect();
+        let padded: Vec<_> =
+            metrics.filter_map(|metric| Some((metric.name.clone(), Padded::new(job, metric, &mut values)?))).collect();
         padded.iter().for_each(|(_, metric)| metric.fill(&mut values, edges));
         let values = Arc::new(values);
         let metrics = padded.into_iter().map(|(name, metric)| {
@@ -67,7 +92,9 @@ impl Archived<'_> {
 
     fn spec(&self, name: &str) -> Option<Value> {
         let sub = self.job.sub_cluster;
-        let rate = |rate: &Option<(f64, Text)>| rate.as_ref().map(|(value, unit)| Value::Quantity(Number::Float(*value), series::unit_of(Some(unit))));
+        let rate = |rate: &Option<(f64, Text)>| {
+            rate.as_ref().map(|(value, unit)| Value::Quantity(Number::Float(*value), series::unit_of(Some(unit))))
+        };
         let value = match name {
             "sockets_per_node" => sub.sockets.map(Value::Int),
             "cores_per_socket" => sub.cores_per_socket.map(Value::Int),
@@ -85,9 +112,15 @@ impl Archived<'_> {
     fn statistics(&self, name: &str) -> Option<Value> {
         let measured = self.job.metric(name).and_then(|metric| metric.at(Scope::Node)).map(|block| block.stats());
         let stored = |key: &str| self.job.meta.statistics.get(name)?.get(key)?.as_f64();
-        let [min, avg, max] = measured.map_or_else(|| ["min", "avg", "max"].map(stored), |stats| [stats.min(), stats.mean(), stats.max()]);
+        let [min, avg, max] = measured
+            .map_or_else(|| ["min", "avg", "max"].map(stored), |stats| [stats.min(), stats.mean(), stats.max()]);
         let limits = series::limits(self.job.cluster.limits(name, self.job.sub_cluster).unwrap_or_default(), None);
-        Some(Value::dict([("min", Value::Float(min?)), ("avg", Value::Float(avg?)), ("max", Value::Float(max?)), ("limits", limits)]))
+        Some(Value::dict([
+            ("min", Value::Float(min?)),
+            ("avg", Value::Float(avg?)),
+            ("max", Value::Float(max?)),
+            ("limits", limits),
+        ]))
     }
 
     fn job_field(&self, name: &str, dialect: Dialect) -> Option<Value> {
@@ -101,20 +134,28 @@ impl Archived<'_> {
             ("duration", _) => Some(Value::seconds(meta.duration)),
             ("walltime", _) => meta.walltime.map(Value::seconds),
             ("exclusive", _) => sharing().map(Value::Int),
-            ("shared", _) => written().or_else(|| Some((*["multi_user", "none", "single_user"].get(meta.sharing()? as usize)?).into())),
+            ("shared", _) => written()
+                .or_else(|| Some((*["multi_user", "none", "single_user"].get(meta.sharing()? as usize)?).into())),
             ("jobId", _) => Some(Value::Int(meta.job_id)),
             ("startTime", _) => Some(Value::Int(meta.start_time)),
             ("numNodes", _) => Some(Value::Int(job.nodes() as i64)),
             ("jobState", _) => meta.job_state.clone().map(Value::Str),
             ("slurminfo", _) => self.slurm_info(),
-            ("allocated_memory", _) => self.by_host(|host| host.memory_bytes.map(|bytes| bytes as f64)).map(bytes_by_node),
+            ("allocated_memory", _) => {
+                self.by_host(|host| host.memory_bytes.map(|bytes| bytes as f64)).map(bytes_by_node)
+            }
             _ => written(),
         }
     }
 
     fn slurm_info(&self) -> Option<Value> {
         let info = self.job.slurm_info.as_ref()?;
-        let pair = |(key, value): (&Text, &Text)| (key.clone(), value.parse().ok().filter(|_| key == "JobId").map_or_else(|| Value::Str(value.clone()), Value::Int));
+        let pair = |(key, value): (&Text, &Text)| {
+            (
+                key.clone(),
+                value.parse().ok().filter(|_| key == "JobId").map_or_else(|| Value::Str(value.clone()), Value::Int),
+            )
+        };
         let nodes = Value::List(info.nodes.values().map(|pairs| Value::dict(pairs.iter().map(pair))).collect());
         Some(Value::dict(info.pairs.iter().map(pair).chain((!info.nodes.is_empty()).then(|| ("Nodes".into(), nodes)))))
     }
@@ -130,8 +171,10 @@ impl Archived<'_> {
             "node" | "nodes" => by_node()?,
             "accelerator" => self.by_host(|host| Some(host.accelerators as f64))?,
             _ => {
-                let (scope, topology) = (Scope::parse(name).filter(|&scope| scope != Scope::Thread)?, &self.job.sub_cluster.topology);
-                let by_host: Option<Vec<_>> = self.job.hosts.iter().map(|host| Some(topology.count_in(scope, host.threads.as_ref()?))).collect();
+                let (scope, topology) =
+                    (Scope::parse(name).filter(|&scope| scope != Scope::Thread)?, &self.job.sub_cluster.topology);
+                let by_host: Option<Vec<_>> =
+                    self.job.hosts.iter().map(|host| Some(topology.count_in(scope, host.threads.as_ref()?))).collect();
                 by_host?.into_iter().flatten().map(|count| count as f64).collect()
             }
         };
@@ -149,7 +192,11 @@ impl Inputs for Archived<'_> {
         if dialect == Dialect::Tagger {
             return self.statistics(name);
         }
-        self.metrics.iter().find(|(known, ..)| known == name).map(|(_, data, _)| data.clone()).or_else(|| self.spec(name))
+        self.metrics
+            .iter()
+            .find(|(known, ..)| known == name)
+            .map(|(_, data, _)| data.clone())
+            .or_else(|| self.spec(name))
     }
 
     fn field(&self, object: &str, name: &str, dialect: Dialect) -> Option<Value> {

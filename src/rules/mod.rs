@@ -77,12 +77,19 @@ impl RuleSet {
                 specs.extend(file.rules()?.into_iter().map(|spec| (spec, parameters.clone(), is_builtin)));
             }
         }
-        set.metrics = specs.iter().flat_map(|(spec, ..)| spec.metrics.iter().flatten().chain(&spec.optional_metrics)).cloned().collect();
+        set.metrics = specs
+            .iter()
+            .flat_map(|(spec, ..)| spec.metrics.iter().flatten().chain(&spec.optional_metrics))
+            .cloned()
+            .collect();
         for (spec, parameters, is_builtin) in specs {
             let rule = Rule::compile(spec, &parameters, is_builtin, &mut set)?;
             if let Some(earlier) = set.rules.iter().position(|other| other.tag == rule.tag) {
                 let earlier = set.rules.remove(earlier);
-                set.warnings.push(format!("two rules have the tag `{}`: the one in {} replaces the one in {}", rule.tag, rule.path, earlier.path));
+                set.warnings.push(format!(
+                    "two rules have the tag `{}`: the one in {} replaces the one in {}",
+                    rule.tag, rule.path, earlier.path
+                ));
             }
             set.metrics.extend(rule.metrics.iter().cloned());
             set.rules.push(rule);
@@ -93,9 +100,12 @@ impl RuleSet {
 
     /// Fills the gaps in the job's series, so call it after all that needs them as measured.
     pub fn judge_archived(&self, job: &mut archive::Job, run: &Job, edges: Edges) -> Vec<Finding> {
-        Archived::with(job, edges, |name| self.metrics.contains(name), |inputs| {
-            self.rules.iter().map(|rule| self.judge(rule, inputs, run)).collect()
-        })
+        Archived::with(
+            job,
+            edges,
+            |name| self.metrics.contains(name),
+            |inputs| self.rules.iter().map(|rule| self.judge(rule, inputs, run)).collect(),
+        )
     }
 
     pub fn without_metrics(&self) -> impl Iterator<Item = &Rule> {

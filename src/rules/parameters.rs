@@ -27,7 +27,8 @@ impl Parameters {
                     continue;
                 }
                 if expr::builtin(&name).is_some() || super::inputs::NAMES.contains(&name.as_str()) {
-                    let message = format!("a parameter cannot be called `{name}`, which the language uses\nhelp: rename it");
+                    let message =
+                        format!("a parameter cannot be called `{name}`, which the language uses\nhelp: rename it");
                     return Err(anyhow!(file.diagnostic(raw, &message)));
                 }
                 let json: Json = file.expect(raw, "a value")?;
@@ -36,7 +37,9 @@ impl Parameters {
                     (Value::Int(number), _) => Value::Quantity(Number::Int(*number), Unit::DIMENSIONLESS),
                     (Value::Float(number), _) => Value::Quantity(Number::Float(*number), Unit::DIMENSIONLESS),
                     (_, Json::String(_)) if name == "comment" || name.starts_with('_') => continue,
-                    (_, Json::String(text)) => expr::parse_quantity(text).map_err(|error| anyhow!(file.diagnostic(raw, error.message())))?,
+                    (_, Json::String(text)) => {
+                        expr::parse_quantity(text).map_err(|error| anyhow!(file.diagnostic(raw, error.message())))?
+                    }
                     _ => plain.clone(),
                 };
                 all.values.insert(name.into(), [with_unit, plain]);

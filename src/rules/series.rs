@@ -64,16 +64,24 @@ impl Padded {
         let mut holed = Vec::new();
         let unit = unit_of(metric.unit.as_deref());
         // Limits are in the unit of cluster.json, unless that has lost the prefix that the data has.
-        let configured = Some(unit_of(job.cluster.unit(&metric.name).as_deref())).filter(|configured| configured.is_like(unit));
+        let configured =
+            Some(unit_of(job.cluster.unit(&metric.name).as_deref())).filter(|configured| configured.is_like(unit));
         Some(Self {
-            blocks: metric.blocks.iter().map(|block| PaddedBlock::new(block, job.expected_samples(block), values, &mut holed)).collect(),
+            blocks: metric
+                .blocks
+                .iter()
+                .map(|block| PaddedBlock::new(block, job.expected_samples(block), values, &mut holed))
+                .collect(),
             stored: metric.stored,
             holed,
             unit,
             start: job.meta.start_time as f64,
             coverage: job.coverage(metric),
             whole_node: !job.owns(metric),
-            limits: job.cluster.limits(&metric.name, job.sub_cluster).map_or(Value::None, |all| limits(all, Some(configured.unwrap_or(unit)))),
+            limits: job
+                .cluster
+                .limits(&metric.name, job.sub_cluster)
+                .map_or(Value::None, |all| limits(all, Some(configured.unwrap_or(unit)))),
             least_samples,
         })
     }
@@ -93,7 +101,8 @@ impl Padded {
 impl PaddedBlock {
     fn new(block: &Block, expected: usize, values: &mut Vec<f64>, holed: &mut Vec<Range<usize>>) -> Self {
         let rows = block.longest();
-        let (mut starts, mut measured) = (Vec::with_capacity(block.series.len()), Vec::with_capacity(block.series.len()));
+        let (mut starts, mut measured) =
+            (Vec::with_capacity(block.series.len()), Vec::with_capacity(block.series.len()));
         for series in &block.series {
             let mut start = series.range.start;
             if series.range.len() < rows {
@@ -106,7 +115,8 @@ impl PaddedBlock {
             measured.push(is_sound.then(|| measured_range(&values[start..start + rows])));
             starts.push(start);
         }
-        let labels = Arc::new(Labels { scope: block.scope, places: block.series.iter().map(|series| series.place).collect() });
+        let labels =
+            Arc::new(Labels { scope: block.scope, places: block.series.iter().map(|series| series.place).collect() });
         let has_empty_series = block.series.iter().any(|series| series.range.is_empty());
         Self { labels, step: block.timestep as f64, rows, starts, measured, has_empty_series }
     }
@@ -146,18 +156,24 @@ impl Origin for Filled {
     }
 
     fn stored_for(&self, scope: Scope) -> Option<Array> {
-        let lies_within = |block: &&PaddedBlock| !block.has_empty_series && block.labels.places.iter().all(|place| place.get(scope).is_some());
+        let lies_within = |block: &&PaddedBlock| {
+            !block.has_empty_series && block.labels.places.iter().all(|place| place.get(scope).is_some())
+        };
         self.metric.blocks[..self.metric.stored].iter().rev().find(lies_within).map(|block| self.view(block))
     }
 
     fn measured(&self, scope: Option<Scope>) -> Option<Array> {
         let block = self.metric.blocks.iter().find(|block| scope.is_none_or(|scope| block.labels.scope == scope))?;
         let ranges = block.measured.iter().flatten().cloned();
-        let common = ranges.reduce(|a, b| a.start.max(b.start)..a.end.min(b.end)).filter(|common| !common.is_empty())?;
+        let common =
+            ranges.reduce(|a, b| a.start.max(b.start)..a.end.min(b.end)).filter(|common| !common.is_empty())?;
         let kept = || (0..block.starts.len()).filter(|&at| block.measured[at].is_some());
         let mut view = self.view(block);
         if kept().count() < block.starts.len() {
-            view.labels = Some(Arc::new(Labels { scope: block.labels.scope, places: kept().map(|at| block.labels.places[at]).collect() }));
+            view.labels = Some(Arc::new(Labels {
+                scope: block.labels.scope,
+                places: kept().map(|at| block.labels.places[at]).collect(),
+            }));
         }
         view.clock.iter_mut().for_each(|clock| clock.start += common.start as f64 * block.step);
         Some(Array { starts: kept().map(|at| block.starts[at] + common.start).collect(), rows: common.len(), ..view })

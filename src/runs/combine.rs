@@ -7,7 +7,8 @@ pub fn complete(job: &mut Job) {
     job.run_id = job.run_id_at(job.key_time());
     let waited = job.start_time.zip(job.submit_time).map(|(start, submit)| start.0 - submit.0);
     job.wait_s = waited.filter(|&wait| wait >= 0 && !(job.start_inferred && job.end_time.is_none()));
-    let held = job.elapsed_s.zip(job.cpus).map(|(seconds, cpus)| seconds as f64 * cpus as f64).filter(|&held| held > 0.0);
+    let held =
+        job.elapsed_s.zip(job.cpus).map(|(seconds, cpus)| seconds as f64 * cpus as f64).filter(|&held| held > 0.0);
     job.cpu_efficiency = job.cpu_used_s.zip(held).map(|(used, held)| (used / held).min(1.0));
     job.memory_efficiency = job.peak_memory_bytes.zip(job.memory_bytes).map(|(peak, held)| peak as f64 / held as f64);
 }
@@ -19,9 +20,19 @@ pub fn rank(job: &Job) -> impl Ord + '_ {
     let held = (job.end_time, job.submit_time, job.cpus, job.gpus, job.nodes, job.time_limit_s);
     let length = |text: &Option<crate::text::Text>| text.as_ref().map(|text| text.len());
     // Fixed-width dumps cut names, so the longer is the truer.
-    let names = [&job.name, &job.user_name, &job.account, &job.partition, &job.node_list, &job.work_dir, &job.qos, &job.state];
+    let names =
+        [&job.name, &job.user_name, &job.account, &job.partition, &job.node_list, &job.work_dir, &job.qos, &job.state];
     let names = (names.map(length), names);
-    (job.is_final(), source.filter(|_| job.is_final()), job.elapsed_s, source, !job.start_inferred, measured, held, names)
+    (
+        job.is_final(),
+        source.filter(|_| job.is_final()),
+        job.elapsed_s,
+        source,
+        !job.start_inferred,
+        measured,
+        held,
+        names,
+    )
 }
 
 pub fn combine(mut sightings: Vec<&Job>) -> Job {
@@ -30,7 +41,9 @@ pub fn combine(mut sightings: Vec<&Job>) -> Job {
     for other in &sightings[1..] {
         fill_from(&mut run, other);
     }
-    let sources = [Job::ARCHIVE, Job::SACCT, Job::SQUEUE].into_iter().filter(|source| sightings.iter().any(|job| job.sources == source));
+    let sources = [Job::ARCHIVE, Job::SACCT, Job::SQUEUE]
+        .into_iter()
+        .filter(|source| sightings.iter().any(|job| job.sources == source));
     run.sources = sources.collect::<Vec<_>>().join(",").into();
     complete(&mut run);
     // The archive's start names the run, so that its large tables never need rewriting.

@@ -50,7 +50,8 @@ impl<'a> Merged<'a> {
 
     /// In order of time.
     pub fn runs(&self) -> Vec<&Job> {
-        let mut runs: Vec<_> = self.single.iter().copied().chain(&self.combined).map(|run| (run.key_time(), run)).collect();
+        let mut runs: Vec<_> =
+            self.single.iter().copied().chain(&self.combined).map(|run| (run.key_time(), run)).collect();
         runs.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.run_id.cmp(&b.1.run_id)));
         runs.into_iter().map(|(_, run)| run).collect()
     }
@@ -68,7 +69,10 @@ fn with_ids(sightings: Vec<&Job>) -> Vec<(Id<'_>, &Job)> {
         let fits = |other: &&&Job| distance(job, other) <= PAIRING_SECONDS || is_same_attempt(job, other);
         with_both.get(job.slurm_id.as_str())?.iter().filter(fits).filter_map(|other| other.job_id).min()
     };
-    sightings.iter().map(|&job| (job.job_id.or_else(|| borrowed(job)).map_or(Id::Printed(&job.slurm_id), Id::Raw), job)).collect()
+    sightings
+        .iter()
+        .map(|&job| (job.job_id.or_else(|| borrowed(job)).map_or(Id::Printed(&job.slurm_id), Id::Raw), job))
+        .collect()
 }
 
 fn distance(a: &Job, b: &Job) -> i64 {
@@ -95,11 +99,16 @@ fn split_into_runs(mut sightings: Vec<&Job>) -> Vec<Vec<&Job>> {
         let order = |job: &Job| (job.start_inferred, job.sources == Job::SQUEUE, job.key_time());
         order(a).cmp(&order(b)).then_with(|| rank(b).cmp(&rank(a)))
     });
-    let (archived, from_slurm): (Vec<&Job>, Vec<&Job>) = sightings.into_iter().partition(|job| job.sources == Job::ARCHIVE);
+    let (archived, from_slurm): (Vec<&Job>, Vec<&Job>) =
+        sightings.into_iter().partition(|job| job.sources == Job::ARCHIVE);
     let mut runs: Vec<Vec<&Job>> = Vec::new();
     for job in from_slurm {
-        let exact = runs.iter().position(|run| distance(job, run[0]) == 0 && (job.ran() == run[0].ran() || job.key_time().is_none()));
-        let vague = || (0..runs.len()).filter(|&at| is_same_attempt(job, runs[at][0])).min_by_key(|&at| distance(job, runs[at][0]));
+        let exact = runs
+            .iter()
+            .position(|run| distance(job, run[0]) == 0 && (job.ran() == run[0].ran() || job.key_time().is_none()));
+        let vague = || {
+            (0..runs.len()).filter(|&at| is_same_attempt(job, runs[at][0])).min_by_key(|&at| distance(job, runs[at][0]))
+        };
         match exact.or_else(vague) {
             Some(at) => runs[at].push(job),
             None => runs.push(vec![job]),
@@ -107,13 +116,19 @@ fn split_into_runs(mut sightings: Vec<&Job>) -> Vec<Vec<&Job>> {
     }
     let mut pairs = Vec::new();
     for (index, job) in archived.iter().enumerate() {
-        let fits = |run: &Job| run.ran() && (distance(job, run) <= PAIRING_SECONDS || (run.start_inferred && is_same_attempt(run, job)));
-        pairs.extend(runs.iter().enumerate().filter(|(_, run)| fits(run[0])).map(|(at, run)| (distance(job, run[0]), index, at)));
+        let fits = |run: &Job| {
+            run.ran() && (distance(job, run) <= PAIRING_SECONDS || (run.start_inferred && is_same_attempt(run, job)))
+        };
+        pairs.extend(
+            runs.iter().enumerate().filter(|(_, run)| fits(run[0])).map(|(at, run)| (distance(job, run[0]), index, at)),
+        );
     }
     pairs.sort_unstable();
     let (mut unpaired, mut taken): (Vec<_>, _) = (archived.into_iter().map(Some).collect(), vec![false; runs.len()]);
     for (_, index, at) in pairs {
-        if !taken[at] && let Some(job) = unpaired[index].take() {
+        if !taken[at]
+            && let Some(job) = unpaired[index].take()
+        {
             taken[at] = true;
             runs[at].push(job);
         }
@@ -146,20 +161,44 @@ mod tests {
     #[test]
     fn sightings_merge_the_same_way_in_either_order() {
         let cases: [(&str, Vec<Job>, &[&str]); 5] = [
-            ("a final state wins", vec![seen("sacct", "RUNNING", 1000, 90), seen("sacct", "FAILED", 1000, 60)], &["c/7/1000 FAILED 60"]),
-            ("then the longer", vec![seen("sacct", "RUNNING", 1000, 60), seen("squeue", "RUNNING", 1000, 90)], &["c/7/1000 RUNNING 90"]),
-            ("the archive names the run", vec![seen("sacct", "TIMEOUT", 1000, 60), seen("archive", "FAILED", 1120, 50)], &["c/7/1120 TIMEOUT 60"]),
-            ("121 s apart", vec![seen("sacct", "FAILED", 1000, 60), seen("archive", "FAILED", 1121, 50)], &["c/7/1000 FAILED 60", "c/7/1121 FAILED 50"]),
+            (
+                "a final state wins",
+                vec![seen("sacct", "RUNNING", 1000, 90), seen("sacct", "FAILED", 1000, 60)],
+                &["c/7/1000 FAILED 60"],
+            ),
+            (
+                "then the longer",
+                vec![seen("sacct", "RUNNING", 1000, 60), seen("squeue", "RUNNING", 1000, 90)],
+                &["c/7/1000 RUNNING 90"],
+            ),
+            (
+                "the archive names the run",
+                vec![seen("sacct", "TIMEOUT", 1000, 60), seen("archive", "FAILED", 1120, 50)],
+                &["c/7/1120 TIMEOUT 60"],
+            ),
+            (
+                "121 s apart",
+                vec![seen("sacct", "FAILED", 1000, 60), seen("archive", "FAILED", 1121, 50)],
+                &["c/7/1000 FAILED 60", "c/7/1121 FAILED 50"],
+            ),
             (
                 "the nearest start pairs",
-                vec![seen("sacct", "REQUEUED", 1000, 20), seen("sacct", "FAILED", 1050, 60), seen("archive", "FAILED", 1049, 60)],
+                vec![
+                    seen("sacct", "REQUEUED", 1000, 20),
+                    seen("sacct", "FAILED", 1050, 60),
+                    seen("archive", "FAILED", 1049, 60),
+                ],
                 &["c/7/1000 REQUEUED 20", "c/7/1049 FAILED 60"],
             ),
         ];
         for (case, sightings, expected) in cases {
             for order in [sightings.iter().collect::<Vec<_>>(), sightings.iter().rev().collect()] {
                 let merged = Merged::new(order);
-                let shown: Vec<_> = merged.runs().iter().map(|run| format!("{} {} {}", run.run_id, run.state(), run.elapsed_s.unwrap())).collect();
+                let shown: Vec<_> = merged
+                    .runs()
+                    .iter()
+                    .map(|run| format!("{} {} {}", run.run_id, run.state(), run.elapsed_s.unwrap()))
+                    .collect();
                 assert_eq!(shown, expected, "{case}");
             }
         }

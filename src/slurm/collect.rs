@@ -76,7 +76,9 @@ impl<'a> Collector<'a> {
             let until = self.now.0.min(from + MOST_WINDOW);
             let command = self.slurm.accounting_command(&local(from), &local(until + 1));
             let command = command.map_err(|error| self.failures.push(error));
-            if !command.is_ok_and(|command| self.save(&format!("sacct-from-{}", Time(from).utc_day()), &command) && self.reached("sacct", until)) {
+            if !command.is_ok_and(|command| {
+                self.save(&format!("sacct-from-{}", Time(from).utc_day()), &command) && self.reached("sacct", until)
+            }) {
                 break;
             }
             from = until;
@@ -84,14 +86,22 @@ impl<'a> Collector<'a> {
         let first_day = since.or(self.resume("sreport")).unwrap_or(first).utc_day();
         let days: Vec<Day> = first_day.through(Time(self.now.0 - ROLLUP_DELAY).utc_day().plus(-1)).collect();
         // sreport refuses a TRES that the site does not track.
-        let tracked = if days.is_empty() { String::new() } else { self.slurm.setting("AccountingStorageTRES").unwrap_or_default() };
+        let tracked = if days.is_empty() {
+            String::new()
+        } else {
+            self.slurm.setting("AccountingStorageTRES").unwrap_or_default()
+        };
         let gpu = if tracked.split(',').any(|tres| tres == "gres/gpu") { ",gres/gpu" } else { "" };
         for day in days {
             let span = day.span(&TimeZone::UTC);
             let period = [format!("Start={}", local(span.start)), format!("End={}", local(span.end))];
-            let usage = Slurm::report_command(&["-T", &format!("cpu,mem{gpu}"), "cluster", "UserUtilizationByAccount"], &period);
+            let usage = Slurm::report_command(
+                &["-T", &format!("cpu,mem{gpu}"), "cluster", "UserUtilizationByAccount"],
+                &period,
+            );
             let capacity = Slurm::report_command(&["-T", &format!("cpu{gpu}"), "cluster", "utilization"], &period);
-            let saved = self.save(&format!("sreport-usage-{day}"), &usage) && self.save(&format!("sreport-capacity-{day}"), &capacity);
+            let saved = self.save(&format!("sreport-usage-{day}"), &usage)
+                && self.save(&format!("sreport-capacity-{day}"), &capacity);
             if !(saved && self.reached("sreport", span.end)) {
                 break;
             }
@@ -109,7 +119,9 @@ impl<'a> Collector<'a> {
 
     fn reached(&mut self, command: &str, time: i64) -> bool {
         let time = time.max(self.resume(command).map_or(0, |time| time.0));
-        files::replace(&self.progress_path(command), format!("{time}\n")).map_err(|error| self.failures.push(error)).is_ok()
+        files::replace(&self.progress_path(command), format!("{time}\n"))
+            .map_err(|error| self.failures.push(error))
+            .is_ok()
     }
 
     fn save(&mut self, name: &str, command: &[String]) -> bool {

@@ -43,7 +43,8 @@ impl Slurm {
         let mut command = Command::new(program);
         // These change columns and filter rows.
         for (name, _) in std::env::vars_os() {
-            if ["SACCT_", "SQUEUE_", "SINFO_", "SREPORT_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            if ["SACCT_", "SQUEUE_", "SINFO_", "SREPORT_"].iter().any(|start| name.to_string_lossy().starts_with(start))
+            {
                 command.env_remove(name);
             }
         }
@@ -56,9 +57,15 @@ impl Slurm {
             .with_context(|| format!("cannot run `{program}`: Slurm's commands must be on PATH, under cron too"))?;
         let Some(status) = child.wait_timeout(self.timeout)? else {
             // The whole group, since sites wrap these commands in scripts.
-            let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(&child), rustix::process::Signal::KILL);
+            let _ = rustix::process::kill_process_group(
+                rustix::process::Pid::from_child(&child),
+                rustix::process::Signal::KILL,
+            );
             child.wait()?;
-            bail!("`{program}` timed out after {} s and was stopped; check Slurm, or raise `--timeout`", self.timeout.as_secs());
+            bail!(
+                "`{program}` timed out after {} s and was stopped; check Slurm, or raise `--timeout`",
+                self.timeout.as_secs()
+            );
         };
         if !status.success() {
             let mut said = Vec::new();
@@ -103,7 +110,8 @@ impl Slurm {
 
     pub fn nodes_command(version: &str) -> Vec<String> {
         let major: u32 = version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0);
-        let fields = if major >= 21 { NODE_FIELDS.to_owned() } else { NODE_FIELDS.replace("StateComplete", "StateLong") };
+        let fields =
+            if major >= 21 { NODE_FIELDS.to_owned() } else { NODE_FIELDS.replace("StateComplete", "StateLong") };
         strings(&["sinfo", "-a", "-N", "-O", &format(&fields)])
     }
 
@@ -117,7 +125,20 @@ impl Slurm {
         let is_offered = |field: &&str| offered.split_whitespace().any(|known| known == field.to_lowercase());
         let fields: Vec<&str> = ACCOUNTING_FIELDS.split_whitespace().filter(is_offered).collect();
         let delimiter = format!("--delimiter={SEPARATOR}");
-        Ok(strings(&["sacct", "-a", "-D", "-P", "--noconvert", &delimiter, "-S", from, "-E", until, "-o", &fields.join(",")]))
+        Ok(strings(&[
+            "sacct",
+            "-a",
+            "-D",
+            "-P",
+            "--noconvert",
+            &delimiter,
+            "-S",
+            from,
+            "-E",
+            until,
+            "-o",
+            &fields.join(","),
+        ]))
     }
 
     pub fn report_command(report: &[&str], options: &[String]) -> Vec<String> {

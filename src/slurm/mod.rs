@@ -132,14 +132,20 @@ pub fn read_all(source: &Source, options: &Options) -> Result<(Rows, Summary)> {
     })?;
     let mut seen = rustc_hash::FxHashSet::default();
     all.jobs.reverse();
-    all.jobs.retain(|job| seen.insert((job.cluster.clone(), job.slurm_id.clone(), job.key_time(), job.elapsed_s)));
+    all.jobs.retain(|job| {
+        seen.insert((job.cluster.clone(), job.slurm_id.clone(), job.key_time(), job.elapsed_s, job.state.clone()))
+    });
     all.jobs.reverse();
     Ok((all, summary))
 }
 
 impl Rows {
     pub fn absorb(&mut self, other: Self) {
-        if self.jobs.is_empty() { self.jobs = other.jobs } else { self.jobs.extend(other.jobs) }
+        if self.jobs.is_empty() {
+            self.jobs = other.jobs
+        } else {
+            self.jobs.extend(other.jobs)
+        }
         self.queue.extend(other.queue);
         self.nodes.extend(other.nodes);
         self.node_states.extend(other.node_states);

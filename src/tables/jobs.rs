@@ -106,10 +106,12 @@ pub const JOBS: Table<Job> = Table::new("jobs", "One row for each run, or job th
     ])
     .reach(Job::reach);
 
-pub const SOURCE_RUNS: Table<Job> =
-    Table::new("source_runs", "One row for each run and source that saw it, unmerged. Of squeue's sightings, the best.")
-        .without(&["run_id", "wait_s", "cpu_efficiency", "memory_efficiency"])
-        .reach(Job::reach);
+pub const SOURCE_RUNS: Table<Job> = Table::new(
+    "source_runs",
+    "One row for each run and source that saw it, unmerged. Of squeue's sightings, the best.",
+)
+.without(&["run_id", "wait_s", "cpu_efficiency", "memory_efficiency"])
+.reach(Job::reach);
 
 impl Job {
     pub const ARCHIVE: &'static str = "archive";

@@ -29,8 +29,9 @@ row! {
     }
 }
 
-pub const INPUTS: Table<Input> = Table::new("inputs", "One row for each dump, cluster.json, file of factors or archived job ever read.")
-    .reach(|row| Some(Span::new(row.first_time?.0, row.last_time?.0)));
+pub const INPUTS: Table<Input> =
+    Table::new("inputs", "One row for each dump, cluster.json, file of factors or archived job ever read.")
+        .reach(|row| Some(Span::new(row.first_time?.0, row.last_time?.0)));
 
 row! {
     Reject {

@@ -17,13 +17,15 @@ fn whole(sum: Option<f64>) -> i64 {
 }
 
 pub fn daily_usage(account: &Account) -> Result<Vec<DailyUsage>> {
-    let frame = Frame::new(&account.slices).by(|slice| slice.day).by(|slice| (slice.partition, slice.account, slice.user));
+    let frame =
+        Frame::new(&account.slices).by(|slice| slice.day).by(|slice| (slice.partition, slice.account, slice.user));
     let groups = frame.sum(|slice| {
         let Slice { cpu_hours, gpu_hours, node_hours, it_kwh, facility_kwh, co2e_kg, embodied_kg, cost, .. } = *slice;
         [count(slice.ended), cpu_hours, gpu_hours, node_hours, it_kwh, facility_kwh, co2e_kg, embodied_kg, cost]
     })?;
     let rows = groups.into_iter().map(|group| {
-        let (first, [runs, cpu_hours, gpu_hours, node_hours, it_kwh, facility_kwh, co2e_kg, embodied_kg, cost]) = (group.rows[0], group.sums);
+        let (first, [runs, cpu_hours, gpu_hours, node_hours, it_kwh, facility_kwh, co2e_kg, embodied_kg, cost]) =
+            (group.rows[0], group.sums);
         DailyUsage {
             day: first.day,
             cluster: account.records.cluster.into(),
@@ -49,12 +51,31 @@ pub fn daily_energy(account: &Account) -> Result<Vec<DailyEnergy>> {
     let groups = Frame::new(&account.slices).by(|slice| (slice.day, slice.label as u8)).sum(|slice| {
         let times = |factor: f64| slice.it_kwh.map(|kwh| kwh * factor);
         let of_gpu_jobs = times(f64::from(u8::from(slice.run.is_some() && slice.gpu_hours > Some(0.0))));
-        [count(slice.ended), slice.cpu_hours, slice.gpu_hours, slice.it_kwh, of_gpu_jobs, times(slice.range.0), times(slice.range.1)]
+        [
+            count(slice.ended),
+            slice.cpu_hours,
+            slice.gpu_hours,
+            slice.it_kwh,
+            of_gpu_jobs,
+            times(slice.range.0),
+            times(slice.range.1),
+        ]
     })?;
     let rows = groups.into_iter().map(|group| {
         let (first, [runs, cpu_hours, gpu_hours, it_kwh, gpu_job_kwh, low_kwh, high_kwh]) = (group.rows[0], group.sums);
         let (cluster, basis) = (account.records.cluster.into(), Text::const_new(first.label.name()));
-        DailyEnergy { day: first.day, cluster, basis, runs: whole(runs), cpu_hours, gpu_hours, it_kwh, gpu_job_kwh, low_kwh, high_kwh }
+        DailyEnergy {
+            day: first.day,
+            cluster,
+            basis,
+            runs: whole(runs),
+            cpu_hours,
+            gpu_hours,
+            it_kwh,
+            gpu_job_kwh,
+            low_kwh,
+            high_kwh,
+        }
     });
     Ok(by_day(rows, |row| row.day))
 }
@@ -62,7 +83,9 @@ pub fn daily_energy(account: &Account) -> Result<Vec<DailyEnergy>> {
 /// The runs that ended in the month, with the day. A job's outcome is judged on that day.
 fn ended<'a>(account: &'a Account) -> impl Iterator<Item = (usize, Day, &'a Job, &'a JobCarbon)> {
     let slices = account.slices.iter().filter(|slice| slice.ended);
-    slices.filter_map(|slice| Some((slice.run?, slice.day, account.records.runs[slice.run?], account.carbon[slice.run?].as_ref()?)))
+    slices.filter_map(|slice| {
+        Some((slice.run?, slice.day, account.records.runs[slice.run?], account.carbon[slice.run?].as_ref()?))
+    })
 }
 
 /// Sorts the largest first, so that they become each group's examples.
@@ -76,7 +99,15 @@ pub fn daily_waste(account: &Account) -> Result<Vec<DailyWaste>> {
     // Each run is read once, in order, before sorting scatters them.
     let runs: Vec<_> = ended(account)
         .map(|(_, day, run, carbon)| {
-            let amounts = [Some(1.0), run.hours_of(run.cpus), run.hours_of(run.gpus), carbon.it_kwh, carbon.co2e_kg, carbon.avoidable_kwh, carbon.memory_saving_kg];
+            let amounts = [
+                Some(1.0),
+                run.hours_of(run.cpus),
+                run.hours_of(run.gpus),
+                carbon.it_kwh,
+                carbon.co2e_kg,
+                carbon.avoidable_kwh,
+                carbon.memory_saving_kg,
+            ];
             (day, (run.account.as_deref(), run.user_name.as_deref(), carbon.waste_heading.as_deref()), amounts, run)
         })
         .collect();
@@ -106,10 +137,12 @@ pub fn daily_waste(account: &Account) -> Result<Vec<DailyWaste>> {
 
 /// `matches` holds each run's matched rules, as tag and message.
 pub fn daily_findings(account: &Account, matches: &[Vec<(Text, Option<Text>)>]) -> Result<Vec<DailyFinding>> {
-    let found = ended(account).flat_map(|(index, day, run, carbon)| matches[index].iter().map(move |found| (day, run, carbon, found)));
+    let found = ended(account)
+        .flat_map(|(index, day, run, carbon)| matches[index].iter().map(move |found| (day, run, carbon, found)));
     let found = largest_first(found, |(_, run, ..)| run.hours_of(run.cpus));
     let frame = Frame::new(&found).by(|(day, ..)| *day).by(|(_, run, _, (tag, _))| (tag, &run.account, &run.user_name));
-    let groups = frame.sum(|(_, run, carbon, _)| [Some(1.0), run.hours_of(run.cpus), run.hours_of(run.gpus), carbon.it_kwh])?;
+    let groups =
+        frame.sum(|(_, run, carbon, _)| [Some(1.0), run.hours_of(run.cpus), run.hours_of(run.gpus), carbon.it_kwh])?;
     let rows = groups.into_iter().map(|group| {
         let (&(day, run, _, (tag, message)), [runs, cpu_hours, gpu_hours, it_kwh]) = (group.rows[0], group.sums);
         DailyFinding {

@@ -34,7 +34,8 @@ impl<'a, R> Frame<'a, R> {
             let next = codes.len() as u32;
             *codes.entry(key(row)).or_insert(next)
         };
-        let column = UInt32Chunked::from_vec(format!("key{}", self.keys.len()).into(), self.rows.iter().map(code).collect());
+        let column =
+            UInt32Chunked::from_vec(format!("key{}", self.keys.len()).into(), self.rows.iter().map(code).collect());
         self.keys.push(column.into_column());
         self
     }
@@ -51,17 +52,25 @@ impl<'a, R> Frame<'a, R> {
         }
         let keys: Vec<Expr> = self.keys.iter().map(|key| col(key.name().clone())).collect();
         let index = UInt32Chunked::from_vec(ROW.into(), (0..self.rows.len() as u32).collect()).into_column();
-        let columns = self.keys.into_iter().chain([index]).chain(builders.map(|builder| builder.finish().into_column()));
+        let columns =
+            self.keys.into_iter().chain([index]).chain(builders.map(|builder| builder.finish().into_column()));
         let known = |name: &PlSmallStr| PlSmallStr::from(format!("known_{name}"));
         // Polars sums nothing to 0, where the lake needs NULL.
         let sums = names.iter().flat_map(|name| [col(name.clone()).sum(), col(name.clone()).max().alias(known(name))]);
         let aggregates: Vec<Expr> = sums.chain([col(ROW).head(Some(3))]).collect();
-        let frame = DataFrame::new(self.rows.len(), columns.collect())?.lazy().group_by_stable(keys).agg(aggregates).collect()?;
+        let frame = DataFrame::new(self.rows.len(), columns.collect())?
+            .lazy()
+            .group_by_stable(keys)
+            .agg(aggregates)
+            .collect()?;
         let lists = frame.column(ROW)?.list()?.rechunk();
         let lists = lists.downcast_as_array();
         let indexes = Series::from_arrow(ROW.into(), lists.values().clone())?;
         let indexes = indexes.u32()?.cont_slice()?;
-        let group = |at: &[i64]| Group { rows: indexes[at[0] as usize..at[1] as usize].iter().map(|&row| &self.rows[row as usize]).collect(), sums: [None; N] };
+        let group = |at: &[i64]| Group {
+            rows: indexes[at[0] as usize..at[1] as usize].iter().map(|&row| &self.rows[row as usize]).collect(),
+            sums: [None; N],
+        };
         let mut groups: Vec<_> = lists.offsets().windows(2).map(group).collect();
         for (index, name) in names.iter().enumerate() {
             let values = frame.column(name)?.f64()?.iter().zip(frame.column(&known(name))?.f64()?.iter());

@@ -13,16 +13,35 @@ use crate::time::{Day, Span, Time};
 
 pub fn node_days(account: &Account) -> Result<Vec<NodeDay>> {
     let machine = &account.machine;
-    let loads = account.slices.iter().filter_map(|slice| Some((slice, account.placements[slice.run?].as_ref()?))).flat_map(|(slice, place)| {
-        let during = |held: Option<f64>| held.map(|held| held * slice.hours);
-        machine.holdings[place.holdings.clone()].iter().map(move |host| (slice.day, host.node, [during(host.cpus), during(host.gpus)]))
-    });
+    let loads =
+        account.slices.iter().filter_map(|slice| Some((slice, account.placements[slice.run?].as_ref()?))).flat_map(
+            |(slice, place)| {
+                let during = |held: Option<f64>| held.map(|held| held * slice.hours);
+                machine.holdings[place.holdings.clone()]
+                    .iter()
+                    .map(move |host| (slice.day, host.node, [during(host.cpus), during(host.gpus)]))
+            },
+        );
     let loads: Vec<_> = loads.collect();
     let groups = Frame::new(&loads).by(|(day, node, _)| (*day, *node)).sum(|(.., hours)| *hours)?;
-    let held: FxHashMap<_, _> = groups.into_iter().map(|group| ((group.rows[0].0, group.rows[0].1), group.sums)).collect();
-    let states: FxHashMap<_, _> = account.records.states.iter().filter_map(|state| Some(((state.day, machine.find(&state.node)?), state))).collect();
-    let unplaced = |slice: &&crate::carbon::Slice| slice.run.and_then(|index| account.placements[index].as_ref()).is_none_or(|place| place.holdings.is_empty());
-    let vague: rustc_hash::FxHashSet<Day> = account.slices.iter().filter(unplaced).filter(|slice| slice.cpu_hours > Some(0.0)).map(|slice| slice.day).collect();
+    let held: FxHashMap<_, _> =
+        groups.into_iter().map(|group| ((group.rows[0].0, group.rows[0].1), group.sums)).collect();
+    let states: FxHashMap<_, _> = account
+        .records
+        .states
+        .iter()
+        .filter_map(|state| Some(((state.day, machine.find(&state.node)?), state)))
+        .collect();
+    let unplaced = |slice: &&crate::carbon::Slice| {
+        slice.run.and_then(|index| account.placements[index].as_ref()).is_none_or(|place| place.holdings.is_empty())
+    };
+    let vague: rustc_hash::FxHashSet<Day> = account
+        .slices
+        .iter()
+        .filter(unplaced)
+        .filter(|slice| slice.cpu_hours > Some(0.0))
+        .map(|slice| slice.day)
+        .collect();
     let mut by_name: Vec<usize> = (0..machine.nodes.len()).collect();
     by_name.sort_by_key(|&node| &machine.nodes[node].name);
     let mut rows = Vec::new();
@@ -56,27 +75,55 @@ pub fn node_days(account: &Account) -> Result<Vec<NodeDay>> {
 /// `as_of` is the time of the newest input: nodes are not idle after it, only unknown.
 pub fn partition_days(account: &Account, nodes: &[NodeDay], as_of: Option<Time>) -> Result<Vec<PartitionDay>> {
     let machine = &account.machine;
-    let hours_of: BTreeMap<Day, (f64, f64)> = account.days.keys().map(|&day| {
-        let span = day.span(&account.factors.zone);
-        let known = as_of.filter(|time| span.contains(time.0 - 1) && account.days[&day] == Source::Jobs);
-        (day, (known.map_or(span, |time| Span::new(span.start, time.0)).hours(), span.hours()))
-    }).collect();
+    let hours_of: BTreeMap<Day, (f64, f64)> = account
+        .days
+        .keys()
+        .map(|&day| {
+            let span = day.span(&account.factors.zone);
+            let known = as_of.filter(|time| span.contains(time.0 - 1) && account.days[&day] == Source::Jobs);
+            (day, (known.map_or(span, |time| Span::new(span.start, time.0)).hours(), span.hours()))
+        })
+        .collect();
     let mut parts = Vec::new();
     for (row, node) in nodes.iter().filter_map(|row| Some((row, machine.find(&row.node)?))) {
         let (spec, (hours, whole_day)) = (machine.spec(Some(node), None, row.day), hours_of[&row.day]);
         let down = spec.cpus.zip(row.down_hours).map(|(cpus, down)| cpus * down * hours / whole_day);
-        let amounts = [row.cpu_hours, spec.cpus.map(|cpus| cpus * hours), down, row.gpu_hours, spec.gpus.map(|gpus| gpus * hours), Some(hours), spec.cpus.is_none().then_some(1.0)];
+        let amounts = [
+            row.cpu_hours,
+            spec.cpus.map(|cpus| cpus * hours),
+            down,
+            row.gpu_hours,
+            spec.gpus.map(|gpus| gpus * hours),
+            Some(hours),
+            spec.cpus.is_none().then_some(1.0),
+        ];
         let partitions = machine.nodes[node].partitions.iter().map(Some).chain([None]);
         parts.extend(partitions.map(|partition| (row.day, partition, amounts)));
     }
-    let groups = Frame::new(&parts).by(|(day, ..)| *day).by(|(_, partition, _)| *partition).sum(|(.., amounts)| *amounts)?;
+    let groups =
+        Frame::new(&parts).by(|(day, ..)| *day).by(|(_, partition, _)| *partition).sum(|(.., amounts)| *amounts)?;
     let mut rows = BTreeMap::new();
-    let blank = |day: Day| PartitionDay { day, cluster: account.records.cluster.into(), source: Text::const_new(account.days[&day].name()), ..PartitionDay::default() };
+    let blank = |day: Day| PartitionDay {
+        day,
+        cluster: account.records.cluster.into(),
+        source: Text::const_new(account.days[&day].name()),
+        ..PartitionDay::default()
+    };
     for group in groups {
-        let (&(day, partition, _), [allocated, total, down, gpus, total_gpu_hours, total_node_hours, unsized_nodes]) = (group.rows[0], group.sums);
+        let (&(day, partition, _), [allocated, total, down, gpus, total_gpu_hours, total_node_hours, unsized_nodes]) =
+            (group.rows[0], group.sums);
         // `idle_cpu_hours` holds the total until the rest is known.
         let (idle_cpu_hours, partition) = (total.filter(|_| unsized_nodes.is_none()), partition.cloned());
-        let row = PartitionDay { partition: partition.clone(), allocated_cpu_hours: allocated, idle_cpu_hours, down_cpu_hours: down, allocated_gpu_hours: gpus, total_gpu_hours, total_node_hours, ..blank(day) };
+        let row = PartitionDay {
+            partition: partition.clone(),
+            allocated_cpu_hours: allocated,
+            idle_cpu_hours,
+            down_cpu_hours: down,
+            allocated_gpu_hours: gpus,
+            total_gpu_hours,
+            total_node_hours,
+            ..blank(day)
+        };
         rows.insert((day, partition), row);
     }
     let mut of_slices = BTreeMap::<Day, [Option<f64>; 2]>::new();
@@ -97,11 +144,14 @@ pub fn partition_days(account: &Account, nodes: &[NodeDay], as_of: Option<Time>)
             row.idle_cpu_hours = reported("cpu", |row| row.reported_s).or(row.idle_cpu_hours);
             row.allocated_gpu_hours = row.allocated_gpu_hours.or(reported("gres/gpu", |row| row.allocated_s));
             row.total_gpu_hours = reported("gres/gpu", |row| row.reported_s).or(row.total_gpu_hours);
-            row.total_node_hours = row.total_node_hours.or(row.idle_cpu_hours.zip(machine.default_spec(day).cpus).map(|(hours, cpus)| hours / cpus));
+            row.total_node_hours = row
+                .total_node_hours
+                .or(row.idle_cpu_hours.zip(machine.default_spec(day).cpus).map(|(hours, cpus)| hours / cpus));
         }
     }
     for row in rows.values_mut() {
-        let free = row.idle_cpu_hours.zip(row.allocated_cpu_hours).map(|(total, allocated)| (total - allocated).max(0.0));
+        let free =
+            row.idle_cpu_hours.zip(row.allocated_cpu_hours).map(|(total, allocated)| (total - allocated).max(0.0));
         row.down_cpu_hours = row.down_cpu_hours.map(|down| down.min(free.unwrap_or(down)));
         row.idle_cpu_hours = free.map(|free| free - row.down_cpu_hours.unwrap_or(0.0));
     }

@@ -65,23 +65,44 @@ fn running_by_node(queue: &[&QueueRow]) -> FxHashMap<Text, Running> {
 }
 
 /// One row for each time and node of one cluster. `queue_times` also holds the times of queues that were empty.
-pub fn join_queue(mut states: Vec<NodeSnapshot>, queue: &[QueueRow], queue_times: &[Time], inventory: &[Node], limits: LoadLimits) -> Vec<NodeSnapshot> {
-    states.sort_by(|a, b| (a.time, &a.node, b.cpus_allocated, b.gpus_used, &b.state, &b.reason).cmp(&(b.time, &b.node, a.cpus_allocated, a.gpus_used, &a.state, &a.reason)));
+pub fn join_queue(
+    mut states: Vec<NodeSnapshot>,
+    queue: &[QueueRow],
+    queue_times: &[Time],
+    inventory: &[Node],
+    limits: LoadLimits,
+) -> Vec<NodeSnapshot> {
+    states.sort_by(|a, b| {
+        (a.time, &a.node, b.cpus_allocated, b.gpus_used, &b.state, &b.reason).cmp(&(
+            b.time,
+            &b.node,
+            a.cpus_allocated,
+            a.gpus_used,
+            &a.state,
+            &a.reason,
+        ))
+    });
     states.dedup_by(|other, kept| {
         let is_same = (other.time, &other.node) == (kept.time, &kept.node);
         if is_same {
-            (kept.cpus, kept.gpus, kept.gpus_used) = (kept.cpus.or(other.cpus), kept.gpus.or(other.gpus), kept.gpus_used.or(other.gpus_used));
-            (kept.cpu_load, kept.reason) = (kept.cpu_load.or(other.cpu_load), kept.reason.take().or(other.reason.take()));
+            (kept.cpus, kept.gpus, kept.gpus_used) =
+                (kept.cpus.or(other.cpus), kept.gpus.or(other.gpus), kept.gpus_used.or(other.gpus_used));
+            (kept.cpu_load, kept.reason) =
+                (kept.cpu_load.or(other.cpu_load), kept.reason.take().or(other.reason.take()));
         }
         is_same
     });
     let mut queues: BTreeMap<Time, Vec<&QueueRow>> = queue_times.iter().map(|&time| (time, Vec::new())).collect();
     queue.iter().for_each(|row| queues.entry(row.time).or_default().push(row));
     // A queue that does not say where its jobs run would make every node look empty.
-    queues.retain(|_, rows| rows.iter().all(|row| row.state.as_deref() != Some("RUNNING")) || rows.iter().any(|row| row.node_list.is_some()));
+    queues.retain(|_, rows| {
+        rows.iter().all(|row| row.state.as_deref() != Some("RUNNING")) || rows.iter().any(|row| row.node_list.is_some())
+    });
     for snapshot in states.chunk_by_mut(|a, b| a.time == b.time) {
         let time = snapshot[0].time.0;
-        let nearest = queues.range(Time(time - PAIRING_SECONDS)..=Time(time + PAIRING_SECONDS)).min_by_key(|(other, _)| (other.0 - time).abs());
+        let nearest = queues
+            .range(Time(time - PAIRING_SECONDS)..=Time(time + PAIRING_SECONDS))
+            .min_by_key(|(other, _)| (other.0 - time).abs());
         let running = nearest.map(|(_, rows)| running_by_node(rows));
         for node in snapshot {
             if let Ok(known) = inventory.binary_search_by(|known| known.node.cmp(&node.node)) {
@@ -92,7 +113,8 @@ pub fn join_queue(mut states: Vec<NodeSnapshot>, queue: &[QueueRow], queue_times
             node.gpus_used = node.gpus_used.or(jobs.map(|jobs| jobs.gpus));
             let load = node.cpu_load;
             let per = |count: Option<i64>| Some(load? / count.filter(|&count| count > 0)? as f64);
-            (node.load_per_job, node.load_per_gpu) = (per(jobs.map(|jobs| jobs.gpu_jobs + jobs.cpu_jobs)), per(node.gpus_used));
+            (node.load_per_job, node.load_per_gpu) =
+                (per(jobs.map(|jobs| jobs.gpu_jobs + jobs.cpu_jobs)), per(node.gpus_used));
             node.overloaded = load.map(|_| limits.passed(node).contains(&true));
         }
     }
@@ -104,9 +126,13 @@ pub fn state_days(snapshots: &[NodeSnapshot], day: Day, span: Span) -> Vec<NodeS
     let mut by_node = BTreeMap::<&Text, Vec<&NodeSnapshot>>::new();
     snapshots.iter().for_each(|snapshot| by_node.entry(&snapshot.node).or_default().push(snapshot));
     let summarise = |seen: Vec<&NodeSnapshot>| {
-        let edge = |index: usize| if index == 0 { span.start } else { seen.get(index).map_or(span.end, |snapshot| snapshot.time.0) };
+        let edge = |index: usize| {
+            if index == 0 { span.start } else { seen.get(index).map_or(span.end, |snapshot| snapshot.time.0) }
+        };
         let hours = |amount: fn(&NodeSnapshot) -> Option<i64>| {
-            known_sum(seen.iter().enumerate().map(|(index, snapshot)| Some(amount(snapshot)? as f64 * Span::new(edge(index), edge(index + 1)).hours())))
+            known_sum(seen.iter().enumerate().map(|(index, snapshot)| {
+                Some(amount(snapshot)? as f64 * Span::new(edge(index), edge(index + 1)).hours())
+            }))
         };
         NodeStateDay {
             day,

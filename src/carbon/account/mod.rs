@@ -12,7 +12,9 @@ use super::occupancy::Occupancy;
 use super::rates::Rates;
 use super::{Factors, reported};
 use crate::runs::PAIRING_SECONDS;
-use crate::tables::{Allocation, EnergyProfile, Job, JobCarbon, Node, NodeStateDay, Partition, ReportedCapacity, ReportedUsage};
+use crate::tables::{
+    Allocation, EnergyProfile, Job, JobCarbon, Node, NodeStateDay, Partition, ReportedCapacity, ReportedUsage,
+};
 use crate::text::{self, Text};
 use crate::time::{Day, Midnights, Month, QUARTER_HOUR, Span};
 
@@ -113,14 +115,22 @@ impl<'a> Account<'a> {
     /// Changes with what the inventory means for the accounts, and not each time that a node is seen again.
     pub fn inventory_fingerprint(nodes: &[Node], partitions: &[Partition]) -> u64 {
         let nodes = nodes.iter().zip(Machine::days_in_use(nodes));
-        let nodes: Vec<_> = nodes.map(|(node, days)| (&node.node, node.cpus, node.gpus, node.memory_bytes, &node.partitions, days)).collect();
-        let partitions: Vec<_> = partitions.iter().map(|one| (&one.partition, one.is_default, &one.over_subscribe)).collect();
+        let nodes: Vec<_> = nodes
+            .map(|(node, days)| (&node.node, node.cpus, node.gpus, node.memory_bytes, &node.partitions, days))
+            .collect();
+        let partitions: Vec<_> =
+            partitions.iter().map(|one| (&one.partition, one.is_default, &one.over_subscribe)).collect();
         text::fingerprint(format!("{nodes:?}{partitions:?}"))
     }
 
     pub fn new(records: Records<'a>, factors: &'a Factors, month: Month) -> Self {
         let (span, own) = (month.span(&factors.zone), factors.of(records.cluster));
-        let window = records.runs.iter().flat_map(|run| [run.span(), Self::booked(run, factors)]).flatten().fold(span, Span::hull);
+        let window = records
+            .runs
+            .iter()
+            .flat_map(|run| [run.span(), Self::booked(run, factors)])
+            .flatten()
+            .fold(span, Span::hull);
         let quarters = (span.seconds() as usize).div_ceil(QUARTER_HOUR as usize);
         let mut account = Self {
             records,
@@ -157,19 +167,29 @@ impl<'a> Account<'a> {
         let allocations = by_run(self.records.allocations, |row| &row.run_id);
         let place = |run: &&Job| {
             let day = run.start_time.map_or(self.month.first_day(), |start| self.midnights.day(start.0));
-            run.ran().then(|| self.machine.place(run, allocations.get(run.run_id.as_str()).copied().unwrap_or_default(), day))
+            run.ran().then(|| {
+                self.machine.place(run, allocations.get(run.run_id.as_str()).copied().unwrap_or_default(), day)
+            })
         };
         self.placements = self.records.runs.iter().map(place).collect();
         // Time spent suspended would look like two jobs on the same CPUs.
-        let was_steady = |run: &Job| run.span().zip(run.elapsed_s).is_some_and(|(span, elapsed)| span.seconds() - elapsed <= PAIRING_SECONDS);
+        let was_steady = |run: &Job| {
+            run.span().zip(run.elapsed_s).is_some_and(|(span, elapsed)| span.seconds() - elapsed <= PAIRING_SECONDS)
+        };
         let cpus = self.occupancy(|run, place, host| {
             (place.is_exact && !run.start_inferred && was_steady(run)).then_some(host.cpus? / host.node_cpus?)
         });
-        self.fullest = cpus.peak(self.span, PAIRING_SECONDS).map(|(node, share)| (self.machine.nodes[node].name.clone(), share));
+        self.fullest =
+            cpus.peak(self.span, PAIRING_SECONDS).map(|(node, share)| (self.machine.nodes[node].name.clone(), share));
     }
 
     fn occupancy(&self, amount: impl Fn(&Job, &Placement, &super::machine::Holding) -> Option<f64>) -> Occupancy {
-        let placed = self.records.runs.iter().zip(&self.placements).filter_map(|(run, place)| Some((*run, place.as_ref()?, run.span()?)));
+        let placed = self
+            .records
+            .runs
+            .iter()
+            .zip(&self.placements)
+            .filter_map(|(run, place)| Some((*run, place.as_ref()?, run.span()?)));
         let amount = &amount;
         let holdings = placed.flat_map(|(run, place, span)| {
             let hosts = self.machine.holdings[place.holdings.clone()].iter();
@@ -198,17 +218,23 @@ impl<'a> Account<'a> {
         ratios.retain(|_, ratios| ratios.len() >= CALIBRATION_RUNS);
         ratios.values_mut().for_each(|ratios| ratios.sort_by(f64::total_cmp));
         for slice in self.slices.iter_mut().filter(|slice| !slice.label.is_measured()) {
-            let Some((index, ratios)) = slice.run.and_then(|index| Some((index, ratios.get(&kind(index)?)?))) else { continue };
+            let Some((index, ratios)) = slice.run.and_then(|index| Some((index, ratios.get(&kind(index)?)?))) else {
+                continue;
+            };
             let percentile = |share: f64| ratios[((ratios.len() - 1) as f64 * share).round() as usize];
             slice.range = (percentile(0.1).min(1.0), percentile(0.9).max(1.0));
             if let Some(carbon) = &mut self.carbon[index] {
-                (carbon.low_kwh, carbon.high_kwh) = carbon.it_kwh.map(|kwh| (kwh * slice.range.0, kwh * slice.range.1)).unzip();
+                (carbon.low_kwh, carbon.high_kwh) =
+                    carbon.it_kwh.map(|kwh| (kwh * slice.range.0, kwh * slice.range.1)).unzip();
             }
         }
     }
 
     pub(super) fn is_covered(&self, span: Span) -> bool {
-        self.records.covered.iter().any(|covered| span.start.max(covered.start) < span.end.min(covered.end.max(covered.start + 1)))
+        self.records
+            .covered
+            .iter()
+            .any(|covered| span.start.max(covered.start) < span.end.min(covered.end.max(covered.start + 1)))
     }
 
     fn find_days(&mut self) {
@@ -235,7 +261,9 @@ impl<'a> Account<'a> {
         }
         let each_second = kwh / span.seconds() as f64;
         quarters[first as usize] += each_second * (month.start + (first + 1) * QUARTER_HOUR - span.start) as f64;
-        quarters[first as usize + 1..last as usize].iter_mut().for_each(|sum| *sum += each_second * QUARTER_HOUR as f64);
+        quarters[first as usize + 1..last as usize]
+            .iter_mut()
+            .for_each(|sum| *sum += each_second * QUARTER_HOUR as f64);
         quarters[last as usize] += each_second * (span.end - month.start - last * QUARTER_HOUR) as f64;
     }
 }

@@ -55,21 +55,38 @@ impl Defaults {
 
 impl<'a> Account<'a> {
     /// `None` for a run that never started, or that is only a neighbour of the month's.
-    pub(super) fn account_run(&mut self, index: usize, profiles: &[EnergyProfile], crowds: &OnceCell<Occupancy>) -> Option<JobCarbon> {
-        let (run, place, as_ga4hpc) = (self.records.runs[index], self.placements[index].clone()?, self.factors.is_ga4hpc());
+    pub(super) fn account_run(
+        &mut self,
+        index: usize,
+        profiles: &[EnergyProfile],
+        crowds: &OnceCell<Occupancy>,
+    ) -> Option<JobCarbon> {
+        let (run, place, as_ga4hpc) =
+            (self.records.runs[index], self.placements[index].clone()?, self.factors.is_ga4hpc());
         let booked = Self::booked(run, self.factors);
         let is_near = |span: Span| span.touches(self.span);
-        if (as_ga4hpc && !run.is_final()) || (run.reach().is_some_and(|reach| !is_near(reach)) && !booked.is_some_and(is_near)) {
+        if (as_ga4hpc && !run.is_final())
+            || (run.reach().is_some_and(|reach| !is_near(reach)) && !booked.is_some_and(is_near))
+        {
             return None;
         }
-        let (model, share, mut notes) = (Model::new(run, &place.spec, as_ga4hpc), energy::share(run, &place), Vec::new());
+        let (model, share, mut notes) =
+            (Model::new(run, &place.spec, as_ga4hpc), energy::share(run, &place), Vec::new());
         let crowding = || {
-            let (crowds, span) = (crowds.get_or_init(|| self.occupancy(|run, place, _| Self::weight(run, place))), run.span()?);
+            let (crowds, span) =
+                (crowds.get_or_init(|| self.occupancy(|run, place, _| Self::weight(run, place))), run.span()?);
             let hosts = Some(&self.machine.holdings[place.holdings.clone()]).filter(|hosts| !hosts.is_empty())?;
             let all = hosts.iter().map(|host| crowds.mean(host.node, span)).sum::<f64>() / hosts.len() as f64;
             (all > 0.0).then_some((Self::weight(run, &place)? / all).min(1.0))
         };
-        let sensors = Sensors { run, place: &place, model: model.as_ref(), factors: self.machine.factors, profiles, notes: &mut notes };
+        let sensors = Sensors {
+            run,
+            place: &place,
+            model: model.as_ref(),
+            factors: self.machine.factors,
+            profiles,
+            notes: &mut notes,
+        };
         let measured = if as_ga4hpc { None } else { sensors.choose(share, crowding) };
         let modelled = model.map(|model| model.best(run, &place, share, as_ga4hpc));
         let (label, source, it_kwh) = match (&measured, modelled) {
@@ -77,7 +94,8 @@ impl<'a> Account<'a> {
             (None, Some((label, formula, kwh))) => (label, Some(Text::const_new(formula)), Some(kwh)),
             (None, None) => (Label::Unknown, None, None),
         };
-        let mut defaults = model.map(|model| hardware_defaults(run, &place, &model, label, measured.as_ref())).unwrap_or_default();
+        let mut defaults =
+            model.map(|model| hardware_defaults(run, &place, &model, label, measured.as_ref())).unwrap_or_default();
         if model.is_some_and(|model| model.clamped) {
             notes.push("TotalCPU is above CPUTime, and was clamped".into());
         }
@@ -87,7 +105,9 @@ impl<'a> Account<'a> {
         let whole = self.whole_slice(index, &place, share, label, it_kwh);
         let priced = self.cut(&whole, booked, &place, share, measured.as_ref(), &mut defaults);
         let heading = waste::heading(run, self.factors);
-        let saving = model.filter(|_| run.is_final()).and_then(|model| waste::memory_saving(run, &model, self.machine.factors, as_ga4hpc));
+        let saving = model
+            .filter(|_| run.is_final())
+            .and_then(|model| waste::memory_saving(run, &model, self.machine.factors, as_ga4hpc));
         let kg_per_kwh = priced.co2e_kg.zip(it_kwh).map(|(kg, kwh)| if kwh > 0.0 { kg / kwh } else { 0.0 });
         self.defaults.absorb(defaults);
         Some(JobCarbon {
@@ -113,14 +133,23 @@ impl<'a> Account<'a> {
             embodied_kg: whole.embodied_kg,
             cost: priced.cost,
             waste_heading: heading.map(Text::const_new),
-            avoidable_kwh: heading.and_then(|heading| if heading == waste::UNDER_USED { waste::unused_kwh(run, &model?) } else { it_kwh }),
+            avoidable_kwh: heading.and_then(|heading| {
+                if heading == waste::UNDER_USED { waste::unused_kwh(run, &model?) } else { it_kwh }
+            }),
             memory_over_allocation: saving.map(|(ratio, _)| ratio),
             memory_saving_kg: saving.zip(kg_per_kwh).map(|((_, kwh), rate)| kwh * rate),
         })
     }
 
     /// The whole run as one slice, not yet priced.
-    fn whole_slice(&self, index: usize, place: &Placement, share: Option<f64>, label: Label, it_kwh: Option<f64>) -> Slice<'a> {
+    fn whole_slice(
+        &self,
+        index: usize,
+        place: &Placement,
+        share: Option<f64>,
+        label: Label,
+        it_kwh: Option<f64>,
+    ) -> Slice<'a> {
         let run = self.records.runs[index];
         let by_cpus = run.cpus.zip(place.spec.cpus).filter(|_| !place.exclusive).map(|(cpus, each)| cpus as f64 / each);
         let nodes = by_cpus.or((run.nodes.is_some() || !place.holdings.is_empty()).then_some(place.nodes));
@@ -139,28 +168,46 @@ impl<'a> Account<'a> {
             it_kwh,
             facility_kwh: None,
             co2e_kg: None,
-            embodied_kg: run.hours().zip(share).zip(place.spec.embodied_kg_per_hour).map(|((hours, share), rate)| rate * hours * place.nodes * share),
+            embodied_kg: run
+                .hours()
+                .zip(share)
+                .zip(place.spec.embodied_kg_per_hour)
+                .map(|((hours, share), rate)| rate * hours * place.nodes * share),
             cost: None,
             range: label.range(&self.factors.ranges),
         }
     }
 
     /// Keeps the slices that lie in the month, and returns the whole run priced.
-    fn cut(&mut self, whole: &Slice<'a>, booked: Option<Span>, place: &Placement, share: Option<f64>, measured: Option<&Measured>, defaults: &mut Defaults) -> Slice<'a> {
+    fn cut(
+        &mut self,
+        whole: &Slice<'a>,
+        booked: Option<Span>,
+        place: &Placement,
+        share: Option<f64>,
+        measured: Option<&Measured>,
+        defaults: &mut Defaults,
+    ) -> Slice<'a> {
         let mut priced = *whole;
         let Some(span) = booked else {
             whole.it_kwh.inspect(|&kwh| self.price(&mut priced, self.span, kwh, defaults));
             return priced;
         };
         let is_final = whole.run.is_some_and(|index| self.records.runs[index].is_final());
-        let along = measured.map(|measured| along_profiles(measured, span, self.records.runs[whole.run.unwrap_or(0)])).unwrap_or_default();
+        let along = measured
+            .map(|measured| along_profiles(measured, span, self.records.runs[whole.run.unwrap_or(0)]))
+            .unwrap_or_default();
         let evenly = whole.it_kwh.map(|kwh| kwh - along.iter().map(|(_, kwh)| kwh).sum::<f64>());
         for (day, part) in self.midnights.cut(span) {
             let fraction = if span.seconds() > 0 { part.seconds() as f64 / span.seconds() as f64 } else { 1.0 };
             let mut slice = Slice { day, ended: is_final && part.end == span.end, ..whole.scaled(fraction) };
             let is_inside = self.span.contains(part.start);
             slice.it_kwh = None;
-            for (piece, kwh) in evenly.map(|kwh| (part, kwh * fraction)).into_iter().chain(along.iter().copied().filter(|(piece, _)| part.contains(piece.start))) {
+            for (piece, kwh) in evenly
+                .map(|kwh| (part, kwh * fraction))
+                .into_iter()
+                .chain(along.iter().copied().filter(|(piece, _)| part.contains(piece.start)))
+            {
                 slice.it_kwh = known_sum([slice.it_kwh, Some(kwh)]);
                 self.price(&mut slice, piece, kwh, defaults);
                 if is_inside {
@@ -175,7 +222,12 @@ impl<'a> Account<'a> {
                 continue;
             }
             if place.idle_watts > 0.0 {
-                Self::spread(&mut self.held_idle_kwh, self.span, part, share.unwrap_or(1.0) * place.idle_watts * slice.hours / 1000.0);
+                Self::spread(
+                    &mut self.held_idle_kwh,
+                    self.span,
+                    part,
+                    share.unwrap_or(1.0) * place.idle_watts * slice.hours / 1000.0,
+                );
             }
             self.slices.push(slice);
         }
@@ -196,16 +248,31 @@ impl Slice<'_> {
     fn scaled(&self, fraction: f64) -> Self {
         let part = |amount: Option<f64>| amount.map(|amount| amount * fraction);
         let (cpu_hours, gpu_hours, node_hours) = (part(self.cpu_hours), part(self.gpu_hours), part(self.node_hours));
-        Self { hours: self.hours * fraction, cpu_hours, gpu_hours, node_hours, embodied_kg: part(self.embodied_kg), ..*self }
+        Self {
+            hours: self.hours * fraction,
+            cpu_hours,
+            gpu_hours,
+            node_hours,
+            embodied_kg: part(self.embodied_kg),
+            ..*self
+        }
     }
 }
 
-fn hardware_defaults(run: &Job, place: &Placement, model: &Model, label: Label, measured: Option<&Measured>) -> Defaults {
+fn hardware_defaults(
+    run: &Job,
+    place: &Placement,
+    model: &Model,
+    label: Label,
+    measured: Option<&Measured>,
+) -> Defaults {
     // On a shared node the watts weigh the run's share, even where they give no energy themselves.
     let [cpu, memory, gpu] = match (label, measured) {
         (Label::MeasuredShared, _) => [true, false, true],
         (_, Some(measured)) => measured.modelled,
-        (Label::ModelNode, _) => [model.has_cpu_time || !place.exclusive, false, model.has_cpu_time || !place.exclusive],
+        (Label::ModelNode, _) => {
+            [model.has_cpu_time || !place.exclusive, false, model.has_cpu_time || !place.exclusive]
+        }
         _ => [true; 3],
     };
     Defaults {
@@ -227,8 +294,13 @@ fn along_profiles(measured: &Measured, span: Span, run: &Job) -> Vec<(Span, f64)
         let kwh = measured.profiles.iter().filter_map(|profile| profile.quarter_hour_kwh.get(index)).sum::<f64>();
         (Span::new(from, from + QUARTER_HOUR).clip(span), kwh)
     };
-    let mut pieces: Vec<(Span, f64)> = (0..quarters).map(piece).filter(|(piece, kwh)| piece.seconds() > 0 && *kwh > 0.0).collect();
-    let total = if measured.shapes_all { measured.kwh } else { measured.profiles.iter().map(|profile| profile.total_kwh).sum() };
+    let mut pieces: Vec<(Span, f64)> =
+        (0..quarters).map(piece).filter(|(piece, kwh)| piece.seconds() > 0 && *kwh > 0.0).collect();
+    let total = if measured.shapes_all {
+        measured.kwh
+    } else {
+        measured.profiles.iter().map(|profile| profile.total_kwh).sum()
+    };
     let scale = total / pieces.iter().map(|(_, kwh)| kwh).sum::<f64>();
     pieces.iter_mut().for_each(|(_, kwh)| *kwh *= scale);
     pieces

@@ -8,8 +8,18 @@ use crate::time::Time;
 
 /// The first letters of each month in English, German and French.
 const MONTHS: [&[&str]; 12] = [
-    &["jan"], &["feb", "fév"], &["mar", "mär", "mrz"], &["apr", "avr"], &["may", "mai"], &["jun", "juin"],
-    &["jul", "juil"], &["aug", "aoû"], &["sep"], &["oct", "okt"], &["nov"], &["dec", "dez", "déc"],
+    &["jan"],
+    &["feb", "fév"],
+    &["mar", "mär", "mrz"],
+    &["apr", "avr"],
+    &["may", "mai"],
+    &["jun", "juin"],
+    &["jul", "juil"],
+    &["aug", "aoû"],
+    &["sep"],
+    &["oct", "okt"],
+    &["nov"],
+    &["dec", "dez", "déc"],
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -37,7 +47,9 @@ pub fn is_time(cell: &str) -> bool {
 }
 
 fn parse(cell: &str, order: DateOrder) -> Option<Written> {
-    if cell.len() == 10 && let Some(time) = cell.parse().ok().and_then(Time::plausible) {
+    if cell.len() == 10
+        && let Some(time) = cell.parse().ok().and_then(Time::plausible)
+    {
         return Some((time.civil(&TimeZone::UTC), Precision::Clock, Some(Offset::UTC)));
     }
     let Some(colon) = cell.find(':') else {
@@ -46,14 +58,18 @@ fn parse(cell: &str, order: DateOrder) -> Option<Written> {
     let (day, rest) = cell.split_at(cell[..colon].rfind([' ', 'T'])?);
     let (day, _) = date(day, order).filter(|(_, precision)| *precision == Precision::Day)?;
     let rest = rest[1..].to_uppercase();
-    let (clock, suffix) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != ':' && c != '.').unwrap_or(rest.len()));
+    let (clock, suffix) =
+        rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != ':' && c != '.').unwrap_or(rest.len()));
     let parts: Vec<i8> = clock.split('.').next()?.split(':').map(|part| part.parse().ok()).collect::<Option<_>>()?;
     let (hour, offset) = match suffix.trim().trim_start_matches("UTC") {
         "" if suffix.trim().is_empty() => (parts[0], None),
         "" | "Z" | "GMT" => (parts[0], Some(Offset::UTC)),
         "AM" => (parts[0] % 12, None),
         "PM" => (parts[0] % 12 + 12, None),
-        offset => (parts[0], Some(jiff::fmt::temporal::Pieces::parse(&format!("2000-01-01T00:00{offset}")).ok()?.to_numeric_offset()?)),
+        offset => (
+            parts[0],
+            Some(jiff::fmt::temporal::Pieces::parse(&format!("2000-01-01T00:00{offset}")).ok()?.to_numeric_offset()?),
+        ),
     };
     let (day, hour) = if hour == 24 { (day.tomorrow().ok()?, 0) } else { (day, hour) };
     let clock = Clock::new(hour, *parts.get(1)?, parts.get(2).copied().unwrap_or(0), 0).ok()?;
@@ -62,17 +78,26 @@ fn parse(cell: &str, order: DateOrder) -> Option<Written> {
 
 fn date(text: &str, order: DateOrder) -> Option<(Date, Precision)> {
     let words: Vec<&str> = text.split(['-', '/', '.', ' ', ',']).filter(|word| !word.is_empty()).collect();
-    let named = |word: &str| MONTHS.iter().position(|starts| starts.iter().any(|start| word.to_lowercase().starts_with(start)));
+    let named =
+        |word: &str| MONTHS.iter().position(|starts| starts.iter().any(|start| word.to_lowercase().starts_with(start)));
     let (year, month, day, precision) = match words[..] {
         [year] if year.len() == 4 && text == year => (year, "1", "1", Precision::Year),
         // With a dot, these would be decimal numbers.
-        [year, month] if year.len() == 4 && !text.contains(['.', ',']) && named(year).is_none() => (year, month, "1", Precision::Month),
-        [month, year] if named(month).is_some() || (year.len() == 4 && month.len() == 2 && !text.contains(',')) || (year.len() == 4 && text.contains('/')) => {
+        [year, month] if year.len() == 4 && !text.contains(['.', ',']) && named(year).is_none() => {
+            (year, month, "1", Precision::Month)
+        }
+        [month, year]
+            if named(month).is_some()
+                || (year.len() == 4 && month.len() == 2 && !text.contains(','))
+                || (year.len() == 4 && text.contains('/')) =>
+        {
             (year, month, "1", Precision::Month)
         }
         [year, month, day] if year.len() == 4 && named(year).is_none() => (year, month, day, Precision::Day),
         [month, day, year] if named(month).is_some() => (year, month, day, Precision::Day),
-        [day, month, year] if named(month).is_some() || text.contains('.') || order == DateOrder::DayFirst => (year, month, day, Precision::Day),
+        [day, month, year] if named(month).is_some() || text.contains('.') || order == DateOrder::DayFirst => {
+            (year, month, day, Precision::Day)
+        }
         [month, day, year] => (year, month, day, Precision::Day),
         _ => return None,
     };
@@ -82,8 +107,11 @@ fn date(text: &str, order: DateOrder) -> Option<(Date, Precision)> {
 }
 
 pub fn read(cells: &[String], zone: &TimeZone, order: Option<DateOrder>, monthly: bool) -> Result<Vec<Stamp>, Fault> {
-    let with = |order| -> Result<Vec<Written>, usize> { cells.iter().enumerate().map(|(at, cell)| parse(cell, order).ok_or(at)).collect() };
-    let not_a_time = |at: usize| (at, format!("`{}` is not a time", cells[at]), "write it like 2026-03-01 14:00, or remove the row");
+    let with = |order| -> Result<Vec<Written>, usize> {
+        cells.iter().enumerate().map(|(at, cell)| parse(cell, order).ok_or(at)).collect()
+    };
+    let not_a_time =
+        |at: usize| (at, format!("`{}` is not a time", cells[at]), "write it like 2026-03-01 14:00, or remove the row");
     let written = match (with(order.unwrap_or(DateOrder::DayFirst)), with(order.unwrap_or(DateOrder::MonthFirst))) {
         (Ok(day_first), Ok(month_first)) => match day_first.iter().zip(&month_first).position(|(a, b)| a != b) {
             None => day_first,
@@ -92,7 +120,8 @@ pub fn read(cells: &[String], zone: &TimeZone, order: Option<DateOrder>, monthly
                 (false, true) => month_first,
                 _ => {
                     let (a, b) = (day_first[at].0.strftime("%-d %B"), month_first[at].0.strftime("%-d %B"));
-                    let mend = "set `carbon.date_order` to \"day-first\" or \"month-first\", or write dates like 2026-03-01";
+                    let mend =
+                        "set `carbon.date_order` to \"day-first\" or \"month-first\", or write dates like 2026-03-01";
                     return Err((at, format!("the date `{}` is ambiguous: it can be {a} or {b}", cells[at]), mend));
                 }
             },
@@ -103,10 +132,12 @@ pub fn read(cells: &[String], zone: &TimeZone, order: Option<DateOrder>, monthly
     let descending = written.first().map(|first| first.0) > written.last().map(|last| last.0);
     let mut seen = rustc_hash::FxHashSet::default();
     let stamp = |(at, (local, precision, offset)): (usize, Written)| {
-        let [earlier, later] = Time::readings(local, &offset.map_or_else(|| zone.clone(), TimeZone::fixed)).ok_or_else(|| not_a_time(at))?;
+        let [earlier, later] = Time::readings(local, &offset.map_or_else(|| zone.clone(), TimeZone::fixed))
+            .ok_or_else(|| not_a_time(at))?;
         // The hour that repeats in autumn is written twice, in the order of the file.
         let time = if seen.insert(local) == descending { later } else { earlier };
-        let zone = if time.civil(zone) == local { zone.clone() } else { offset.map_or_else(|| zone.clone(), TimeZone::fixed) };
+        let zone =
+            if time.civil(zone) == local { zone.clone() } else { offset.map_or_else(|| zone.clone(), TimeZone::fixed) };
         Ok(Stamp { time, local, precision, zone })
     };
     written.into_iter().enumerate().map(stamp).collect()
@@ -133,7 +164,14 @@ mod tests {
 
     #[test]
     fn every_usual_form_gives_the_same_instant() {
-        for cell in ["2026-03-14 13:00", "14.03.2026 13:00:00", "14/03/26 13:00", "3/14/2026 1:00 PM", "2026-03-14T12:00Z", "2026-03-14T14:00:00+02:00"] {
+        for cell in [
+            "2026-03-14 13:00",
+            "14.03.2026 13:00:00",
+            "14/03/26 13:00",
+            "3/14/2026 1:00 PM",
+            "2026-03-14T12:00Z",
+            "2026-03-14T14:00:00+02:00",
+        ] {
             assert_eq!(times(&[cell]).unwrap(), ["2026-03-14T12:00:00Z"], "{cell}");
         }
         for cell in ["2026-03", "Mar-26", "März 2026", "03/2026"] {
@@ -143,7 +181,10 @@ mod tests {
 
     #[test]
     fn the_repeated_hour_is_read_in_file_order() {
-        assert_eq!(times(&["2026-10-25 02:00", "2026-10-25 02:00"]).unwrap(), ["2026-10-25T00:00:00Z", "2026-10-25T01:00:00Z"]);
+        assert_eq!(
+            times(&["2026-10-25 02:00", "2026-10-25 02:00"]).unwrap(),
+            ["2026-10-25T00:00:00Z", "2026-10-25T01:00:00Z"]
+        );
     }
 
     #[test]

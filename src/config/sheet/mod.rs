@@ -18,7 +18,20 @@ use crate::text;
 
 /// Names of a time column, the most telling first.
 const TIME_NAMES: [&str; 14] = [
-    "date - heure", "date et heure", "datetime", "timestamp", "start", "from", "date", "datum", "time", "zeit", "day", "month", "monat", "year",
+    "date - heure",
+    "date et heure",
+    "datetime",
+    "timestamp",
+    "start",
+    "from",
+    "date",
+    "datum",
+    "time",
+    "zeit",
+    "day",
+    "month",
+    "monat",
+    "year",
 ];
 
 pub struct Sheet {
@@ -61,18 +74,26 @@ impl Sheet {
             let mut rows = split(&source, separator);
             let Some(first) = rows.iter().position(SheetRow::is_data) else { continue };
             let is_header = |row: &SheetRow| {
-                row.cells.iter().filter(|cell| !cell.is_empty()).count() > 1 && !row.cells.iter().any(|cell| dates::is_time(cell))
+                row.cells.iter().filter(|cell| !cell.is_empty()).count() > 1
+                    && !row.cells.iter().any(|cell| dates::is_time(cell))
             };
             // Of several lines above the data, such as a title, names and units, the header is the one that names the time.
-            let names_time = |row: &SheetRow| is_header(row) && row.cells.iter().any(|cell| TIME_NAMES.iter().any(|name| cell.to_lowercase().starts_with(name)));
+            let names_time = |row: &SheetRow| {
+                is_header(row)
+                    && row.cells.iter().any(|cell| TIME_NAMES.iter().any(|name| cell.to_lowercase().starts_with(name)))
+            };
             let last = rows[..first].iter().rposition(is_header);
             let header = rows[..first].iter().rposition(names_time).or(last);
-            let header = header.map(|at| rows[at].cells.iter().map(|cell| cell.to_lowercase()).collect()).unwrap_or_default();
+            let header =
+                header.map(|at| rows[at].cells.iter().map(|cell| cell.to_lowercase()).collect()).unwrap_or_default();
             rows.drain(..last.map_or(first, |last| last + 1));
             let sheet = Self { path: path.to_owned(), header, rows, zone: zone.clone(), separator, order };
             let width = if sheet.header.is_empty() { 2 } else { sheet.header.len() };
-            if let Some(row) = sheet.rows.iter().find(|row| row.cells.iter().skip(width).any(|cell| numbers::is_number(cell))) {
-                let mend = "name every column in a header, and put numbers with a decimal comma in quotes or use semicolons";
+            if let Some(row) =
+                sheet.rows.iter().find(|row| row.cells.iter().skip(width).any(|cell| numbers::is_number(cell)))
+            {
+                let mend =
+                    "name every column in a header, and put numbers with a decimal comma in quotes or use semicolons";
                 return Err(sheet.fault(row, &format!("the row has more than {width} columns"), mend));
             }
             return Ok(sheet);
@@ -107,7 +128,8 @@ impl Sheet {
         // NESO's header does not say that its times are in UTC.
         let is_neso = name == "datetime" && self.column(|name| name == "carbon_intensity").is_some();
         let is_utc = name.contains("utc") || name.contains("gmt") || is_neso;
-        let clock = self.column(|name| ["time", "heure", "zeit", "uhrzeit", "hour"].iter().any(|start| name.starts_with(start)));
+        let clock = self
+            .column(|name| ["time", "heure", "zeit", "uhrzeit", "hour"].iter().any(|start| name.starts_with(start)));
         let is_utc = is_utc || clock.is_some_and(|clock| self.header[clock].contains("utc"));
         let cell = |row: &&SheetRow| match clock.filter(|&clock| clock != column && !row.cell(column).contains(':')) {
             Some(clock) => format!("{} {}", row.cell(column), row.cell(clock)),
@@ -119,7 +141,12 @@ impl Sheet {
     }
 
     /// An empty cell is `None`. `plausible` settles whether `1.234` has a decimal point or groups thousands.
-    pub fn numbers(&self, rows: &[&SheetRow], column: usize, plausible: RangeInclusive<f64>) -> Result<Vec<Option<f64>>> {
+    pub fn numbers(
+        &self,
+        rows: &[&SheetRow],
+        column: usize,
+        plausible: RangeInclusive<f64>,
+    ) -> Result<Vec<Option<f64>>> {
         let cells: Vec<&str> = rows.iter().map(|row| row.cell(column)).collect();
         numbers::read(&cells, self.separator, plausible).map_err(|(at, cause, mend)| self.fault(rows[at], &cause, mend))
     }
@@ -129,11 +156,13 @@ impl Sheet {
 type Fault = (usize, String, &'static str);
 
 fn split(source: &str, separator: u8) -> Vec<SheetRow> {
-    let mut reader = csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(source.as_bytes());
+    let mut reader =
+        csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(source.as_bytes());
     let rows = reader.records().flatten().map(|record| {
         // A record's position is that of the empty lines before it.
         let position = record.position().map(|at| (at.line(), &source[at.byte() as usize..]));
-        let line = position.map_or(0, |(line, rest)| line + rest.bytes().take_while(|&byte| byte == b'\n').count() as u64);
+        let line =
+            position.map_or(0, |(line, rest)| line + rest.bytes().take_while(|&byte| byte == b'\n').count() as u64);
         SheetRow { line, cells: record.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect() }
     });
     let is_blank = |row: &SheetRow| row.cells.iter().all(|cell| cell.is_empty() || cell == "\u{1a}");

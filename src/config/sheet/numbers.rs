@@ -33,8 +33,14 @@ pub fn read(cells: &[&str], separator: u8, plausible: RangeInclusive<f64>) -> Re
         let number = |(at, cell): (usize, &&str)| match parse(cell, decimal) {
             _ if is_empty(cell) => Ok(None),
             Some(number) if plausible.contains(&number) => Ok(Some(number)),
-            Some(_) => Err((at, format!("`{cell}` is not between {} and {}", plausible.start(), plausible.end()), "check the value and its unit")),
-            None if is_number(cell) => Err((at, format!("`{cell}` has another decimal mark than the rows before"), "use one mark throughout")),
+            Some(_) => Err((
+                at,
+                format!("`{cell}` is not between {} and {}", plausible.start(), plausible.end()),
+                "check the value and its unit",
+            )),
+            None if is_number(cell) => {
+                Err((at, format!("`{cell}` has another decimal mark than the rows before"), "use one mark throughout"))
+            }
             None => Err((at, format!("`{cell}` is not a number"), "correct it, or leave the cell empty")),
         };
         cells.iter().enumerate().map(number).collect()
@@ -49,13 +55,19 @@ pub fn read(cells: &[&str], separator: u8, plausible: RangeInclusive<f64>) -> Re
                 b',' | b'\t' | b'|' if !has(',') => Ok(point),
                 _ => {
                     let (a, b) = (point[at].unwrap_or_default(), comma[at].unwrap_or_default());
-                    Err((at, format!("`{}` is ambiguous: it can be {a} or {b}", cells[at]), "save the numbers without a thousands separator, and with other than three decimals"))
+                    Err((
+                        at,
+                        format!("`{}` is ambiguous: it can be {a} or {b}", cells[at]),
+                        "save the numbers without a thousands separator, and with other than three decimals",
+                    ))
                 }
             }
         }
         (Ok(only), Err(_)) | (Err(_), Ok(only)) => Ok(only),
         // The reading that went further is the likelier, and so is its fault.
-        (Err(point), Err(comma)) => Err(if comma.0 > point.0 || (comma.0 == point.0 && cells[comma.0].contains(',')) { comma } else { point }),
+        (Err(point), Err(comma)) => {
+            Err(if comma.0 > point.0 || (comma.0 == point.0 && cells[comma.0].contains(',')) { comma } else { point })
+        }
     }
 }
 
@@ -66,7 +78,7 @@ mod tests {
     #[test]
     fn a_column_is_read_with_one_decimal_mark() {
         type Case<'a> = (&'a [&'a str], u8, Option<&'a [f64]>);
- let cases: [Case; 7] = [
+        let cases: [Case; 7] = [
             (&["1,5", "1.200,25"], b';', Some(&[1.5, 1200.25])),
             (&["1,200.25", "1,300"], b',', Some(&[1200.25, 1300.0])),
             (&["12 345,5"], b';', Some(&[12345.5])),
@@ -76,7 +88,8 @@ mod tests {
             (&["1,5", "2.5"], b';', None),
         ];
         for (cells, separator, expected) in cases {
-            let read = read(cells, separator, 0.0..=1e9).ok().map(|column| column.into_iter().flatten().collect::<Vec<_>>());
+            let read =
+                read(cells, separator, 0.0..=1e9).ok().map(|column| column.into_iter().flatten().collect::<Vec<_>>());
             assert_eq!(read.as_deref(), expected, "{cells:?}");
         }
     }

@@ -37,9 +37,15 @@ impl<'a> Context<'a> {
     fn new(lake: &Lake, config: &'a Config, journal: &Journal) -> Result<Self> {
         let inventory = Inventory::new(lake.read_all(&SOURCE_NODES)?, lake.read_all(&SOURCE_PARTITIONS)?);
         let base = [SOURCE_RUNS.name, SOURCE_NODE_STATES.name, SREPORT_USAGE.name, SREPORT_CAPACITY.name];
-        let clusters: BTreeSet<&Text> = base.into_iter().flat_map(|table| lake.files(table)).map(|file| &file.part.cluster).collect();
-        let covered: BTreeMap<_, _> = clusters.into_iter().map(|cluster| (cluster.clone(), journal.covered(lake, cluster))).collect();
-        let inventories: Vec<u64> = covered.keys().map(|cluster| inventory.of(cluster)).map(|(nodes, partitions)| Account::inventory_fingerprint(nodes, partitions)).collect();
+        let clusters: BTreeSet<&Text> =
+            base.into_iter().flat_map(|table| lake.files(table)).map(|file| &file.part.cluster).collect();
+        let covered: BTreeMap<_, _> =
+            clusters.into_iter().map(|cluster| (cluster.clone(), journal.covered(lake, cluster))).collect();
+        let inventories: Vec<u64> = covered
+            .keys()
+            .map(|cluster| inventory.of(cluster))
+            .map(|(nodes, partitions)| Account::inventory_fingerprint(nodes, partitions))
+            .collect();
         let fixed = (inventories, config.rules.fingerprint, config.site.zone.iana_name(), env!("CARGO_PKG_VERSION"));
         Ok(Self { config, inventory, covered, fingerprint: text::fingerprint(format!("{fixed:?}")) })
     }
@@ -47,7 +53,11 @@ impl<'a> Context<'a> {
     /// Every month that a base row touches.
     fn months(&self, lake: &Lake) -> BTreeSet<Month> {
         let tables = [SOURCE_RUNS.name, SOURCE_NODE_STATES.name, SREPORT_USAGE.name, SREPORT_CAPACITY.name];
-        let reaches = tables.into_iter().flat_map(|table| lake.files(table)).filter(|file| file.part.period != OPEN).filter_map(|file| file.reach);
+        let reaches = tables
+            .into_iter()
+            .flat_map(|table| lake.files(table))
+            .filter(|file| file.part.period != OPEN)
+            .filter_map(|file| file.reach);
         let before = if self.config.factors.is_ga4hpc() { LONGEST_WAIT } else { 0 };
         let reaches = reaches.chain(self.covered.values().flatten().copied());
         // A row of no length can stand at the very end of its file's reach.
@@ -59,16 +69,24 @@ impl<'a> Context<'a> {
         let near = window.hull(month.span(&self.config.site.zone));
         let covered = self.covered.iter().map(|(cluster, spans)| {
             // Coverage that only goes on past the month changes nothing in it.
-            let clipped = spans.iter().filter(|covered| covered.touches(span)).map(|covered| if covered.touches(near) { covered.clip(near) } else { Span::default() });
+            let clipped = spans
+                .iter()
+                .filter(|covered| covered.touches(span))
+                .map(|covered| if covered.touches(near) { covered.clip(near) } else { Span::default() });
             (cluster, clipped.collect::<Vec<_>>())
         });
-        text::fingerprint(format!("{:?}", (self.fingerprint, self.config.factors.fingerprint(window), covered.collect::<Vec<_>>())))
+        text::fingerprint(format!(
+            "{:?}",
+            (self.fingerprint, self.config.factors.fingerprint(window), covered.collect::<Vec<_>>())
+        ))
     }
 
     fn stale(&self, lake: &Lake, dirty: &[Span], full: bool) -> Vec<Month> {
         let is_fresh = |month: &Month| {
             lake.state().months.get(&month.to_string()).is_some_and(|known| {
-                !full && !dirty.iter().any(|span| span.touches(known.window)) && known.fingerprint == self.month_fingerprint(*month, known.window)
+                !full
+                    && !dirty.iter().any(|span| span.touches(known.window))
+                    && known.fingerprint == self.month_fingerprint(*month, known.window)
             })
         };
         self.months(lake).into_iter().filter(|month| !is_fresh(month)).collect()
@@ -81,12 +99,26 @@ pub fn stale_months(lake: &Lake, config: &Config, journal: &Journal, full: bool)
 }
 
 /// Returns the months that were derived. `cause` is why a closed month changes, where the caller knows.
-pub fn derive(mut base: Base, config: &Config, journal: &Journal, full: bool, cause: Option<&str>, observer: &dyn Observer) -> Result<(Draft, Vec<Month>)> {
+pub fn derive(
+    mut base: Base,
+    config: &Config,
+    journal: &Journal,
+    full: bool,
+    cause: Option<&str>,
+    observer: &dyn Observer,
+) -> Result<(Draft, Vec<Month>)> {
     let context = Context::new(&base.draft, config, journal)?;
     machine::derive(&mut base, &context, journal, full)?;
     open::derive(&mut base, &context, full)?;
     let (stale, all) = (context.stale(&base.draft, &base.dirty, full), context.months(&base.draft));
-    let gone: Vec<Month> = base.draft.state().months.keys().filter_map(|name| Month::parse(name)).filter(|month| !all.contains(month)).collect();
+    let gone: Vec<Month> = base
+        .draft
+        .state()
+        .months
+        .keys()
+        .filter_map(|name| Month::parse(name))
+        .filter(|month| !all.contains(month))
+        .collect();
     let mut revisions = base.draft.read_all(&REVISIONS)?;
     let closed = revisions.len();
     observer.begin("accounting", stale.len() as u64);

@@ -39,11 +39,26 @@ pub fn derive(base: &mut Base, context: &Context, month: Month) -> Result<Derive
     let (span, factors) = (month.span(&context.config.site.zone), &context.config.factors);
     let window = load_window(base, span, factors.is_ga4hpc())?;
     let base = &*base;
-    let loaded = context.covered.keys().collect::<Vec<_>>().into_par_iter().map(|cluster| Loaded::new(base, cluster, month, span, window)).collect::<Result<Vec<_>>>()?;
+    let loaded = context
+        .covered
+        .keys()
+        .collect::<Vec<_>>()
+        .into_par_iter()
+        .map(|cluster| Loaded::new(base, cluster, month, span, window))
+        .collect::<Result<Vec<_>>>()?;
     let runs: Vec<Vec<&Job>> = loaded.par_iter().map(|one| one.merged.runs()).collect();
-    let accounts: Vec<Account> = loaded.par_iter().zip(&runs).map(|(one, runs)| Account::new(one.records(runs, context), factors, month)).collect();
+    let accounts: Vec<Account> = loaded
+        .par_iter()
+        .zip(&runs)
+        .map(|(one, runs)| Account::new(one.records(runs, context), factors, month))
+        .collect();
     let (mut files, mut daily) = (Vec::new(), Vec::new());
-    for (more, usage) in accounts.par_iter().zip(&loaded).map(|(account, one)| summarise(account, &one.findings, context)).collect::<Result<Vec<_>>>()? {
+    for (more, usage) in accounts
+        .par_iter()
+        .zip(&loaded)
+        .map(|(account, one)| summarise(account, &one.findings, context))
+        .collect::<Result<Vec<_>>>()?
+    {
         files.extend(more);
         daily.extend(usage);
     }
@@ -54,8 +69,24 @@ pub fn derive(base: &mut Base, context: &Context, month: Month) -> Result<Derive
         encode(&CHECKS, &site, &statement.checks)?,
         encode(&FACTORS, &site, &statement.factors)?,
     ]);
-    let of_clusters = [JOBS.name, JOB_CARBON.name, FINDINGS.name, DAILY_USAGE.name, DAILY_ENERGY.name, DAILY_WASTE.name, DAILY_FINDINGS.name, NODE_DAYS.name, PARTITION_DAYS.name];
-    files.extend(of_clusters.map(|table| Encoded { table: table.into(), part: site.clone(), rows: 0, reach: None, bytes: Vec::new() }));
+    let of_clusters = [
+        JOBS.name,
+        JOB_CARBON.name,
+        FINDINGS.name,
+        DAILY_USAGE.name,
+        DAILY_ENERGY.name,
+        DAILY_WASTE.name,
+        DAILY_FINDINGS.name,
+        NODE_DAYS.name,
+        PARTITION_DAYS.name,
+    ];
+    files.extend(of_clusters.map(|table| Encoded {
+        table: table.into(),
+        part: site.clone(),
+        rows: 0,
+        reach: None,
+        bytes: Vec::new(),
+    }));
     Ok(Derived { files, window, snapshot: carbon::snapshot(&statement.figures, &statement.factors) })
 }
 
@@ -63,18 +94,28 @@ pub fn derive(base: &mut Base, context: &Context, month: Month) -> Result<Derive
 fn load_window(base: &mut Base, month: Span, as_ga4hpc: bool) -> Result<Span> {
     let mut window = if as_ga4hpc { Span::new(month.start, month.end + LONGEST_WAIT) } else { month };
     let reported = base.draft.read(&SREPORT_CAPACITY, |file| file.reaches(month))?;
-    window = reported.iter().map(ReportedCapacity::period).filter(|period| Account::is_checked_in(*period, month)).fold(window, Span::hull);
+    window = reported
+        .iter()
+        .map(ReportedCapacity::period)
+        .filter(|period| Account::is_checked_in(*period, month))
+        .fold(window, Span::hull);
     let core = window;
     for is_final in [false, true] {
         let wanted: Vec<&DataFile> = sighting_files(&base.draft, window).collect();
         if is_final {
-            base.decoded.retain(|name, _| base.draft.files(SOURCE_RUNS.name).any(|file| file.name == *name && file.reach.is_some_and(|reach| reach.end >= window.start)));
+            base.decoded.retain(|name, _| {
+                base.draft
+                    .files(SOURCE_RUNS.name)
+                    .any(|file| file.name == *name && file.reach.is_some_and(|reach| reach.end >= window.start))
+            });
         }
         let missing: Vec<_> = wanted.iter().filter(|file| !base.decoded.contains_key(&file.name)).collect();
-        let read = missing.par_iter().map(|file| Ok((file.name.clone(), Base::read_sightings(&base.draft, |other| other == **file)?)));
+        let read = missing
+            .par_iter()
+            .map(|file| Ok((file.name.clone(), Base::read_sightings(&base.draft, |other| other == **file)?)));
         base.decoded.extend(read.collect::<Result<Vec<_>>>()?);
         if !is_final {
-            let reaches = wanted.iter().flat_map(|file| &base.decoded[&file.name]).filter_map(Job::reach);
+            let reaches = wanted.iter().flat_map(|file| &base.decoded[&file.name]).filter_map(|job| job.reach());
             window = reaches.filter(|reach| reach.touches(core)).fold(core, Span::hull).widened(PAIRING_SECONDS);
         }
     }
@@ -89,12 +130,20 @@ impl<'a> Loaded<'a> {
     fn new(base: &'a Base, cluster: &'a str, month: Month, span: Span, window: Span) -> Result<Self> {
         let lake = &base.draft;
         let files = sighting_files(lake, window).filter(|file| file.part.cluster == cluster);
-        let sightings: Vec<&Job> = files.flat_map(|file| &base.decoded[&file.name]).filter(|job| job.reach().is_some_and(|reach| reach.touches(window))).collect();
+        let sightings: Vec<&Job> = files
+            .flat_map(|file| &base.decoded[&file.name])
+            .map(AsRef::as_ref)
+            .filter(|job| job.reach().is_some_and(|reach| reach.touches(window)))
+            .collect();
         // The archive's tables are kept by the UTC day or month of a run's start.
-        let archived = sightings.iter().filter(|job| job.sources == Job::ARCHIVE).filter_map(|job| job.start_time.map(Time::utc_day));
+        let archived = sightings
+            .iter()
+            .filter(|job| job.sources == Job::ARCHIVE)
+            .filter_map(|job| job.start_time.map(Time::utc_day));
         let days: std::collections::BTreeSet<Day> = archived.collect();
         let periods: Vec<String> = days.iter().flat_map(|day| [day.to_string(), day.month().to_string()]).collect();
-        let of_archive = |file: &DataFile| file.part.cluster == cluster && periods.iter().any(|period| file.part.period == period);
+        let of_archive =
+            |file: &DataFile| file.part.cluster == cluster && periods.iter().any(|period| file.part.period == period);
         let reported = |file: &DataFile| file.part.cluster == cluster && file.reaches(span);
         let (mut usage, mut capacity) = (lake.read(&SREPORT_USAGE, reported)?, lake.read(&SREPORT_CAPACITY, reported)?);
         usage.retain(|row| row.counted && row.period().overlap(span) > 0);
@@ -114,7 +163,18 @@ impl<'a> Loaded<'a> {
     fn records<'b>(&'b self, runs: &'b [&'b Job], context: &'b Context) -> Records<'b> {
         let (nodes, partitions) = context.inventory.of(self.cluster);
         let Self { cluster, energy, allocations, states, usage, capacity, .. } = self;
-        Records { cluster, runs, energy, allocations, nodes, partitions, states, usage, capacity, covered: &context.covered[*cluster] }
+        Records {
+            cluster,
+            runs,
+            energy,
+            allocations,
+            nodes,
+            partitions,
+            states,
+            usage,
+            capacity,
+            covered: &context.covered[*cluster],
+        }
     }
 }
 
@@ -125,12 +185,14 @@ fn summarise(account: &Account, archived: &[Finding], context: &Context) -> Resu
     let before = |instant: i64| runs.partition_point(|run| run.key_time() < Some(Time(instant)));
     let own = before(account.span.start)..before(account.span.end);
     let judge = || -> Result<[Encoded; 2]> {
-        let archived: FxHashMap<&str, &[Finding]> = archived.chunk_by(|a, b| a.run_id == b.run_id).map(|rows| (rows[0].run_id.as_str(), rows)).collect();
+        let archived: FxHashMap<&str, &[Finding]> =
+            archived.chunk_by(|a, b| a.run_id == b.run_id).map(|rows| (rows[0].run_id.as_str(), rows)).collect();
         let mut matches = vec![Vec::new(); runs.len()];
-        let judged = (0..own.end).filter(|&index| own.contains(&index) || account.carbon[index].is_some()).flat_map(|index| {
-            let stored = archived.get(runs[index].run_id.as_str()).copied().unwrap_or_default();
-            verdicts::of(runs[index], stored, &context.config.rules).map(move |finding| (index, finding))
-        });
+        let judged =
+            (0..own.end).filter(|&index| own.contains(&index) || account.carbon[index].is_some()).flat_map(|index| {
+                let stored = archived.get(runs[index].run_id.as_str()).copied().unwrap_or_default();
+                verdicts::of(runs[index], stored, &context.config.rules).map(move |finding| (index, finding))
+            });
         let findings = judged.filter_map(|(index, finding)| {
             if finding.matched {
                 matches[index].push((finding.tag.clone(), finding.message.clone()));

@@ -29,7 +29,11 @@ pub fn derive(base: &mut Base, context: &Context, full: bool) -> Result<()> {
         let sightings = unreplaced(base, &part)?;
         let merged = Merged::new(sightings.iter().collect());
         let (runs, (nodes, partitions)) = (merged.runs(), context.inventory.of(&part.cluster));
-        let account = Account::new(Records { cluster: &part.cluster, runs: &runs, nodes, partitions, ..Records::default() }, factors, month);
+        let account = Account::new(
+            Records { cluster: &part.cluster, runs: &runs, nodes, partitions, ..Records::default() },
+            factors,
+            month,
+        );
         let findings = runs.iter().flat_map(|run| verdicts::of(run, &[], &context.config.rules));
         base.draft.append(lake::encode(&FINDINGS, &part, findings)?)?;
         base.draft.append(lake::encode(&JOB_CARBON, &part, account.carbon.iter().flatten())?)?;
@@ -41,9 +45,13 @@ pub fn derive(base: &mut Base, context: &Context, full: bool) -> Result<()> {
 
 /// The open sightings that no better one replaces. Pending ones that have given way leave the lake.
 fn unreplaced(base: &mut Base, part: &Part) -> Result<Vec<Job>> {
-    let mut open = Base::read_sightings(&base.draft, |file| file.part == *part)?;
-    let (mut seen, since) = (Seen::among(&open), open.iter().map(|job| job.submit_time).min().flatten().map_or(i64::MIN, |time| time.0));
-    for file in base.draft.files(SOURCE_RUNS.name).filter(|file| file.part.cluster == part.cluster && file.part != *part) {
+    let mut open =
+        Vec::from_iter(Base::read_sightings(&base.draft, |file| file.part == *part)?.into_iter().map(|job| *job));
+    let (mut seen, since) =
+        (Seen::among(&open), open.iter().map(|job| job.submit_time).min().flatten().map_or(i64::MIN, |time| time.0));
+    for file in
+        base.draft.files(SOURCE_RUNS.name).filter(|file| file.part.cluster == part.cluster && file.part != *part)
+    {
         if let Some(rows) = base.decoded.get(&file.name) {
             rows.iter().for_each(|job| seen.note(job));
         } else if file.reach.is_some_and(|reach| reach.end >= since) {

@@ -11,10 +11,10 @@ use super::Base;
 use super::sightings::Sightings;
 use crate::config::Config;
 use crate::error::Warnings;
+use crate::pipeline::Observer;
 use crate::pipeline::discover::{Dump, Work};
 use crate::pipeline::forget::Forgotten;
 use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::Observer;
 use crate::slurm::{self, Kind, Rows, Source, Summary};
 use crate::tables::{Input, SOURCE_NODES, SOURCE_PARTITIONS};
 use crate::text::{self, Text};
@@ -45,7 +45,14 @@ struct Buffer {
 }
 
 /// Returns the number of dumps read.
-pub fn dumps(base: &mut Base, config: &Config, work: &Work, journal: &mut Journal, observer: &dyn Observer, warnings: &mut Warnings) -> Result<usize> {
+pub fn dumps(
+    base: &mut Base,
+    config: &Config,
+    work: &Work,
+    journal: &mut Journal,
+    observer: &dyn Observer,
+    warnings: &mut Warnings,
+) -> Result<usize> {
     let reader = Reader { config, forgotten: Forgotten::of(&base.draft), observer };
     let (mut buffer, mut read) = (Buffer::default(), Vec::new());
     let stale: Vec<&Dump> = work.dumps.iter().filter(|dump| dump.reason.is_some()).collect();
@@ -59,13 +66,22 @@ pub fn dumps(base: &mut Base, config: &Config, work: &Work, journal: &mut Journa
         let known = journal.files.get(&journal::name(&dump.path)).filter(|_| dump.reason.is_none());
         known.is_some_and(|known| known.cluster_guessed && !known.clusters.contains(&only))
     };
-    reader.read_all(&work.dumps.iter().filter(is_misplaced).collect::<Vec<_>>(), Some(&only), base, &mut buffer, &mut read)?;
+    reader.read_all(
+        &work.dumps.iter().filter(is_misplaced).collect::<Vec<_>>(),
+        Some(&only),
+        base,
+        &mut buffer,
+        &mut read,
+    )?;
     buffer.flush(base)?;
     let (count, mut outdated) = (read.len(), FxHashSet::default());
     for Read { mut input, summary } in read {
         if let Some(old) = journal.files.get(&input.path) {
             let is_same_file = old.size_bytes == input.size_bytes && input.sha256.is_some();
-            if is_same_file && (old.settings, old.cluster_guessed.then_some(&old.clusters)) != (input.settings, input.cluster_guessed.then_some(&input.clusters)) {
+            if is_same_file
+                && (old.settings, old.cluster_guessed.then_some(&old.clusters))
+                    != (input.settings, input.cluster_guessed.then_some(&input.clusters))
+            {
                 outdated.insert((old.path.clone(), version(old)));
             } else {
                 carry_over(old, &mut input);
@@ -86,11 +102,24 @@ pub fn dumps(base: &mut Base, config: &Config, work: &Work, journal: &mut Journa
 
 /// The cluster of a dump that nothing names: the only one known, else `default`.
 fn guess(config: &Config, work: &Work, base: &Base, journal: &Journal, read: &[Read]) -> Text {
-    let stale: FxHashSet<Text> = work.dumps.iter().filter(|dump| dump.reason.is_some()).map(|dump| journal::name(&dump.path)).collect();
+    let stale: FxHashSet<Text> =
+        work.dumps.iter().filter(|dump| dump.reason.is_some()).map(|dump| journal::name(&dump.path)).collect();
     let inputs = journal.files.values().filter(|input| !stale.contains(&input.path));
-    let of_inputs = inputs.chain(read.iter().map(|one| &one.input)).filter(|input| !input.cluster_guessed).flat_map(|input| &input.clusters);
-    let of_archives = base.draft.files(crate::tables::INPUTS.name).map(|file| &file.part.cluster).filter(|name| !name.is_empty());
-    let known: BTreeSet<&Text> = config.site.settings.cluster.iter().flat_map(|cluster| &cluster.name).chain(of_inputs).chain(of_archives).collect();
+    let of_inputs = inputs
+        .chain(read.iter().map(|one| &one.input))
+        .filter(|input| !input.cluster_guessed)
+        .flat_map(|input| &input.clusters);
+    let of_archives =
+        base.draft.files(crate::tables::INPUTS.name).map(|file| &file.part.cluster).filter(|name| !name.is_empty());
+    let known: BTreeSet<&Text> = config
+        .site
+        .settings
+        .cluster
+        .iter()
+        .flat_map(|cluster| &cluster.name)
+        .chain(of_inputs)
+        .chain(of_archives)
+        .collect();
     known.first().filter(|_| known.len() == 1).map_or(DEFAULT_CLUSTER.into(), |only| (*only).clone())
 }
 
@@ -128,7 +157,14 @@ impl Buffer {
 
 impl Reader<'_> {
     /// Returns the dumps that were put off for want of a `guess`.
-    fn read_all<'d>(&self, dumps: &[&'d Dump], guess: Option<&Text>, base: &mut Base, buffer: &mut Buffer, read: &mut Vec<Read>) -> Result<Vec<&'d Dump>> {
+    fn read_all<'d>(
+        &self,
+        dumps: &[&'d Dump],
+        guess: Option<&Text>,
+        base: &mut Base,
+        buffer: &mut Buffer,
+        read: &mut Vec<Read>,
+    ) -> Result<Vec<&'d Dump>> {
         let size = |dump: &Dump| dump.bytes * if dump.path.extension().is_some_and(|end| end == "gz") { 8 } else { 1 };
         let (mut rest, mut put_off) = (dumps, Vec::new());
         while !rest.is_empty() {
@@ -165,13 +201,27 @@ impl Reader<'_> {
     }
 
     /// `None` if the dump names no cluster and there is no `guess` yet.
-    fn read(&self, dump: &Dump, guess: Option<&Text>, keep: &mut dyn FnMut(Rows) -> Result<()>) -> Result<Option<Read>> {
+    fn read(
+        &self,
+        dump: &Dump,
+        guess: Option<&Text>,
+        keep: &mut dyn FnMut(Rows) -> Result<()>,
+    ) -> Result<Option<Read>> {
         let source = &self.config.dumps[dump.source];
-        let mut input = Input { path: journal::name(&dump.path), size_bytes: dump.bytes as i64, stamp: dump.stamp, settings: dump.settings, ..Input::default() };
+        let mut input = Input {
+            path: journal::name(&dump.path),
+            size_bytes: dump.bytes as i64,
+            stamp: dump.stamp,
+            settings: dump.settings,
+            ..Input::default()
+        };
         let (mut is_put_off, mut times) = (false, Times::default());
         let summary = slurm::read(&Source::File(dump.path.clone()), &source.options, &mut |mut rows| {
             self.observer.check()?;
-            if input.clusters.is_empty() && source.cluster.is_none() && rows.clusters_mut().next().is_some_and(|first| first.is_empty()) {
+            if input.clusters.is_empty()
+                && source.cluster.is_none()
+                && rows.clusters_mut().next().is_some_and(|first| first.is_empty())
+            {
                 let Some(guess) = guess else {
                     is_put_off = true;
                     return Ok(ControlFlow::Break(()));
@@ -195,12 +245,19 @@ impl Reader<'_> {
             return Ok(None);
         }
         self.observer.advance(dump.bytes);
-        let span = if matches!(summary.kind, Kind::Sacct | Kind::Sreport) { times.span() } else { Some(Span::at(summary.time)).filter(|_| summary.kind != Kind::Unknown) };
+        let span = if matches!(summary.kind, Kind::Sacct | Kind::Sreport) {
+            times.span()
+        } else {
+            Some(Span::at(summary.time)).filter(|_| summary.kind != Kind::Unknown)
+        };
         (input.first_time, input.last_time) = span.map(|span| (Time(span.start), Time(span.end))).unzip();
         if input.clusters.is_empty() {
-            input.clusters.extend(source.cluster.clone().or(Some(summary.cluster.clone()).filter(|name| !name.is_empty())));
+            input
+                .clusters
+                .extend(source.cluster.clone().or(Some(summary.cluster.clone()).filter(|name| !name.is_empty())));
         }
-        (input.kind, input.rows, input.sha256) = (summary.kind.name().into(), summary.records as i64, summary.sha256.as_deref().map(Text::from));
+        (input.kind, input.rows, input.sha256) =
+            (summary.kind.name().into(), summary.records as i64, summary.sha256.as_deref().map(Text::from));
         Ok(Some(Read { input, summary }))
     }
 }
@@ -216,9 +273,11 @@ struct Times {
 impl Times {
     fn note(&mut self, rows: &Rows) {
         let periods = rows.usage.iter().map(|row| row.period()).chain(rows.capacity.iter().map(|row| row.period()));
-        let ends = rows.jobs.iter().filter_map(|job| job.span()).map(|span| Span::new(span.start.max(span.end - 1), span.end));
+        let ends =
+            rows.jobs.iter().filter_map(|job| job.span()).map(|span| Span::new(span.start.max(span.end - 1), span.end));
         for span in periods.chain(ends) {
-            (self.first_end, self.last) = (Some(self.first_end.map_or(span.start, |first| first.min(span.start))), self.last.max(Some(span.end)));
+            (self.first_end, self.last) =
+                (Some(self.first_end.map_or(span.start, |first| first.min(span.start))), self.last.max(Some(span.end)));
         }
     }
 

@@ -7,14 +7,16 @@ mod sightings;
 mod snapshots;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 pub use self::archives::archives;
 pub use self::dumps::dumps;
 pub use self::sightings::OPEN;
 use crate::lake::{Draft, Part};
-use crate::tables::{Job, Row, Table};
+use crate::tables::{Row, Table};
 use crate::time::Span;
 
 /// The base tables, and what has changed in them.
@@ -23,7 +25,7 @@ pub struct Base {
     /// The times whose rows have changed.
     pub dirty: Vec<Span>,
     /// The sightings of files just written, by file name, which saves reading them back.
-    pub decoded: BTreeMap<String, Vec<Job>>,
+    pub decoded: BTreeMap<String, sightings::Boxed>,
 }
 
 impl Base {
@@ -32,7 +34,13 @@ impl Base {
     }
 
     /// Replaces each part that `rows` touch by what `merge` makes of its old rows and the new.
-    fn update<R: Row>(&mut self, table: &Table<R>, rows: Vec<R>, part: impl Fn(&R) -> Part, merge: impl Fn(Vec<R>, Vec<R>) -> Vec<R>) -> Result<()> {
+    fn update<R: Row>(
+        &mut self,
+        table: &Table<R>,
+        rows: Vec<R>,
+        part: impl Fn(&R) -> Part,
+        merge: impl Fn(Vec<R>, Vec<R>) -> Vec<R>,
+    ) -> Result<()> {
         for (part, new) in by_part(rows, part) {
             let rows = merge(self.draft.read_part(table, &part)?, new);
             self.draft.put(table, &part, &rows)?;
@@ -45,4 +53,25 @@ fn by_part<R, K: Ord>(rows: impl IntoIterator<Item = R>, part: impl Fn(&R) -> K)
     let mut parts = BTreeMap::<K, Vec<R>>::new();
     rows.into_iter().for_each(|row| parts.entry(part(&row)).or_default().push(row));
     parts
+}
+
+/// Works on the items side by side, and returns the results in the items' order.
+///
+/// The largest go first: no thread is left alone with one at the end, and their buffers then serve all the others.
+fn largest_first<T: Sync, S: Ord, R: Send>(
+    items: &[T],
+    size: impl Fn(&T) -> S,
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let mut order: Vec<usize> = (0..items.len()).collect();
+    order.sort_by_cached_key(|&index| std::cmp::Reverse(size(&items[index])));
+    // Each task takes the next item when it starts, since rayon would hand out the list in halves.
+    let next = AtomicUsize::new(0);
+    let take = |_| {
+        let index = order[next.fetch_add(1, Ordering::Relaxed)];
+        Ok((index, work(&items[index])?))
+    };
+    let mut results = (0..items.len()).into_par_iter().with_max_len(1).map(take).collect::<Result<Vec<_>>>()?;
+    results.sort_by_key(|(index, _)| *index);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
 }

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::by_part;
+use super::{by_part, largest_first};
 use crate::archive::{self, Budget, Cluster, JobRows};
 use crate::config::Config;
 use crate::error::Warnings;
@@ -54,23 +53,26 @@ struct Read {
 
 impl<'a> Reader<'a> {
     pub fn new(config: &'a Config, forgotten: Forgotten, observer: &'a dyn Observer) -> Self {
-        Self { config, budget: Budget::new((config.site.settings.limits.memory_mib as usize) << 20), forgotten, observer }
+        Self {
+            config,
+            budget: Budget::new((config.site.settings.limits.memory_mib as usize) << 20),
+            forgotten,
+            observer,
+        }
     }
 
     /// Names all that a piece's rows depend on.
     pub fn key(&self, piece: &Piece) -> String {
         let jobs: Vec<_> = piece.jobs.iter().map(|job| (&job.path, job.stamp)).collect();
-        text::sha256(format!("{jobs:?} {} {:?} {}", piece.settings, self.forgotten, env!("CARGO_PKG_VERSION")))[..32].to_owned()
+        text::sha256(format!("{jobs:?} {} {:?} {}", piece.settings, self.forgotten, env!("CARGO_PKG_VERSION")))[..32]
+            .to_owned()
     }
 
     pub fn read(&self, piece: &Piece, cluster: &Cluster) -> Result<PieceRows> {
-        let mut largest_first: Vec<(usize, &StaleJob)> = piece.jobs.iter().enumerate().collect();
-        largest_first.sort_by_key(|(_, job)| std::cmp::Reverse(job.bytes));
-        let read = |&(index, job): &(usize, &StaleJob)| self.observer.check().map(|()| (index, self.read_job(job, piece.settings, cluster)));
-        let mut jobs = largest_first.par_iter().with_max_len(1).map(read).collect::<Result<Vec<_>>>()?;
-        jobs.sort_by_key(|(index, _)| *index);
+        let read = |job: &StaleJob| self.observer.check().map(|()| self.read_job(job, piece.settings, cluster));
+        let jobs = largest_first(&piece.jobs, |job| job.bytes, read)?;
         let (mut all, mut by_run) = (PieceRows::default(), indexmap::IndexMap::new());
-        for (_, Read { input, rows, reject, warnings }) in jobs {
+        for Read { input, rows, reject, warnings } in jobs {
             all.inputs.push(input);
             all.rejects.extend(reject);
             all.warnings.absorb(warnings);
@@ -86,7 +88,12 @@ impl<'a> Reader<'a> {
                 || lake::encode(&SCOPE_METRICS, &part, rows().flat_map(|rows| &rows.scopes)),
             );
             let metrics = lake::encode(&JOB_METRICS, &part, rows().flat_map(|rows| &rows.metrics))?;
-            all.files.extend([samples?, scopes?, metrics, lake::encode(&SOURCE_ALLOCATIONS, &part, rows().flat_map(|rows| &rows.allocations))?]);
+            all.files.extend([
+                samples?,
+                scopes?,
+                metrics,
+                lake::encode(&SOURCE_ALLOCATIONS, &part, rows().flat_map(|rows| &rows.allocations))?,
+            ]);
             for (rows, findings) in jobs {
                 all.runs.push(rows.run);
                 all.energy.extend(rows.energy);
@@ -98,7 +105,14 @@ impl<'a> Reader<'a> {
 
     fn read_job(&self, stale: &StaleJob, settings: i64, cluster: &Cluster) -> Read {
         let (path, site) = (journal::name(&stale.path), &self.config.site.settings);
-        let input = Input { path: path.clone(), kind: JOB.into(), size_bytes: stale.bytes as i64, stamp: stale.stamp, settings, ..Input::default() };
+        let input = Input {
+            path: path.clone(),
+            kind: JOB.into(),
+            size_bytes: stale.bytes as i64,
+            stamp: stale.stamp,
+            settings,
+            ..Input::default()
+        };
         let loaded = archive::load(&stale.path, cluster, &self.budget, (site.limits.job_mib as usize) << 20);
         self.observer.advance(stale.bytes);
         let mut job = match loaded {
@@ -106,15 +120,28 @@ impl<'a> Reader<'a> {
             Err(fault) => {
                 // A stamp that no file has makes the next run try again.
                 let input = Input { stamp: if fault.passing { 0 } else { stale.stamp }, ..input };
-                return Read { input, rows: None, reject: Some(journal::reject(&fault)), warnings: Warnings::default() };
+                return Read {
+                    input,
+                    rows: None,
+                    reject: Some(journal::reject(&fault)),
+                    warnings: Warnings::default(),
+                };
             }
         };
         let name = job.meta.cluster.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| cluster.name.clone());
         let mut rows = job.rows(&name, site.metrics.samples);
         (rows.run.path, rows.run.stamp) = (path, stale.stamp);
         let (first_time, last_time) = rows.run.span().map(|span| (Time(span.start), Time(span.end))).unzip();
-        let input = Input { rows: 1, clusters: vec![name], sha256: Some(job.sha256.as_str().into()), first_time, last_time, ..input };
-        let findings = (!self.forgotten.holds_job(&rows.run)).then(|| self.config.rules.judge_archived(&mut job, &rows.run, site.metrics.edges));
+        let input = Input {
+            rows: 1,
+            clusters: vec![name],
+            sha256: Some(job.sha256.as_str().into()),
+            first_time,
+            last_time,
+            ..input
+        };
+        let findings = (!self.forgotten.holds_job(&rows.run))
+            .then(|| self.config.rules.judge_archived(&mut job, &rows.run, site.metrics.edges));
         Read { input, rows: findings.map(|findings| (rows, findings)), reject: None, warnings: job.warnings }
     }
 }
@@ -155,7 +182,8 @@ impl PieceRows {
             for (index, file) in piece.files.iter_mut().enumerate() {
                 file.bytes = std::fs::read(folder.join(index.to_string()))?;
             }
-            (piece.runs, piece.energy, piece.findings) = (small(folder, &SOURCE_RUNS)?, small(folder, &SOURCE_ENERGY)?, small(folder, &SOURCE_FINDINGS)?);
+            (piece.runs, piece.energy, piece.findings) =
+                (small(folder, &SOURCE_RUNS)?, small(folder, &SOURCE_ENERGY)?, small(folder, &SOURCE_FINDINGS)?);
             (piece.inputs, piece.rejects) = (small(folder, &INPUTS)?, small(folder, &REJECTS)?);
             piece.runs.iter_mut().for_each(crate::runs::complete);
             Ok(piece)

@@ -22,7 +22,11 @@ pub fn is_the_users(heading: &str) -> bool {
 
 fn listed(users: &Avoidable, least_share: f64) -> Vec<(&str, f64)> {
     let least = users.values().sum::<f64>() * least_share;
-    let mut listed: Vec<_> = users.iter().filter(|(_, kwh)| **kwh > 0.0 && **kwh >= least).map(|(user, kwh)| (user.as_str(), *kwh)).collect();
+    let mut listed: Vec<_> = users
+        .iter()
+        .filter(|(_, kwh)| **kwh > 0.0 && **kwh >= least)
+        .map(|(user, kwh)| (user.as_str(), *kwh))
+        .collect();
     listed.sort_by(|a, b| b.1.total_cmp(&a.1));
     listed.truncate(MOST_USERS);
     listed
@@ -41,9 +45,17 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
     let (waste, findings) = (lake.read_period(&DAILY_WASTE, month)?, lake.read_period(&DAILY_FINDINGS, month)?);
     let (mut rows, mut cards) = (Vec::new(), Vec::new());
     for (user, kwh) in listed(users, least) {
-        let mut own: Vec<&DailyWaste> = waste.iter().filter(|row| row.user_name.as_deref() == Some(user) && is_the_users(&row.waste_heading) && row.avoidable_kwh > Some(0.0)).collect();
+        let mut own: Vec<&DailyWaste> = waste
+            .iter()
+            .filter(|row| {
+                row.user_name.as_deref() == Some(user)
+                    && is_the_users(&row.waste_heading)
+                    && row.avoidable_kwh > Some(0.0)
+            })
+            .collect();
         own.sort_by(|a, b| b.avoidable_kwh.unwrap_or(0.0).total_cmp(&a.avoidable_kwh.unwrap_or(0.0)));
-        let cause = largest(sums(&own, |row| row.waste_heading.as_str(), |row| [row.avoidable_kwh])).unwrap_or_default();
+        let cause =
+            largest(sums(&own, |row| row.waste_heading.as_str(), |row| [row.avoidable_kwh])).unwrap_or_default();
         let account = largest(sums(&own, |row| row.account.as_deref(), |row| [row.avoidable_kwh])).flatten();
         let [cpu_hours, gpu_hours] = total(&own, |row| [row.cpu_hours, row.gpu_hours]);
         let by_rank = (0..3).flat_map(|rank| own.iter().filter_map(move |row| row.example_ids.split(' ').nth(rank)));
@@ -51,16 +63,39 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         let before = history.avoidable(lake, month.plus(-1))?.and_then(|users| users.get(user).copied());
         let mut last_listed = None;
         for earlier in (1..=MONTHS_BACK).map(|back| month.plus(-back)) {
-            if history.avoidable(lake, earlier)?.is_some_and(|users| listed(users, least).iter().any(|(other, _)| *other == user)) {
+            if history
+                .avoidable(lake, earlier)?
+                .is_some_and(|users| listed(users, least).iter().any(|(other, _)| *other == user))
+            {
                 last_listed = Some(earlier.to_string());
                 break;
             }
         }
         let change = share(before.map(|before| kwh - before), before);
-        rows.push(data![user, account, heading_name(cause), kwh, cpu_hours, gpu_hours, examples.clone(), change, last_listed.as_deref().unwrap_or("never")]);
+        rows.push(data![
+            user,
+            account,
+            heading_name(cause),
+            kwh,
+            cpu_hours,
+            gpu_hours,
+            examples.clone(),
+            change,
+            last_listed.as_deref().unwrap_or("never")
+        ]);
         let (tag, text) = advice(lake, &findings, user, cause);
-        let size = format!("{} avoidable, {} of all users'", page.numbers.energy(kwh), page.numbers.percent(share(kwh, users.values().sum::<f64>())));
-        cards.push(Advice { title: shown(user), tag: shown(tag), size, about: shown(&format!("Jobs {examples}")), text: shown(&text) });
+        let size = format!(
+            "{} avoidable, {} of all users'",
+            page.numbers.energy(kwh),
+            page.numbers.percent(share(kwh, users.values().sum::<f64>()))
+        );
+        cards.push(Advice {
+            title: shown(user),
+            tag: shown(tag),
+            size,
+            about: shown(&format!("Jobs {examples}")),
+            text: shown(&text),
+        });
     }
     if rows.is_empty() {
         page.document.overview.push(Block::hint("No user has avoidable energy with evidence in this month."));
@@ -86,10 +121,21 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
 
 /// The message of the user's largest finding, or else what the cause calls for.
 fn advice<'a>(lake: &Lake, findings: &'a [DailyFinding], user: &str, cause: &'a str) -> (&'a str, String) {
-    let own = findings.iter().filter(|row| row.user_name.as_deref() == Some(user) && !matches!(row.tag.as_str(), "short_job" | "loose_walltime"));
+    let own = findings.iter().filter(|row| {
+        row.user_name.as_deref() == Some(user) && !matches!(row.tag.as_str(), "short_job" | "loose_walltime")
+    });
     match own.max_by(|a, b| a.it_kwh.unwrap_or(0.0).total_cmp(&b.it_kwh.unwrap_or(0.0))) {
-        _ if cause == "failed" => (cause, "Most of the loss is in runs that failed. Try changes in a short, small job first, and write checkpoints.".into()),
-        Some(row) => (&row.tag, format!("Job {}: {}", row.example_id, row.example_message.as_deref().unwrap_or(rule_title(lake, &row.tag)))),
-        None => (cause, "The jobs left much of what they held unused. Ask for less with --ntasks, --gpus and --mem.".into()),
+        _ if cause == "failed" => (
+            cause,
+            "Most of the loss is in runs that failed. Try changes in a short, small job first, and write checkpoints."
+                .into(),
+        ),
+        Some(row) => (
+            &row.tag,
+            format!("Job {}: {}", row.example_id, row.example_message.as_deref().unwrap_or(rule_title(lake, &row.tag))),
+        ),
+        None => {
+            (cause, "The jobs left much of what they held unused. Ask for less with --ntasks, --gpus and --mem.".into())
+        }
     }
 }

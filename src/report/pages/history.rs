@@ -26,7 +26,9 @@ pub struct History {
 impl History {
     pub fn read(lake: &Lake) -> Result<Self> {
         let mut figures = BTreeMap::<Month, Vec<MonthFigure>>::new();
-        lake.read_all(&MONTH_FIGURES)?.into_iter().for_each(|row| figures.entry(row.month.month()).or_default().push(row));
+        lake.read_all(&MONTH_FIGURES)?
+            .into_iter()
+            .for_each(|row| figures.entry(row.month.month()).or_default().push(row));
         let avoidable = figures.keys().map(|&month| (month, OnceLock::new())).collect();
         Ok(Self { figures, revisions: lake.read_all(&REVISIONS)?, avoidable })
     }
@@ -61,7 +63,10 @@ impl History {
 
     /// The share of the month's energy that rests on a meter, or else on the nodes' sensors.
     pub fn measured_share(&self, month: Month) -> Option<f64> {
-        let (metered, of_jobs) = (self.value(month, "metered_share").unwrap_or(0.0), share(self.value(month, "measured_job_kwh"), self.value(month, "it_kwh"))?);
+        let (metered, of_jobs) = (
+            self.value(month, "metered_share").unwrap_or(0.0),
+            share(self.value(month, "measured_job_kwh"), self.value(month, "it_kwh"))?,
+        );
         // Rounded, so that the noise of a sum does not leave a sliver estimated.
         Some(((metered + (1.0 - metered) * of_jobs.min(1.0)) * 1e9).round() / 1e9)
     }
@@ -71,11 +76,20 @@ impl History {
         let Some(cell) = self.avoidable.get(&month) else { return Ok(None) };
         if cell.get().is_none() {
             let (mut users, period) = (Avoidable::new(), month.to_string());
-            lake.scan(&DAILY_WASTE, &["user_name", "waste_heading", "avoidable_kwh"], |file| file.part.period == period, |row| {
-                if let Some((user, kwh)) = row.user_name.zip(row.avoidable_kwh).filter(|_| super::contacts::is_the_users(&row.waste_heading)) {
-                    *users.entry(user).or_default() += kwh;
-                }
-            })?;
+            lake.scan(
+                &DAILY_WASTE,
+                &["user_name", "waste_heading", "avoidable_kwh"],
+                |file| file.part.period == period,
+                |row| {
+                    if let Some((user, kwh)) = row
+                        .user_name
+                        .zip(row.avoidable_kwh)
+                        .filter(|_| super::contacts::is_the_users(&row.waste_heading))
+                    {
+                        *users.entry(user).or_default() += kwh;
+                    }
+                },
+            )?;
             cell.get_or_init(|| users);
         }
         Ok(cell.get())
@@ -84,10 +98,21 @@ impl History {
     /// The thirteen months up to `last`, with the estimated part hatched.
     pub fn chart(&self, page: &mut Page, last: Month) -> Block {
         let months: Vec<Month> = last.plus(-12).through(last).collect();
-        let part = |of: fn(f64) -> f64| months.iter().map(|&month| Some(self.value(month, "co2e_kg")? * of(self.measured_share(month).unwrap_or(0.0)))).collect();
-        let known: Vec<(Month, f64)> = months.iter().filter_map(|&month| Some((month, self.value(month, "co2e_kg")?))).collect();
+        let part = |of: fn(f64) -> f64| {
+            months
+                .iter()
+                .map(|&month| Some(self.value(month, "co2e_kg")? * of(self.measured_share(month).unwrap_or(0.0))))
+                .collect()
+        };
+        let known: Vec<(Month, f64)> =
+            months.iter().filter_map(|&month| Some((month, self.value(month, "co2e_kg")?))).collect();
         let caption = match known.iter().max_by(|a, b| a.1.total_cmp(&b.1)) {
-            Some((month, kg)) if known.len() > 1 => format!("Of these {} months, {} emitted the most: {}.", known.len(), month.name(), page.numbers.mass(*kg)),
+            Some((month, kg)) if known.len() > 1 => format!(
+                "Of these {} months, {} emitted the most: {}.",
+                known.len(),
+                month.name(),
+                page.numbers.mass(*kg)
+            ),
             _ => "This is the first month on record.".into(),
         };
         page.chart(Columns {

@@ -9,16 +9,32 @@ use crate::tables::{FACTORS, JOBS, REJECTS};
 use crate::text::counted;
 
 pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Result<Document> {
-    page.head("Cluster ledger", "Reports", [clusters_in(&lake.clusters()), format!("{} in the lake", counted(lake.row_count(JOBS.name), "job"))]);
+    page.head(
+        "Cluster ledger",
+        "Reports",
+        [clusters_in(&lake.clusters()), format!("{} in the lake", counted(lake.row_count(JOBS.name), "job"))],
+    );
     if lake.row_count(REJECTS.name) > 0 {
-        page.document.notice(Tone::Bad, "Some input could not be read", &format!("The nightly summary lists {}.", counted(lake.row_count(REJECTS.name), "reject")), "");
+        page.document.notice(
+            Tone::Bad,
+            "Some input could not be read",
+            &format!("The nightly summary lists {}.", counted(lake.row_count(REJECTS.name), "reject")),
+            "",
+        );
     }
     let link = |text: &str, target: &str| Datum::Link(text.into(), target.into());
     let pages = [
-        data![link("Nightly summary", "summary.html"), "The last seven days: how full the machine was, which nodes stand out, and what to tell job owners"],
+        data![
+            link("Nightly summary", "summary.html"),
+            "The last seven days: how full the machine was, which nodes stand out, and what to tell job owners"
+        ],
         data![link("Hardware", "hardware.html"), "Each partition's nodes, limits and GPUs"],
     ];
-    page.document.overview.push(page.table(&Data::new("", &[("Report", Unit::Text), ("What it answers", Unit::Text)], pages)));
+    page.document.overview.push(page.table(&Data::new(
+        "",
+        &[("Report", Unit::Text), ("What it answers", Unit::Text)],
+        pages,
+    )));
     let Some(last) = history.months().next_back() else {
         page.document.overview.push(Block::hint("No input has a date yet, so there is no monthly report."));
         return Ok(page.document);
@@ -27,10 +43,32 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Resul
     let rows = history.months().rev().map(|month| {
         let (value, (status, tone)) = (|name| history.value(month, name), history.status(month));
         let name = link(&month.name(), &format!("{month}/sustainability.html"));
-        data![name, Datum::Toned(status, tone), value("days"), value("runs"), value("facility_kwh"), value("co2e_kg"), history.measured_share(month)]
+        data![
+            name,
+            Datum::Toned(status, tone),
+            value("days"),
+            value("runs"),
+            value("facility_kwh"),
+            value("co2e_kg"),
+            history.measured_share(month)
+        ]
     });
-    let columns = [("Month", Unit::Text), ("Status", Unit::Text), ("Days", Unit::Count), ("Runs", Unit::Count), ("Facility energy", Unit::Energy), ("Emissions", Unit::Mass), ("Measured", Unit::Percent)];
-    let blocks = vec![page.table(&Data::new("", &columns, rows).top(usize::MAX).with_meter(5)), history.chart(&mut page, last)];
-    page.document.section("months", "Sustainability reports", "A month is provisional until `sledger close` makes it final.", blocks);
+    let columns = [
+        ("Month", Unit::Text),
+        ("Status", Unit::Text),
+        ("Days", Unit::Count),
+        ("Runs", Unit::Count),
+        ("Facility energy", Unit::Energy),
+        ("Emissions", Unit::Mass),
+        ("Measured", Unit::Percent),
+    ];
+    let blocks =
+        vec![page.table(&Data::new("", &columns, rows).top(usize::MAX).with_meter(5)), history.chart(&mut page, last)];
+    page.document.section(
+        "months",
+        "Sustainability reports",
+        "A month is provisional until `sledger close` makes it final.",
+        blocks,
+    );
     Ok(page.document)
 }

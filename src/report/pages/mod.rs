@@ -52,15 +52,22 @@ pub struct Columns<'a> {
 impl<'a> Page<'a> {
     pub fn new(site: &'a Site, prefix: &str) -> Self {
         let settings = &site.settings.report;
-        let numbers = Numbers { thousands: settings.thousands_separator.clone(), decimal: settings.decimal_separator.clone() };
-        let footer = format!("Made by sledger {}. Days and months are those of {}. Unknown reads n/a.", env!("CARGO_PKG_VERSION"), site.zone.iana_name().unwrap_or("UTC"));
+        let numbers =
+            Numbers { thousands: settings.thousands_separator.clone(), decimal: settings.decimal_separator.clone() };
+        let footer = format!(
+            "Made by sledger {}. Days and months are those of {}. Unknown reads n/a.",
+            env!("CARGO_PKG_VERSION"),
+            site.zone.iana_name().unwrap_or("UTC")
+        );
         Self { site, numbers, document: Document { footer, ..Document::default() }, prefix: prefix.into(), charts: 0 }
     }
 
     /// `about` follows the organisation's name below the title.
     fn head(&mut self, kind: &str, title: &str, about: impl IntoIterator<Item = String>) {
-        let parts: Vec<String> = self.site.settings.organisation.iter().cloned().chain(about).filter(|part| !part.is_empty()).collect();
-        (self.document.kind, self.document.title, self.document.subtitle) = (kind.into(), super::shown(title), super::shown(&parts.join(" · ")));
+        let parts: Vec<String> =
+            self.site.settings.organisation.iter().cloned().chain(about).filter(|part| !part.is_empty()).collect();
+        (self.document.kind, self.document.title, self.document.subtitle) =
+            (kind.into(), super::shown(title), super::shown(&parts.join(" · ")));
     }
 
     fn table(&self, data: &Data) -> Block {
@@ -78,16 +85,32 @@ impl<'a> Page<'a> {
         chart.series.retain(|(.., values)| values.iter().any(|value| value.is_some_and(|value| value != 0.0)));
         let total = |at: usize| known_sum(chart.series.iter().map(|(.., values)| values[at]));
         let (factor, unit) = chart.unit.scale((0..chart.labels.len()).filter_map(total).fold(0.0, f64::max));
-        let columns: Vec<_> = [(chart.label_name, Unit::Text)].into_iter().chain(chart.series.iter().map(|(name, ..)| (*name, chart.unit))).collect();
-        let row = |at: usize| [Datum::from(chart.labels[at].clone())].into_iter().chain(chart.series.iter().map(|(.., values)| values[at].into())).collect();
-        let data = Data::new("", &columns, (0..chart.labels.len()).filter(|&at| total(at).is_some()).map(row)).top(usize::MAX).with_meter(1);
+        let columns: Vec<_> = [(chart.label_name, Unit::Text)]
+            .into_iter()
+            .chain(chart.series.iter().map(|(name, ..)| (*name, chart.unit)))
+            .collect();
+        let row = |at: usize| {
+            [Datum::from(chart.labels[at].clone())]
+                .into_iter()
+                .chain(chart.series.iter().map(|(.., values)| values[at].into()))
+                .collect()
+        };
+        let data = Data::new("", &columns, (0..chart.labels.len()).filter(|&at| total(at).is_some()).map(row))
+            .top(usize::MAX)
+            .with_meter(1);
         self.charts += 1;
         let plot = Plot {
             id: self.charts,
             description: &format!("{}. {}", chart.title, chart.caption),
             height: if chart.as_line { 140.0 } else { 200.0 },
             labels: &chart.labels,
-            series: chart.series.iter().map(|(_, class, values)| (*class, values.iter().map(|value| value.map(|value| value * factor)).collect())).collect(),
+            series: chart
+                .series
+                .iter()
+                .map(|(_, class, values)| {
+                    (*class, values.iter().map(|value| value.map(|value| value * factor)).collect())
+                })
+                .collect(),
             as_line: chart.as_line,
             tick: &|value| self.numbers.exact(value),
             total: &|value| self.numbers.plain(value),
@@ -95,7 +118,12 @@ impl<'a> Page<'a> {
         Block::Chart(Chart {
             title: super::shown(chart.title),
             unit: if unit.is_empty() { chart.unit_name } else { unit }.into(),
-            legend: chart.series.iter().filter(|_| !chart.as_line).map(|(name, class, _)| ((*name).to_owned(), *class)).collect(),
+            legend: chart
+                .series
+                .iter()
+                .filter(|_| !chart.as_line)
+                .map(|(name, class, _)| ((*name).to_owned(), *class))
+                .collect(),
             svg: plot.draw(),
             table: data.shown(&self.numbers),
             caption: chart.caption,
@@ -104,7 +132,8 @@ impl<'a> Page<'a> {
 
     /// Names each built-in default in use, with the key that replaces it.
     fn notice_defaults<'f>(&mut self, factors: impl IntoIterator<Item = &'f Factor>) {
-        let used: BTreeMap<&Text, &Factor> = factors.into_iter().filter(|factor| factor.is_default).map(|factor| (&factor.key, factor)).collect();
+        let used: BTreeMap<&Text, &Factor> =
+            factors.into_iter().filter(|factor| factor.is_default).map(|factor| (&factor.key, factor)).collect();
         let describe = |factor: &&Factor| match factor.key.as_str() {
             "memory_mib" => "no memory where its size is not known (`memory_mib`)".to_owned(),
             "carbon.pue" => format!("a PUE of {} (`carbon.pue`)", self.numbers.exact(factor.value)),
@@ -112,13 +141,22 @@ impl<'a> Page<'a> {
         };
         if !used.is_empty() {
             let list = used.values().map(describe).collect::<Vec<_>>().join(", ");
-            self.document.notice(Tone::Warn, "Default factors in use", "", &format!("These figures assume {list}. Set those keys in the pipeline file for the site's own."));
+            self.document.notice(
+                Tone::Warn,
+                "Default factors in use",
+                "",
+                &format!("These figures assume {list}. Set those keys in the pipeline file for the site's own."),
+            );
         }
     }
 }
 
 /// Sums `amounts` over the rows that share a key, in the order of the keys.
-fn sums<R, K: Ord, const N: usize>(rows: impl IntoIterator<Item = R>, key: impl Fn(&R) -> K, amounts: impl Fn(&R) -> [Option<f64>; N]) -> BTreeMap<K, [Option<f64>; N]> {
+fn sums<R, K: Ord, const N: usize>(
+    rows: impl IntoIterator<Item = R>,
+    key: impl Fn(&R) -> K,
+    amounts: impl Fn(&R) -> [Option<f64>; N],
+) -> BTreeMap<K, [Option<f64>; N]> {
     let mut groups = BTreeMap::new();
     for row in rows {
         let sums = groups.entry(key(&row)).or_insert([None; N]);
@@ -127,7 +165,10 @@ fn sums<R, K: Ord, const N: usize>(rows: impl IntoIterator<Item = R>, key: impl 
     groups
 }
 
-fn total<R, const N: usize>(rows: impl IntoIterator<Item = R>, amounts: impl Fn(&R) -> [Option<f64>; N]) -> [Option<f64>; N] {
+fn total<R, const N: usize>(
+    rows: impl IntoIterator<Item = R>,
+    amounts: impl Fn(&R) -> [Option<f64>; N],
+) -> [Option<f64>; N] {
     sums(rows, |_| (), amounts).remove(&()).unwrap_or([None; N])
 }
 

@@ -28,7 +28,12 @@ pub fn escape(text: &str) -> String {
 
 pub fn markdown(document: &Document) -> String {
     let status = document.status.as_ref().map(|(status, _)| format!(" · **{}**", escape(status))).unwrap_or_default();
-    let mut page = format!("# {}: {}\n\nFor {}{status}\n", escape(&document.kind), escape(&document.title), escape(&document.subtitle));
+    let mut page = format!(
+        "# {}: {}\n\nFor {}{status}\n",
+        escape(&document.kind),
+        escape(&document.title),
+        escape(&document.subtitle)
+    );
     for notice in &document.notices {
         let words = [escape(&notice.text), notice.prose.clone()].into_iter().filter(|words| !words.is_empty());
         let _ = writeln!(page, "\n> **{}.** {}", escape(&notice.title), words.collect::<Vec<_>>().join(" "));
@@ -39,7 +44,13 @@ pub fn markdown(document: &Document) -> String {
     page.push_str(if document.figures.is_empty() { "" } else { "\n" });
     for figure in &document.figures {
         let notes = if figure.notes.is_empty() { String::new() } else { format!(" ({})", figure.notes.join("; ")) };
-        let _ = writeln!(page, "- {}: **{}**{}", escape(&figure.label), escape(format!("{} {}", figure.value, figure.unit).trim()), escape(&notes));
+        let _ = writeln!(
+            page,
+            "- {}: **{}**{}",
+            escape(&figure.label),
+            escape(format!("{} {}", figure.value, figure.unit).trim()),
+            escape(&notes)
+        );
     }
     document.overview.iter().for_each(|one| block(&mut page, one));
     for section in &document.sections {
@@ -58,12 +69,27 @@ fn block(page: &mut String, one: &Block) {
         Block::Pair { blocks } => return blocks.iter().for_each(|one| block(page, one)),
         Block::Text { text } => escape(text) + "\n",
         Block::Hint { prose } => format!("{prose}\n"),
-        Block::Facts { facts } => facts.iter().map(|(name, value)| format!("- **{}:** {}\n", escape(name), escape(value))).collect(),
-        Block::Table(data) => title(&data.title) + &table(data) + &data.csv.as_ref().map(|file| format!("\nIn full: [CSV]({file})\n")).unwrap_or_default(),
+        Block::Facts { facts } => {
+            facts.iter().map(|(name, value)| format!("- **{}:** {}\n", escape(name), escape(value))).collect()
+        }
+        Block::Table(data) => {
+            title(&data.title)
+                + &table(data)
+                + &data.csv.as_ref().map(|file| format!("\nIn full: [CSV]({file})\n")).unwrap_or_default()
+        }
         Block::Chart(chart) => format!("{}{}\n\n{}", title(&chart.title), escape(&chart.caption), table(&chart.table)),
         Block::Code { title: name, code } => format!("{}```sql\n{code}\n```\n", title(name)),
         Block::Advice { cards } => (cards.iter())
-            .map(|card| format!("- **{}** ({}): {}.\n  {}: {}\n", escape(&card.title), escape(&card.tag), escape(&card.size), escape(&card.about), escape(&card.text)))
+            .map(|card| {
+                format!(
+                    "- **{}** ({}): {}.\n  {}: {}\n",
+                    escape(&card.title),
+                    escape(&card.tag),
+                    escape(&card.size),
+                    escape(&card.about),
+                    escape(&card.text)
+                )
+            })
             .collect(),
     };
     let _ = write!(page, "\n{text}");
@@ -78,19 +104,36 @@ pub fn table(table: &Table) -> String {
         (_, Some(link)) => format!("[{}]({link})", escape(&cell.text)),
         _ => escape(&cell.text),
     };
-    let header = table.headings.iter().map(|heading| escape(&if heading.unit.is_empty() { heading.name.clone() } else { format!("{} ({})", heading.name, heading.unit) }));
-    let mut rows: Vec<Vec<String>> = [header.collect()].into_iter().chain(table.rows.iter().map(|row| row.iter().map(cell).collect())).collect();
-    for (at, _) in table.headings.iter().enumerate().filter(|(at, _)| table.rows.iter().any(|row| row[*at].meter.is_some())) {
+    let header = table.headings.iter().map(|heading| {
+        escape(&if heading.unit.is_empty() {
+            heading.name.clone()
+        } else {
+            format!("{} ({})", heading.name, heading.unit)
+        })
+    });
+    let mut rows: Vec<Vec<String>> =
+        [header.collect()].into_iter().chain(table.rows.iter().map(|row| row.iter().map(cell).collect())).collect();
+    for (at, _) in
+        table.headings.iter().enumerate().filter(|(at, _)| table.rows.iter().any(|row| row[*at].meter.is_some()))
+    {
         let without_meter = rows.iter_mut().skip(1).zip(&table.rows).filter(|(_, cells)| cells[at].meter.is_none());
         without_meter.for_each(|(row, _)| row[at].push_str(&" ".repeat(METER_WIDTH + 1)));
     }
     // One very long name must not pad every other row.
-    let widths: Vec<usize> = (0..table.headings.len()).map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0).clamp(3, 80)).collect();
-    let rule = table.headings.iter().zip(&widths).map(|(heading, width)| "-".repeat(width - 1) + if heading.is_number { ":" } else { "-" });
+    let widths: Vec<usize> = (0..table.headings.len())
+        .map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0).clamp(3, 80))
+        .collect();
+    let rule = table
+        .headings
+        .iter()
+        .zip(&widths)
+        .map(|(heading, width)| "-".repeat(width - 1) + if heading.is_number { ":" } else { "-" });
     rows.insert(1, rule.collect());
     let padded = |(at, text): (usize, &String)| {
         let padding = " ".repeat(widths[at].saturating_sub(text.width()));
         if table.headings[at].is_number { format!("{padding}{text}") } else { format!("{text}{padding}") }
     };
-    rows.iter().map(|row| format!("| {} |\n", row.iter().enumerate().map(padded).collect::<Vec<_>>().join(" | "))).collect()
+    rows.iter()
+        .map(|row| format!("| {} |\n", row.iter().enumerate().map(padded).collect::<Vec<_>>().join(" | ")))
+        .collect()
 }

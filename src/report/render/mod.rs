@@ -44,6 +44,7 @@ pub fn escape(text: &str) -> String {
             '>' => escaped.push_str("&gt;"),
             '"' => escaped.push_str("&quot;"),
             '\'' => escaped.push_str("&#39;"),
+            other if other.is_control() && other != '\n' => escaped.push(' '),
             other => escaped.push(other),
         }
     }
@@ -53,5 +54,9 @@ pub fn escape(text: &str) -> String {
 /// A field of text as in RFC 4180, which no spreadsheet takes for a formula.
 pub fn csv_text(text: &str) -> String {
     let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r', '\0']) { "'" } else { "" };
-    if text.contains([',', '"', '\n', '\r', ';']) { format!("\"{guard}{}\"", text.replace('"', "\"\"")) } else { format!("{guard}{text}") }
+    if text.contains([',', '"', '\n', '\r', ';']) {
+        format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    } else {
+        format!("{guard}{text}")
+    }
 }

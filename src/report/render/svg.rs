@@ -29,53 +29,103 @@ fn open(description: &str, height: f64) -> String {
 /// A round step that divides the axis into at most four.
 fn step(largest: f64) -> f64 {
     let power = 10_f64.powf((largest / 4.0).log10().floor());
-    [1.0, 2.0, 2.5, 5.0].into_iter().map(|factor| factor * power).find(|step| step * 4.0 >= largest).unwrap_or(10.0 * power)
+    [1.0, 2.0, 2.5, 5.0]
+        .into_iter()
+        .map(|factor| factor * power)
+        .find(|step| step * 4.0 >= largest)
+        .unwrap_or(10.0 * power)
 }
 
 /// On a narrow screen the labels of class `minor` are hidden.
 fn label_row(svg: &mut String, labels: &[String], y: f64) {
     let (every, width) = (labels.len().div_ceil(16), 100.0 / labels.len() as f64);
-    let major = every * labels.len().div_ceil(every).div_ceil(if labels.iter().all(|label| label.len() <= 3) { 8 } else { 4 });
+    let major =
+        every * labels.len().div_ceil(every).div_ceil(if labels.iter().all(|label| label.len() <= 3) { 8 } else { 4 });
     for (index, label) in labels.iter().enumerate().filter(|(index, _)| index % every == 0) {
         let class = if index % major == 0 { "" } else { " minor" };
-        let _ = write!(svg, r#"<text class="mid{class}" x="{:.2}%" y="{y}">{}</text>"#, (index as f64 + 0.5) * width, escape(label));
+        let _ = write!(
+            svg,
+            r#"<text class="mid{class}" x="{:.2}%" y="{y}">{}</text>"#,
+            (index as f64 + 0.5) * width,
+            escape(label)
+        );
     }
 }
 
 impl Plot<'_> {
     pub fn draw(&self) -> String {
-        let totals: Vec<Option<f64>> = (0..self.labels.len()).map(|at| crate::carbon::known_sum(self.series.iter().map(|(_, values)| values[at].map(|value| value.max(0.0))))).collect();
-        let largest = Some(totals.iter().flatten().fold(0.0, |most: f64, total| most.max(*total))).filter(|&most| most > 0.0).unwrap_or(1.0);
+        let totals: Vec<Option<f64>> = (0..self.labels.len())
+            .map(|at| {
+                crate::carbon::known_sum(self.series.iter().map(|(_, values)| values[at].map(|value| value.max(0.0))))
+            })
+            .collect();
+        let largest = Some(totals.iter().flatten().fold(0.0, |most: f64, total| most.max(*total)))
+            .filter(|&most| most > 0.0)
+            .unwrap_or(1.0);
         let (step, base, width) = (step(largest), self.height - LABEL_ROOM, 100.0 / self.labels.len().max(1) as f64);
         let ticks = (largest / step - 1e-9).ceil();
         let y = |value: f64| base - (base - TOP) * value / (ticks * step);
         let mut svg = open(self.description, self.height);
-        let _ = write!(svg, r#"<defs><pattern id="h{}" width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect class="wash" width="6" height="6"/><rect class="s1" width="2" height="6"/></pattern></defs>"#, self.id);
+        let _ = write!(
+            svg,
+            r#"<defs><pattern id="h{}" width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect class="wash" width="6" height="6"/><rect class="s1" width="2" height="6"/></pattern></defs>"#,
+            self.id
+        );
         for value in (0..=ticks as usize).map(|tick| tick as f64 * step) {
             let (y, class) = (y(value).round() + 0.5, if value == 0.0 { "axis" } else { "grid" });
-            let _ = write!(svg, r#"<line class="{class}" x1="0" x2="100%" y1="{y}" y2="{y}"/><text class="end" x="-8" y="{}">{}</text>"#, y + 4.0, (self.tick)(value));
+            let _ = write!(
+                svg,
+                r#"<line class="{class}" x1="0" x2="100%" y1="{y}" y2="{y}"/><text class="end" x="-8" y="{}">{}</text>"#,
+                y + 4.0,
+                (self.tick)(value)
+            );
         }
         for (at, total) in totals.iter().enumerate().filter_map(|(at, total)| Some((at, (*total)?))) {
             let middle = (at as f64 + 0.5) * width;
             let title = format!("<title>{}: {}</title>", escape(&self.labels[at]), (self.total)(total));
             if self.as_line {
                 if let Some(before) = at.checked_sub(1).and_then(|before| totals[before]) {
-                    let _ = write!(svg, r#"<line class="trend" x1="{:.2}%" y1="{:.1}" x2="{middle:.2}%" y2="{:.1}"/>"#, middle - width, y(before), y(total));
+                    let _ = write!(
+                        svg,
+                        r#"<line class="trend" x1="{:.2}%" y1="{:.1}" x2="{middle:.2}%" y2="{:.1}"/>"#,
+                        middle - width,
+                        y(before),
+                        y(total)
+                    );
                 }
-                let _ = write!(svg, r#"<circle class="s2" cx="{middle:.2}%" cy="{:.1}" r="3">{title}</circle>"#, y(total));
+                let _ =
+                    write!(svg, r#"<circle class="s2" cx="{middle:.2}%" cy="{:.1}" r="3">{title}</circle>"#, y(total));
                 continue;
             }
             let (mut below, bar) = (0.0, (width * 0.72).min(12.0));
             let _ = write!(svg, "<g>{title}");
-            for (class, value) in self.series.iter().filter_map(|(class, values)| Some((*class, values[at].filter(|&value| value > 0.0)?))) {
-                let paint = if class == HATCHED { format!(r#"class="bar" fill="url(#h{})""#, self.id) } else { format!(r#"class="bar {class}""#) };
+            for (class, value) in self
+                .series
+                .iter()
+                .filter_map(|(class, values)| Some((*class, values[at].filter(|&value| value > 0.0)?)))
+            {
+                let paint = if class == HATCHED {
+                    format!(r#"class="bar" fill="url(#h{})""#, self.id)
+                } else {
+                    format!(r#"class="bar {class}""#)
+                };
                 let (top, bottom) = (y(below + value), y(below));
-                let _ = write!(svg, r#"<rect {paint} x="{:.2}%" width="{bar:.2}%" y="{top:.1}" height="{:.1}"/>"#, middle - bar / 2.0, bottom - top);
+                let _ = write!(
+                    svg,
+                    r#"<rect {paint} x="{:.2}%" width="{bar:.2}%" y="{top:.1}" height="{:.1}"/>"#,
+                    middle - bar / 2.0,
+                    bottom - top
+                );
                 below += value;
             }
             svg.push_str("</g>");
             if self.labels.len() <= 13 {
-                let _ = write!(svg, r#"<text class="mid value minor" x="{middle:.2}%" y="{:.1}">{}</text>"#, y(total) - 5.0, (self.total)(total));
+                let _ = write!(
+                    svg,
+                    r#"<text class="mid value minor" x="{middle:.2}%" y="{:.1}">{}</text>"#,
+                    y(total) - 5.0,
+                    (self.total)(total)
+                );
             }
         }
         label_row(&mut svg, self.labels, self.height - 6.0);
@@ -88,11 +138,17 @@ pub type Heat = (Option<f64>, bool);
 
 pub fn heat_map(description: &str, columns: &[String], rows: &[(String, Vec<Heat>)]) -> String {
     const ROW: f64 = 17.0;
-    let (mut svg, width) = (open(description, LABEL_ROOM + ROW * rows.len() as f64), 100.0 / columns.len().max(1) as f64);
+    let (mut svg, width) =
+        (open(description, LABEL_ROOM + ROW * rows.len() as f64), 100.0 / columns.len().max(1) as f64);
     label_row(&mut svg, columns, 14.0);
     for (index, (name, cells)) in rows.iter().enumerate() {
         let y = LABEL_ROOM + ROW * index as f64;
-        let _ = write!(svg, r#"<text class="end" x="-8" y="{}">{}</text>"#, y + 12.0, escape(&crate::text::shorten(name, 15)));
+        let _ = write!(
+            svg,
+            r#"<text class="end" x="-8" y="{}">{}</text>"#,
+            y + 12.0,
+            escape(&crate::text::shorten(name, 15))
+        );
         for (at, (share, is_down)) in cells.iter().enumerate() {
             let level = share.map(|share| (share.clamp(0.0, 1.0) * 4.999) as u8);
             let (class, text) = match (level, is_down) {
@@ -101,7 +157,11 @@ pub fn heat_map(description: &str, columns: &[String], rows: &[(String, Vec<Heat
                 (None, _) => ("qn".into(), "n/a".into()),
             };
             let (x, middle) = (at as f64 * width, (at as f64 + 0.5) * width);
-            let _ = write!(svg, r#"<g class="{class}"><rect x="{x:.2}%" y="{y}" width="{width:.2}%" height="{ROW}"/><text x="{middle:.2}%" y="{}">{text}</text></g>"#, y + 12.0);
+            let _ = write!(
+                svg,
+                r#"<g class="{class}"><rect x="{x:.2}%" y="{y}" width="{width:.2}%" height="{ROW}"/><text x="{middle:.2}%" y="{}">{text}</text></g>"#,
+                y + 12.0
+            );
         }
     }
     svg + "</svg>"

@@ -41,9 +41,10 @@ impl Alignment {
 
     pub fn names<'a>(&self, header: &'a str) -> Vec<&'a str> {
         match self {
-            Self::Ruled(columns) => {
-                columns.iter().map(|at| header.get(at.start..at.end.min(header.len())).unwrap_or_default().trim()).collect()
-            }
+            Self::Ruled(columns) => columns
+                .iter()
+                .map(|at| header.get(at.start..at.end.min(header.len())).unwrap_or_default().trim())
+                .collect(),
             _ => header.split_whitespace().collect(),
         }
     }
@@ -54,7 +55,9 @@ pub fn cut_at(bytes: &[u8], columns: &[Range<usize>]) -> (String, Cells) {
     let (mut text, mut cells) = (String::new(), Cells::new());
     for column in columns {
         let start = text.len();
-        text.push_str(&lenient_utf8(bytes.get(column.start..column.end.min(bytes.len())).unwrap_or_default().trim_ascii()));
+        text.push_str(&lenient_utf8(
+            bytes.get(column.start..column.end.min(bytes.len())).unwrap_or_default().trim_ascii(),
+        ));
         cells.push(start..text.len());
     }
     (text, cells)
@@ -113,11 +116,15 @@ fn ruled_row(bytes: &[u8], ruled: &Cells, columns: &Columns, lines: &mut Lines) 
     let mut bytes = bytes.to_vec();
     let width = ruled.last().map_or(0, |last| last.end) + 1;
     let ends_in_text = |length: usize| {
-        ruled.iter().zip(&columns.fields).any(|(at, field)| field.is_free_text() && (at.start..at.end).contains(&length))
+        ruled
+            .iter()
+            .zip(&columns.fields)
+            .any(|(at, field)| field.is_free_text() && (at.start..at.end).contains(&length))
     };
     // A line break in a name takes up one byte of its column, and the row goes on below.
     while ends_in_text(bytes.len())
-        && let Some(next) = lines.peek(0)?.filter(|next| !next.bytes.is_empty() && bytes.len() + next.bytes.len() < width)
+        && let Some(next) =
+            lines.peek(0)?.filter(|next| !next.bytes.is_empty() && bytes.len() + next.bytes.len() < width)
     {
         bytes = [&bytes[..], b"\n", &next.bytes].concat();
         lines.skip(1);
@@ -169,5 +176,7 @@ fn padded_row(bytes: &[u8], header: &Cells, columns: &Columns) -> Row {
     let width = |at: usize| if at == last && gapless { 20 } else { positions[at].len() };
     let cut: Vec<usize> = (0..=last).filter(|&at| cells[at].len() == width(at)).collect();
     let sound = (0..=last).all(|at| cut.contains(&at) || columns.fields[at].fits(&text[cells[at].clone()]));
-    sound.then_some((text, cells, cut)).ok_or_else(|| "the row does not line up with the header; dump with `sledger collect`".into())
+    sound
+        .then_some((text, cells, cut))
+        .ok_or_else(|| "the row does not line up with the header; dump with `sledger collect`".into())
 }

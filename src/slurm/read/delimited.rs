@@ -50,15 +50,22 @@ fn for_each_position(bytes: &[u8], byte: u8, mut visit: impl FnMut(usize)) {
 
 /// Joins surplus cells into the free-text column that they must have come from.
 pub fn mend(columns: &Columns, text: &str, cells: &[Range<usize>]) -> Result<Cells, String> {
-    let wrong = || format!("the row has {} fields and the header has {}; {KEEP_SEPARATORS}", cells.len(), columns.fields.len());
+    let wrong =
+        || format!("the row has {} fields and the header has {}; {KEEP_SEPARATORS}", cells.len(), columns.fields.len());
     let surplus = cells.len().checked_sub(columns.fields.len()).filter(|&surplus| surplus > 0).ok_or_else(wrong)?;
     let free = columns.fields.iter().enumerate().filter(|(_, field)| field.is_free_text());
-    let joined = |at: usize| [&cells[..at], std::slice::from_ref(&(cells[at].start..cells[at + surplus].end)), &cells[at + surplus + 1..]].concat();
-    let mut ways: Vec<_> = free.map(|(at, field)| (*field, joined(at))).filter(|(_, way)| columns.fit(text, way)).collect();
+    let joined = |at: usize| {
+        [&cells[..at], std::slice::from_ref(&(cells[at].start..cells[at + surplus].end)), &cells[at + surplus + 1..]]
+            .concat()
+    };
+    let mut ways: Vec<_> =
+        free.map(|(at, field)| (*field, joined(at))).filter(|(_, way)| columns.fit(text, way)).collect();
     let could_be = |wanted: Field| ways.iter().any(|(field, _)| *field == wanted);
     // No directory has 0x1F in its name, but one can have a bar.
     if could_be(Field::Name) && could_be(Field::WorkDir) && !text.contains('\x1f') {
-        return Err(format!("a separator stands in the name or in the directory, and nothing says which; {KEEP_SEPARATORS}"));
+        return Err(format!(
+            "a separator stands in the name or in the directory, and nothing says which; {KEEP_SEPARATORS}"
+        ));
     }
     ways.sort_by_key(|(field, _)| *field != Field::Name);
     ways.into_iter().next().map(|(_, way)| way).ok_or_else(wrong)
@@ -72,11 +79,18 @@ struct Splitter<'a> {
     quoted: bool,
 }
 
-pub fn read(reader: &mut Reader, lines: &mut Lines, table: &Table, separator: &str, trailing: bool) -> Result<(), Stop> {
+pub fn read(
+    reader: &mut Reader,
+    lines: &mut Lines,
+    table: &Table,
+    separator: &str,
+    trailing: bool,
+) -> Result<(), Stop> {
     let quoted = matches!(separator, "," | ";" | "\t") || table.header.starts_with('"');
     let splitter = Splitter { columns: &table.columns, separator, trailing, quoted };
     let width = table.columns.fields.len();
-    let ends_in_text = matches!(table.columns.fields.last(), Some(Field::Name | Field::Comment | Field::Reason)) && !trailing;
+    let ends_in_text =
+        matches!(table.columns.fields.last(), Some(Field::Name | Field::Comment | Field::Reason)) && !trailing;
     let (mut line, mut cells) = (Line::default(), Cells::new());
     while reader.next_line(lines, &mut line)? {
         let mut text = lenient_utf8(&line.bytes);
@@ -84,7 +98,10 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, table: &Table, separator: &s
         // Nearly every row of jobs starts with a digit, and needs none of these looks.
         if !whole || !text.starts_with(|c: char| c.is_ascii_digit()) {
             let raw = lenient_utf8(&line.bytes);
-            if raw == table.header || raw.chars().all(|c| separator.contains(c)) || (cells.len() < width && reader.is_note(&raw)) {
+            if raw == table.header
+                || raw.chars().all(|c| separator.contains(c))
+                || (cells.len() < width && reader.is_note(&raw))
+            {
                 continue;
             }
             if let Some(other) = header::detect(&raw, "").filter(|_| !table.columns.fit(&text, &cells)) {
@@ -121,20 +138,25 @@ impl Splitter<'_> {
     #[inline]
     fn split(&self, text: &mut std::borrow::Cow<str>, cells: &mut Cells) -> bool {
         let width = self.columns.fields.len();
-        if self.quoted && text.contains('"') && let Some(unquoted) = self.unquote(text, cells) {
+        if self.quoted
+            && text.contains('"')
+            && let Some(unquoted) = self.unquote(text, cells)
+        {
             *text = unquoted.into();
         } else {
             split(text, self.separator, cells);
         }
         let closed = cells.len() > width && cells.pop_if(|last| text[last.clone()].trim_ascii().is_empty()).is_some();
-        let open_text = self.trailing && !closed && self.columns.fields.last().is_some_and(|field| field.is_free_text());
+        let open_text =
+            self.trailing && !closed && self.columns.fields.last().is_some_and(|field| field.is_free_text());
         cells.len() >= width && !(open_text && cells.len() == width)
     }
 
     #[cold]
     fn unquote(&self, text: &str, cells: &mut Cells) -> Option<String> {
         let mut csv = csv::ReaderBuilder::new();
-        let mut csv = csv.has_headers(false).delimiter(*self.separator.as_bytes().first()?).from_reader(text.as_bytes());
+        let mut csv =
+            csv.has_headers(false).delimiter(*self.separator.as_bytes().first()?).from_reader(text.as_bytes());
         let record = csv.records().next()?.ok()?;
         *cells = (0..record.len()).filter_map(|index| record.range(index)).collect();
         Some(record.as_slice().to_owned())
@@ -169,16 +191,23 @@ impl Splitter<'_> {
     }
 
     /// Adds to the last cell the lines below that hold no separator, and cannot be the start of a row or a note.
-    fn take_continuation(&self, text: &mut std::borrow::Cow<str>, cells: &mut Cells, lines: &mut Lines) -> Result<(), Stop> {
+    fn take_continuation(
+        &self,
+        text: &mut std::borrow::Cow<str>,
+        cells: &mut Cells,
+        lines: &mut Lines,
+    ) -> Result<(), Stop> {
         while let Some(next) = lines.peek(0)?
             && memchr::memmem::find(&next.bytes, self.separator.as_bytes()).is_none()
             && !next.overlong
             && text.len() < MOST_LINE_BYTES
         {
             let more = lenient_utf8(&next.bytes);
-            let is_message = ["sacct:", "squeue:", "sinfo:", "slurm_", "#", "CLUSTER: "].iter().any(|start| more.starts_with(start));
+            let is_message =
+                ["sacct:", "squeue:", "sinfo:", "slurm_", "#", "CLUSTER: "].iter().any(|start| more.starts_with(start));
             let is_date = super::date_line(&more, &jiff::tz::TimeZone::UTC).is_some();
-            if more.trim().is_empty() || is_message || is_date || values::job_id(&more).is_some() || more.contains('|') {
+            if more.trim().is_empty() || is_message || is_date || values::job_id(&more).is_some() || more.contains('|')
+            {
                 break;
             }
             *text = format!("{text}\n{more}").into();

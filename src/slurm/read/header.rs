@@ -17,7 +17,10 @@ pub struct Table {
 
 pub enum Layout {
     /// `trailing`: the separator also follows the last cell.
-    Delimited { separator: String, trailing: bool },
+    Delimited {
+        separator: String,
+        trailing: bool,
+    },
     Aligned(Alignment),
 }
 
@@ -50,7 +53,8 @@ pub fn detect(line: &str, next: &str) -> Option<Table> {
         return None;
     }
     let shouting = !line.chars().any(|c| c.is_ascii_lowercase());
-    let candidates = [Kind::Sacct, Kind::Squeue, Kind::Sinfo].map(|kind| (kind, Columns::named(kind, names.iter().copied())));
+    let candidates =
+        [Kind::Sacct, Kind::Squeue, Kind::Sinfo].map(|kind| (kind, Columns::named(kind, names.iter().copied())));
     let known = |columns: &Columns| columns.fields.iter().filter(|&&field| field != Field::Other).count();
     // sacct's headers are in mixed case and the others' in capitals, which settles a tie.
     let (kind, columns) = (candidates.into_iter())
@@ -69,11 +73,14 @@ pub fn declared(kind: Kind, columns: &str) -> Columns {
 pub fn for_headerless(line: &str, declared_columns: &[(Kind, String)]) -> Option<Table> {
     declared_columns.iter().find_map(|(kind, names)| {
         let columns = declared(*kind, names);
-        let fits = |cells: Vec<Range<usize>>| columns.fit(line, &cells) || delimited::mend(&columns, line, &cells).is_ok();
-        let punctuation: String = line.chars().skip_while(|c| *c != '|').take_while(char::is_ascii_punctuation).take(2).collect();
+        let fits =
+            |cells: Vec<Range<usize>>| columns.fit(line, &cells) || delimited::mend(&columns, line, &cells).is_ok();
+        let punctuation: String =
+            line.chars().skip_while(|c| *c != '|').take_while(char::is_ascii_punctuation).take(2).collect();
         let delimited = ["\x1f", "|", &punctuation, "\t", ";", ","].into_iter().find_map(|separator| {
             let mut cells = Vec::new();
-            (!separator.is_empty() && line.contains(separator)).then(|| delimited::split(line, separator, &mut cells))?;
+            (!separator.is_empty() && line.contains(separator))
+                .then(|| delimited::split(line, separator, &mut cells))?;
             let trailing = cells.len() > columns.fields.len() && cells.pop_if(|last| Range::is_empty(last)).is_some();
             fits(cells).then(|| Layout::Delimited { separator: separator.to_owned(), trailing })
         });

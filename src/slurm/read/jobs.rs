@@ -93,13 +93,23 @@ fn composed_id(record: &Record, id: JobId) -> Option<String> {
     if id.job.contains(['_', '+']) {
         None
     } else if let (Some(array), Some(task)) = (number(Field::ArrayJobId), number(Field::ArrayTaskId)) {
-        Some(if task.bytes().all(|byte| byte.is_ascii_digit()) { format!("{array}_{task}") } else { format!("{array}_[{task}]") })
+        Some(if task.bytes().all(|byte| byte.is_ascii_digit()) {
+            format!("{array}_{task}")
+        } else {
+            format!("{array}_[{task}]")
+        })
     } else {
         Some(format!("{}+{}", number(Field::HetJobId).filter(|&het| het != "0")?, number(Field::HetJobOffset)?))
     }
 }
 
-fn sighting(reader: &Reader, record: &Record, id: JobId, tres: Option<Tres>, source: &'static str) -> Result<Job, String> {
+fn sighting(
+    reader: &Reader,
+    record: &Record,
+    id: JobId,
+    tres: Option<Tres>,
+    source: &'static str,
+) -> Result<Job, String> {
     let place = if record.has(Field::NodeList) { Field::NodeList } else { Field::NodeListOrReason };
     let hosts = if record.raw(place).starts_with('(') { None } else { record.hosts(place)? };
     let mut job = Job {
@@ -138,7 +148,8 @@ fn time_limit(record: &Record) -> Result<Option<i64>, String> {
 
 fn resources(job: &mut Job, record: &Record, tres: Option<Tres>, hosts: Option<i64>) -> Result<(), String> {
     // A job that waits may ask for a range, as in `2-4`.
-    let count = |field| record.parse(field, |cell| values::count(cell).or_else(|| values::count(cell.split_once('-')?.0)));
+    let count =
+        |field| record.parse(field, |cell| values::count(cell).or_else(|| values::count(cell.split_once('-')?.0)));
     let tres = match tres {
         None => record.parse(Field::RequestedTres, values::tres)?,
         allocated => allocated,
@@ -163,7 +174,8 @@ fn resources(job: &mut Job, record: &Record, tres: Option<Tres>, hosts: Option<i
     })?;
     let requested = requested.and_then(|(bytes, gb, times)| Some((bytes.checked_mul(times?)?, gb * times? as f64)));
     job.requested_decimal_gb = requested.map(|(_, gb)| gb);
-    job.memory_bytes = listed(|tres| tres.memory_bytes).or(requested.map(|(bytes, _)| bytes)).filter(|&bytes| bytes > 0);
+    job.memory_bytes =
+        listed(|tres| tres.memory_bytes).or(requested.map(|(bytes, _)| bytes)).filter(|&bytes| bytes > 0);
     Ok(())
 }
 
@@ -183,7 +195,13 @@ fn elapsed(record: &Record, cpus: Option<i64>) -> Result<Option<i64>, String> {
 
 /// `allocated` says whether the job has resources, if the record shows that.
 fn times(job: &mut Job, record: &Record, reader: &Reader, allocated: Option<bool>) -> Result<(), String> {
-    let time = |field| if record.raw(field) == "NONE" { Ok(None) } else { record.parse(field, |cell| values::time(cell, &reader.zone)) };
+    let time = |field| {
+        if record.raw(field) == "NONE" {
+            Ok(None)
+        } else {
+            record.parse(field, |cell| values::time(cell, &reader.zone))
+        }
+    };
     let (submit, start, end) = (time(Field::Submit)?, time(Field::Start)?, time(Field::End)?);
     job.elapsed_s = elapsed(record, job.cpus)?;
     job.submit_time = submit.map(|[first, _]| first);

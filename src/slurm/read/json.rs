@@ -118,7 +118,8 @@ pub fn read(reader: &mut Reader, bytes: &[u8]) -> Result<(), Stop> {
     let source = text::lenient_utf8(bytes);
     let refuse = |why: String| Stop::Refused(format!("cannot read this JSON: {why}; dump it again"));
     crate::json::check_depth(bytes).map_err(refuse)?;
-    let document: indexmap::IndexMap<String, &RawValue> = serde_json::from_str(&source).map_err(|error| refuse(error.to_string()))?;
+    let document: indexmap::IndexMap<String, &RawValue> =
+        serde_json::from_str(&source).map_err(|error| refuse(error.to_string()))?;
     let parse = |raw: &RawValue| serde_json::from_str::<Value>(raw.get()).unwrap_or_default();
     let (list, items) = (["jobs", "nodes", "sinfo", "partitions"].into_iter())
         .find_map(|list| Some((list, serde_json::from_str::<Vec<&RawValue>>(document.get(list)?.get()).ok()?)))
@@ -149,12 +150,14 @@ pub fn read(reader: &mut Reader, bytes: &[u8]) -> Result<(), Stop> {
 fn accounted(reader: &mut Reader, job: &Value, line: usize) -> Result<(), Stop> {
     reader.summary.kind = Kind::Sacct;
     let parent = |path| number(job, path).filter(|&id| id != 0);
-    let id = match (parent("/array/job_id"), find(job, "/array/task"), number(job, "/array/task_id"), parent("/het/job_id")) {
-        (Some(array), Some(tasks), ..) if !tasks.starts_with("0x") => format!("{array}_[{tasks}]"),
-        (Some(array), _, Some(task), _) => format!("{array}_{task}"),
-        (.., Some(het)) => format!("{het}+{}", number(job, "/het/job_offset").unwrap_or(0)),
-        _ => find(job, "/job_id").unwrap_or_default(),
-    };
+    let id =
+        match (parent("/array/job_id"), find(job, "/array/task"), number(job, "/array/task_id"), parent("/het/job_id"))
+        {
+            (Some(array), Some(tasks), ..) if !tasks.starts_with("0x") => format!("{array}_[{tasks}]"),
+            (Some(array), _, Some(task), _) => format!("{array}_{task}"),
+            (.., Some(het)) => format!("{het}+{}", number(job, "/het/job_offset").unwrap_or(0)),
+            _ => find(job, "/job_id").unwrap_or_default(),
+        };
     let steps = job.get("steps").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     let cpu_micros = |of: &Value| {
         let part = |path| number(of, path).unwrap_or(0).clamp(0, 1 << 40);
@@ -162,7 +165,9 @@ fn accounted(reader: &mut Reader, job: &Value, line: usize) -> Result<(), Stop> 
     };
     // Some releases leave the job's own total at 0.
     let micros = cpu_micros(job).max(steps.iter().map(cpu_micros).fold(0, i64::saturating_add));
-    let joules = |of: &Value| tres_list(of, "/tres/allocated").split(',').find_map(|item| item.strip_prefix("energy=").map(str::to_owned));
+    let joules = |of: &Value| {
+        tres_list(of, "/tres/allocated").split(',').find_map(|item| item.strip_prefix("energy=").map(str::to_owned))
+    };
     let mut pairs = fields(job, ACCOUNTED);
     pairs.push(Field::JobId, &id);
     pairs.push(Field::Tres, &tres_list(job, "/tres/allocated"));
@@ -173,7 +178,10 @@ fn accounted(reader: &mut Reader, job: &Value, line: usize) -> Result<(), Stop> 
     for step in steps {
         let name = find(step, "/step/id/step_id /step/id").unwrap_or_default();
         let mut pairs = fields(step, STEP);
-        pairs.push(Field::JobId, &format!("{id}.{}", name.rsplit('.').next().filter(|name| !name.is_empty()).unwrap_or("0")));
+        pairs.push(
+            Field::JobId,
+            &format!("{id}.{}", name.rsplit('.').next().filter(|name| !name.is_empty()).unwrap_or("0")),
+        );
         let largest = tres_list(step, "/tres/requested/max");
         pairs.push(Field::MaxRss, largest.split(',').find_map(|item| item.strip_prefix("mem=")).unwrap_or_default());
         pairs.push(Field::UsageTotal, &tres_list(step, "/tres/requested/total"));
@@ -219,7 +227,10 @@ fn node(reader: &mut Reader, node: &Value, line: usize) -> Result<(), Stop> {
 }
 
 fn partition(reader: &mut Reader, partition: &Value, line: usize) -> Result<(), Stop> {
-    let pairs = fields(partition, &[(Field::TimeLimit, "/maximums/time /max_time_limit"), (Field::NodeList, "/nodes/configured /nodes")]);
+    let pairs = fields(
+        partition,
+        &[(Field::TimeLimit, "/maximums/time /max_time_limit"), (Field::NodeList, "/nodes/configured /nodes")],
+    );
     let outcome = pairs.with_record(|record| {
         let name = find(partition, "/name").ok_or("the partition has no name; dump it again")?;
         let node_list = record.hosts(Field::NodeList)?.map(|(list, _)| list.into());

@@ -73,7 +73,8 @@ const PARTITION: &[(&str, Field)] = &[
 ];
 
 /// Values that run to the end of their line, unless the whole record is on one.
-const TO_LINE_END: &[&str] = &["jobname", "command", "workdir", "comment", "admincomment", "stdout", "stderr", "stdin", "os"];
+const TO_LINE_END: &[&str] =
+    &["jobname", "command", "workdir", "comment", "admincomment", "stdout", "stderr", "stdin", "os"];
 const MOST_INCLUDES: usize = 8;
 
 type Values = HashMap<String, String>;
@@ -118,7 +119,13 @@ pub fn read(reader: &mut Reader, lines: &mut Lines) -> Result<(), Stop> {
     Ok(())
 }
 
-fn read_records(reader: &mut Reader, lines: &mut Lines, conf: &mut Conf, folder: &Path, depth: usize) -> Result<(), Stop> {
+fn read_records(
+    reader: &mut Reader,
+    lines: &mut Lines,
+    conf: &mut Conf,
+    folder: &Path,
+    depth: usize,
+) -> Result<(), Stop> {
     let mut line = Line::default();
     while reader.next_line(lines, &mut line)? {
         let mut text = lenient_utf8(&line.bytes).into_owned();
@@ -151,9 +158,13 @@ fn read_records(reader: &mut Reader, lines: &mut Lines, conf: &mut Conf, folder:
 fn include(reader: &mut Reader, conf: &mut Conf, path: PathBuf, line: usize, depth: usize) -> Result<(), Stop> {
     // A copy of slurm.conf still names the files where the original had them.
     let beside = reader.source.path().zip(path.file_name()).map(|(own, name)| own.with_file_name(name));
-    let found = beside.into_iter().chain([path.clone()]).rev().find(|path| path.is_file()).filter(|_| depth < MOST_INCLUDES);
+    let found =
+        beside.into_iter().chain([path.clone()]).rev().find(|path| path.is_file()).filter(|_| depth < MOST_INCLUDES);
     let Some(found) = found else {
-        return reader.reject(line, format!("cannot include {}; put it beside this file, or dump `scontrol show node`", path.display()));
+        return reader.reject(
+            line,
+            format!("cannot include {}; put it beside this file, or dump `scontrol show node`", path.display()),
+        );
     };
     let folder = found.parent().map(Path::to_owned).unwrap_or_default();
     read_records(reader, &mut Lines::open(&Source::File(found))?, conf, &folder, depth + 1)
@@ -173,7 +184,8 @@ fn pairs(text: &str) -> Values {
             let is_name = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/:_".contains(&byte));
             is_name && key.starts_with(|c: char| c.is_ascii_alphabetic()) && line[at + key.len()..].starts_with('=')
         };
-        let mut starts = std::iter::once(0).chain(line.match_indices([' ', '\t']).map(|(at, _)| at + 1)).filter(|&at| is_key(at));
+        let mut starts =
+            std::iter::once(0).chain(line.match_indices([' ', '\t']).map(|(at, _)| at + 1)).filter(|&at| is_key(at));
         let mut start = starts.next();
         while let Some((key, rest)) = start.and_then(|at| line[at..].split_once('=')) {
             let key = key.to_ascii_lowercase();
@@ -187,7 +199,9 @@ fn pairs(text: &str) -> Values {
                 _ => starts.find(|&at| at >= quoted_to.unwrap_or(0)),
             };
             let value = line[from..start.unwrap_or(line.len())].trim_end();
-            values.entry(key).or_insert_with(|| if quoted_to.is_some() { value.trim_matches('"') } else { value }.to_owned());
+            values
+                .entry(key)
+                .or_insert_with(|| if quoted_to.is_some() { value.trim_matches('"') } else { value }.to_owned());
         }
     }
     values
@@ -217,25 +231,38 @@ fn record(reader: &mut Reader, conf: &mut Conf, text: &str, line: usize) -> Resu
             defaults.extend(values.drain());
             return None;
         }
-        let inherited = defaults.iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(builtin.iter().copied());
+        let inherited =
+            defaults.iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(builtin.iter().copied());
         for (key, value) in inherited {
             values.entry(key.into()).or_insert_with(|| value.into());
         }
         Some(values)
     };
     match key.as_str() {
-        "jobid" if !values.contains_key("jobstate") => reader.reject(line, "the job's record is cut short; dump it again")?,
+        "jobid"
+            if !values.contains_key("jobstate")
+                && (values.contains_key("userid") || !values.contains_key("jobname")) =>
+        {
+            reader.reject(line, "the job's record is cut short; dump it again")?
+        }
         "jobid" => fields(&values, JOB).with_record(|record| reader.record(Kind::Squeue, record, line))?,
         "nodename" if !is_live && text.to_ascii_lowercase().contains(" name=") => conf.gres.push((line, values)),
         "nodename" => {
-            let Some(mut node) = inherit(values, &mut conf.node_defaults, &[("gres", "(null)"), ("memspeclimit", "0")]) else { return Ok(()) };
+            let Some(mut node) = inherit(values, &mut conf.node_defaults, &[("gres", "(null)"), ("memspeclimit", "0")])
+            else {
+                return Ok(());
+            };
             if !is_live {
                 configured_node(&mut node);
             }
             fields(&node, NODE).with_record(|record| reader.record(Kind::Sinfo, record, line))?;
         }
         "partitionname" => {
-            let Some(mut partition) = inherit(values, &mut conf.partition_defaults, &[("maxtime", "UNLIMITED"), ("shared", "NO")]) else { return Ok(()) };
+            let Some(mut partition) =
+                inherit(values, &mut conf.partition_defaults, &[("maxtime", "UNLIMITED"), ("shared", "NO")])
+            else {
+                return Ok(());
+            };
             if let Some(list) = partition.get_mut("nodes") {
                 *list = resolve_sets(list, conf, reader);
             }
@@ -249,7 +276,9 @@ fn record(reader: &mut Reader, conf: &mut Conf, text: &str, line: usize) -> Resu
         }
         "nodeset" => {
             let featured = |feature: &String| {
-                let has = |node: &&crate::tables::Node| node.features.iter().any(|all| all.split(',').any(|one| one == feature));
+                let has = |node: &&crate::tables::Node| {
+                    node.features.iter().any(|all| all.split(',').any(|one| one == feature))
+                };
                 hostlist::compress(reader.rows.nodes.iter().filter(has).map(|node| node.node.as_str()))
             };
             let members = values.remove("nodes").or_else(|| values.get("feature").map(featured));
@@ -290,7 +319,8 @@ fn resolve_sets(list: &str, conf: &Conf, reader: &Reader) -> String {
 fn gres_conf(reader: &mut Reader, conf: &Conf) -> Result<(), Stop> {
     let mut by_node = indexmap::IndexMap::<_, (usize, indexmap::IndexMap<&str, i64>)>::new();
     for (line, values) in conf.gres.iter().filter(|(_, values)| values.get("name").is_some_and(|name| name == "gpu")) {
-        let files = values.get("file").and_then(|files| hostlist::len(&files.replace('/', "_")).ok()).map(|files| files as i64);
+        let files =
+            values.get("file").and_then(|files| hostlist::len(&files.replace('/', "_")).ok()).map(|files| files as i64);
         let count = values.get("count").and_then(|count| values::count(count)).or(files).unwrap_or(1);
         let model = values.get("type").map_or("", String::as_str);
         for node in values.get("nodename").and_then(|list| hostlist::expand(list)).unwrap_or_default() {
@@ -298,7 +328,8 @@ fn gres_conf(reader: &mut Reader, conf: &Conf) -> Result<(), Stop> {
         }
     }
     for (node, (line, models)) in by_node {
-        let gres: Vec<_> = models.iter().map(|(model, count)| format!("gpu:{model}:{count}").replace("::", ":")).collect();
+        let gres: Vec<_> =
+            models.iter().map(|(model, count)| format!("gpu:{model}:{count}").replace("::", ":")).collect();
         let mut pairs = Pairs::default();
         pairs.push(Field::NodeList, &node);
         pairs.push(Field::Gres, &gres.join(","));

@@ -32,7 +32,8 @@ use crate::time::Time;
 
 /// Lines searched for a header, below any title.
 const HEAD_LINES: usize = 40;
-const SHARE_ROWS: usize = 8192;
+/// Few enough that a share is still in cache when the sink takes it.
+const SHARE_ROWS: usize = 512;
 /// Past this, a file is not what its header says, and the rest is refused as one.
 const MOST_REJECTS: usize = 100_000;
 const UNKNOWN: &str = "this is not a dump that sledger knows; if it has no header, name its fields in \
@@ -47,7 +48,9 @@ enum Stop {
 
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
-        Self::Refused(format!("cannot be read to its end: {error}; check the file and its permissions, or copy it again"))
+        Self::Refused(format!(
+            "cannot be read to its end: {error}; check the file and its permissions, or copy it again"
+        ))
     }
 }
 
@@ -70,7 +73,9 @@ pub fn read(source: &Source, options: &Options, sink: Sink) -> Result<Summary> {
     if !strays.is_empty() {
         let (_, orphans) = pass(source, options, sink, strays.for_second_pass())?;
         for id in orphans.ids() {
-            summary.warnings.add("steps without a job row were counted and left out", format_args!("{id} in {}", source.name()));
+            summary
+                .warnings
+                .add("steps without a job row were counted and left out", format_args!("{id} in {}", source.name()));
         }
     }
     Ok(summary)
@@ -205,7 +210,9 @@ impl Reader<'_, '_> {
             self.summary.time = time;
         } else {
             let is_filler = |c: char| matches!(c, ' ' | '\t' | '-' | ',' | ';' | '\x1a');
-            return text.starts_with('#') || text.chars().all(is_filler) || (text.starts_with("sep=") && text.len() == 5);
+            return text.starts_with('#')
+                || text.chars().all(is_filler)
+                || (text.starts_with("sep=") && text.len() == 5);
         }
         true
     }
@@ -261,7 +268,8 @@ impl Reader<'_, '_> {
 
     fn hand_over(&mut self) -> Result<(), Stop> {
         self.nodes.clear();
-        match (self.sink)(std::mem::take(&mut self.rows)) {
+        let next = Rows { jobs: Vec::with_capacity(self.rows.jobs.len()), ..Rows::default() };
+        match (self.sink)(std::mem::replace(&mut self.rows, next)) {
             Ok(ControlFlow::Continue(())) => Ok(()),
             other => Err(Stop::Sink(other.map(|_| ()))),
         }

@@ -25,7 +25,14 @@ pub enum Form {
 }
 
 pub fn detect(line: &str) -> Option<Form> {
-    let table = |format, layout| Box::new(Table { kind: Kind::Sinfo, columns: fixed_columns(Kind::Sinfo, format), layout, header: String::new() });
+    let table = |format, layout| {
+        Box::new(Table {
+            kind: Kind::Sinfo,
+            columns: fixed_columns(Kind::Sinfo, format),
+            layout,
+            header: String::new(),
+        })
+    };
     let by_words = |format| table(format, Layout::Aligned(aligned::Alignment::Words));
     let (words, mut bars) = (aligned::words(line), Vec::new());
     delimited::split(line, "|", &mut bars);
@@ -39,7 +46,8 @@ pub fn detect(line: &str) -> Option<Form> {
     } else if has(2, ":") && by_words(GRES).columns.fit(line, &words) {
         Some(Form::Table(by_words(GRES)))
     } else {
-        let makers = ["intel", "amd", "xeon", "epyc", "opteron", "arm", "power", "ampere", "grace", "neoverse", "a64fx", "cpu"];
+        let makers =
+            ["intel", "amd", "xeon", "epyc", "opteron", "arm", "power", "ampere", "grace", "neoverse", "a64fx", "cpu"];
         let (_, model) = processor(line)?;
         makers.iter().any(|maker| model.to_lowercase().contains(maker)).then_some(Form::Processors)
     }
@@ -59,21 +67,31 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, form: Form) -> Result<(), St
         }
         if reader.summary.kind == Kind::Processors {
             let outcome = processor(&text).map(|(host, model)| {
-                reader.rows.nodes.push(Node { cpu_model: Some(model.into()), ..super::nodes::named(reader, None, host) });
+                reader
+                    .rows
+                    .nodes
+                    .push(Node { cpu_model: Some(model.into()), ..super::nodes::named(reader, None, host) });
             });
-            reader.settle(outcome.ok_or_else(|| "expected a host name, a tab and a processor model".into()), line.number)?;
+            reader.settle(
+                outcome.ok_or_else(|| "expected a host name, a tab and a processor model".into()),
+                line.number,
+            )?;
             continue;
         }
         if gqueue_cells(&text).is_none()
-            && let Some(next) = lines.peek(0)?.map(|next| lenient_utf8(&next.bytes)).filter(|next| gqueue_cells(next).is_none())
+            && let Some(next) =
+                lines.peek(0)?.map(|next| lenient_utf8(&next.bytes)).filter(|next| gqueue_cells(next).is_none())
             && gqueue_cells(&format!("{text}\n{next}")).is_some()
         {
             text = format!("{text}\n{next}");
             lines.skip(1);
         }
         match gqueue_cells(&text) {
-            Some(cells) => reader.record(Kind::Squeue, &Record { columns: &columns, text: &text, cells: &cells }, line.number)?,
-            None => reader.reject(line.number, format!("the row does not have gqueue's format, `{GQUEUE}`; dump it again"))?,
+            Some(cells) => {
+                reader.record(Kind::Squeue, &Record { columns: &columns, text: &text, cells: &cells }, line.number)?
+            }
+            None => reader
+                .reject(line.number, format!("the row does not have gqueue's format, `{GQUEUE}`; dump it again"))?,
         }
     }
     Ok(())
@@ -93,10 +111,13 @@ fn gqueue_cells(line: &str) -> Option<Vec<Range<usize>>> {
     }
     (4..words.len()).filter(|&at| is(at, Field::TimeLimit) && is(at + 1, Field::Elapsed)).find_map(|limit| {
         let start = (limit + 3..words.len()).find(|&at| is(at, Field::Start) && is(at + 1, Field::WorkDir))?;
-        let between = |before: usize, after: usize| (words[before].end + 1).min(words[after].start - 1)..words[after].start - 1;
+        let between =
+            |before: usize, after: usize| (words[before].end + 1).min(words[after].start - 1)..words[after].start - 1;
         let (name, place) = (between(3, limit), between(limit + 2, start));
         let tail = [place.clone(), words[start].clone(), words[start + 1].start..line.len()];
-        Field::NodeListOrReason.fits(&line[place]).then(|| [&words[..4], &[name], &words[limit..limit + 3], &tail].concat())
+        Field::NodeListOrReason
+            .fits(&line[place])
+            .then(|| [&words[..4], &[name], &words[limit..limit + 3], &tail].concat())
     })
 }
 
@@ -105,7 +126,9 @@ pub fn node_usage_job(reader: &mut Reader, line: &str, number: usize) -> Result<
     let words: Vec<&str> = line.split_whitespace().skip(1).collect();
     let fields = [Field::NodeList, Field::Partition, Field::State, Field::TresPerNode, Field::Qos, Field::Cpus];
     // A job that waits has no nodes.
-    let Some(fields) = fields.len().checked_sub(words.len()).filter(|&absent| absent <= 1).map(|absent| &fields[absent..]) else {
+    let Some(fields) =
+        fields.len().checked_sub(words.len()).filter(|&absent| absent <= 1).map(|absent| &fields[absent..])
+    else {
         return reader.reject(number, "the row does not have the format `G> %N %P [%t] %b %q %C`; dump it again");
     };
     let mut pairs = Pairs::default();

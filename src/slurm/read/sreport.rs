@@ -69,7 +69,11 @@ pub fn read(reader: &mut Reader, lines: &mut Lines) -> Result<(), Stop> {
             reader.settle(outcome, line.number)?;
         }
     }
-    if report.names.is_empty() { Err(Stop::Refused("the report ends before its header; run sreport again".into())) } else { Ok(()) }
+    if report.names.is_empty() {
+        Err(Stop::Refused("the report ends before its header; run sreport again".into()))
+    } else {
+        Ok(())
+    }
 }
 
 /// From `CPU Minutes`, `TRES Seconds` or `CPU Hours/Percentage of Total`.
@@ -91,7 +95,8 @@ impl Report {
     }
 
     fn row(&self, reader: &mut Reader, bytes: &[u8]) -> Result<(), String> {
-        let (Some((period_start, period_end)), Some((default_tres, resolution_s))) = (self.period, self.unit.clone()) else {
+        let (Some((period_start, period_end)), Some((default_tres, resolution_s))) = (self.period, self.unit.clone())
+        else {
             return Err(NO_TITLE.into());
         };
         let mut cells = self.cells(bytes);
@@ -103,20 +108,27 @@ impl Report {
             cells.drain(at.min(cells.len())..at.min(cells.len()) + cells.len().saturating_sub(self.names.len()));
         }
         if cells.len() != self.names.len() {
-            return Err(format!("the row has {} fields and the header has {}; run sreport again", cells.len(), self.names.len()));
+            return Err(format!(
+                "the row has {} fields and the header has {}; run sreport again",
+                cells.len(),
+                self.names.len()
+            ));
         }
         // Fixed width cuts the names too, as in `Allocate` and `PLND Dow`.
         let all = |start: &'static str| self.names.iter().zip(&cells).filter(move |(name, _)| name.starts_with(start));
         let cell = |start| all(start).next().map(|(_, cell)| cell.as_str()).filter(|cell| !cell.is_empty());
         let seconds = |cell: Option<&str>| {
             let Some(cell) = cell else { return Ok(None) };
-            let amount = cell.split('(').next().and_then(|amount| amount.parse::<i64>().ok()).filter(|&amount| amount >= 0);
+            let amount =
+                cell.split('(').next().and_then(|amount| amount.parse::<i64>().ok()).filter(|&amount| amount >= 0);
             let why = if cell.ends_with('+') { "was cut to the width of its column" } else { "is not an amount" };
             let mend = || format!("`{}` {why}; run `sreport -P -t seconds`", shorten(cell, 40));
             amount.and_then(|amount| amount.checked_mul(resolution_s)).map(Some).ok_or_else(mend)
         };
         if ["cluster", "login", "account"].into_iter().any(|name| cell(name).is_some_and(|cell| cell.ends_with('+'))) {
-            reader.warn("names were cut to the width of their columns, and are kept as printed; `sreport -P` keeps them whole");
+            reader.warn(
+                "names were cut to the width of their columns, and are kept as printed; `sreport -P` keeps them whole",
+            );
         }
         let (cluster, path) = (cell("cluster").unwrap_or_default().into(), reader.path.clone());
         let tres = cell("tres").map_or(default_tres, Text::from);
@@ -126,13 +138,29 @@ impl Report {
         }
         if self.has_users {
             // A row without a login is an account, and repeats the rows of its users.
-            let (Some(user), Some(used_s)) = (cell("login"), seconds(cell("used").or(Some("?")))?) else { return Ok(()) };
+            let (Some(user), Some(used_s)) = (cell("login"), seconds(cell("used").or(Some("?")))?) else {
+                return Ok(());
+            };
             let (account, user_name) = (cell("account").map(Text::from), user.into());
-            let same = |row: &&mut ReportedUsage| (&row.period_start, &row.period_end, &row.cluster, &row.account, &row.user_name, &row.tres) == (&period_start, &period_end, &cluster, &account, &user_name, &tres);
+            let same = |row: &&mut ReportedUsage| {
+                (&row.period_start, &row.period_end, &row.cluster, &row.account, &row.user_name, &row.tres)
+                    == (&period_start, &period_end, &cluster, &account, &user_name, &tres)
+            };
             // From 25.05 a user's account can have a row for each partition.
             match cell("partition").and_then(|_| reader.rows.usage.iter_mut().find(same)) {
                 Some(row) => row.used_s = row.used_s.saturating_add(used_s),
-                None => reader.rows.usage.push(ReportedUsage { period_start, period_end, cluster, account, user_name, tres, used_s, resolution_s, path, ..Default::default() }),
+                None => reader.rows.usage.push(ReportedUsage {
+                    period_start,
+                    period_end,
+                    cluster,
+                    account,
+                    user_name,
+                    tres,
+                    used_s,
+                    resolution_s,
+                    path,
+                    ..Default::default()
+                }),
             }
             return Ok(());
         }

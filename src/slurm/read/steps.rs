@@ -45,7 +45,8 @@ impl Step {
     fn could_be_of(&self, job: &Job) -> bool {
         let (Some(start), Some(span)) = (self.start, job.span().filter(|_| !job.start_inferred)) else { return true };
         // Up to an hour late, for a reading in the hour that repeats.
-        start.0 >= span.start && (!job.is_final() || start.0 <= span.end + if job.state() == "REQUEUED" { 0 } else { 3600 })
+        start.0 >= span.start
+            && (!job.is_final() || start.0 <= span.end + if job.state() == "REQUEUED" { 0 } else { 3600 })
     }
 }
 
@@ -86,15 +87,18 @@ impl Steps {
         self.close(done);
         self.part_resized(&mut job);
         let strays = if self.second_pass { self.strays.get_mut(&job.slurm_id) } else { None };
-        let mine: Vec<Step> = strays.map(|all| all.extract_if(.., |step| step.could_be_of(&job)).collect()).unwrap_or_default();
-        let open = Open { job, peak_unknown: false, has_batch: false, has_parallel: false, took_strays: !mine.is_empty() };
+        let mine: Vec<Step> =
+            strays.map(|all| all.extract_if(.., |step| step.could_be_of(&job)).collect()).unwrap_or_default();
+        let open =
+            Open { job, peak_unknown: false, has_batch: false, has_parallel: false, took_strays: !mine.is_empty() };
         let open = self.open.insert(open);
         mine.iter().for_each(|step| open.feed(step));
     }
 
     /// The second row of a resized job repeats the first's Start and time. It begins at its own Submit.
     fn part_resized(&mut self, job: &mut Job) {
-        let earlier = self.resized.get(&job.slurm_id).filter(|(start, end)| *start == job.start_time && *end < job.end_time);
+        let earlier =
+            self.resized.get(&job.slurm_id).filter(|(start, end)| *start == job.start_time && *end < job.end_time);
         let (first_start, resized_at) = (job.start_time, job.submit_time.max(earlier.and_then(|(_, end)| *end)));
         if let (Some(start), Some(at), Some(span)) = (job.start_time, resized_at, job.span())
             && start < at
@@ -117,7 +121,9 @@ impl Steps {
     }
 
     pub fn close(&mut self, done: &mut Vec<Job>) {
-        let Some(Open { mut job, peak_unknown, has_batch, has_parallel, took_strays }) = self.open.take() else { return };
+        let Some(Open { mut job, peak_unknown, has_batch, has_parallel, took_strays }) = self.open.take() else {
+            return;
+        };
         if peak_unknown {
             job.peak_memory_bytes = None;
         }
@@ -132,7 +138,8 @@ impl Open {
     fn feed(&mut self, step: &Step) {
         let job = &mut self.job;
         job.peak_memory_bytes = job.peak_memory_bytes.max(step.memory_bytes.flatten().filter(|&bytes| bytes > 0));
-        job.max_rss_decimal_gb = [job.max_rss_decimal_gb, step.max_rss_decimal_gb].into_iter().flatten().reduce(f64::max);
+        job.max_rss_decimal_gb =
+            [job.max_rss_decimal_gb, step.max_rss_decimal_gb].into_iter().flatten().reduce(f64::max);
         job.extern_energy_j = job.extern_energy_j.or(step.energy_j);
         job.step_failed |= !step.completed;
         self.peak_unknown |= step.memory_bytes == Some(None);

@@ -55,7 +55,8 @@ pub fn decimal_gb(text: &str, bare_power: i32) -> Option<f64> {
 
 /// Joules, with suffixes in powers of 1000.
 pub fn energy(text: &str) -> Option<i64> {
-    digits(text).or_else(|| with_suffix(text).and_then(|(value, power)| whole(value * 1e3_f64.powi(power.unwrap_or(0)))))
+    digits(text)
+        .or_else(|| with_suffix(text).and_then(|(value, power)| whole(value * 1e3_f64.powi(power.unwrap_or(0)))))
 }
 
 /// ReqMem's size, and what it must be multiplied by: up to Slurm 20.11 it ends in `c` for CPUs or `n` for nodes.

@@ -39,7 +39,9 @@ pub fn len(list: &str) -> Result<usize, &'static str> {
         loop {
             let (plain, bracket) = rest.split_once('[').map_or((rest, None), |(plain, after)| (plain, Some(after)));
             bytes += plain.len() + 1;
-            if bytes > MOST_NAME_BYTES || !plain.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b) || b > 127) {
+            if bytes > MOST_NAME_BYTES
+                || !plain.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b) || b > 127)
+            {
                 return Err(MALFORMED);
             }
             let Some(bracket) = bracket else { break };
@@ -100,7 +102,9 @@ pub fn compress<'a>(hosts: impl IntoIterator<Item = &'a str>) -> String {
         let alone = Range { first: number, last: number, width };
         match groups.last_mut().filter(|(name, ranges)| *name == prefix && !ranges.is_empty()) {
             Some((_, ranges)) => match ranges.last_mut() {
-                Some(r) if r.width == width && r.last + 1 == number && number - r.first < MOST_IN_RANGE => r.last = number,
+                Some(r) if r.width == width && r.last + 1 == number && number - r.first < MOST_IN_RANGE => {
+                    r.last = number
+                }
                 _ => ranges.push(alone),
             },
             None => groups.push((prefix, vec![alone])),

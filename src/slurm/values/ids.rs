@@ -33,7 +33,8 @@ pub fn job_id(text: &str) -> Option<JobId<'_>> {
         Some(b'+') => Some(number + digits(&part[1..])?),
         _ => return None,
     };
-    let is_step = |step: &str| !step.is_empty() && step.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+');
+    let is_step =
+        |step: &str| !step.is_empty() && step.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+');
     step.is_none_or(is_step).then(|| JobId { job: &text[..head.len() + part.len()], number, raw, tasks: Some(1), step })
 }
 

@@ -102,6 +102,9 @@ pub fn node_state(text: &str) -> Option<NodeState> {
         name: name.into(),
         in_service: !out && (responding || busy),
         responding,
-        powered_off: text.contains('~') || has("powered_down") || has("power") || matches!(name, "powered_down" | "future"),
+        powered_off: text.contains('~')
+            || has("powered_down")
+            || has("power")
+            || matches!(name, "powered_down" | "future"),
     })
 }

@@ -8,7 +8,8 @@ use crate::time::{DAY, HOUR, Time};
 
 /// The words for a time limit that is no number.
 pub fn is_no_limit(text: &str) -> bool {
-    is_unlimited(text) || matches!(text, "Partition_Limit" | "Partition_+" | "Partition+" | "NOT_SET" | "INVALID" | "NONE")
+    is_unlimited(text)
+        || matches!(text, "Partition_Limit" | "Partition_+" | "Partition+" | "NOT_SET" | "INVALID" | "NONE")
 }
 
 pub fn is_unlimited(text: &str) -> bool {
@@ -21,7 +22,9 @@ fn clock(text: &str) -> Option<(Option<i64>, [i64; 3], usize)> {
     let (mut days, mut parts, mut count, mut length) = (None, [0_i64; 3], 0, 0);
     for byte in text.bytes() {
         match byte {
-            b'0'..=b'9' if length < 9 => (parts[count], length) = (parts[count] * 10 + i64::from(byte - b'0'), length + 1),
+            b'0'..=b'9' if length < 9 => {
+                (parts[count], length) = (parts[count] * 10 + i64::from(byte - b'0'), length + 1)
+            }
             b':' if length > 0 && count < 2 => (count, length) = (count + 1, 0),
             b'-' if length > 0 && count == 0 && days.is_none() => (days, parts[0], length) = (Some(parts[0]), 0, 0),
             _ => return None,
@@ -91,7 +94,8 @@ fn slurm_layout(text: &str) -> Option<DateTime> {
 /// A time within a file's or folder's name, such as `sinfo-20261225T1026Z.txt` or `2026-12-25_10-26-57`.
 pub fn time_in_name(name: &str, zone: &TimeZone) -> Option<Time> {
     let bytes = name.as_bytes();
-    let starts = (0..bytes.len()).filter(|&at| bytes[at].is_ascii_digit() && (at == 0 || !bytes[at - 1].is_ascii_digit()));
+    let starts =
+        (0..bytes.len()).filter(|&at| bytes[at].is_ascii_digit() && (at == 0 || !bytes[at - 1].is_ascii_digit()));
     starts.into_iter().find_map(|start| {
         let mut rest = &name[start..];
         if rest.bytes().take_while(u8::is_ascii_digit).count() == 10 && rest.starts_with('1') {
@@ -108,7 +112,9 @@ pub fn time_in_name(name: &str, zone: &TimeZone) -> Option<Time> {
         let clock = next().map(|hour| jiff::civil::Time::new(hour, next().unwrap_or(0), next().unwrap_or(0), 0));
         let local = date.to_datetime(clock.and_then(Result::ok).unwrap_or_default());
         let offset = rest.get(..6).into_iter().chain(rest.get(..5)).filter(|offset| offset.starts_with(['+', '-']));
-        if let Some(instant) = offset.filter_map(|offset| format!("{local}{offset}").parse::<jiff::Timestamp>().ok()).next() {
+        if let Some(instant) =
+            offset.filter_map(|offset| format!("{local}{offset}").parse::<jiff::Timestamp>().ok()).next()
+        {
             return Time::plausible(instant.as_second());
         }
         let [time, _] = Time::readings(local, &if rest.starts_with('Z') { TimeZone::UTC } else { zone.clone() })?;

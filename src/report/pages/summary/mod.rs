@@ -46,7 +46,15 @@ impl Week<'_> {
 pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Document> {
     let rejects = lake.read_all(&REJECTS)?;
     if !rejects.is_empty() {
-        page.document.notice(Tone::Bad, "Incomplete data", &format!("{} could not be read; see the last section.", if rejects.len() == 1 { "One file or row".into() } else { format!("{} files or rows", rejects.len()) }), "");
+        page.document.notice(
+            Tone::Bad,
+            "Incomplete data",
+            &format!(
+                "{} could not be read; see the last section.",
+                if rejects.len() == 1 { "One file or row".into() } else { format!("{} files or rows", rejects.len()) }
+            ),
+            "",
+        );
     }
     let newest = history.months().next_back().map(|month| lake.read_period(&PARTITION_DAYS, month)).transpose()?;
     match newest.iter().flatten().map(|row| row.day).max() {
@@ -55,20 +63,44 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Docume
             week(&Week { lake, first, last, span: first.span(zone).hull(last.span(zone)) }, &mut page)?;
         }
         None => {
-            page.head("Nightly summary", "No dated use yet", [clusters_in(&lake.clusters()), counted(lake.row_count(JOBS.name), "job")]);
-            page.document.overview.push(Block::hint("No input says when jobs ran. Dump sacct with Start and End, or let `sledger collect` do it."));
+            page.head(
+                "Nightly summary",
+                "No dated use yet",
+                [clusters_in(&lake.clusters()), counted(lake.row_count(JOBS.name), "job")],
+            );
+            page.document.overview.push(Block::hint(
+                "No input says when jobs ran. Dump sacct with Start and End, or let `sledger collect` do it.",
+            ));
         }
     }
-    let rows = rejects.iter().map(|reject| data![Datum::Code(reject.path.to_string()), reject.line.map_or("whole file".into(), |line| line.to_string()), reject.reason.as_str()]);
-    let table = page.exported("rejects", &Data::new("", &[("File", Unit::Text), ("Line", Unit::Text), ("Cause and mend", Unit::Text)], rows));
-    page.document.section("rejects", "What could not be read", "", vec![if rejects.is_empty() { Block::hint("Every input was read.") } else { table }]);
+    let rows = rejects.iter().map(|reject| {
+        data![
+            Datum::Code(reject.path.to_string()),
+            reject.line.map_or("whole file".into(), |line| line.to_string()),
+            reject.reason.as_str()
+        ]
+    });
+    let table = page.exported(
+        "rejects",
+        &Data::new("", &[("File", Unit::Text), ("Line", Unit::Text), ("Cause and mend", Unit::Text)], rows),
+    );
+    page.document.section(
+        "rejects",
+        "What could not be read",
+        "",
+        vec![if rejects.is_empty() { Block::hint("Every input was read.") } else { table }],
+    );
     Ok(page.document)
 }
 
 fn week(week: &Week, page: &mut Page) -> Result<()> {
     let (fullness, energy) = (week.read(&PARTITION_DAYS, |row| row.day)?, week.read(&DAILY_ENERGY, |row| row.day)?);
     let same_month = week.first.month() == week.last.month();
-    let title = format!("{} to {}", day_name(week.first, if same_month { "%-d" } else { "%-d %B" }), day_name(week.last, "%-d %B %Y"));
+    let title = format!(
+        "{} to {}",
+        day_name(week.first, if same_month { "%-d" } else { "%-d %B" }),
+        day_name(week.last, "%-d %B %Y")
+    );
     let zone = page.site.zone.iana_name().unwrap_or("UTC").to_owned();
     page.head("Nightly summary", &title, [clusters_in(fullness.iter().map(|row| &row.cluster)), zone]);
     page.notice_defaults(&read_months(week.lake, &FACTORS, week.first.month().through(week.last.month()))?);
@@ -77,10 +109,19 @@ fn week(week: &Week, page: &mut Page) -> Result<()> {
     let [kwh, kg] = total(&ledger, |row| [Some(row.kwh), Some(row.co2e_kg)]);
     let [runs, of_jobs] = total(&energy, |row| [Some(row.runs as f64), row.it_kwh]);
     let [measured] = total(energy.iter().filter(|row| row.basis.starts_with("measured")), |row| [row.it_kwh]);
-    let (numbers, is_whole) = (page.numbers.clone(), ledger.iter().any(|row| row.line == "idle" || row.line == "unexplained"));
+    let (numbers, is_whole) =
+        (page.numbers.clone(), ledger.iter().any(|row| row.line == "idle" || row.line == "unexplained"));
     let measured = format!("{} of jobs' energy measured", numbers.percent(share(measured.unwrap_or(0.0), of_jobs)));
-    page.document.figure(if is_whole { "Facility energy" } else { "Energy of jobs, with PUE" }, numbers.parts(kwh, Unit::Energy), [measured]);
-    page.document.figure("Emissions", numbers.parts(kg, Unit::Mass), [format!("at {} g CO2e/kWh", numbers.plain(share(kg.map(|kg| kg * 1000.0), kwh)))]);
+    page.document.figure(
+        if is_whole { "Facility energy" } else { "Energy of jobs, with PUE" },
+        numbers.parts(kwh, Unit::Energy),
+        [measured],
+    );
+    page.document.figure(
+        "Emissions",
+        numbers.parts(kg, Unit::Mass),
+        [format!("at {} g CO2e/kWh", numbers.plain(share(kg.map(|kg| kg * 1000.0), kwh)))],
+    );
     findings::section(week, runs, page)?;
     machine::section(week, &fullness, page)?;
     nodes::section(week, page)?;
@@ -96,10 +137,22 @@ fn week(week: &Week, page: &mut Page) -> Result<()> {
         series: super::sustainability::line_series(&by_day, week.days().collect()),
         as_line: false,
     });
-    let by_basis = sums(&energy, |row| Label::ALL.iter().position(|label| label.name() == row.basis), |row| [Some(row.runs as f64), row.cpu_hours, row.it_kwh]);
-    let rows = by_basis.into_iter().map(|(label, [runs, hours, kwh])| data![label.map(|at| Label::ALL[at].name()), runs, hours, kwh]);
-    let columns = [("Basis", Unit::Text), ("Runs", Unit::Count), ("CPU-hours", Unit::Hours), ("IT energy", Unit::Energy)];
+    let by_basis = sums(
+        &energy,
+        |row| Label::ALL.iter().position(|label| label.name() == row.basis),
+        |row| [Some(row.runs as f64), row.cpu_hours, row.it_kwh],
+    );
+    let rows = by_basis
+        .into_iter()
+        .map(|(label, [runs, hours, kwh])| data![label.map(|at| Label::ALL[at].name()), runs, hours, kwh]);
+    let columns =
+        [("Basis", Unit::Text), ("Runs", Unit::Count), ("CPU-hours", Unit::Hours), ("IT energy", Unit::Energy)];
     let table = page.table(&Data::new("Where the jobs' energy figures come from", &columns, rows).with_total());
-    page.document.section("energy", "Energy and CO2e", "Emissions are location-based. The monthly report has the factors, ranges and checks.", vec![Block::pair([chart, table])]);
+    page.document.section(
+        "energy",
+        "Energy and CO2e",
+        "Emissions are location-based. The monthly report has the factors, ranges and checks.",
+        vec![Block::pair([chart, table])],
+    );
     Ok(())
 }

@@ -23,7 +23,8 @@ const LITTLE: f64 = 0.25;
 type Nodes<'a> = BTreeMap<&'a Text, Vec<&'a NodeDay>>;
 
 fn mean<'a>(days: impl Iterator<Item = &'a &'a NodeDay>) -> Option<f64> {
-    let (sum, count) = days.filter_map(|day| day.utilisation).fold((0.0, 0.0), |(sum, count), share| (sum + share, count + 1.0));
+    let (sum, count) =
+        days.filter_map(|day| day.utilisation).fold((0.0, 0.0), |(sum, count), share| (sum + share, count + 1.0));
     share(sum, count)
 }
 
@@ -40,12 +41,18 @@ pub fn section(week: &Week, page: &mut Page) -> Result<()> {
     days.iter().for_each(|day| clusters.entry(&day.cluster).or_default().entry(&day.node).or_default().push(day));
     let mut seen = BTreeMap::<(Text, Text), Seen>::new();
     let columns = ["time", "cluster", "node", "state", "in_service", "reason", "cpu_load", "overloaded"];
-    week.lake.scan(&NODE_SNAPSHOTS, &columns, |file| file.reaches(week.span), |row| {
-        let node = seen.entry((row.cluster.clone(), row.node.clone())).or_default();
-        (node.snapshots, node.overloaded) = (node.snapshots + 1, node.overloaded + usize::from(row.overloaded == Some(true)));
-        node.highest_load = node.highest_load.into_iter().chain(row.cpu_load).reduce(f64::max);
-        node.last = row;
-    })?;
+    week.lake.scan(
+        &NODE_SNAPSHOTS,
+        &columns,
+        |file| file.reaches(week.span),
+        |row| {
+            let node = seen.entry((row.cluster.clone(), row.node.clone())).or_default();
+            (node.snapshots, node.overloaded) =
+                (node.snapshots + 1, node.overloaded + usize::from(row.overloaded == Some(true)));
+            node.highest_load = node.highest_load.into_iter().chain(row.cpu_load).reduce(f64::max);
+            node.last = row;
+        },
+    )?;
     let (mut rows, mut maps) = (Vec::new(), Vec::new());
     for (cluster, nodes) in &clusters {
         let mut means: Vec<f64> = nodes.values().filter_map(|days| mean(days.iter())).collect();
@@ -54,10 +61,27 @@ pub fn section(week: &Week, page: &mut Page) -> Result<()> {
         for (node, days) in nodes {
             let (used, down) = (mean(days.iter()), days.iter().filter_map(|day| day.down_hours).sum::<f64>());
             let (rank, what, tone, detail) = match seen.get(&((*cluster).clone(), (*node).clone())) {
-                Some(Seen { last, .. }) if !last.in_service => (0, "Out of service", Tone::Bad, [&last.state, &last.reason].into_iter().flatten().map(Text::as_str).collect::<Vec<_>>().join(": ")),
-                Some(seen) if seen.overloaded > 0 => (1, "Overloaded", Tone::Warn, format!("in {} of {}, with a load of up to {}", seen.overloaded, counted(seen.snapshots, "snapshot"), page.numbers.plain(seen.highest_load))),
+                Some(Seen { last, .. }) if !last.in_service => (
+                    0,
+                    "Out of service",
+                    Tone::Bad,
+                    [&last.state, &last.reason].into_iter().flatten().map(Text::as_str).collect::<Vec<_>>().join(": "),
+                ),
+                Some(seen) if seen.overloaded > 0 => (
+                    1,
+                    "Overloaded",
+                    Tone::Warn,
+                    format!(
+                        "in {} of {}, with a load of up to {}",
+                        seen.overloaded,
+                        counted(seen.snapshots, "snapshot"),
+                        page.numbers.plain(seen.highest_load)
+                    ),
+                ),
                 _ if down > 0.0 => (2, "Was down", Tone::Warn, format!("for {}", page.numbers.duration(down * 3600.0))),
-                _ if used.zip(median).is_some_and(|(used, median)| median > 0.2 && used < LITTLE * median) => (3, "Little used", Tone::Warn, format!("the cluster's median is {}", page.numbers.percent(median))),
+                _ if used.zip(median).is_some_and(|(used, median)| median > 0.2 && used < LITTLE * median) => {
+                    (3, "Little used", Tone::Warn, format!("the cluster's median is {}", page.numbers.percent(median)))
+                }
                 _ => continue,
             };
             rows.push((rank, data![node.as_str(), cluster.as_str(), Datum::Toned(what.into(), tone), detail, used]));
@@ -65,14 +89,27 @@ pub fn section(week: &Week, page: &mut Page) -> Result<()> {
         maps.extend(median.filter(|_| maps.len() < MOST_MAPS).map(|median| map(week, cluster, nodes, median, page)));
     }
     rows.sort_by_key(|(rank, _)| *rank);
-    let columns = [("Node", Unit::Text), ("Cluster", Unit::Text), ("What", Unit::Text), ("Detail", Unit::Text), ("CPUs allocated", Unit::Percent)];
+    let columns = [
+        ("Node", Unit::Text),
+        ("Cluster", Unit::Text),
+        ("What", Unit::Text),
+        ("Detail", Unit::Text),
+        ("CPUs allocated", Unit::Percent),
+    ];
     let table = Data::new("", &columns, rows.into_iter().map(|(_, row)| row)).with_meter(4);
     let first = match page.exported("nodes", &table) {
-        _ if maps.is_empty() && table.rows.is_empty() => Block::hint("This needs the nodes' sizes and states: add dumps of `sinfo -N`, which `sledger collect` saves."),
+        _ if maps.is_empty() && table.rows.is_empty() => Block::hint(
+            "This needs the nodes' sizes and states: add dumps of `sinfo -N`, which `sledger collect` saves.",
+        ),
         _ if table.rows.is_empty() => Block::hint("No node stands out."),
         table => table,
     };
-    page.document.section("nodes", "Which nodes stand out", "Nodes that are out of service, past the load limits in `[nodes]`, or far emptier than their peers.", vec![first, Block::pair(maps)]);
+    page.document.section(
+        "nodes",
+        "Which nodes stand out",
+        "Nodes that are out of service, past the load limits in `[nodes]`, or far emptier than their peers.",
+        vec![first, Block::pair(maps)],
+    );
     Ok(())
 }
 
@@ -88,10 +125,26 @@ fn map(week: &Week, cluster: &str, nodes: &Nodes, median: f64, page: &Page) -> B
     };
     let rows: Vec<_> = nodes.chunks(nodes.len().div_ceil(MOST_ROWS)).map(band).collect();
     let cell = |&(share, is_down): &Heat| if is_down { Datum::from("down") } else { share.into() };
-    let columns: Vec<_> = [("Node", Unit::Text)].into_iter().chain(labels.iter().map(|label| (label.as_str(), Unit::Percent))).collect();
-    let table = Data::new("", &columns, rows.iter().map(|(name, cells)| [name.as_str().into()].into_iter().chain(cells.iter().map(cell)).collect()));
+    let columns: Vec<_> =
+        [("Node", Unit::Text)].into_iter().chain(labels.iter().map(|label| (label.as_str(), Unit::Percent))).collect();
+    let table = Data::new(
+        "",
+        &columns,
+        rows.iter().map(|(name, cells)| [name.as_str().into()].into_iter().chain(cells.iter().map(cell)).collect()),
+    );
     let bands = if rows.len() < nodes.len() { " Each row is a band of neighbouring nodes." } else { "" };
-    let caption = format!("The median of the {} was {} allocated.{bands}", counted(nodes.len(), "node"), page.numbers.percent(median));
+    let caption = format!(
+        "The median of the {} was {} allocated.{bands}",
+        counted(nodes.len(), "node"),
+        page.numbers.percent(median)
+    );
     let title = shown(&format!("Nodes of {cluster} by day"));
-    Block::Chart(Chart { svg: heat_map(&title, &labels, &rows), title, caption, unit: "% of CPUs allocated".into(), legend: Vec::new(), table: table.top(usize::MAX).shown(&page.numbers) })
+    Block::Chart(Chart {
+        svg: heat_map(&title, &labels, &rows),
+        title,
+        caption,
+        unit: "% of CPUs allocated".into(),
+        legend: Vec::new(),
+        table: table.top(usize::MAX).shown(&page.numbers),
+    })
 }

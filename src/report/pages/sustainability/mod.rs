@@ -41,7 +41,10 @@ impl Books<'_> {
     }
 
     fn currency(&self) -> &str {
-        self.factors.iter().find(|factor| factor.key == "carbon.tariff").map_or("", |factor| factor.unit.trim_end_matches("/kWh"))
+        self.factors
+            .iter()
+            .find(|factor| factor.key == "carbon.tariff")
+            .map_or("", |factor| factor.unit.trim_end_matches("/kWh"))
     }
 }
 
@@ -56,7 +59,10 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         energy: lake.read_period(&DAILY_ENERGY, month)?,
         fullness: lake.read_period(&PARTITION_DAYS, month)?.into_iter().filter(|row| row.partition.is_none()).collect(),
     };
-    let (clusters, zone) = (clusters_in(books.fullness.iter().map(|row| &row.cluster)), page.site.zone.iana_name().unwrap_or("UTC").to_owned());
+    let (clusters, zone) = (
+        clusters_in(books.fullness.iter().map(|row| &row.cluster)),
+        page.site.zone.iana_name().unwrap_or("UTC").to_owned(),
+    );
     let title = month.name() + if books.is_jobs_only() { ", jobs only" } else { "" };
     page.head("Sustainability report", &title, [clusters.clone(), zone]);
     page.document.status = Some(history.status(month));
@@ -73,7 +79,8 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
     audit::factors(&books, &mut page);
     audit::trail(&books, &mut page)?;
     audit::restatements(&books, &mut page);
-    let figure = |row: &MonthFigure| (row.figure.to_string(), json!({ "value": row.value, "low": row.low, "high": row.high }));
+    let figure =
+        |row: &MonthFigure| (row.figure.to_string(), json!({ "value": row.value, "low": row.low, "high": row.high }));
     let figures = json!({
         "month": month.to_string(),
         "organisation": page.site.settings.organisation,
@@ -99,7 +106,10 @@ fn identity(books: &Books, clusters: &str, page: &mut Page) {
     let facts = Block::facts([
         ("Organisation", named(&settings.organisation, "organisation")),
         ("Covers", clusters.into()),
-        ("Period", format!("{} to {}, {}", month.first_day(), month.last_day(), page.site.zone.iana_name().unwrap_or("UTC"))),
+        (
+            "Period",
+            format!("{} to {}, {}", month.first_day(), month.last_day(), page.site.zone.iana_name().unwrap_or("UTC")),
+        ),
         ("Status", status),
         ("Preparer", named(&settings.report.preparer, "report.preparer")),
         ("Approver", named(&settings.report.approver, "report.approver")),
@@ -112,12 +122,29 @@ fn boundary(books: &Books, page: &mut Page) {
     let parts = [
         (true, "the electricity of jobs on compute nodes", ""),
         (books.value("idle_kwh").is_some() || is_metered, "idle and down nodes", "their power is not configured"),
-        (books.value("other_it_kwh").is_some() || is_metered, "storage, network and login nodes", "they are neither metered nor configured"),
+        (
+            books.value("other_it_kwh").is_some() || is_metered,
+            "storage, network and login nodes",
+            "they are neither metered nor configured",
+        ),
         (true, "cooling and power distribution", ""),
-        (books.value("embodied_kg").is_some(), "the making of the nodes, shown apart", "no embodied emissions are configured"),
+        (
+            books.value("embodied_kg").is_some(),
+            "the making of the nodes, shown apart",
+            "no embodied emissions are configured",
+        ),
         (false, "scope 1 (generators, refrigerants) and the building", "sledger has no record of them"),
     ];
     let inside: Vec<&str> = parts.iter().filter(|(is_in, ..)| *is_in).map(|(_, what, _)| *what).collect();
-    let outside: Vec<String> = parts.iter().filter(|(is_in, ..)| !is_in).map(|(_, what, why)| format!("{}, since {why}", what.trim_end_matches(", shown apart"))).collect();
-    page.document.section("boundary", "2. Boundary", "", vec![Block::facts([("Included", inside.join("; ")), ("Left out", outside.join("; "))])]);
+    let outside: Vec<String> = parts
+        .iter()
+        .filter(|(is_in, ..)| !is_in)
+        .map(|(_, what, why)| format!("{}, since {why}", what.trim_end_matches(", shown apart")))
+        .collect();
+    page.document.section(
+        "boundary",
+        "2. Boundary",
+        "",
+        vec![Block::facts([("Included", inside.join("; ")), ("Left out", outside.join("; "))])],
+    );
 }
