@@ -25,7 +25,8 @@ DUCKDB = """
 import duckdb, sys, time
 db = duckdb.connect(config={"threads": 1})
 before = time.process_time()
-db.execute("COPY (FROM read_csv($dump, delim='|', quote='')) TO $copy", {"dump": sys.argv[1], "copy": sys.argv[2]})
+values = {"dump": sys.argv[1], "copy": sys.argv[2], "none": ["", "Unknown", "None"]}
+db.execute("COPY (FROM read_csv($dump, delim='|', quote='', nullstr=$none)) TO $copy", values)
 print(time.process_time() - before)
 """
 Command = Sequence[str | Path]

@@ -82,7 +82,10 @@ impl<'a> Machine<'a> {
                 let node = &mut machine.nodes[at];
                 node.listed_by.push(kind);
                 node.is_inferred = false;
-                hardware.partitions.iter().for_each(|partition| node.join(partition));
+                // Slurm knows better which of the hardware's partitions hold the node.
+                if inventory.get(at).is_none_or(|known| known.partitions.is_none()) {
+                    hardware.partitions.iter().for_each(|partition| node.join(partition));
+                }
             });
         }
         machine

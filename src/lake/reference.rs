@@ -19,6 +19,12 @@ const VIEWS: &[(&str, &str, &str)] = &[
          c.* EXCLUDE (run_id, cluster, job_id)\n  FROM jobs j JOIN job_carbon c USING (run_id)",
     ),
     (
+        "node_peers",
+        "For runs on several nodes, each node's mean of a metric, and as `against_peers` that over the run's median.",
+        "SELECT run_id, cluster, job_id, metric, host, avg, avg / nullif(median(avg) OVER run, 0) AS against_peers\n  \
+         FROM scope_metrics WHERE scope = 'node' WINDOW run AS (PARTITION BY run_id, metric) QUALIFY count(*) OVER run > 1",
+    ),
+    (
         "sample_points",
         "`samples` with a row for each value: `time`, `value` and `interpolated`.",
         "SELECT run_id, cluster, job_id, metric, scope, host, scope_id, unit,\n    \

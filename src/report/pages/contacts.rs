@@ -112,7 +112,7 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         ("On last month", Unit::Percent),
         ("Last listed", Unit::Text),
     ];
-    let table = page.exported("users", &Data::new("", &columns, rows).with_meter(3));
+    let table = page.exported("users", &Data::new("By avoidable energy", &columns, rows).with_meter(3));
     let guide = "Failed and under-used runs count. Runs that were lost to the site, timed out or were cancelled do not, nor do those without measurements. `report.contact_share` sets the least share that is listed.";
     page.document.section("users", "Whom to contact first", guide, vec![table]);
     page.document.section("advice", "One thing to change", "", vec![Block::Advice { cards }]);

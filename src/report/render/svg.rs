@@ -26,13 +26,13 @@ fn open(description: &str, height: f64) -> String {
     format!(r#"<svg width="100%" height="{height}" role="img" aria-label="{}">"#, escape(description))
 }
 
-/// A round step that divides the axis into at most four.
+/// A round step that divides the axis into at most five.
 fn step(largest: f64) -> f64 {
-    let power = 10_f64.powf((largest / 4.0).log10().floor());
+    let power = 10_f64.powf((largest / 5.0).log10().floor());
     [1.0, 2.0, 2.5, 5.0]
         .into_iter()
         .map(|factor| factor * power)
-        .find(|step| step * 4.0 >= largest)
+        .find(|step| step * 5.0 >= largest)
         .unwrap_or(10.0 * power)
 }
 
@@ -119,7 +119,7 @@ impl Plot<'_> {
                 below += value;
             }
             svg.push_str("</g>");
-            if self.labels.len() <= 13 {
+            if self.labels.len() <= 13 && (self.labels.len() == 1 || totals.iter().any(|other| other.is_none_or(|other| (other - total).abs() > 1e-3 * total))) {
                 let _ = write!(
                     svg,
                     r#"<text class="mid value minor" x="{middle:.2}%" y="{:.1}">{}</text>"#,

@@ -96,7 +96,7 @@ pub fn section(week: &Week, page: &mut Page) -> Result<()> {
         ("Detail", Unit::Text),
         ("CPUs allocated", Unit::Percent),
     ];
-    let table = Data::new("", &columns, rows.into_iter().map(|(_, row)| row)).with_meter(4);
+    let table = Data::new("Nodes to look at", &columns, rows.into_iter().map(|(_, row)| row)).with_meter(4);
     let first = match page.exported("nodes", &table) {
         _ if maps.is_empty() && table.rows.is_empty() => Block::hint(
             "This needs the nodes' sizes and states: add dumps of `sinfo -N`, which `sledger collect` saves.",

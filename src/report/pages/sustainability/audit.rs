@@ -108,7 +108,7 @@ pub fn factors(books: &Books, page: &mut Page) {
         ("Source", Unit::Text),
         ("Note", Unit::Text),
     ];
-    let table = page.exported("factors", &Data::new("", &columns, rows).top(MOST_FACTORS));
+    let table = page.exported("factors", &Data::new("In force", &columns, rows).top(MOST_FACTORS));
     page.document.section("factors", "10. Factors", "Every constant in force in this month.", vec![table]);
 }
 
@@ -183,7 +183,7 @@ pub fn restatements(books: &Books, page: &mut Page) {
         ("Change", Unit::Percent),
         ("Cause", Unit::Text),
     ];
-    let table = Data::new("", &columns, rows);
+    let table = Data::new("Revisions", &columns, rows);
     let first = if table.rows.is_empty() {
         Block::hint("This month has not been restated.")
     } else {

@@ -245,7 +245,7 @@ pub fn figures(books: &Books, page: &mut Page) {
         ("High", Unit::Rate),
         ("Unit", Unit::Text),
     ];
-    let mut blocks = vec![page.exported("headline", &Data::new("", &columns, rows))];
+    let mut blocks = vec![page.exported("headline", &Data::new("Figures of the month", &columns, rows))];
     if books.value("market_co2e_kg").is_some() && books.factors.iter().all(|factor| factor.key != "carbon.residual_mix")
     {
         blocks.push(Block::hint(
@@ -299,6 +299,6 @@ pub fn comparison(books: &Books, page: &mut Page) {
             .is_none()
             .then(|| Block::hint("`report.base_year` and `report.yearly_target_kg` add a base year and a target.")),
     };
-    let table = page.exported("comparison", &Data::new("", &columns, rows.into_iter().flatten()));
+    let table = page.exported("comparison", &Data::new("By period", &columns, rows.into_iter().flatten()));
     page.document.section("comparison", "4. Comparison", "The previous month and the same month a year before appear once they are on record. A year's PUE is a ratio of sums.", [table].into_iter().chain(target).collect());
 }

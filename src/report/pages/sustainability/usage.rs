@@ -21,7 +21,7 @@ pub fn breakdowns(books: &Books, page: &mut Page) -> Result<()> {
         |row| [line_groups(row)[0], Some(row.kwh), Some(row.co2e_kg)],
     );
     let rows = by_cluster.into_iter().map(|((_, cluster), [jobs, kwh, kg])| {
-        data![cluster.unwrap_or("Site as a whole"), jobs.unwrap_or(0.0), kwh, kg]
+        data![cluster.unwrap_or("Site-wide, in no cluster"), jobs.unwrap_or(0.0), kwh, kg]
     });
     let columns =
         [("Cluster", Unit::Text), ("Jobs", Unit::Energy), ("All lines", Unit::Energy), ("Emissions", Unit::Mass)];
