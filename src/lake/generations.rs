@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Lease, manifest, reference};
+use super::{Lease, handover, manifest, reference};
 use crate::{files, tables};
 
 /// Generations that stay whole, for queries that began before a commit.
@@ -42,6 +42,12 @@ pub fn repair(root: &Path) -> Result<()> {
     for table in tables::ALL {
         link(&root.join(table.name()), &Path::new("_current").join(table.name()))?;
     }
+    // Without room for the view, the commit must still be shown.
+    if let Ok(Some(view)) = handover::prepare(root, &folder(Path::new(""), number)) {
+        link(&root.join("_current"), &view)?;
+        std::thread::sleep(handover::PAUSE);
+        number = newest(root)?.unwrap_or(number);
+    }
     loop {
         link(&root.join("_current"), &folder(Path::new(""), number))?;
         // Another writer may have committed and linked meanwhile, and must not be left behind.
@@ -50,6 +56,7 @@ pub fn repair(root: &Path) -> Result<()> {
             _ => break,
         }
     }
+    files::remove_tree(&root.join(handover::FOLDER))?;
     files::replace(&root.join("views.sql"), reference::views(&fs::canonicalize(root)?))?;
     prune(root, KEPT)
 }

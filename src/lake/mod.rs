@@ -11,6 +11,7 @@
 
 mod draft;
 mod generations;
+mod handover;
 mod lock;
 mod manifest;
 pub mod parquet;

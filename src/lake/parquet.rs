@@ -17,7 +17,7 @@ use crate::tables::{AnyTable, Row, Table, append_rows};
 use crate::time::Span;
 
 /// Rows are turned into columns this many at a time, so that they stay in cache from one column to the next.
-const BATCH_ROWS: usize = 1024;
+const BATCH_ROWS: usize = 4096;
 const ROW_GROUP_ROWS: usize = 128 * 1024;
 
 /// A Parquet file that is not yet on disk.
@@ -40,7 +40,7 @@ pub fn encode<R: Row>(table: &Table<R>, part: &Part, rows: impl IntoIterator<Ite
     }
     let mut batches = std::iter::from_fn(|| {
         batch.clear();
-        batch.extend(rows.by_ref().take(knob("B", 1024) as usize));
+        batch.extend(rows.by_ref().take(BATCH_ROWS));
         let batch: Vec<&R> = batch.iter().map(Borrow::borrow).collect();
         file.rows += batch.len();
         file.reach = batch.iter().filter_map(|row| (table.reach)(row)).chain(file.reach).reduce(Span::hull);
@@ -50,35 +50,23 @@ pub fn encode<R: Row>(table: &Table<R>, part: &Part, rows: impl IntoIterator<Ite
     Ok(file)
 }
 
-fn knob(n: &str, d: i32) -> i32 {
-    std::env::var(format!("K{n}")).ok().and_then(|v| v.parse().ok()).unwrap_or(d)
-}
 pub fn encode_batches(schema: &SchemaRef, batches: &mut dyn Iterator<Item = Vec<ArrayRef>>) -> Result<Vec<u8>> {
     let mut properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::try_new(knob("L", 1))?))
+        .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
         .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_write_batch_size(BATCH_ROWS)
         .set_dictionary_enabled(false);
     for field in schema.fields().iter().filter(|field| *field.data_type() == DataType::Utf8) {
         // A dictionary only pays where values repeat.
         let repeats = !matches!(field.name().as_str(), "run_id" | "slurm_id" | "message" | "sha256");
         properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), repeats);
-        if knob("S", 1) == 1 && !matches!(field.name().as_str(), "cluster" | "metric") {
+        // Readers skip files by these two alone; comparing every other text is wasted.
+        if !matches!(field.name().as_str(), "cluster" | "metric") {
             properties =
                 properties.set_column_statistics_enabled(field.name().as_str().into(), EnabledStatistics::None);
         }
     }
-    for field in schema
-        .fields()
-        .iter()
-        .filter(|field| knob("D", 1) == 1 && matches!(field.data_type(), DataType::Int64 | DataType::Timestamp(..)))
-    {
-        properties =
-            properties.set_column_encoding(field.name().as_str().into(), parquet::basic::Encoding::DELTA_BINARY_PACKED);
-    }
-    properties = properties
-        .set_data_page_row_count_limit(knob("P", 20000) as usize)
-        .set_write_batch_size(knob("W", 1024) as usize);
     let mut writer = ArrowWriter::try_new(Vec::new(), Arc::clone(schema), Some(properties.build()))?;
     for columns in batches {
         writer.write(&RecordBatch::try_new(Arc::clone(schema), columns)?)?;

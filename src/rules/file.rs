@@ -13,6 +13,8 @@ use crate::text::{self, Text};
 
 const KEYS: [&str; 9] =
     ["name", "tag", "parameters", "metrics", "requirements", "terms", "output", "output_scalar", "template"];
+/// The key, and its older spellings.
+const TERMS: [&str; 3] = ["terms", "rule_terms", "tagRule"];
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -140,15 +142,15 @@ impl File {
             let help = near.map(|near| format!("\nhelp: it has `{near}`; write `{key}`")).unwrap_or_default();
             anyhow!(self.diagnostic(raw, &format!("this rule has no `{key}`{help}")))
         };
-        let is_tagger = get(&["rule"]).is_some() && get(&["terms", "rule_terms"]).is_none();
+        let is_tagger = get(&["rule"]).is_some() && get(&TERMS).is_none();
         let (terms, output) = if is_tagger {
             (self.list(get(&["variables"]), |raw| self.variable(raw))?, quoted(&["rule"])?)
         } else {
-            let terms = get(&["terms", "rule_terms"]).ok_or_else(|| missing("terms"))?;
+            let terms = get(&TERMS).ok_or_else(|| missing("terms"))?;
             (self.list(Some(terms), |raw| self.term(raw))?, quoted(&["output"])?)
         };
         let output = output.ok_or_else(|| missing("output"))?;
-        let tag = quoted(&["tag", "tagRule"])?.map_or_else(|| output.text.clone(), |tag| tag.text);
+        let tag = quoted(&["tag"])?.map_or_else(|| output.text.clone(), |tag| tag.text);
         let slips =
             object.iter().filter(|(key, _)| !KEYS.contains(&key.as_str()) && *key != "parameter").filter_map(
                 |(key, raw)| {

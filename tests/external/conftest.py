@@ -38,7 +38,7 @@ def tables(out):
     """Each table's rows, without what tells only of files."""
     db = duckdb.connect()
     db.execute("SET TimeZone = 'UTC'")
-    query = "SELECT t::VARCHAR FROM (SELECT COLUMNS(c -> c != 'stamp') FROM read_parquet(?)) t ORDER BY 1"
+    query = "SELECT t::VARCHAR FROM (SELECT COLUMNS(lambda c: c != 'stamp') FROM read_parquet(?)) t ORDER BY 1"
     folders = sorted(path.name for path in (Path(out) / "lake/_current").iterdir() if path.is_dir())
     return {name: db.execute(query, [f"{out}/lake/{name}/*.parquet"]).fetchall() for name in folders}
 

@@ -35,7 +35,7 @@ def state(out):
 
 def listing(out):
     """File names hold a hash of the content, so equal listings are equal lakes."""
-    lake = sorted(path.relative_to(out) for path in out.glob("lake/_current/*/*"))
+    lake = sorted(path.resolve().parts[-2:] for path in out.glob("lake/_current/*/*"))
     return lake, {path.relative_to(out): path.read_bytes() for path in out.glob("reports/**/[!.]*.*")}
 
 
@@ -142,7 +142,7 @@ def test_a_stalled_writer_loses_the_race(site, shim, generations):
 
 def test_a_reader_never_gets_a_wrong_answer(site):
     query, answers = f"SELECT count(*), sum(job_id), max(job_id) FROM '{site}/out/lake/jobs/*.parquet'", 0
-    for night in range(6, 46):
+    for night in range(6, 206):
         # Each night changes one of several files.
         row = f"{night}|u|COMPLETED|2026-0{night % 4 + 1}-02T00:00:00|2026-0{night % 4 + 1}-02T01:00:00|1\n"
         (site / f"dumps/{night}.txt").write_text(HEADER + row)

@@ -171,7 +171,7 @@ def test_gqueues_figures(tmp_path):
 def test_ga4hpcs_own_example(tmp_path):
     header, cpu, gpu = (CARBON / "ga4hpc/example_sacctOutput_raw.txt").read_text().splitlines()
     lines = [header, cpu.replace("myPartition", "cpu"), gpu.replace("myPartition", "gpu")]
-    lines += [f"1|m|2022-02-11T19:11:21|01:00:00|cpu|1|1|||102.6G||/w|COMPLETED|a|\n1.0|m{'|' * 10}347312K||COMPLETED||\n"]
+    lines += [f"1|m|2022-02-11T19:11:21|01:00:00|cpu|1|1|||102.6G||/w|COMPLETED|a|\n1.0|m{'|' * 9}347312K||COMPLETED||\n"]
     (tmp_path / "sacct.txt").write_text("\n".join(lines))
     cluster = "[carbon]\ncompatibility = 'ga4hpc'\n[[cluster]]\ndumps = ['sacct.txt']\nga4hpc = '{}'"
     out = run(tmp_path, cluster.format(CASES / "ga4hpc-cluster.yaml"))
