@@ -29,3 +29,10 @@ pub fn check_depth(bytes: &[u8]) -> Result<(), String> {
     }
     Ok(())
 }
+
+/// Reads null as an empty list.
+pub fn or_empty<'de, D: serde::Deserializer<'de>, T: serde::Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    serde::Deserialize::deserialize(deserializer).map(Option::unwrap_or_default)
+}

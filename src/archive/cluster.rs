@@ -54,6 +54,7 @@ struct MetricConfig {
     #[serde(default)]
     unit: Value,
     scope: Option<Text>,
+    timestep: Option<f64>,
     aggregation: Option<Text>,
     peak: Option<f64>,
     normal: Option<f64>,
@@ -123,6 +124,10 @@ impl Cluster {
 
     pub fn native_scope(&self, metric: &str) -> Option<Scope> {
         Scope::parse(self.metric(metric)?.scope.as_ref()?)
+    }
+
+    pub fn timestep(&self, metric: &str) -> Option<f64> {
+        self.metric(metric)?.timestep
     }
 
     pub fn aggregation(&self, metric: &str) -> Option<Aggregation> {

@@ -13,6 +13,7 @@ use super::cluster::unit_text;
 use super::hosts::short;
 use super::scan::{NO_MEMORY, Scanned, scan};
 use super::{Budget, Fault, Job, Loan, Metric, inflate};
+use crate::json::or_empty;
 use crate::metrics::{Aggregation, Block, Place, Scope, Series, Topology, aggregate, kernels};
 use crate::text::Text;
 
@@ -45,10 +46,6 @@ pub struct StoredSeries {
 /// A string, or in old archives an integer.
 #[derive(Default)]
 pub struct Id(pub Option<Text>);
-
-fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
-}
 
 impl<'de> Deserialize<'de> for Id {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -140,7 +137,7 @@ fn parse(path: &Path, json: &[u8], scanned: &mut Scanned) -> Result<Stored, Faul
             path,
             format_args!(
                 "this is not a job's data: {}",
-                error.to_string().split(" at line").next().unwrap_or_default()
+                error.to_string().split(" at line").next().unwrap_or_default().replace("usize", "a number or null")
             ),
         ),
     })
@@ -215,6 +212,7 @@ fn place_block(
 ) -> Result<Block, String> {
     let timestep = block
         .timestep
+        .or_else(|| job.cluster.timestep(name))
         .filter(|step| (1.0..1e7).contains(step))
         .ok_or_else(|| format!("`{name}` has no `timestep` of a second or more"))?;
     let (topology, scanned) = (&job.sub_cluster.topology, &job.memory.buffers.scanned);

@@ -234,15 +234,21 @@ impl Varying {
     }
 
     /// Facility over IT for each month, from the intervals that have both readings.
-    pub fn metered_pue(meter: &[Reading], cluster: Option<&str>, zone: &TimeZone) -> Self {
-        let of =
-            |gauge| meter.iter().filter(move |reading| reading.gauge == gauge && reading.cluster.as_deref() == cluster);
-        let facility: BTreeMap<Span, &Reading> = of(Gauge::Facility).map(|reading| (reading.span, reading)).collect();
+    ///
+    /// The IT energy is that of all the `parts` together.
+    pub fn metered_pue(meter: &[Reading], cluster: Option<&str>, parts: &[Option<&str>], zone: &TimeZone) -> Self {
+        let facility =
+            meter.iter().filter(|reading| reading.gauge == Gauge::Facility && reading.cluster.as_deref() == cluster);
+        let mut it = BTreeMap::<Span, Vec<&Reading>>::new();
+        for reading in meter.iter().filter(|one| one.gauge == Gauge::It && parts.contains(&one.cluster.as_deref())) {
+            it.entry(reading.span).or_default().push(reading);
+        }
         let mut months = BTreeMap::<Month, (f64, f64)>::new();
-        for (it, facility) in of(Gauge::It).filter_map(|it| Some((it, facility.get(&it.span)?))) {
-            for month in it.span.months(zone) {
+        for facility in facility {
+            let Some(it) = it.get(&facility.span).filter(|it| it.len() == parts.len()) else { continue };
+            for month in facility.span.months(zone) {
                 let (sums, span) = (months.entry(month).or_default(), month.span(zone));
-                *sums = (sums.0 + facility.during(span), sums.1 + it.during(span));
+                *sums = (sums.0 + facility.during(span), sums.1 + it.iter().map(|it| it.during(span)).sum::<f64>());
             }
         }
         let steps = months.into_iter().filter(|(_, (_, it))| *it > 0.0);

@@ -81,10 +81,10 @@ impl Hardware {
 
     pub fn spec(&self, kind: usize, day: Day) -> Spec {
         let amortised = self.embodied_kg.zip(self.lifetime_years).map(|(kg, years)| kg / (years * YEAR_DAYS * 24.0));
-        let is_spent = self
+        let is_outside_life = self
             .purchased
             .zip(self.lifetime_years)
-            .is_some_and(|(bought, years)| f64::from(day.0 - bought.0) >= years * YEAR_DAYS);
+            .is_some_and(|(bought, years)| !(0.0..years * YEAR_DAYS).contains(&f64::from(day.0 - bought.0)));
         let embodied = self.embodied_g_per_node_hour.map(|grams| grams / 1000.0).or(amortised);
         Spec {
             cpus: self.cpus.map(f64::from),
@@ -96,7 +96,7 @@ impl Hardware {
             idle_watts: self.idle_watts,
             busy_watts: self.busy_watts,
             rest_watts: self.rest_watts,
-            embodied_kg_per_hour: embodied.map(|rate| if is_spent { 0.0 } else { rate }),
+            embodied_kg_per_hour: embodied.map(|rate| if is_outside_life { 0.0 } else { rate }),
             exclusive: self.exclusive == Some(true),
             kind: Some(kind),
             borrowed: false,

@@ -46,6 +46,8 @@ struct Quarter {
     facility: f64,
     is_covered: bool,
     metered: [bool; 2],
+    /// For the site: every cluster has an IT meter of its own.
+    parts_metered: bool,
 }
 
 struct Books<'a> {
@@ -72,6 +74,7 @@ impl Ledger {
         let (mut site, mut booked_overhead) =
             (vec![Quarter::default(); quarter(span.end)], vec![0.0; quarter(span.end)]);
         let mut below = vec![[0.0; 3]; site.len()];
+        site.iter_mut().for_each(|quarter| quarter.parts_metered = true);
         for account in accounts {
             let (cluster, mut quarters) = (Some(account.records.cluster), books.of_cluster(account));
             books.settle(&mut quarters, cluster, &account.rates);
@@ -85,6 +88,7 @@ impl Ledger {
                 }
                 (site.it, site.facility) = (site.it + own.it, site.facility + own.facility);
                 site.is_covered |= own.is_covered;
+                site.parts_metered &= own.metered[0] || !own.is_covered;
                 below.iter_mut().zip(own.metered_amounts()).for_each(|(sum, amount)| *sum += amount);
             }
             books.enter(&quarters, cluster, &account.rates);
@@ -185,8 +189,11 @@ impl Books<'_> {
         for (index, quarter) in quarters.iter_mut().enumerate() {
             let rate = rates.over(self.quarter(index));
             other[index].inspect(|&kwh| quarter.add(OTHER_IT, kwh, rate.pue));
-            quarter.metered = [it[index].is_some(), facility[index].is_some()];
-            if let Some(metered) = it[index].or(facility[index].map(|facility| facility / rate.pue)) {
+            let of_parts =
+                (quarter.parts_metered && quarter.is_covered && facility[index].is_some()).then_some(quarter.it);
+            let it = it[index].or(of_parts);
+            quarter.metered = [it.is_some(), facility[index].is_some()];
+            if let Some(metered) = it.or(facility[index].map(|facility| facility / rate.pue)) {
                 quarter.add(UNEXPLAINED, metered - quarter.it, rate.pue);
                 quarter.facility = facility[index].unwrap_or(quarter.facility);
                 self.ledger.default_pue |= rate.default_pue && quarter.metered != [true; 2];

@@ -74,6 +74,26 @@ fn part(period: Span, of: Span) -> f64 {
     period.overlap(of) as f64 / period.seconds().max(1) as f64
 }
 
+type ByUserDay<'a> = FxHashMap<(Day, Option<&'a str>), f64>;
+
+/// Where a day's runs exceed its even part of a total, the period's other days give up that much: the share they keep.
+fn beyond_runs<'a>(usage: &[&'a ReportedUsage], of_runs: &ByUserDay, days: &[(Day, Span)]) -> ByUserDay<'a> {
+    let mut totals = BTreeMap::<(&str, Span), f64>::new();
+    for row in usage.iter().filter(|row| row.tres == CPU) {
+        *totals.entry((&row.user_name, row.period())).or_default() += row.used_s as f64 / 3600.0;
+    }
+    let mut shares = ByUserDay::default();
+    for ((user, period), hours) in totals {
+        let within = || days.iter().filter(|(_, span)| period.overlap(*span) > 0);
+        let rests = || {
+            within().map(|&(day, span)| hours * part(period, span) - of_runs.get(&(day, Some(user))).unwrap_or(&0.0))
+        };
+        let (rest, spread) = (rests().sum::<f64>().max(0.0), rests().map(|rest| rest.max(0.0)).sum::<f64>());
+        shares.extend(within().filter(|_| rest < spread).map(|&(day, _)| ((day, Some(user)), rest / spread)));
+    }
+    shares
+}
+
 /// Spreads each period without job records evenly over its days.
 pub fn add_slices(account: &mut Account) {
     let (records, zone) = (account.records, &account.factors.zone);
@@ -89,7 +109,9 @@ pub fn add_slices(account: &mut Account) {
         .slices
         .iter()
         .for_each(|slice| *of_runs.entry((slice.day, slice.user)).or_default() += slice.cpu_hours.unwrap_or(0.0));
-    for (day, span) in account.month.days().map(|day| (day, day.span(zone))) {
+    let days: Vec<(Day, Span)> = account.month.days().map(|day| (day, day.span(zone))).collect();
+    let beyond_runs = beyond_runs(&usage, &of_runs, &days);
+    for (day, span) in days {
         let mut hours = BTreeMap::<_, (Option<Span>, Option<f64>, Option<f64>)>::new();
         for row in usage.iter().filter(|row| row.period().overlap(span) > 0 && [CPU, GPU].contains(&row.tres.as_str()))
         {
@@ -116,7 +138,8 @@ pub fn add_slices(account: &mut Account) {
             let counted = of_runs.entry((day, user)).or_default();
             let repeated = counted.min(cpu_hours.unwrap_or(0.0));
             *counted -= repeated;
-            let (cpu_hours, during) = (cpu_hours.map(|hours| hours - repeated), during.unwrap_or(span));
+            let scale = beyond_runs.get(&(day, user)).unwrap_or(&1.0);
+            let (cpu_hours, during) = (cpu_hours.map(|hours| (hours - repeated) * scale), during.unwrap_or(span));
             let it_kwh =
                 cpu_hours.map(|hours| spec.watts(hours, 0.0, hours * spec.gb_per_cpu().unwrap_or(0.0)) / 1000.0);
             let node_hours = cpu_hours.zip(spec.cpus).map(|(hours, cpus)| hours / cpus);

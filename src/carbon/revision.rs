@@ -2,17 +2,23 @@
 
 use indexmap::IndexMap;
 
-use crate::tables::{Factor, MonthFigure, Revision};
+use crate::tables::{DailyUsage, Factor, MonthFigure, Revision};
 use crate::text::Text;
 use crate::time::Month;
 
 const FACTOR: &str = "factor: ";
 
 /// The values that a revision holds on to.
-pub fn snapshot(figures: &[MonthFigure], factors: &[Factor]) -> IndexMap<Text, f64> {
+pub fn snapshot(figures: &[MonthFigure], factors: &[Factor], usage: &[DailyUsage]) -> IndexMap<Text, f64> {
     let factors =
         factors.iter().map(|factor| (format!("{FACTOR}{} ({})", factor.key, factor.applies_to).into(), factor.value));
-    figures.iter().map(|figure| (figure.figure.clone(), figure.value)).chain(factors).collect()
+    let mut values: IndexMap<Text, f64> =
+        figures.iter().map(|figure| (figure.figure.clone(), figure.value)).chain(factors).collect();
+    // Use can move between accounts without any total changing.
+    for (account, kwh) in usage.iter().filter_map(|row| Some((row.account.as_ref()?, row.it_kwh?))) {
+        *values.entry(compact_str::format_compact!("it_kwh of account {account}")).or_default() += kwh;
+    }
+    values
 }
 
 /// The rows of the month's next revision, or none if nothing moved. With no `earlier` rows, this closes the month.

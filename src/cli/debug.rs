@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::terminal::{self, BOLD, paint};
-use crate::expr::Value;
+use crate::expr::{Array, Form, Value};
 use crate::report::csv_text;
 use crate::rules::{Rule, RuleSet, Session};
 use crate::text::{path_safe, printable};
@@ -94,9 +94,8 @@ fn prompt(session: &mut Session, rule: &Rule, term: Option<(&str, &str)>, dump: 
             "!p" => evaluate(session, rest).map(drop),
             "!w" => write_value(session, rest, dump.unwrap_or(Path::new("."))),
             _ if command.starts_with('!') => print_lines(HELP),
-            _ => {
-                evaluate(session, line.trim()).and_then(|value| print_lines(&format!("{}: {value}", value.type_name())))
-            }
+            _ => evaluate(session, line.trim())
+                .and_then(|value| print_lines(&format!("{}: {}", value.type_name(), shown(&value)))),
         };
         outcome.unwrap_or_else(|error| terminal::error(&format!("{error:#}")));
     }
@@ -120,6 +119,40 @@ fn write_value(session: &Session, rest: &str, folder: &Path) -> Result<()> {
     )
 }
 
+fn bare(array: &Array, value: f64) -> String {
+    match array.element_value(value) {
+        Value::Quantity(number, _) => Value::Float(number.float()).to_string(),
+        plain => plain.to_string(),
+    }
+}
+
+/// A value as a person wants to see it: Data with its first numbers, where the language prints only its shape.
+pub fn shown(value: &Value) -> String {
+    const MOST: usize = 8;
+    let Some(array) =
+        (if let Value::Array(array) = value { Some(array) } else { None }).filter(|array| array.form == Form::Data)
+    else {
+        return value.to_string();
+    };
+    let more = |count: usize| (count > MOST).then(|| "…".to_owned());
+    let line = |row| {
+        array
+            .row(row)
+            .take(MOST)
+            .map(|value| bare(array, value))
+            .chain(more(array.starts.len()))
+            .collect::<Vec<_>>()
+            .join("  ")
+    };
+    let title = format!("{value}{}", array.unit.map(|unit| format!(" in {unit}")).unwrap_or_default());
+    [title]
+        .into_iter()
+        .chain((0..array.rows.min(MOST)).map(line))
+        .chain(more(array.rows))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
 /// As prule: no header and no unit, and a row for each time, which comes first in nanoseconds.
 fn csv(value: &Value) -> String {
     match value {
@@ -127,10 +160,8 @@ fn csv(value: &Value) -> String {
             .map(|row| {
                 let time =
                     array.clock.as_ref().map(|clock| format!("{:.0}", (clock.start + row as f64 * clock.step) * 1e9));
-                time.into_iter()
-                    .chain(array.row(row).map(|value| array.element_value(value).to_string()))
-                    .collect::<Vec<_>>()
-                    .join(",")
+                let time = time.or((array.form == Form::Data).then(String::new));
+                time.into_iter().chain(array.row(row).map(|value| bare(array, value))).collect::<Vec<_>>().join(",")
                     + "\r\n"
             })
             .collect(),

@@ -92,6 +92,7 @@ pub fn run(args: &Args) -> Result<()> {
         "time_limit_s",
         "nodes",
         "cpus",
+        "tasks",
         "gpus",
         "memory_bytes",
         "cpu_used_s",
@@ -104,7 +105,11 @@ pub fn run(args: &Args) -> Result<()> {
         |_| true,
         |job| {
             let is_meant = job.name.as_deref() == Some(name)
-                && args.user.as_ref().is_none_or(|user| job.user_name.as_deref() == Some(user));
+                && args.user.as_ref().is_none_or(|user| job.user_name.as_deref() == Some(user))
+                && args
+                    .system
+                    .as_ref()
+                    .is_none_or(|system| job.partition.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(system)));
             runs.extend(is_meant.then_some(job));
         },
     )?;

@@ -324,6 +324,18 @@ fn dumped_windows(dumps: &[Dump], user: &str, is_named: bool) -> Vec<(String, i6
         periods.insert((period[0].period().seconds(), period[0].period()), used);
     }
     let newest = periods.keys().map(|(_, span)| span.end).max();
+    // Reports of single days, as `collect` saves them, add up to gqueue's windows.
+    if let Some(end) =
+        newest.filter(|_| periods.len() > 1 && periods.keys().all(|(seconds, _)| (seconds - DAY).abs() <= 3600))
+    {
+        let window = |days: i64| {
+            let within = periods.iter().filter(|((_, span), _)| span.start >= end - days * DAY - 3600);
+            (counted(within.clone().count(), "day"), within.map(|(_, used)| used).sum())
+        };
+        let mut windows = Vec::from([1, 7, 30, 90].map(window));
+        windows.dedup();
+        return windows;
+    }
     let name = |span: Span| {
         let until =
             if Some(span.end) == newest { String::new() } else { format!(" up to {}", Time(span.end - 1).utc_day()) };

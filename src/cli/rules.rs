@@ -140,7 +140,7 @@ fn eval(session: &Session, source: &str, template: bool, json: bool) -> Result<(
         (true, true) => terminal::json(&serde_json::json!({ "text": session.render(source)? })),
         (true, false) => debug::print_lines(&session.render(source)?),
         (false, true) => terminal::json(&expr::describe(&session.eval(source)?)),
-        (false, false) => debug::print_lines(&session.eval(source)?.to_string()),
+        (false, false) => debug::print_lines(&debug::shown(&session.eval(source)?)),
     }
 }
 

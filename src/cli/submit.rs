@@ -154,10 +154,10 @@ fn scripts(args: &Args, site: &Site, backfill: &Backfill, logs: &Path) -> Result
             [format!("stored_gb={}", gb(stored)), format!("largest_job_gb={}", gb(backfill.largest_job_bytes()))];
         let sized = recipes.size(
             &Question { job, settings: &inputs, ..Question::default() },
-            &System { cores_per_node: u32::MAX, ..System::default() },
+            &System { threads_per_core: 1.0, cores_per_node: u32::MAX, ..System::default() },
         )?;
         let request =
-            Request { job: format!("sledger-{job}"), threaded: true, options: [own, common.clone()].concat(), ..sized };
+            Request { job: format!("sledger-{job}"), tasks: Some(1), options: [own, common.clone()].concat(), ..sized };
         Ok(format!(
             "{}\n{command} --threads \"${{SLURM_CPUS_PER_TASK:-{}}}\"{flags}\n",
             request.header()?,

@@ -17,7 +17,15 @@ const ANY_AMOUNT: RangeInclusive<f64> = 0.0..=1e12;
 
 pub fn load(site: &Site) -> Result<Factors> {
     let carbon = &site.settings.carbon;
-    let open = |path: &Path| Sheet::read(path, &site.zone, carbon.date_order);
+    let open = |path: &Path| {
+        if path.is_dir() {
+            bail!(
+                "a key of `[carbon]` names the folder {}\nhelp: name a CSV file, or leave the key out",
+                path.display()
+            );
+        }
+        Sheet::read(path, &site.zone, carbon.date_order)
+    };
     let varying = |key: &str,
                    setting: &Option<NumberOrFile>,
                    range,
@@ -47,9 +55,12 @@ pub fn load(site: &Site) -> Result<Factors> {
     let pue = varying("carbon.pue", &carbon.pue, PUE, &mut |sheet| series::monthly(sheet, "pue", PUE))?;
     let tariff =
         varying("carbon.tariff", &carbon.tariff, TARIFF, &mut |sheet| series::monthly(sheet, "tariff", TARIFF))?;
+    let clusters: Vec<_> = site.settings.cluster.iter().map(|cluster| cluster.name.as_deref()).collect();
+    let metered = |parts| Varying::metered_pue(&meter, None, parts, &site.zone);
+    let pue = pue.or(metered(&[None])).or(metered(&clusters));
     let mut factors = Factors {
         zone: site.zone.clone(),
-        prices: Prices { pue: pue.or(Varying::metered_pue(&meter, None, &site.zone)), intensity, life_cycle, tariff },
+        prices: Prices { pue, intensity, life_cycle, tariff },
         basis: carbon.intensity_basis.unwrap_or(basis),
         meter,
         compatibility: carbon.compatibility,
@@ -105,7 +116,8 @@ fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<Clu
         default_partition: None,
     };
     if carbon.pue.is_none() && settings.name.is_some() {
-        own.prices.pue = Varying::metered_pue(&factors.meter, settings.name.as_deref(), &site.zone).or(own.prices.pue);
+        let name = settings.name.as_deref();
+        own.prices.pue = Varying::metered_pue(&factors.meter, name, &[name], &site.zone).or(own.prices.pue);
     }
     let adopt =
         |own: &mut ClusterFactors, path: &Path, hardware: Vec<Hardware>, [pue, intensity, tariff]: [Option<f64>; 3]| {

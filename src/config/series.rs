@@ -5,10 +5,11 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Result, bail};
 use jiff::ToSpan;
+use jiff::civil::Weekday;
 
 use super::sheet::{Precision, Sheet, SheetRow, Stamp};
 use crate::carbon::{Basis, Gauge, Reading, Varying};
-use crate::text::Text;
+use crate::text::{Text, is_slip};
 use crate::time::{DAY, HOUR, Span, Time};
 
 pub const PUE: RangeInclusive<f64> = 1.0..=10.0;
@@ -40,8 +41,10 @@ pub fn intensity(sheet: &Sheet, zone: Option<&str>) -> Result<Grid> {
     let is_life_cycle = |name: &str| {
         is_intensity(name) && ["lca", "life cycle", "life-cycle", "lifecycle"].iter().any(|part| name.contains(part))
     };
-    let (life_cycle, direct) =
-        (sheet.column(is_life_cycle), sheet.column(|name| is_intensity(name) && name.contains("direct")));
+    let (life_cycle, direct) = (
+        sheet.column(is_life_cycle),
+        sheet.column(|name| is_intensity(name) && name.contains("direct") && !name.contains("indirect")),
+    );
     let ember = variable.and(sheet.column(|name| name == "value"));
     let main = match direct.or(ember) {
         Some(column) => column,
@@ -50,13 +53,36 @@ pub fn intensity(sheet: &Sheet, zone: Option<&str>) -> Result<Grid> {
     };
     let name = sheet.header.get(main).map_or("", String::as_str);
     let is_from_ember = ember.is_some() || name.starts_with("carbon intensity of electricity");
-    let scale = if name.contains("kg") && !name.contains("mwh") { 1000.0 } else { 1.0 };
-    let read = |column| varying(sheet, &rows, column, 0.0..=INTENSITY.end() / scale, false, scale);
+    let read = |column: usize| {
+        let scale = sheet.header.get(column).map_or(1.0, |name| grams(name) * per_kwh(name));
+        varying(sheet, &rows, column, 0.0..=INTENSITY.end() / scale, false, scale)
+    };
     Ok(Grid {
         main: read(main)?,
         life_cycle: life_cycle.filter(|&column| column != main).map(read).transpose()?.unwrap_or_default(),
         basis: if is_from_ember || life_cycle == Some(main) { Basis::LifeCycle } else { Basis::Direct },
     })
+}
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|c: char| !c.is_alphabetic())
+}
+
+/// The grams in the unit of mass that a column's name gives.
+fn grams(name: &str) -> f64 {
+    let of_word = |word: &str| match word.trim_end_matches("co") {
+        "g" => Some(1.0),
+        "kg" => Some(1e3),
+        "lb" | "lbs" => Some(453.592_37),
+        "t" | "tonne" | "tonnes" => Some(1e6),
+        _ => None,
+    };
+    // A bare figure for each MWh is in kg.
+    words(name).find_map(of_word).unwrap_or(1.0 / per_kwh(name))
+}
+
+fn per_kwh(name: &str) -> f64 {
+    if name.contains("mwh") { 1e-3 } else { 1.0 }
 }
 
 fn keep_zone(sheet: &Sheet, rows: &mut Vec<&SheetRow>, wanted: Option<&str>) -> Result<()> {
@@ -95,7 +121,10 @@ fn value_column(sheet: &Sheet, what: &str, is_named: impl Fn(&str) -> bool) -> R
 /// PUE or a tariff. These mostly come by month.
 pub fn monthly(sheet: &Sheet, what: &str, range: RangeInclusive<f64>) -> Result<Varying> {
     let column = value_column(sheet, what, |name| name.contains(what))?;
-    varying(sheet, &sheet.rows.iter().collect::<Vec<_>>(), column, range, true, 1.0)
+    let name = sheet.header.get(column).map_or("", String::as_str);
+    let is_in_cents = words(name).any(|word| ["ct", "cent", "cents", "p", "pence", "rp", "öre", "øre"].contains(&word));
+    let scale = if name.contains("wh") { per_kwh(name) * if is_in_cents { 0.01 } else { 1.0 } } else { 1.0 };
+    varying(sheet, &sheet.rows.iter().collect::<Vec<_>>(), column, range, true, scale)
 }
 
 fn varying(
@@ -117,6 +146,22 @@ pub fn meter(sheet: &Sheet) -> Result<Vec<Reading>> {
         by_cluster.entry(cluster.map_or("", |column| row.cell(column))).or_default().push(row);
     }
     let plain = |name: &str| name.replace(|c: char| !c.is_alphanumeric(), "");
+    let known = Gauge::ALL.map(|gauge| plain(gauge.column()));
+    for (column, name) in sheet.header.iter().enumerate() {
+        let (name, path) = (plain(name).replace("mwh", "kwh"), sheet.path.display());
+        if known.contains(&name)
+            && sheet.header[..column].iter().any(|other| plain(other).replace("mwh", "kwh") == name)
+        {
+            bail!("{path} has the column `{}` twice\nhelp: add them up in one", sheet.header[column]);
+        }
+        if let Some(at) = known.iter().position(|known| is_slip(&name, known)).filter(|_| !known.contains(&name)) {
+            bail!(
+                "{path} has an unknown column `{}`\nhelp: the nearest known name is `{}`",
+                sheet.header[column],
+                Gauge::ALL[at].column()
+            );
+        }
+    }
     let mut readings = Vec::new();
     for gauge in Gauge::ALL {
         let in_mwh = || {
@@ -142,6 +187,13 @@ pub fn meter(sheet: &Sheet) -> Result<Vec<Reading>> {
         let mend = "head the columns `time`, and `it_kwh` or `facility_kwh` or both";
         bail!("{} does not say what its meter measures\nhelp: {mend}", sheet.path.display());
     }
+    let of = |gauge| readings.iter().filter(move |reading| reading.gauge == gauge);
+    let it: BTreeMap<_, _> = of(Gauge::It).map(|it| ((&it.cluster, it.span), it.amount)).collect();
+    let overhead = of(Gauge::Facility).filter_map(|all| Some(all.amount - it.get(&(&all.cluster, all.span))?));
+    if overhead.sum::<f64>() < 0.0 {
+        let mend = "the facility's reading includes the IT's; are the columns swapped?";
+        bail!("{}: `facility_kwh` is below `it_kwh`\nhelp: {mend}", sheet.path.display());
+    }
     Ok(readings)
 }
 
@@ -163,7 +215,18 @@ fn steps(
         *known = known.or(value);
     }
     let stamps: Vec<&Stamp> = by_time.values().map(|(stamp, ..)| stamp).collect();
+    let is_month_end =
+        |stamp: &&Stamp| stamp.precision == Precision::Day && stamp.local.day() == stamp.local.days_in_month();
+    if let Some((_, _, row)) =
+        by_time.values().next().filter(|_| (monthly || stamps.len() > 1) && stamps.iter().all(is_month_end))
+    {
+        let cause =
+            "each date is a month's last, so it is ambiguous whether a value is for the month that ends or the next";
+        return Err(sheet.fault(row, cause, "date each value by the month that it is for, like 2026-03"));
+    }
     let step = usual_step(&stamps);
+    let is_weekday = |stamp: &&Stamp| stamp.local.weekday().to_monday_one_offset() <= 5;
+    let skips_weekends = stamps.len() > 6 && stamps.iter().all(is_weekday);
     let step_after = |stamp: &Stamp| match step {
         Step::Seconds(seconds) => Some(stamp.time.0 + seconds),
         Step::Calendar(length) => Some(Time::readings(stamp.local.checked_add(length).ok()?, &stamp.zone)?[0].0),
@@ -174,7 +237,16 @@ fn steps(
         // Meters read by hand have no fixed step, and each reading lasts until the next.
         let is_irregular =
             matches!(step, Step::Seconds(seconds) if (next - start + HOUR) % seconds > 2 * HOUR.min(seconds));
-        Some(Span::new(start, if amount && is_irregular { next } else { own_end.min(next) }))
+        let spans_weekend =
+            skips_weekends && stamps[index].local.weekday() == Weekday::Friday && next - start < 4 * DAY - HOUR;
+        Some(Span::new(
+            start,
+            if amount && (is_irregular || (spans_weekend && matches!(step, Step::Calendar(_)))) {
+                next
+            } else {
+                own_end.min(next)
+            },
+        ))
     };
     Ok(by_time.values().enumerate().filter_map(|(index, (_, value, _))| span(index).zip(*value)).collect())
 }
@@ -197,6 +269,14 @@ fn usual_step(stamps: &[&Stamp]) -> Step {
         all(|stamp| stamp.local.day_of_year() == 1 && stamp.precision != Precision::Month) && usual.is_some();
     match usual {
         _ if all(|stamp| stamp.precision == Precision::Year) || (at_midnight && is_yearly) => Step::Calendar(1.year()),
+        Some(_)
+            if at_midnight
+                && all(|stamp| {
+                    stamp.precision != Precision::Month && stamp.local.day() == 1 && stamp.local.month() % 3 == 1
+                }) =>
+        {
+            Step::Calendar(3.months())
+        }
         _ if at_midnight && all(|stamp| stamp.local.day() == 1) => Step::Calendar(1.month()),
         Some(seconds) if !at_midnight || seconds > DAY + HOUR => Step::Seconds(seconds),
         None if !at_midnight => Step::Seconds(HOUR),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::config::Site;
 use crate::error::usage;
 use crate::lake::{Draft, Lake, Lock, Part};
-use crate::tables::{FACTORS, MONTH_FIGURES, REVISIONS};
+use crate::tables::{DAILY_USAGE, FACTORS, MONTH_FIGURES, REVISIONS};
 use crate::time::Month;
 use crate::{carbon, report};
 
@@ -26,7 +26,7 @@ pub fn close(site: &Site, month: Month, lock_wait: Duration) -> Result<(i64, boo
     revisions.extend(carbon::revise(
         &revisions,
         month,
-        &carbon::snapshot(&figures, &lake.read_period(&FACTORS, month)?),
+        &carbon::snapshot(&figures, &lake.read_period(&FACTORS, month)?, &lake.read_period(&DAILY_USAGE, month)?),
         None,
     ));
     let mut draft = Draft::new(lake)?;

@@ -29,6 +29,10 @@ pub fn name(path: &Path) -> Text {
     path.to_string_lossy().as_ref().into()
 }
 
+pub fn is_gone(path: &str) -> bool {
+    Path::new(path).symlink_metadata().is_err()
+}
+
 pub fn reject(fault: &Fault) -> Reject {
     Reject { path: name(&fault.path), line: fault.line.map(|line| line as i64), reason: fault.reason.as_str().into() }
 }
@@ -98,10 +102,7 @@ impl Journal {
 
     /// Returns the rejects that were not listed before. Nothing under `absent` is taken to have been removed.
     pub fn write(&mut self, draft: &mut Draft, absent: &[PathBuf]) -> Result<Vec<String>> {
-        let is_gone = |path: &str| {
-            Path::new(path).symlink_metadata().is_err()
-                && !absent.iter().any(|source| Path::new(path).starts_with(source))
-        };
+        let is_gone = |path: &str| is_gone(path) && !absent.iter().any(|source| Path::new(path).starts_with(source));
         let (before, mut removed) = (std::mem::take(&mut self.listed), Vec::new());
         let mut rejects = std::mem::take(&mut self.found);
         for reject in &before {

@@ -16,6 +16,7 @@ mod forget;
 mod ingest;
 mod journal;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -30,7 +31,7 @@ use self::journal::Journal;
 use crate::config::Config;
 use crate::error::Warnings;
 use crate::lake::{self, Draft, Lake, Lock};
-use crate::tables::{JOBS, REJECTS};
+use crate::tables::{JOBS, REJECTS, REVISIONS};
 use crate::{report, text};
 
 /// Is told how a run goes, and can stop it.
@@ -116,9 +117,19 @@ pub fn run(config: &Config, options: &Options, observer: &dyn Observer) -> Resul
     outcome.new_rejects = journal.write(&mut base.draft, &work.absent)?;
     stage(&mut outcome, "ingest");
 
+    let revised = base.draft.row_count(REVISIONS.name);
     let (mut draft, months) = derive::derive(base, config, &journal, options.full, None, observer)?;
     outcome.months = months.iter().map(ToString::to_string).collect();
     config.rules.all_warnings().for_each(|warning| warnings.add(warning, ""));
+    if draft.row_count(REVISIONS.name) > revised {
+        for row in &draft.read_all(&REVISIONS)?[revised..] {
+            warnings.add(
+                format!("{} is closed, and now has revision {}: {}", row.month.month(), row.revision, row.cause),
+                "",
+            );
+        }
+    }
+    warn_of_unknown_clusters(config, &draft, &mut warnings);
     let state = draft.state_mut();
     outcome.warnings.extend(
         warnings.lines().filter(|(text, _)| state.warned.insert(text::fingerprint(text))).map(|(_, line)| line),
@@ -135,6 +146,20 @@ pub fn run(config: &Config, options: &Options, observer: &dyn Observer) -> Resul
     (outcome.generation, outcome.changed) = (lake.manifest.generation, lake.manifest.generation != generation);
     (outcome.jobs, outcome.rejects) = (lake.row_count(JOBS.name), lake.row_count(REJECTS.name));
     Ok(outcome)
+}
+
+/// A misspelt name would leave a cluster's meter or hardware unused.
+fn warn_of_unknown_clusters(config: &Config, lake: &Lake, warnings: &mut Warnings) {
+    let (known, factors) = (lake.clusters(), &config.factors);
+    let metered = factors.meter.iter().filter_map(|reading| reading.cluster.as_ref());
+    let named: BTreeSet<_> = factors.clusters.iter().map(|(name, _)| name).chain(metered).collect();
+    for name in named.into_iter().filter(|name| !known.is_empty() && !known.contains(*name)) {
+        let help = text::suggestion(name, known.iter().map(|name| name.as_str()));
+        warnings.add(
+            format!("no input is of the cluster `{name}`, so its settings and meter readings are not used{help}"),
+            "",
+        );
+    }
 }
 
 /// What [`run`] would do, and why. Writes nothing.

@@ -40,6 +40,11 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
     runs.retain(|run| matches!(run.state(), "COMPLETED" | "TIMEOUT" | "OUT_OF_MEMORY") && run.elapsed_s > Some(0));
     runs.sort_by_key(|run| std::cmp::Reverse(run.key_time()));
     runs.truncate(MOST_RUNS);
+    // A test on another partition or fewer nodes says nothing of the usual run.
+    let shape = |run: &Job| (run.cluster.clone(), run.partition.clone(), run.nodes);
+    let usual = runs.iter().rev().map(shape).max_by_key(|one| runs.iter().filter(|run| shape(run) == *one).count());
+    let alike = runs.iter().filter(|run| Some(shape(run)) == usual).count();
+    runs.retain(|run| alike < LEAST_RUNS || Some(shape(run)) == usual);
     if runs.len() < LEAST_RUNS {
         bail!(
             "too few runs: `{name}` has {} that completed or hit a limit, and sizing needs {LEAST_RUNS}\nhelp: run it a few more times, or use a recipe",
@@ -69,6 +74,9 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
     });
     let (nodes, held) = (latest.nodes.unwrap_or(1).max(1), most("", &|run| Some(run.cpus? as f64)).unwrap_or(1.0));
     let ncores = (most_cpus_used.map_or(held, |used| (used * room).ceil().min(held)) as i64).max(nodes);
+    // The program decides its number of ranks, so only the CPUs of each can shrink.
+    let tasks = latest.tasks.filter(|&tasks| tasks >= nodes).or((nodes == 1).then_some(1));
+    let ncores = tasks.map_or(ncores, |tasks| (ncores + tasks - 1) / tasks * tasks);
     let gpus = latest.gpus.unwrap_or(0);
     let request = Request {
         job: name.into(),
@@ -84,7 +92,7 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
             .map(|name| format!("--partition={name}"))
             .chain((gpus > 0).then(|| format!("--gpus={gpus}")))
             .collect(),
-        threaded: nodes == 1,
+        tasks,
         reservation: None,
     };
     let saved = |amount: &dyn Fn(&Job) -> Option<f64>| runs.iter().filter_map(amount).sum::<f64>();

@@ -26,17 +26,16 @@ pub struct Request {
     pub reservation: Option<String>,
     /// Further options of sbatch.
     pub options: Vec<String>,
-    /// True for one process with threads, and false for a rank on each core.
+    /// The processes that share the cores. `None` for a rank on each core.
     #[serde(skip)]
-    pub threaded: bool,
+    pub tasks: Option<i64>,
 }
 
 impl Request {
     pub fn header(&self) -> Result<String> {
-        let tasks = if self.threaded {
-            vec!["--ntasks=1".into(), format!("--cpus-per-task={}", self.ncores)]
-        } else {
-            vec![format!("--ntasks={}", self.ncores)]
+        let tasks = match self.tasks {
+            Some(tasks) => vec![format!("--ntasks={tasks}"), format!("--cpus-per-task={}", self.ncores / tasks)],
+            None => vec![format!("--ntasks={}", self.ncores.max(self.nodes))],
         };
         let sizes = [format!("--job-name={}", self.job), format!("--nodes={}", self.nodes)].into_iter().chain(tasks);
         let time = format!("--time={}", show_duration((self.runtime_min - 1e-9).ceil().max(1.0) as i64 * 60));
@@ -61,7 +60,14 @@ fn directive(option: &str) -> Result<String> {
         return Err(usage(format!("{option:?} holds a control character, which a job script cannot carry")));
     }
     let is_plain = |value: &str| value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,:/%@+=[]".contains(c));
+    let is_quoted = |value: &str| {
+        value
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+            .is_some_and(|inner| !inner.contains(['"', '\\']))
+    };
     Ok(match option.split_once('=').filter(|(name, value)| is_plain(name) && !is_plain(value)) {
+        Some((name, value)) if is_quoted(value) && name != "--job-name" => format!("#SBATCH {option}\n"),
         Some((name, value)) => format!("#SBATCH {name}=\"{}\"\n", value.replace('\\', "\\\\").replace('"', "\\\"")),
         None => format!("#SBATCH {option}\n"),
     })

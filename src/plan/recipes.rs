@@ -157,14 +157,16 @@ impl Recipes {
         }
         self.run(&recipe.terms, &mut names)?;
         self.run(&self.file.after, &mut names)?;
-        let amount = |name: &str| match names.0.get(name) {
+        let amount = |name: &str| {
+            match names.0.get(name) {
             None | Some(Value::None) => Ok(None),
             Some(value) => value
                 .float()
                 .ok()
                 .filter(|amount| (0.0..1e12).contains(amount))
                 .map(Some)
-                .ok_or_else(|| anyhow!("the recipe `{job}` gives {value} as `{name}`, which is no amount")),
+                .ok_or_else(|| anyhow!("the recipe `{job}` gives {value} as `{name}`, which is no amount\nhelp: give a plain number; times are minutes")),
+        }
         };
         let needed = |name: &str| {
             amount(name)?.filter(|&amount| amount > 0.0).ok_or_else(|| {
@@ -189,6 +191,16 @@ impl Recipes {
                 "`{job}` needs {runtime_min} minutes, and `{}` allows {most}\nhelp: choose another `--system`, or less work",
                 system.name
             );
+        }
+        let threads = nodes as f64 * f64::from(system.cores_per_node) * system.threads_per_core;
+        if ncores > threads {
+            bail!(
+                "`{job}` needs {ncores} cores, and its {nodes} nodes of `{}` have {threads}\nhelp: give it more `nodes`",
+                system.name
+            );
+        }
+        if let Some((gb, most)) = amount("memory_gb")?.zip(system.memory).filter(|(gb, most)| gb > most) {
+            bail!("`{job}` needs {gb} GB on a node, and `{}` has {most}\nhelp: choose another `--system`", system.name);
         }
         let (memory_mib, gpus) =
             (amount("memory_gb")?.map(|gb| (gb * 1024.0).ceil() as i64), nodes * i64::from(system.gpus_per_node));

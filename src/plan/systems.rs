@@ -25,7 +25,7 @@ pub struct System {
     pub timefactor: f64,
     #[serde(default)]
     pub gpus_per_node: u32,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::json::or_empty")]
     pub batch_opts: Vec<String>,
     pub max_nodes: Option<i64>,
     pub max_runtime: Option<f64>,

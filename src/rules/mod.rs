@@ -65,17 +65,17 @@ impl RuleSet {
     fn read(sources: &[PathBuf], parameters: Option<&Path>) -> Result<Self> {
         let site = parameters.map(File::read).transpose()?;
         let mut texts: Vec<u64> = site.iter().map(File::fingerprint).collect();
-        let mut set = Self { parameters: Parameters::read(site.iter())?, ..Self::default() };
+        let overrides = Parameters::read(site.iter(), true)?;
+        let mut set = Self { parameters: overrides.clone(), ..Self::default() };
         let mut specs = Vec::new();
         for source in sources {
             let (files, own) = files_of(source)?;
             texts.extend(files.iter().chain(&own).map(File::fingerprint));
-            let parameters = Parameters::read(own.iter().chain(&site))?;
+            let rules: Vec<_> =
+                files.iter().map(File::rules).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+            let parameters = Parameters::read(own.iter().chain(&site), rules.iter().all(|spec| spec.is_tagger))?;
             set.parameters = parameters.clone().overridden_by(&set.parameters);
-            for file in &files {
-                let is_builtin = source.as_os_str() == BUILTIN;
-                specs.extend(file.rules()?.into_iter().map(|spec| (spec, parameters.clone(), is_builtin)));
-            }
+            specs.extend(rules.into_iter().map(|spec| (spec, parameters.clone(), source.as_os_str() == BUILTIN)));
         }
         set.metrics = specs
             .iter()
@@ -93,6 +93,14 @@ impl RuleSet {
             }
             set.metrics.extend(rule.metrics.iter().cloned());
             set.rules.push(rule);
+        }
+        let used: Vec<&str> = set.rules.iter().flat_map(|rule| rule.symbols.names()).collect();
+        for name in overrides.names().filter(|name| !used.contains(name)) {
+            let known = set.parameters.names().filter(|known| used.contains(known));
+ let meant = text::nearest(name, known).filter(|meant| text::is_slip(name, meant));
+            set.warnings.extend(meant.map(|meant| {
+                format!("no rule uses the parameter `{name}`\nhelp: the nearest known name is `{meant}`")
+            }));
         }
         set.fingerprint = text::fingerprint(format!("{texts:?}")) as i64;
         Ok(set)

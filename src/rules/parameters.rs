@@ -17,8 +17,8 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    /// A later file's value wins.
-    pub fn read<'a>(files: impl Iterator<Item = &'a File>) -> Result<Self> {
+    /// A later file's value wins. Unless `allows_text`, text must be a quantity.
+    pub fn read<'a>(files: impl Iterator<Item = &'a File>, allows_text: bool) -> Result<Self> {
         let mut all = Self::default();
         for file in files {
             for (name, raw) in file.expect::<Object>(file.root()?, "an object of names and values")? {
@@ -37,6 +37,7 @@ impl Parameters {
                     (Value::Int(number), _) => Value::Quantity(Number::Int(*number), Unit::DIMENSIONLESS),
                     (Value::Float(number), _) => Value::Quantity(Number::Float(*number), Unit::DIMENSIONLESS),
                     (_, Json::String(_)) if name == "comment" || name.starts_with('_') => continue,
+                    (_, Json::String(text)) if allows_text => expr::parse_quantity(text).unwrap_or(plain.clone()),
                     (_, Json::String(text)) => {
                         expr::parse_quantity(text).map_err(|error| anyhow!(file.diagnostic(raw, error.message())))?
                     }

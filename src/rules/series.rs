@@ -9,6 +9,8 @@ use crate::metrics::{Block, Edges, Scope, fill_all, measured_range};
 
 /// A series with fewer of its samples than this is mostly guesswork.
 const LEAST_MEASURED: f64 = 0.5;
+/// Of the longest series of its metric.
+const LEAST_SPAN: f64 = 0.8;
 const LIMIT_NAMES: [&str; 4] = ["peak", "normal", "caution", "alert"];
 
 /// A metric whose series have one length, and whose gaps are known but not yet filled.
@@ -164,10 +166,12 @@ impl Origin for Filled {
 
     fn measured(&self, scope: Option<Scope>) -> Option<Array> {
         let block = self.metric.blocks.iter().find(|block| scope.is_none_or(|scope| block.labels.scope == scope))?;
-        let ranges = block.measured.iter().flatten().cloned();
-        let common =
-            ranges.reduce(|a, b| a.start.max(b.start)..a.end.min(b.end)).filter(|common| !common.is_empty())?;
-        let kept = || (0..block.starts.len()).filter(|&at| block.measured[at].is_some());
+        // A series that ends early is left out, or it would cut all the others short.
+        let longest = block.measured.iter().flatten().max_by_key(|range| range.len())?;
+        let shared = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start)..a.end.min(b.end);
+        let lasts = |range: &Range<usize>| shared(range, longest).len() as f64 >= LEAST_SPAN * longest.len() as f64;
+        let kept = || (0..block.starts.len()).filter(|&at| block.measured[at].as_ref().is_some_and(lasts));
+        let common = kept().filter_map(|at| block.measured[at].clone()).reduce(|a, b| shared(&a, &b))?;
         let mut view = self.view(block);
         if kept().count() < block.starts.len() {
             view.labels = Some(Arc::new(Labels {

@@ -81,6 +81,7 @@ fn fill_from(run: &mut Job, other: &Job) {
         (&mut run.time_limit_s, &other.time_limit_s),
         (&mut run.nodes, &other.nodes),
         (&mut run.cpus, &other.cpus),
+        (&mut run.tasks, &other.tasks),
         (&mut run.gpus, &other.gpus),
         (&mut run.memory_bytes, &other.memory_bytes),
         (&mut run.node_cpus, &other.node_cpus),

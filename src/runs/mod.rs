@@ -4,22 +4,16 @@
 //! Start at [`Merged::new`].
 
 mod combine;
+mod identity;
 mod open;
-
-use rustc_hash::FxHashMap;
 
 pub use self::combine::{complete, rank};
 pub use self::open::Seen;
 use crate::tables::Job;
+use crate::time::HOUR;
 
 /// The most by which the archive's and Slurm's start of one run differ.
 pub const PAIRING_SECONDS: i64 = 120;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Id<'a> {
-    Raw(i64),
-    Printed(&'a str),
-}
 
 /// Most runs have one sighting, which is not copied.
 pub struct Merged<'a> {
@@ -30,7 +24,7 @@ pub struct Merged<'a> {
 impl<'a> Merged<'a> {
     /// Takes one cluster's sightings, each already passed through [`complete`].
     pub fn new(sightings: Vec<&'a Job>) -> Self {
-        let mut keyed = with_ids(sightings);
+        let mut keyed = identity::with_ids(sightings);
         keyed.sort_unstable_by_key(|(id, _)| *id);
         let mut merged = Self { single: Vec::with_capacity(keyed.len()), combined: Vec::new() };
         for group in keyed.chunk_by(|a, b| a.0 == b.0) {
@@ -38,7 +32,12 @@ impl<'a> Merged<'a> {
                 merged.single.push(only);
                 continue;
             }
-            for run in split_into_runs(group.iter().map(|(_, sighting)| *sighting).collect()) {
+            let group: Vec<&Job> = group.iter().map(|(_, sighting)| *sighting).collect();
+            if let Some(parted) = parted(&group) {
+                merged.combined.extend(split_into_runs(parted.iter().collect()).into_iter().map(combine::combine));
+                continue;
+            }
+            for run in split_into_runs(group) {
                 match run[..] {
                     [only] => merged.single.push(only),
                     _ => merged.combined.push(combine::combine(run)),
@@ -57,22 +56,24 @@ impl<'a> Merged<'a> {
     }
 }
 
-/// An array task whose dump lacks the raw id takes it from a sighting that has both.
-fn with_ids(sightings: Vec<&Job>) -> Vec<(Id<'_>, &Job)> {
-    let mut with_both = FxHashMap::<&str, Vec<&Job>>::default();
-    if sightings.iter().any(|job| job.job_id.is_none()) {
-        for job in sightings.iter().filter(|job| job.job_id.is_some() && job.slurm_id.contains(['_', '+'])) {
-            with_both.entry(&job.slurm_id).or_default().push(job);
-        }
-    }
-    let borrowed = |job: &Job| {
-        let fits = |other: &&&Job| distance(job, other) <= PAIRING_SECONDS || is_same_attempt(job, other);
-        with_both.get(job.slurm_id.as_str())?.iter().filter(fits).filter_map(|other| other.job_id).min()
+/// Without Submit, a resized job's second row shows the first's Start. Only the first row, of any dump, parts them.
+fn parted(sightings: &[&Job]) -> Option<Vec<Job>> {
+    let resized_at = |job: &Job| {
+        let is_first = |first: &&&Job| first.state() == "RESIZING" && first.start_time == job.start_time;
+        let ends = sightings.iter().filter(is_first).filter_map(|first| first.end_time);
+        ends.max().filter(|at| job.state() != "RESIZING" && job.span().is_some_and(|span| span.end > at.0))
     };
-    sightings
-        .iter()
-        .map(|&job| (job.job_id.or_else(|| borrowed(job)).map_or(Id::Printed(&job.slurm_id), Id::Raw), job))
-        .collect()
+    let part = |job: &&Job| {
+        let mut job = (*job).clone();
+        if let Some((at, span)) = resized_at(&job).zip(job.span()) {
+            (job.start_time, job.elapsed_s) = (Some(at), job.elapsed_s.map(|elapsed| elapsed.min(span.end - at.0)));
+            complete(&mut job);
+        }
+        job
+    };
+    sightings.iter().any(|job| job.sources != Job::ARCHIVE && resized_at(job).is_some()).then(|| {
+        sightings.iter().map(|job| if job.sources == Job::ARCHIVE { (*job).clone() } else { part(job) }).collect()
+    })
 }
 
 fn distance(a: &Job, b: &Job) -> i64 {
@@ -89,14 +90,21 @@ fn is_same_attempt(vague: &Job, other: &Job) -> bool {
     let same_submit = vague.submit_time.is_some() && vague.submit_time == other.submit_time;
     let from_one_dump = vague.path == other.path && vague.stamp == other.stamp;
     let is_live = vague.sources == Job::SQUEUE && !vague.is_final();
-    !from_one_dump && other.ran() && ((vague.start_inferred && (overlaps || same_submit)) || (is_live && overlaps))
+    // In the hour that repeats, only the End tells which reading of Start is meant.
+    let is_an_hour_off = !vague.is_final()
+        && other.is_final()
+        && distance(vague, other) == HOUR
+        && vague.submit_time == other.submit_time;
+    !from_one_dump
+        && other.ran()
+        && ((vague.start_inferred && (overlaps || same_submit)) || (is_live && overlaps) || is_an_hour_off)
 }
 
 /// Sorts the sightings of one id into its attempts.
 fn split_into_runs(mut sightings: Vec<&Job>) -> Vec<Vec<&Job>> {
     // The surest first, so that the vague ones find them.
     sightings.sort_by(|a, b| {
-        let order = |job: &Job| (job.start_inferred, job.sources == Job::SQUEUE, job.key_time());
+        let order = |job: &Job| (job.start_inferred, job.sources == Job::SQUEUE, !job.is_final(), job.key_time());
         order(a).cmp(&order(b)).then_with(|| rank(b).cmp(&rank(a)))
     });
     let (archived, from_slurm): (Vec<&Job>, Vec<&Job>) =

@@ -129,7 +129,8 @@ impl Slurm {
             "sacct",
             "-a",
             "-D",
-            "-P",
+            // With a separator after the last cell too, a line break in a name cannot pass for the row's end.
+            "-p",
             "--noconvert",
             &delimiter,
             "-S",

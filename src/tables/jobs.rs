@@ -43,6 +43,8 @@ row! {
         nodes: Option<i64>,
         /// CPUs allocated, as Slurm counts them: hardware threads.
         cpus: Option<i64>,
+        /// The most tasks of any step whose count the dump gives.
+        tasks: Option<i64>,
         /// GPUs allocated. A MIG slice counts as one.
         gpus: Option<i64>,
         /// Whole cards that the GPUs amount to, where some are MIG slices.

@@ -180,6 +180,8 @@ row! {
         down_hours: f64,
         /// Time powered off.
         off_hours: f64,
+        /// The part of those two after the day's last snapshot.
+        assumed_hours: f64,
         /// CPUs allocated, times time.
         cpu_hours: Option<f64>,
         /// GPUs in use, times time.
@@ -205,6 +207,8 @@ row! {
         gpu_hours: Option<f64>,
         /// `cpu_hours` over the node's CPUs times the day's hours, from 0 to 1. NULL if its size is not known.
         utilisation: Option<f64>,
+        /// The day's length, or on the last day of job records the time up to the newest.
+        known_hours: f64,
         /// Time out of service or powered off. NULL without a snapshot that day.
         down_hours: Option<f64>,
         /// Where the use comes from: `jobs` or `snapshots`.

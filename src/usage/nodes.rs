@@ -9,7 +9,7 @@ use super::frame::Frame;
 use crate::carbon::{Account, Source, known_sum};
 use crate::tables::{NodeDay, PartitionDay};
 use crate::text::Text;
-use crate::time::{Day, Span, Time};
+use crate::time::{Day, Span};
 
 pub fn node_days(account: &Account) -> Result<Vec<NodeDay>> {
     let machine = &account.machine;
@@ -46,7 +46,11 @@ pub fn node_days(account: &Account) -> Result<Vec<NodeDay>> {
     by_name.sort_by_key(|&node| &machine.nodes[node].name);
     let mut rows = Vec::new();
     for (&day, &source) in &account.days {
-        let hours = day.span(&account.factors.zone).hours();
+        let span = day.span(&account.factors.zone);
+        // Nodes are not idle or down after the newest input, only unknown.
+        let as_of = account.records.covered.last().map(|covered| covered.end);
+        let end = as_of.filter(|end| source == Source::Jobs && span.contains(end - 1)).unwrap_or(span.end);
+        let (hours, known_hours) = (span.hours(), Span::new(span.start, end).hours());
         for &node in &by_name {
             let (held, state) = (held.get(&(day, node)), states.get(&(day, node)));
             if held.is_none() && state.is_none() && (source != Source::Jobs || !machine.is_in_use(node, day)) {
@@ -64,7 +68,11 @@ pub fn node_days(account: &Account) -> Result<Vec<NodeDay>> {
                 cpu_hours,
                 gpu_hours,
                 utilisation: cpu_hours.zip(spec.cpus).map(|(held, cpus)| held / (cpus * hours)),
-                down_hours: state.map(|state| state.down_hours + state.off_hours),
+                known_hours,
+                down_hours: state.map(|state| {
+                    (state.down_hours + state.off_hours - state.assumed_hours.min(hours - known_hours))
+                        .clamp(0.0, known_hours)
+                }),
                 source: Text::const_new(if from_snapshots.is_some() { Source::Snapshots } else { Source::Jobs }.name()),
             });
         }
@@ -72,22 +80,12 @@ pub fn node_days(account: &Account) -> Result<Vec<NodeDay>> {
     Ok(rows)
 }
 
-/// `as_of` is the time of the newest input: nodes are not idle after it, only unknown.
-pub fn partition_days(account: &Account, nodes: &[NodeDay], as_of: Option<Time>) -> Result<Vec<PartitionDay>> {
+pub fn partition_days(account: &Account, nodes: &[NodeDay]) -> Result<Vec<PartitionDay>> {
     let machine = &account.machine;
-    let hours_of: BTreeMap<Day, (f64, f64)> = account
-        .days
-        .keys()
-        .map(|&day| {
-            let span = day.span(&account.factors.zone);
-            let known = as_of.filter(|time| span.contains(time.0 - 1) && account.days[&day] == Source::Jobs);
-            (day, (known.map_or(span, |time| Span::new(span.start, time.0)).hours(), span.hours()))
-        })
-        .collect();
     let mut parts = Vec::new();
     for (row, node) in nodes.iter().filter_map(|row| Some((row, machine.find(&row.node)?))) {
-        let (spec, (hours, whole_day)) = (machine.spec(Some(node), None, row.day), hours_of[&row.day]);
-        let down = spec.cpus.zip(row.down_hours).map(|(cpus, down)| cpus * down * hours / whole_day);
+        let (spec, hours) = (machine.spec(Some(node), None, row.day), row.known_hours);
+        let down = spec.cpus.zip(row.down_hours).map(|(cpus, down)| cpus * down);
         let amounts = [
             row.cpu_hours,
             spec.cpus.map(|cpus| cpus * hours),

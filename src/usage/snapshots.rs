@@ -140,6 +140,10 @@ pub fn state_days(snapshots: &[NodeSnapshot], day: Day, span: Span) -> Vec<NodeS
             node: seen[0].node.clone(),
             down_hours: hours(|node| Some((!node.in_service && !node.powered_off).into())).unwrap_or(0.0),
             off_hours: hours(|node| Some(node.powered_off.into())).unwrap_or(0.0),
+            assumed_hours: seen
+                .last()
+                .filter(|last| !last.in_service || last.powered_off)
+                .map_or(0.0, |last| Span::new(last.time.0, span.end).hours()),
             cpu_hours: hours(|node| node.cpus_allocated),
             gpu_hours: hours(|node| node.gpus_used),
         }

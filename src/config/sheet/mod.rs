@@ -115,10 +115,18 @@ impl Sheet {
         named.find(holds_times).or_else(|| (0..self.header.len()).find(holds_times)).unwrap_or(0)
     }
 
+    /// Where the year has a column of its own.
+    fn month_column(&self) -> Option<usize> {
+        self.column(|name| name == "month").filter(|_| self.header[self.time_column()] == "year")
+    }
+
     /// The columns beside the time that hold numbers.
     pub fn number_columns(&self) -> Vec<usize> {
         let holds_numbers = |&column: &usize| self.rows.iter().any(|row| numbers::is_number(row.cell(column)));
-        (0..self.header.len().max(2)).filter(|&column| column != self.time_column()).filter(holds_numbers).collect()
+        (0..self.header.len().max(2))
+            .filter(|&column| column != self.time_column() && Some(column) != self.month_column())
+            .filter(holds_numbers)
+            .collect()
     }
 
     /// `monthly` says that rows for whole months are expected, which can settle the order of day and month.
@@ -133,6 +141,7 @@ impl Sheet {
         let is_utc = is_utc || clock.is_some_and(|clock| self.header[clock].contains("utc"));
         let cell = |row: &&SheetRow| match clock.filter(|&clock| clock != column && !row.cell(column).contains(':')) {
             Some(clock) => format!("{} {}", row.cell(column), row.cell(clock)),
+            None if let Some(month) = self.month_column() => format!("{}-{}", row.cell(column), row.cell(month)),
             None => row.cell(column).to_owned(),
         };
         let cells: Vec<String> = rows.iter().map(cell).collect();

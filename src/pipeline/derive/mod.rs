@@ -124,9 +124,13 @@ pub fn derive(
     observer.begin("accounting", stale.len() as u64);
     for &month in gone.iter().chain(&stale) {
         observer.check()?;
-        let derived = month::derive(&mut base, &context, month)?;
+        let mut derived = month::derive(&mut base, &context, month)?;
         for file in &derived.files {
             base.draft.remove(&file.table, |old| old.part.period == month.to_string());
+        }
+        // A meter alone makes no month.
+        if gone.contains(&month) {
+            derived.files.clear();
         }
         derived.files.into_iter().try_for_each(|file| base.draft.append(file).map(drop))?;
         if revisions.iter().any(|row| row.month == month.first_day()) {

@@ -87,7 +87,7 @@ pub fn derive(base: &mut Base, context: &Context, month: Month) -> Result<Derive
         reach: None,
         bytes: Vec::new(),
     }));
-    Ok(Derived { files, window, snapshot: carbon::snapshot(&statement.figures, &statement.factors) })
+    Ok(Derived { files, window, snapshot: carbon::snapshot(&statement.figures, &statement.factors, &daily) })
 }
 
 /// Decodes the sightings of the month's runs and of their neighbours, and returns the time that those runs span.
@@ -204,14 +204,13 @@ fn summarise(account: &Account, archived: &[Finding], context: &Context) -> Resu
     };
     let rest = || -> Result<_> {
         let (daily, nodes) = (usage::daily_usage(account)?, usage::node_days(account)?);
-        let as_of = account.records.covered.last().map(|span| Time(span.end));
         let files = vec![
             encode(&JOBS, part, runs[own.clone()].iter().copied())?,
             encode(&JOB_CARBON, part, account.carbon[own.clone()].iter().flatten())?,
             encode(&DAILY_USAGE, part, &daily)?,
             encode(&DAILY_ENERGY, part, usage::daily_energy(account)?)?,
             encode(&DAILY_WASTE, part, usage::daily_waste(account)?)?,
-            encode(&PARTITION_DAYS, part, usage::partition_days(account, &nodes, as_of)?)?,
+            encode(&PARTITION_DAYS, part, usage::partition_days(account, &nodes)?)?,
             encode(&NODE_DAYS, part, &nodes)?,
         ];
         Ok((files, daily))

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Base;
 use super::sightings::Sightings;
@@ -75,6 +75,7 @@ pub fn dumps(
     )?;
     buffer.flush(base)?;
     let (count, mut outdated) = (read.len(), FxHashSet::default());
+    let by_content = super::by_part(journal.files.values().filter(|_| count > 0).cloned(), |old| old.sha256.clone());
     for Read { mut input, summary } in read {
         if let Some(old) = journal.files.get(&input.path) {
             let is_same_file = old.size_bytes == input.size_bytes && input.sha256.is_some();
@@ -87,17 +88,46 @@ pub fn dumps(
                 carry_over(old, &mut input);
             }
         }
+        // The same file under an old name, which can no longer be read with today's settings.
+        let is_moved = |old: &&Input| {
+            old.kind == Kind::Sacct.name()
+                && old.sha256 == input.sha256
+                && old.settings != input.settings
+                && journal::is_gone(&old.path)
+        };
+        if !journal.files.contains_key(&input.path)
+            && let Some(others) = by_content.get(&input.sha256)
+        {
+            outdated.extend(others.iter().filter(is_moved).map(|old| (old.path.clone(), version(old))));
+        }
         journal.record(&input, summary.rejects);
         warnings.absorb(summary.warnings);
     }
     if !outdated.is_empty() {
-        base.drop_sightings(|job| outdated.contains(&(job.path.clone(), job.stamp)))?;
+        drop_outdated_sightings(base, journal, &outdated)?;
         base.drop_others(|_, _, _, path, stamp| outdated.contains(&(path.into(), stamp)))?;
         let named: BTreeSet<&Text> = journal.files.values().flat_map(|input| &input.clusters).collect();
         base.draft.drop_rows(&SOURCE_NODES, |_| true, &[], |node| !named.contains(&node.cluster))?;
         base.draft.drop_rows(&SOURCE_PARTITIONS, |_| true, &[], |partition| !named.contains(&partition.cluster))?;
     }
     Ok(count)
+}
+
+/// Also drops what purged dumps said of the same runs: under the old zone or cluster, they would count a second time.
+fn drop_outdated_sightings(base: &mut Base, journal: &Journal, outdated: &FxHashSet<(Text, i64)>) -> Result<()> {
+    let mut is_final = FxHashMap::<Text, bool>::default();
+    base.drop_sightings(|job| {
+        let is_outdated = outdated.contains(&(job.path.clone(), job.stamp));
+        if is_outdated {
+            *is_final.entry(job.run_id_at(job.key_time())).or_default() |= job.is_final();
+        }
+        is_outdated
+    })?;
+    let purged: FxHashSet<&Text> = journal.files.keys().filter(|path| journal::is_gone(path)).collect();
+    base.drop_sightings(|job| {
+        let is_replaced = |has_ended: &bool| *has_ended || !job.is_final();
+        purged.contains(&job.path) && is_final.get(&job.run_id_at(job.key_time())).is_some_and(is_replaced)
+    })
 }
 
 /// The cluster of a dump that nothing names: the only one known, else `default`.

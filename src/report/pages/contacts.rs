@@ -132,7 +132,11 @@ fn advice<'a>(lake: &Lake, findings: &'a [DailyFinding], user: &str, cause: &'a 
         ),
         Some(row) => (
             &row.tag,
-            format!("Job {}: {}", row.example_id, row.example_message.as_deref().unwrap_or(rule_title(lake, &row.tag))),
+            format!(
+                "A rule says of job {}: {}",
+                row.example_id,
+                row.example_message.as_deref().unwrap_or(rule_title(lake, &row.tag))
+            ),
         ),
         None => {
             (cause, "The jobs left much of what they held unused. Ask for less with --ntasks, --gpus and --mem.".into())

@@ -17,6 +17,8 @@ use crate::tables::{Node, Partition};
 use crate::text::{self, counted, path_safe};
 use crate::time::{DAY, HOUR};
 
+/// A node that the dumps of this long have not listed is left out.
+const RETIRED_AFTER: i64 = 90 * crate::time::DAY;
 const CATALOGUE: &str = include_str!("../../../pipelines/gpus.toml");
 const UNTYPED: &str = "untyped";
 /// With more nodes than this, alike nodes share a row.
@@ -97,7 +99,12 @@ fn sentence(partition: &Partition) -> String {
 }
 
 impl Hardware {
-    pub fn new(nodes: Vec<Node>, partitions: Vec<Partition>, settings: &Settings) -> Result<Self> {
+    pub fn new(mut nodes: Vec<Node>, partitions: Vec<Partition>, settings: &Settings) -> Result<Self> {
+        let mut newest = BTreeMap::new();
+        for (cluster, time) in nodes.iter().filter_map(|node| Some((node.cluster.clone(), node.last_seen_time?.0))) {
+            newest.entry(cluster).and_modify(|newest| *newest = time.max(*newest)).or_insert(time);
+        }
+        nodes.retain(|node| node.last_seen_time.is_none_or(|time| newest[&node.cluster] - time.0 < RETIRED_AFTER));
         let mut catalogue: IndexMap<String, Gpu> = text::parse_toml("gpus.toml", CATALOGUE)?;
         catalogue.extend(settings.gpus.clone());
         Ok(Self { nodes, partitions, catalogue, site: settings.site.clone() })

@@ -180,7 +180,7 @@ fn read_months<R: Row>(lake: &Lake, table: &Table<R>, months: impl IntoIterator<
 fn clusters_in<'a>(names: impl IntoIterator<Item = &'a Text>) -> String {
     let names: BTreeSet<&str> = names.into_iter().map(Text::as_str).collect();
     match names.into_iter().collect::<Vec<_>>()[..] {
-        [] => String::new(),
+        [] | [""] => String::new(),
         [only] => format!("cluster {only}"),
         ref few @ ([_, _] | [_, _, _] | [_, _, _, _]) => format!("clusters {}", few.join(", ")),
         ref many => format!("{} clusters", many.len()),

@@ -119,7 +119,10 @@ impl Plot<'_> {
                 below += value;
             }
             svg.push_str("</g>");
-            if self.labels.len() <= 13 && (self.labels.len() == 1 || totals.iter().any(|other| other.is_none_or(|other| (other - total).abs() > 1e-3 * total))) {
+            if self.labels.len() <= 13
+                && (self.labels.len() == 1
+                    || totals.iter().any(|other| other.is_none_or(|other| (other - total).abs() > 1e-3 * total)))
+            {
                 let _ = write!(
                     svg,
                     r#"<text class="mid value minor" x="{middle:.2}%" y="{:.1}">{}</text>"#,

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::fields::{Columns, Field, Record};
-use super::header::Table;
+use super::header::{self, Table};
 use super::lines::{Line, Lines};
 use super::{Reader, Stop, delimited, originals};
 use crate::slurm::values;
@@ -63,7 +63,13 @@ pub fn cut_at(bytes: &[u8], columns: &[Range<usize>]) -> (String, Cells) {
     (text, cells)
 }
 
-pub fn read(reader: &mut Reader, lines: &mut Lines, table: &Table, alignment: &Alignment) -> Result<(), Stop> {
+/// Returns the next table, if another header follows.
+pub fn read(
+    reader: &mut Reader,
+    lines: &mut Lines,
+    table: &Table,
+    alignment: &Alignment,
+) -> Result<Option<Table>, Stop> {
     let (columns, mut line) = (&table.columns, Line::default());
     while reader.next_line(lines, &mut line)? {
         let text = lenient_utf8(&line.bytes).into_owned();
@@ -74,9 +80,14 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, table: &Table, alignment: &A
             originals::node_usage_job(reader, &text, line.number)?;
             continue;
         }
+        if !text.contains(|c: char| c.is_ascii_digit())
+            && let Some(other) = header::following(&text, lines)?
+        {
+            return Ok(Some(other));
+        }
         let row = match alignment {
             Alignment::Ruled(ruled) => ruled_row(&line.bytes, ruled, columns, lines)?,
-            Alignment::Padded(header) => padded_row(&line.bytes, header, columns),
+            Alignment::Padded(header) => padded_row(&line.bytes, header, table),
             Alignment::Words => by_words(columns, &text).map(|cells| (text, cells, Vec::new())),
         };
         let (text, mut cells, cut) = match row {
@@ -89,7 +100,7 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, table: &Table, alignment: &A
         for at in cut {
             let field = columns.fields[at];
             let is_label = matches!(field, Field::User | Field::Account | Field::Partition | Field::Cluster);
-            if !is_label && !is_amount(field) {
+            if !is_label && !field.is_amount() {
                 continue;
             }
             let fate = if is_label { "is kept as printed" } else { "is left unknown" };
@@ -100,13 +111,7 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, table: &Table, alignment: &A
         }
         reader.record(table.kind, &Record { columns, text: &text, cells: &cells }, line.number)?;
     }
-    Ok(())
-}
-
-fn is_amount(field: Field) -> bool {
-    use Field::*;
-    let names_something = matches!(field, JobId | JobIdRaw | State | NodeState | Qos | Hostname | ExitCode | Other);
-    !names_something && !field.is_free_text() && !matches!(field, OverSubscribe | PreemptMode | Layout)
+    Ok(None)
 }
 
 /// A row's text, its cells, and which of them may have been cut; or why it is no row.
@@ -143,11 +148,27 @@ fn ruled_row(bytes: &[u8], ruled: &Cells, columns: &Columns, lines: &mut Lines) 
 }
 
 fn by_words(columns: &Columns, text: &str) -> Result<Cells, String> {
-    let cells = words(text);
-    if cells.len() == columns.fields.len() { Ok(cells) } else { delimited::mend(columns, text, &cells) }
+    let fitted = |cells: Cells| {
+        if cells.len() == columns.fields.len() { Ok(cells) } else { delimited::mend(columns, text, &cells) }
+    };
+    let plain = fitted(words(text));
+    if plain.as_ref().is_ok_and(|cells| columns.fit(text, cells)) || !columns.fields.contains(&Field::State) {
+        return plain;
+    }
+    // A job that waits has no nodes, and so one word fewer.
+    let without_nodes = columns.position(Field::NodeList).and_then(|at| {
+        let mut cells = words(text);
+        let after_name = columns.position(Field::Name).is_some_and(|name| name < at);
+        let place = if after_name { (cells.len() + at + 1).checked_sub(columns.fields.len())? } else { at };
+        let end = cells.get(place.checked_sub(1)?)?.end;
+        cells.insert(place, end..end);
+        fitted(cells).ok().filter(|cells| columns.fit(text, cells))
+    });
+    without_nodes.map_or(plain, Ok)
 }
 
-fn padded_row(bytes: &[u8], header: &Cells, columns: &Columns) -> Row {
+fn padded_row(bytes: &[u8], header: &Cells, table: &Table) -> Row {
+    let columns = &table.columns;
     let last = header.len() - 1;
     let next_start = |at: usize| header.get(at + 1).map_or(usize::MAX, |next| next.start);
     // `-O` makes every column 20 bytes wide, with no gap after a full one.
@@ -165,7 +186,13 @@ fn padded_row(bytes: &[u8], header: &Cells, columns: &Columns) -> Row {
             Field::Memory | Field::Gres | Field::GresUsed | Field::Tres | Field::TresPerNode => true,
             field => matches!(field, Field::Features | Field::User | Field::Account),
         };
-        let cut = (0..last).filter(|&at| can_be_cut(at) && cells[at].len() == room(at)).collect();
+        // The last column has a width only if it is padded, on either side.
+        let is_full = |at: usize| match table.header.len() - header[last].end {
+            _ if at < last => cells[at].len() == room(at),
+            0 => at > 0 && cells[at] == (header[at - 1].end + 1..header[at].end) && cells[at].start < header[at].start,
+            padding => cells[at].len() == header[at].len() + padding,
+        };
+        let cut = (0..=last).filter(|&at| can_be_cut(at) && is_full(at)).collect();
         return Ok((text, cells, cut));
     }
     let left: Cells = (0..=last).map(|at| header[at].start..next_start(at)).collect();

@@ -79,13 +79,14 @@ struct Splitter<'a> {
     quoted: bool,
 }
 
+/// Returns the next table, if another header follows.
 pub fn read(
     reader: &mut Reader,
     lines: &mut Lines,
     table: &Table,
     separator: &str,
     trailing: bool,
-) -> Result<(), Stop> {
+) -> Result<Option<Table>, Stop> {
     let quoted = matches!(separator, "," | ";" | "\t") || table.header.starts_with('"');
     let splitter = Splitter { columns: &table.columns, separator, trailing, quoted };
     let width = table.columns.fields.len();
@@ -104,8 +105,10 @@ pub fn read(
             {
                 continue;
             }
-            if let Some(other) = header::detect(&raw, "").filter(|_| !table.columns.fit(&text, &cells)) {
-                return reader.table(lines, &other);
+            if !table.columns.fit(&text, &cells)
+                && let Some(other) = header::following(&raw, lines)?
+            {
+                return Ok(Some(other));
             }
         }
         if !whole && let Some(joined) = splitter.join_broken(&lenient_utf8(&line.bytes), &cells, lines)? {
@@ -128,9 +131,14 @@ pub fn read(
                 }
             }
         }
+        if line.unfinished && !trailing && table.columns.fields.last().is_some_and(|field| field.is_amount()) {
+            reader.warn(
+                "the last line has no line end, so its last value may be cut; dump again if the file is incomplete",
+            );
+        }
         reader.record(table.kind, &Record { columns: &table.columns, text: &text, cells: &cells }, line.number)?;
     }
-    Ok(())
+    Ok(None)
 }
 
 impl Splitter<'_> {

@@ -115,18 +115,21 @@ const SINFO: &[(Field, &str)] = &[
     (Reason, "reason %E"),
 ];
 
+fn names(kind: Kind) -> &'static [(Field, &'static str)] {
+    match kind {
+        Kind::Sacct => SACCT,
+        Kind::Squeue => SQUEUE,
+        _ => SINFO,
+    }
+}
+
 impl Field {
     pub fn named(kind: Kind, name: &str) -> Self {
         let name = match name.trim().strip_prefix('%') {
             Some(code) => format!("%{}", code.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.')),
             None => name.trim().split('%').next().unwrap_or_default().to_ascii_lowercase().replace(['_', '-'], ""),
         };
-        let names = match kind {
-            Kind::Sacct => SACCT,
-            Kind::Squeue => SQUEUE,
-            _ => SINFO,
-        };
-        let find = |name: &str| names.iter().find(|(_, all)| all.split(' ').any(|known| known == name));
+        let find = |name: &str| names(kind).iter().find(|(_, all)| all.split(' ').any(|known| known == name));
         // `-O` takes a width after a colon.
         find(&name).or_else(|| find(name.split(':').next()?)).map_or(Other, |(field, _)| *field)
     }
@@ -134,6 +137,21 @@ impl Field {
     /// Whether people choose the value, so that it may hold separators and line breaks.
     pub fn is_free_text(self) -> bool {
         matches!(self, Name | WorkDir | Comment | Reason | NodeListOrReason)
+    }
+
+    /// Whether a cut value would be a wrong one, and not just a shorter name.
+    pub fn is_amount(self) -> bool {
+        let names_something = matches!(self, JobId | JobIdRaw | State | NodeState | Qos | Hostname | ExitCode | Other);
+        !names_something && !self.is_free_text() && !matches!(self, OverSubscribe | PreemptMode | Layout)
+    }
+
+    /// The known name for which an unknown one is a slip of one letter.
+    pub fn meant(kind: Kind, name: &str) -> Option<&'static str> {
+        let lower = name.to_ascii_lowercase();
+        let is_near = |known: &&str| known.len() > 4 && strsim::damerau_levenshtein(&lower, known) == 1;
+        // ReqGRES is a field of its own up to Slurm 20.02.
+        let is_unknown = Self::named(kind, name) == Other && lower != "reqgres";
+        names(kind).iter().flat_map(|(_, all)| all.split(' ')).find(is_near).filter(|_| is_unknown)
     }
 
     /// Whether a cell can be this field. Decides between the ways of reading a row with too many separators.

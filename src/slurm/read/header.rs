@@ -5,7 +5,9 @@ use std::ops::Range;
 use super::aligned::{self, Alignment};
 use super::delimited;
 use super::fields::{Columns, Field};
+use super::lines::Lines;
 use crate::slurm::Kind;
+use crate::text::lenient_utf8;
 
 pub struct Table {
     pub kind: Kind,
@@ -64,9 +66,18 @@ pub fn detect(line: &str, next: &str) -> Option<Table> {
     Some(Table { kind, columns, layout, header: line.to_owned() })
 }
 
+/// The table that `line` heads, where dumps were appended to one file.
+pub fn following(line: &str, lines: &mut Lines) -> std::io::Result<Option<Table>> {
+    Ok(detect(line, &lines.peek(0)?.map(|next| lenient_utf8(&next.bytes)).unwrap_or_default()))
+}
+
 /// Columns as the user gives them: field names, or a `-o` format of `%` codes.
 pub fn declared(kind: Kind, columns: &str) -> Columns {
-    Columns::named(kind, columns.split([',', '|', ' ']).filter(|name| !name.is_empty()))
+    Columns::named(kind, names(columns))
+}
+
+pub fn names(columns: &str) -> impl Iterator<Item = &str> {
+    columns.split([',', '|', ' ']).filter(|name| !name.is_empty())
 }
 
 /// The first declared list of columns that `line` fits, with whichever separator.

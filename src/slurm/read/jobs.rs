@@ -33,7 +33,7 @@ pub fn accounted(reader: &mut Reader, record: &Record) -> Result<(), String> {
     }
     let tres = record.parse(Field::Tres, values::tres)?;
     let mut job = sighting(reader, record, id, tres, Job::SACCT)?;
-    if job.is_final() || job.state.is_none() {
+    if (job.is_final() || job.state.is_none()) && record.raw(Field::TotalCpu) != "INVALID" {
         job.cpu_used_s = record.parse(Field::TotalCpu, values::duration)?;
     }
     job.consumed_energy_j = energy(record)?;
@@ -43,8 +43,9 @@ pub fn accounted(reader: &mut Reader, record: &Record) -> Result<(), String> {
 
 pub fn energy(record: &Record) -> Result<Option<i64>, String> {
     let field = if record.has(Field::EnergyRaw) { Field::EnergyRaw } else { Field::Energy };
-    // A counter that ran backwards is as unknown as one that reads 0.
-    let joules = record.parse(field, |cell| if cell.starts_with('-') { Some(0) } else { values::energy(cell) })?;
+    // A counter that ran backwards, with or without wrapping round, is as unknown as one that reads 0.
+    let is_broken = |cell: &str| cell.starts_with('-') || cell.starts_with("1844");
+    let joules = record.parse(field, |cell| values::energy(cell).or(is_broken(cell).then_some(0)))?;
     Ok(joules.filter(|&joules| joules > 0))
 }
 

@@ -43,18 +43,15 @@ const NODE: &[(&str, Field)] = &[
     ("nodehostname", Field::Hostname),
     ("cputot", Field::Cpus),
     ("cpus", Field::Cpus),
-    ("procs", Field::Cpus),
     ("cpualloc", Field::CpusAllocated),
     ("cpuload", Field::Load),
     ("sockets", Field::Sockets),
-    ("socketsperboard", Field::Sockets),
     ("corespersocket", Field::Cores),
     ("threadspercore", Field::Threads),
     ("realmemory", Field::Memory),
     ("memspeclimit", Field::ReservedMemory),
     ("availablefeatures", Field::Features),
     ("features", Field::Features),
-    ("feature", Field::Features),
     ("gres", Field::Gres),
     ("gresused", Field::GresUsed),
     ("alloctres", Field::Tres),
@@ -68,7 +65,6 @@ const PARTITION: &[(&str, Field)] = &[
     ("maxtime", Field::TimeLimit),
     ("default", Field::IsDefault),
     ("oversubscribe", Field::OverSubscribe),
-    ("shared", Field::OverSubscribe),
     ("preemptmode", Field::PreemptMode),
 ];
 
@@ -227,6 +223,7 @@ fn record(reader: &mut Reader, conf: &mut Conf, text: &str, line: usize) -> Resu
     reader.summary.has_users = true;
     let name = values.get(&key).cloned().unwrap_or_default();
     let inherit = |mut values: Values, defaults: &mut Values, builtin: &[(&str, &str)]| {
+        respell(&mut values);
         if name.eq_ignore_ascii_case("DEFAULT") && !is_live {
             defaults.extend(values.drain());
             return None;
@@ -259,7 +256,7 @@ fn record(reader: &mut Reader, conf: &mut Conf, text: &str, line: usize) -> Resu
         }
         "partitionname" => {
             let Some(mut partition) =
-                inherit(values, &mut conf.partition_defaults, &[("maxtime", "UNLIMITED"), ("shared", "NO")])
+                inherit(values, &mut conf.partition_defaults, &[("maxtime", "UNLIMITED"), ("oversubscribe", "NO")])
             else {
                 return Ok(());
             };
@@ -295,17 +292,33 @@ fn record(reader: &mut Reader, conf: &mut Conf, text: &str, line: usize) -> Resu
     Ok(())
 }
 
-/// Fills in what slurm.conf leaves to defaults. Its `State` is no observation.
-fn configured_node(node: &mut Values) {
-    node.remove("state");
-    let count = |key: &str| node.get(key).and_then(|value| values::count(value));
-    let sockets = count("sockets").or(count("socketsperboard").map(|each| each * count("boards").unwrap_or(1)));
-    if sockets.is_some() || (node.contains_key("corespersocket") && !node.contains_key("cpus")) {
-        node.insert("sockets".into(), sockets.unwrap_or(1).to_string());
-        for key in ["corespersocket", "threadspercore"] {
-            node.entry(key.into()).or_insert_with(|| "1".into());
+/// Gives each setting one key, so that a line's own value beats a default in another spelling.
+fn respell(values: &mut Values) {
+    let count = |key: &str| values.get(key).and_then(|value| values::count(value));
+    if let Some(sockets) = count("socketsperboard").map(|each| each * count("boards").unwrap_or(1)) {
+        values.insert("sockets".into(), sockets.to_string());
+    }
+    for (other, usual) in [("procs", "cpus"), ("feature", "features"), ("shared", "oversubscribe")] {
+        if let Some(value) = values.remove(other) {
+            values.entry(usual.into()).or_insert(value);
         }
     }
+}
+
+/// Fills in what slurm.conf leaves out, from CPUs where it is given. Its `State` is no observation.
+fn configured_node(node: &mut Values) {
+    node.remove("state");
+    let count = |key: &str| node.get(key).and_then(|value| values::count(value)).filter(|&count| count > 0);
+    let (sockets, cores, threads) = (count("sockets"), count("corespersocket"), count("threadspercore"));
+    if sockets.or(cores).or(threads).is_none() {
+        return;
+    }
+    let threads = threads.unwrap_or(1);
+    let rest = |known: i64| count("cpus").map_or(1, |cpus| (cpus / threads / known).max(1));
+    let sockets = sockets.or(cores.map(rest)).unwrap_or(1);
+    let layout =
+        [("sockets", sockets), ("corespersocket", cores.unwrap_or_else(|| rest(sockets))), ("threadspercore", threads)];
+    node.extend(layout.map(|(key, count)| (key.to_owned(), count.to_string())));
 }
 
 fn resolve_sets(list: &str, conf: &Conf, reader: &Reader) -> String {

@@ -131,6 +131,12 @@ fn snapshot_time(source: &Source, zone: &TimeZone) -> Time {
 }
 
 pub fn check_columns(kind: Kind, columns: &str) -> Result<(), String> {
+    if let Some((name, meant)) = header::names(columns).find_map(|name| Some((name, Field::meant(kind, name)?))) {
+        return Err(format!(
+            "`{}_columns` has `{name}`, which is not known\nhelp: write `{meant}`, or `skip` for a column to pass over",
+            kind.name()
+        ));
+    }
     if header::usable(kind, &header::declared(kind, columns)) {
         return Ok(());
     }
@@ -161,10 +167,10 @@ impl Reader<'_, '_> {
             }
             if let Some(table) = header::detect(text, head.get(index + 1).map_or("", String::as_str)) {
                 lines.skip(index + 1);
-                return self.table(lines, &table);
+                return self.table(lines, table);
             }
             if let Some(table) = header::for_headerless(text, &self.options.columns) {
-                return self.table(lines, &table);
+                return self.table(lines, table);
             }
             if let Some(form) = originals::detect(text) {
                 return originals::read(self, lines, form);
@@ -190,13 +196,19 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn table(&mut self, lines: &mut Lines, table: &header::Table) -> Result<(), Stop> {
-        self.summary.kind = table.kind;
-        self.summary.has_users = table.columns.position(Field::User).is_some();
-        match &table.layout {
-            Layout::Delimited { separator, trailing } => delimited::read(self, lines, table, separator, *trailing),
-            Layout::Aligned(alignment) => aligned::read(self, lines, table, alignment),
+    fn table(&mut self, lines: &mut Lines, first: header::Table) -> Result<(), Stop> {
+        let mut next = Some(first);
+        while let Some(table) = next {
+            self.summary.kind = table.kind;
+            self.summary.has_users = table.columns.position(Field::User).is_some();
+            next = match &table.layout {
+                Layout::Delimited { separator, trailing } => {
+                    delimited::read(self, lines, &table, separator, *trailing)?
+                }
+                Layout::Aligned(alignment) => aligned::read(self, lines, &table, alignment)?,
+            };
         }
+        Ok(())
     }
 
     /// Whether a line holds no row. One that dates the snapshot or names the cluster is taken note of.

@@ -54,8 +54,8 @@ pub fn detect(line: &str) -> Option<Form> {
 }
 
 pub fn read(reader: &mut Reader, lines: &mut Lines, form: Form) -> Result<(), Stop> {
-    reader.summary.kind = match &form {
-        Form::Table(table) => return reader.table(lines, table),
+    reader.summary.kind = match form {
+        Form::Table(table) => return reader.table(lines, *table),
         Form::Gqueue => Kind::Squeue,
         Form::Processors => Kind::Processors,
     };

@@ -13,6 +13,8 @@ use crate::text::Text;
 use crate::time::Time;
 
 pub struct Step {
+    cluster: Option<Text>,
+    tasks: Option<i64>,
     is_batch: bool,
     is_extern: bool,
     start: Option<Time>,
@@ -31,6 +33,8 @@ impl Step {
         let tasks = record.parse(Field::Tasks, values::count)?.or((is_batch || is_extern || one_cpu).then_some(1));
         let total = record.get(Field::UsageTotal).and_then(values::used_memory);
         Ok(Self {
+            cluster: record.text(Field::Cluster),
+            tasks: tasks.filter(|_| !is_extern),
             is_batch,
             is_extern,
             start: record.parse(Field::Start, |cell| values::time(cell, zone))?.map(|[_, later]| later),
@@ -43,6 +47,9 @@ impl Step {
 
     /// False if the step must belong to another run of the same id.
     fn could_be_of(&self, job: &Job) -> bool {
+        if self.cluster.as_ref().is_some_and(|cluster| *cluster != job.cluster) {
+            return false;
+        }
         let (Some(start), Some(span)) = (self.start, job.span().filter(|_| !job.start_inferred)) else { return true };
         // Up to an hour late, for a reading in the hour that repeats.
         start.0 >= span.start
@@ -97,8 +104,10 @@ impl Steps {
 
     /// The second row of a resized job repeats the first's Start and time. It begins at its own Submit.
     fn part_resized(&mut self, job: &mut Job) {
-        let earlier =
-            self.resized.get(&job.slurm_id).filter(|(start, end)| *start == job.start_time && *end < job.end_time);
+        let earlier = self
+            .resized
+            .get(&job.slurm_id)
+            .filter(|(start, end)| *start == job.start_time && end.map(|end| end.0) < job.span().map(|span| span.end));
         let (first_start, resized_at) = (job.start_time, job.submit_time.max(earlier.and_then(|(_, end)| *end)));
         if let (Some(start), Some(at), Some(span)) = (job.start_time, resized_at, job.span())
             && start < at
@@ -141,6 +150,7 @@ impl Open {
         job.max_rss_decimal_gb =
             [job.max_rss_decimal_gb, step.max_rss_decimal_gb].into_iter().flatten().reduce(f64::max);
         job.extern_energy_j = job.extern_energy_j.or(step.energy_j);
+        job.tasks = job.tasks.max(step.tasks);
         job.step_failed |= !step.completed;
         self.peak_unknown |= step.memory_bytes == Some(None);
         self.has_batch |= step.is_batch;

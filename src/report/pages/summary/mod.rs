@@ -80,7 +80,9 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Docume
             reject.reason.as_str()
         ]
     });
-    let table = page.exported("rejects", &Data::new("Rejects", &[("File", Unit::Text), ("Line", Unit::Text), ("Cause and mend", Unit::Text)], rows),
+    let table = page.exported(
+        "rejects",
+        &Data::new("Rejects", &[("File", Unit::Text), ("Line", Unit::Text), ("Cause and mend", Unit::Text)], rows),
     );
     page.document.section(
         "rejects",

@@ -37,7 +37,11 @@ struct Seen {
 }
 
 pub fn section(week: &Week, page: &mut Page) -> Result<()> {
-    let (days, mut clusters) = (week.read(&NODE_DAYS, |row| row.day)?, BTreeMap::<&Text, Nodes>::new());
+    let (mut days, mut clusters) = (week.read(&NODE_DAYS, |row| row.day)?, BTreeMap::<&Text, Nodes>::new());
+    for row in &mut days {
+        row.utilisation =
+            row.utilisation.and_then(|used| share(used * row.day.span(&page.site.zone).hours(), row.known_hours));
+    }
     days.iter().for_each(|day| clusters.entry(&day.cluster).or_default().entry(&day.node).or_default().push(day));
     let mut seen = BTreeMap::<(Text, Text), Seen>::new();
     let columns = ["time", "cluster", "node", "state", "in_service", "reason", "cpu_load", "overloaded"];

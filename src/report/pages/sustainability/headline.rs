@@ -63,19 +63,24 @@ fn notices(books: &Books, page: &mut Page) {
         page.document.notice(tone, &title, &format!("{}.", check.detail), "");
     }
     let revision = books.history.revision(books.month);
-    let restated =
-        books.history.revisions.iter().find(|row| {
-            row.month == books.month.first_day() && Some(row.revision) == revision && row.figure == "co2e_kg"
-        });
-    if let Some(row) =
-        restated.filter(|row| row.previous.zip(row.value).is_some_and(|(old, new)| (new - old).abs() > MATERIAL * old))
+    let emissions = |revision| {
+        let of_month = books.history.revisions.iter().filter(|row| row.month == books.month.first_day());
+        of_month.filter(|row| row.figure == "co2e_kg").find(|row| Some(row.revision) == revision)
+    };
+    let is_material = |old: &f64, new: f64| (new - old).abs() > MATERIAL * old;
+    // Against the closed figure too, so that small steps cannot add up unseen.
+    if let Some(row) = emissions(revision)
+        && let Some(old) = [emissions(Some(1)).and_then(|closed| closed.value), row.previous]
+            .into_iter()
+            .flatten()
+            .find(|old| is_material(old, row.value.unwrap_or(0.0)))
     {
         page.document.notice(
             Tone::Warn,
             "Restated",
             &format!(
-                "Emissions were {} and are now {}, because {}.",
-                numbers.mass(row.previous),
+                "Emissions were {} and are now {}. The latest revision was made because {}.",
+                numbers.mass(Some(old)),
                 numbers.mass(row.value),
                 row.cause
             ),
