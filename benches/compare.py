@@ -107,7 +107,12 @@ class Bench:
         whole = self.first_run(self.work / "all.toml", "--archive", archive, *flags)
         row('The first row with `samples = "all"`', whole, "the first row", f"{whole.cpu / own.cpu:.2f}")
         big, times = self.first_run("--archive", large, *flags), json_bytes(large) / json_bytes(archive)
-        row(f"Archive, {times:.1f} times as large", big, "the first row, for each byte", f"{big.cpu / own.cpu / times:.2f}")
+        row(
+            f"Archive, {times:.1f} times as large",
+            big,
+            "the first row, for each byte",
+            f"{big.cpu / own.cpu / times:.2f}",
+        )
         row("The same", big, f"its wall time on {os.cpu_count()} cores", f"{big.cpu / big.wall:.2f}")
         idle = self.median(lambda: self.night("--archive", large, *flags))
         row("The same, nothing new", idle, "its first run", f"{100 * idle.cpu / big.cpu:.1f} %")
@@ -140,7 +145,12 @@ class Bench:
         self.night("--archive", archive)
         own = self.median(lambda: self.night("--archive", archive))
         peer = self.median(lambda: measure(["find", archive, "-type", "f", "-printf", "%s %T@\n"]))
-        row("100,000 archived jobs, nothing new", own, f"`find` calling stat, {peer.cpu:.2f} s", f"{own.cpu / peer.cpu:.2f}")
+        row(
+            "100,000 archived jobs, nothing new",
+            own,
+            f"`find` calling stat, {peer.cpu:.2f} s",
+            f"{own.cpu / peer.cpu:.2f}",
+        )
 
 
 def main() -> None:

@@ -49,8 +49,8 @@ impl Budget {
         let is_full = |state: &mut State| state.lent > 0 && state.lent + needed > self.bytes;
         let mut state = self.freed.wait_while(state, is_full).unwrap_or_else(PoisonError::into_inner);
         // The smallest that fits, else the largest, so that large buffers stay few.
-        state.spare.sort_by_key(|buffers| buffers.json.len());
-        let fitting = state.spare.partition_point(|buffers| buffers.json.len() < json_bytes);
+        state.spare.sort_by_key(|buffers| buffers.json.capacity());
+        let fitting = state.spare.partition_point(|buffers| buffers.json.capacity() < json_bytes);
         let buffers = if fitting < state.spare.len() {
             state.spare.remove(fitting)
         } else {

@@ -289,8 +289,11 @@ fn add_coarser(metric: &mut Metric, topology: &Topology, values: &mut Vec<f64>) 
             continue;
         }
         let finest = &metric.blocks[0];
-        values.try_reserve(finest.series.iter().map(|series| series.range.len()).sum()).map_err(|_| NO_MEMORY)?;
-        let mut block = aggregate(finest, scope, metric.aggregation, values);
+        values
+            .try_reserve(finest.longest() * (finest.series.last().map_or(0, |last| last.place.node()) + 1))
+            .map_err(|_| NO_MEMORY)?;
+        // Keeping the samples of the scopes in between would take half as much memory again.
+        let mut block = aggregate(finest, scope, metric.aggregation, scope == Scope::Node, values);
         for series in block.series.iter_mut().filter(|_| scope != Scope::Node) {
             let unit = series.place.get(scope).unwrap_or(0);
             let first_thread = topology

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::scan::NO_MEMORY;
+use super::scan::{NO_MEMORY, with_headroom};
 
 /// Up to this size, the trailer's word is tried first. Beyond it, the size is counted before anything is allocated.
 const TRUSTED_BYTES: usize = 256 << 20;
@@ -33,11 +33,11 @@ fn damaged(error: std::io::Error) -> String {
 
 /// The buffer only grows, so that it is not zeroed again for each job.
 fn room(buffer: &mut Vec<u8>, size: usize) -> Result<&mut [u8], String> {
-    if buffer.len() < size {
+    if buffer.capacity() < size {
         *buffer = Vec::new();
-        buffer.try_reserve_exact(size).map_err(|_| NO_MEMORY)?;
-        buffer.resize(size, 0);
+        buffer.try_reserve_exact(with_headroom(size)).map_err(|_| NO_MEMORY)?;
     }
+    buffer.resize(size.max(buffer.len()), 0);
     Ok(&mut buffer[..size])
 }
 

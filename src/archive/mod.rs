@@ -54,6 +54,7 @@ pub struct Metric {
     /// The scope at which it is measured.
     pub native: Scope,
     /// The stored blocks, from fine to coarse, and then those made from them. One is at node scope.
+    /// Of those made, only that one has its samples.
     pub blocks: Vec<Block>,
     pub stored: usize,
 }

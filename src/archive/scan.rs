@@ -19,6 +19,11 @@ pub struct Scanned {
 
 pub const NO_MEMORY: &str = "there is not enough memory for it";
 
+/// Room for a somewhat larger job too: a new buffer means new pages, and clearing those was a fifth of a run.
+pub fn with_headroom(bytes: usize) -> usize {
+    bytes + bytes.min(16 << 20)
+}
+
 pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), &'static str> {
     out.skeleton.clear();
     out.values.clear();
@@ -26,7 +31,7 @@ pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), &'static str> {
     // Room for the samples and their aggregates, since growing would copy them. What is never written costs nothing.
     if out.values.capacity() < json.len() / 4 {
         out.values = Vec::new();
-        let _ = out.values.try_reserve_exact(json.len() / 4);
+        let _ = out.values.try_reserve_exact(with_headroom(json.len()) / 4);
     }
     let (mut at, mut copied, mut depth) = (0, 0, 0_usize);
     let copy = |skeleton: &mut Vec<u8>, bytes: &[u8]| {
@@ -64,12 +69,14 @@ fn skip_space(json: &[u8], at: usize) -> usize {
 }
 
 /// Appends an array's numbers, and gives the position of its closing bracket; `None` if it holds anything else.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
 fn numbers(json: &[u8], mut at: usize, values: &mut Vec<f64>) -> Result<Option<usize>, &'static str> {
+    let mut cents = [0; BATCH];
     loop {
-        let mut batch = [0.0; BATCH];
-        let count = hundredths(json, &mut at, &mut batch);
+        let count = hundredths(json, &mut at, &mut cents);
         values.try_reserve(count + 1).map_err(|_| NO_MEMORY)?;
-        values.extend_from_slice(&batch[..count]);
+        // Divided by 100, an integer is the correctly rounded value, which multiplying by 0.01 is not.
+        values.extend(cents[..count].iter().map(|&cents| f64::from(cents) / 100.0));
         if count == BATCH {
             continue;
         }
@@ -84,16 +91,14 @@ fn numbers(json: &[u8], mut at: usize, values: &mut Vec<f64>) -> Result<Option<u
     }
 }
 
-const BATCH: usize = 32;
+const BATCH: usize = 128;
 
-/// Reads samples as cc-backend writes them, `digits.dd,`, until `batch` is full or another form comes.
+/// Reads samples as cc-backend writes them, `digits.dd,`, until `cents` is full or another form comes.
 ///
-/// An integer divided by 100 is the correctly rounded value, which multiplying by 0.01 is not. Neighbours mostly have
-/// the same width, so the choice of arm is well predicted.
-#[inline]
-fn hundredths(json: &[u8], at: &mut usize, batch: &mut [f64; BATCH]) -> usize {
+/// Neighbours mostly have the same width, so the choice of arm is well predicted.
+#[inline(always)]
+fn hundredths(json: &[u8], at: &mut usize, cents: &mut [i32; BATCH]) -> usize {
     let (mut position, mut count) = (*at, 0);
-    let mut cents = [0_i32; BATCH];
     while count < BATCH
         && let Some(window) = json.get(position..).and_then(<[u8]>::first_chunk::<8>)
     {
@@ -114,9 +119,6 @@ fn hundredths(json: &[u8], at: &mut usize, batch: &mut [f64; BATCH]) -> usize {
         let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8);
         cents[count] = ((pairs & 0xff) * 10_000 + ((pairs >> 16) & 0xff) * 100 + ((pairs >> 40) & 0xff)) as i32;
         (position, count) = (position + width, count + 1);
-    }
-    for (value, cents) in batch[..count].iter_mut().zip(cents) {
-        *value = f64::from(cents) / 100.0;
     }
     *at = position;
     count

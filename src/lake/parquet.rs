@@ -18,7 +18,7 @@ use crate::time::Span;
 
 /// Rows are turned into columns this many at a time, so that they stay in cache from one column to the next.
 const BATCH_ROWS: usize = 4096;
-const ROW_GROUP_ROWS: usize = 128 * 1024;
+const ROW_GROUP_ROWS: usize = 32 * 1024;
 
 /// A Parquet file that is not yet on disk.
 #[derive(serde::Serialize, serde::Deserialize)]

@@ -8,11 +8,11 @@ pub enum Aggregation {
     Mean,
 }
 
-/// One series for each unit of `scope`, appended to `values`.
+/// One series for each unit of `scope`, appended to `values`. Unless `keep`, only their statistics stay.
 ///
 /// As in cc-backend, a sample is missing if any member's is: a sum without it would look like a drop in load.
 /// Members are always series of one block, so a stored scope is never added to another.
-pub fn aggregate(finer: &Block, scope: Scope, how: Aggregation, values: &mut Vec<f64>) -> Block {
+pub fn aggregate(finer: &Block, scope: Scope, how: Aggregation, keep: bool, values: &mut Vec<f64>) -> Block {
     let groups = Place::groups(finer.series.iter().map(|series| series.place), scope);
     let series = groups.into_iter().map(|group| {
         let members = || group.iter().map(|&at| &finer.series[at]);
@@ -30,7 +30,9 @@ pub fn aggregate(finer: &Block, scope: Scope, how: Aggregation, values: &mut Vec
             total.iter_mut().for_each(|value| *value /= group.len() as f64);
         }
         values.resize(start + lengths().max().unwrap_or(0), f64::NAN);
-        Series { place, id: None, range: start..values.len(), stats: kernels::stats(&values[start..]) }
+        let stats = kernels::stats(&values[start..]);
+        values.truncate(if keep { values.len() } else { start });
+        Series { place, id: None, range: start..values.len(), stats }
     });
     Block { scope, timestep: finer.timestep, series: series.collect() }
 }
@@ -55,7 +57,7 @@ mod tests {
             [(Aggregation::Sum, "[4.0, NaN, 40.0, 60.0]"), (Aggregation::Mean, "[2.0, NaN, 20.0, 30.0]")]
         {
             let mut values = stored.to_vec();
-            let sockets = aggregate(&threads, Scope::Socket, how, &mut values);
+            let sockets = aggregate(&threads, Scope::Socket, how, true, &mut values);
             assert_eq!(format!("{:?}", &values[8..]), expected);
             assert_eq!(sockets.stats().count, 3);
         }

@@ -97,7 +97,7 @@ impl RuleSet {
         let used: Vec<&str> = set.rules.iter().flat_map(|rule| rule.symbols.names()).collect();
         for name in overrides.names().filter(|name| !used.contains(name)) {
             let known = set.parameters.names().filter(|known| used.contains(known));
- let meant = text::nearest(name, known).filter(|meant| text::is_slip(name, meant));
+            let meant = text::nearest(name, known).filter(|meant| text::is_slip(name, meant));
             set.warnings.extend(meant.map(|meant| {
                 format!("no rule uses the parameter `{name}`\nhelp: the nearest known name is `{meant}`")
             }));

@@ -72,7 +72,9 @@ impl Padded {
             blocks: metric
                 .blocks
                 .iter()
-                .map(|block| PaddedBlock::new(block, job.expected_samples(block), values, &mut holed))
+                .enumerate()
+                .filter(|(index, block)| *index < metric.stored || block.scope == Scope::Node)
+                .map(|(_, block)| PaddedBlock::new(block, job.expected_samples(block), values, &mut holed))
                 .collect(),
             stored: metric.stored,
             holed,

@@ -57,7 +57,7 @@ def test_the_reports_own_sql_rebuilds_its_ledger(sample):
 
 
 def test_every_table_can_be_queried_when_empty(tmp_path):
-    (tmp_path / "pipeline.toml").write_text("out = \"it's [an] out\"")
+    (tmp_path / "pipeline.toml").write_text('out = "it\'s [an] out"')
     sledger("run", cwd=tmp_path)
     db = lake(tmp_path / "it's [an] out")
     views = db.execute("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall()

@@ -62,7 +62,9 @@ def test_every_public_dump_is_read(row, tmp_path):
     dump = SHARED / "slurm/public" / row["file"]
     out = run(tmp_path, f"[[cluster]]\ndumps = ['{dump}']\n{HEADERLESS.get(row['file'], '')}")
     assert rows(out, "SELECT rows FROM inputs")[0][0] > 0
-    assert rows(out, "FROM (SELECT cluster FROM jobs UNION SELECT cluster FROM nodes UNION SELECT cluster FROM partitions)")
+    assert rows(
+        out, "FROM (SELECT cluster FROM jobs UNION SELECT cluster FROM nodes UNION SELECT cluster FROM partitions)"
+    )
 
 
 def test_hardware_counts_all_of_prontos_gpus():
@@ -96,7 +98,9 @@ def test_rules_and_energy_equal_the_references_on_generated_jobs(seed, tmp_path)
     stated = {}
     for path in archive.rglob("meta.json"):
         meta = json.loads(path.read_text())
-        stated |= {(meta["cluster"], meta["jobId"], meta["startTime"], name): of for name, of in meta["statistics"].items()}
+        stated |= {
+            (meta["cluster"], meta["jobId"], meta["startTime"], name): of for name, of in meta["statistics"].items()
+        }
     query = "SELECT cluster, job_id, epoch(start_time), metric, avg FROM job_metrics JOIN jobs USING (run_id, cluster, job_id)"
     for *key, mean in rows(tmp_path, query + " WHERE coverage = 1"):
         assert mean == pytest.approx(stated[tuple(key)]["avg"], abs=0.011), key
@@ -105,7 +109,9 @@ def test_rules_and_energy_equal_the_references_on_generated_jobs(seed, tmp_path)
 @pytest.mark.parametrize("rules", ["rules/conformance/attested", *ARCHIVES.glob("tagger/jobclasses*")], ids=str)
 def test_other_centres_rule_files_run_unchanged(rules, tmp_path):
     archive = make_archive(tmp_path / "archive", 100, 3)
-    found = json.loads(sledger("rules", "test", "--json", "--rules", SHARED / rules, "--archive", archive).stdout)["rules"]
+    found = json.loads(sledger("rules", "test", "--json", "--rules", SHARED / rules, "--archive", archive).stdout)[
+        "rules"
+    ]
     assert sum(rule["errors"] for rule in found) == 0
     assert sum(rule["matched"] for rule in found) > 0
 
@@ -136,7 +142,9 @@ def test_the_pack_finds_planted_waste_and_spares_healthy_jobs(tmp_path):
 def test_the_pack_works_with_node_scope_alone(tmp_path):
     archive = make_archive(tmp_path / "archive", 300, 12)
     for path in archive.rglob("data.json.gz"):
-        metrics = {name: {"node": scopes["node"]} for name, scopes in json.loads(gzip.decompress(path.read_bytes())).items()}
+        metrics = {
+            name: {"node": scopes["node"]} for name, scopes in json.loads(gzip.decompress(path.read_bytes())).items()
+        }
         path.write_bytes(gzip.compress(json.dumps(metrics).encode(), compresslevel=1))
     sledger("run", "--archive", archive, "--out", tmp_path / "out")
     recall, false_alarms = score(tmp_path / "out", archive)
@@ -151,15 +159,24 @@ def expected(prefix):
 
 def test_gqueues_figures(tmp_path):
     # A core-hour, or the job's whole limit, as a finished job.
-    whole = {"gqueue-running": ("batch", 400, 60), "gqueue-minutes": ("amd", 64, 12), "gqueue-readme-job": ("batch", 400, 60)}
+    whole = {
+        "gqueue-running": ("batch", 400, 60),
+        "gqueue-minutes": ("amd", 64, 12),
+        "gqueue-readme-job": ("batch", 400, 60),
+    }
     whole["gqueue-unlisted-partition"] = ("serial", 40, 1)
     for index, (row, value) in enumerate(expected("gqueue-")):
         partition, cpus, hours = whole.get(row["case"], (row["case"].split("-")[-1], 1, 1))
         dump, site = tmp_path / f"{index}.txt", tmp_path / str(index)
-        dump.write_text(f"JobID|Partition|AllocCPUS|Start|ElapsedRaw\n1|{partition}|{cpus}|2021-11-18T10:00:00|{hours * 3600}\n")
+        dump.write_text(
+            f"JobID|Partition|AllocCPUS|Start|ElapsedRaw\n1|{partition}|{cpus}|2021-11-18T10:00:00|{hours * 3600}\n"
+        )
         query = "SELECT sum(co2e_kg) FROM daily_usage"
         if row["quantity"] == "emissions so far":
-            dump, query = CASES / "gqueue-squeue.txt", f"SELECT co2e_kg FROM job_carbon WHERE job_id = {row['inputs'][-6:]}"
+            dump, query = (
+                CASES / "gqueue-squeue.txt",
+                f"SELECT co2e_kg FROM job_carbon WHERE job_id = {row['inputs'][-6:]}",
+            )
         elif row["case"] == "gqueue-history":
             dump = CASES / "gqueue-sreport.txt"
         site.mkdir()
@@ -171,11 +188,17 @@ def test_gqueues_figures(tmp_path):
 def test_ga4hpcs_own_example(tmp_path):
     header, cpu, gpu = (CARBON / "ga4hpc/example_sacctOutput_raw.txt").read_text().splitlines()
     lines = [header, cpu.replace("myPartition", "cpu"), gpu.replace("myPartition", "gpu")]
-    lines += [f"1|m|2022-02-11T19:11:21|01:00:00|cpu|1|1|||102.6G||/w|COMPLETED|a|\n1.0|m{'|' * 9}347312K||COMPLETED||\n"]
+    lines += [
+        f"1|m|2022-02-11T19:11:21|01:00:00|cpu|1|1|||102.6G||/w|COMPLETED|a|\n1.0|m{'|' * 9}347312K||COMPLETED||\n"
+    ]
     (tmp_path / "sacct.txt").write_text("\n".join(lines))
     cluster = "[carbon]\ncompatibility = 'ga4hpc'\n[[cluster]]\ndumps = ['sacct.txt']\nga4hpc = '{}'"
     out = run(tmp_path, cluster.format(CASES / "ga4hpc-cluster.yaml"))
-    columns = {"facility energy": "facility_kwh", "emissions": "co2e_kg * 1000", "failed": "(waste_heading = 'failed')::INT"}
+    columns = {
+        "facility energy": "facility_kwh",
+        "emissions": "co2e_kg * 1000",
+        "failed": "(waste_heading = 'failed')::INT",
+    }
     columns |= {"over-allocation": "memory_over_allocation", "memory needed": "102.6 / memory_over_allocation"}
     for row, value in expected("ga4hpc-example") + expected("ga4hpc-shipped"):
         job = {"ga4hpc-example-gpu": 552375, "ga4hpc-example-cpu": 556141}.get(row["case"], 1)
@@ -221,7 +244,11 @@ def test_ga4hpcs_figures_on_generated_jobs(jobs, seed, tmp_path):
 def test_intensity_exports_as_downloaded(file, start, setting, grams, tmp_path):
     path = CARBON / "intensity" / file
     if grams is None:
-        hour = [row for row in csv.DictReader(path.read_text("utf-8-sig").splitlines(), delimiter=";") if "31T11:" in row["Date - Heure"]]
+        hour = [
+            row
+            for row in csv.DictReader(path.read_text("utf-8-sig").splitlines(), delimiter=";")
+            if "31T11:" in row["Date - Heure"]
+        ]
         values = [float(row["Taux de CO2 (g/kWh)"]) for row in hour if row["Taux de CO2 (g/kWh)"]]
         grams = sum(values) / len(values)
     (tmp_path / "sacct.txt").write_text(f"JobID|AllocCPUS|Start|ElapsedRaw\n1|1|{start}|3600\n")

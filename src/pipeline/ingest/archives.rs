@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::piece::{PieceRows, Reader, day_part};
 use super::sightings::Sightings;
-use super::{Base, by_part, largest_first};
+use super::{Base, by_part, by_size};
 use crate::config::Config;
 use crate::error::Warnings;
 use crate::lake::{DataFile, Part};
@@ -55,7 +55,7 @@ pub fn archives(
     // The same job can be in two archives. Pieces come in order of day, so only the latest day's runs can repeat.
     let mut seen = BTreeMap::<Part, FxHashSet<Text>>::new();
     for wave in work.pieces.chunks(WAVE_PIECES * rayon::current_num_threads().min(8)) {
-        for mut rows in largest_first(wave, |piece| piece.jobs.iter().map(|job| job.bytes).max(), read)? {
+        for mut rows in by_size(wave, |piece| piece.jobs.iter().map(|job| job.bytes).max(), read)? {
             base.drop_moved(&rows.runs, &earlier)?;
             for (part, runs) in by_part(&rows.runs, |run| day_part(run)) {
                 let ids: FxHashSet<Text> = runs.iter().map(|run| run.run_id.clone()).collect();

@@ -7,9 +7,9 @@ mod sightings;
 mod snapshots;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 pub use self::archives::archives;
@@ -57,8 +57,9 @@ fn by_part<R, K: Ord>(rows: impl IntoIterator<Item = R>, part: impl Fn(&R) -> K)
 
 /// Works on the items side by side, and returns the results in the items' order.
 ///
-/// The largest go first: no thread is left alone with one at the end, and their buffers then serve all the others.
-fn largest_first<T: Sync, S: Ord, R: Send>(
+/// Half of the threads start with the largest, so that none is left alone with one at the end. The others start with
+/// the smallest, and so never need large buffers.
+fn by_size<T: Sync, S: Ord, R: Send>(
     items: &[T],
     size: impl Fn(&T) -> S,
     work: impl Fn(&T) -> Result<R> + Sync,
@@ -66,9 +67,11 @@ fn largest_first<T: Sync, S: Ord, R: Send>(
     let mut order: Vec<usize> = (0..items.len()).collect();
     order.sort_by_cached_key(|&index| std::cmp::Reverse(size(&items[index])));
     // Each task takes the next item when it starts, since rayon would hand out the list in halves.
-    let next = AtomicUsize::new(0);
+    let rest = Mutex::new(order.into_iter());
     let take = |_| {
-        let index = order[next.fetch_add(1, Ordering::Relaxed)];
+        let from_front = rayon::current_thread_index().is_none_or(|thread| thread % 2 == 0);
+        let next = rest.lock().ok().and_then(|mut rest| if from_front { rest.next() } else { rest.next_back() });
+        let index = next.context("a worker has failed")?;
         Ok((index, work(&items[index])?))
     };
     let mut results = (0..items.len()).into_par_iter().with_max_len(1).map(take).collect::<Result<Vec<_>>>()?;

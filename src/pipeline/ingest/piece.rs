@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{by_part, largest_first};
+use super::{by_part, by_size};
 use crate::archive::{self, Budget, Cluster, JobRows};
 use crate::config::Config;
 use crate::error::Warnings;
@@ -70,7 +70,7 @@ impl<'a> Reader<'a> {
 
     pub fn read(&self, piece: &Piece, cluster: &Cluster) -> Result<PieceRows> {
         let read = |job: &StaleJob| self.observer.check().map(|()| self.read_job(job, piece.settings, cluster));
-        let jobs = largest_first(&piece.jobs, |job| job.bytes, read)?;
+        let jobs = by_size(&piece.jobs, |job| job.bytes, read)?;
         let (mut all, mut by_run) = (PieceRows::default(), indexmap::IndexMap::new());
         for Read { input, rows, reject, warnings } in jobs {
             all.inputs.push(input);
