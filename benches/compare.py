@@ -24,6 +24,7 @@ RULES, PARAMETERS = CONFORMANCE / "rules.json", CONFORMANCE / "parameters.json"
 DUCKDB = """
 import duckdb, sys, time
 db = duckdb.connect(config={"threads": 1})
+db.execute("SET enable_progress_bar = false")
 before = time.process_time()
 values = {"dump": sys.argv[1], "copy": sys.argv[2], "none": ["", "Unknown", "None"]}
 db.execute("COPY (FROM read_csv($dump, delim='|', quote='', nullstr=$none)) TO $copy", values)

@@ -21,11 +21,12 @@ SONAR = (
     "Layout,MaxRSS,MaxVMSize,MinCPU,ReqCPUS,ReqMem,ReqNodes,Reservation,Submit,Suspended,SystemCPU,TimelimitRaw,UserCPU,"
     "NodeList,Partition,AllocTRES,Priority,JobName"
 )
+EXPORTER = "NodeList,AllocMem,Memory,CPUsState,StateLong,Partition,Gres,GresUsed"
 HEADERLESS = {
     "xdmod_sacct.txt": f"sacct_columns = '{XDMOD}'",
     "xdmod_sacct_arrays.txt": f"sacct_columns = '{XDMOD}'",
     "sonar_sacct.txt": f"sacct_columns = '{SONAR}'",
-    "exporter_sinfo_25.05.txt": "sinfo_columns = 'NodeList,AllocMem,Memory,CPUsState,StateLong,Partition,Gres,GresUsed'",
+    "exporter_sinfo_25.05.txt": f"sinfo_columns = '{EXPORTER}'",
     "exporter_sinfo_25.11.txt": "sinfo_columns = 'Nodes,Partition,Gres,GresUsed'",
 }
 
@@ -101,7 +102,7 @@ def test_rules_and_energy_equal_the_references_on_generated_jobs(seed, tmp_path)
         stated |= {
             (meta["cluster"], meta["jobId"], meta["startTime"], name): of for name, of in meta["statistics"].items()
         }
-    query = "SELECT cluster, job_id, epoch(start_time), metric, avg FROM job_metrics JOIN jobs USING (run_id, cluster, job_id)"
+    query = "SELECT cluster, job_id, epoch(start_time), metric, avg FROM job_metrics NATURAL JOIN jobs"
     for *key, mean in rows(tmp_path, query + " WHERE coverage = 1"):
         assert mean == pytest.approx(stated[tuple(key)]["avg"], abs=0.011), key
 
@@ -118,8 +119,8 @@ def test_other_centres_rule_files_run_unchanged(rules, tmp_path):
 
 def score(out, archive):
     """The share of planted pathologies that got their tag, and of healthy jobs that got any."""
-    query = """SELECT cluster, job_id, epoch(start_time), list(tag) FROM findings JOIN jobs USING (run_id, cluster, job_id)
-        WHERE matched AND tag NOT IN ('short_job', 'loose_walltime', 'low_cpu_efficiency', 'memory_overrequest') GROUP BY ALL"""
+    query = """SELECT cluster, job_id, epoch(start_time), list(tag) FROM findings NATURAL JOIN jobs WHERE matched
+        AND tag NOT IN ('short_job', 'loose_walltime', 'low_cpu_efficiency', 'memory_overrequest') GROUP BY ALL"""
     found, planted, healthy = {row[:3]: row[3] for row in rows(out, query)}, [], []
     for job in (job for job in tsv(archive.with_suffix(".truth.tsv")) if int(job["duration_s"]) >= 900):
         tags, pathology = found.get((job["cluster"], int(job["job_id"]), int(job["start_time"])), []), job["pathology"]
