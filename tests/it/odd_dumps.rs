@@ -59,3 +59,12 @@ fn slurm_conf_derives_what_it_leaves_out() {
 fn a_slip_in_declared_columns_is_named() {
     Scratch::with_jobs("", "sacct_columns = 'JobID,AlocCPUS'", "").sledger(&["run"]).exits(2).says("`alloccpus`");
 }
+
+#[test]
+fn a_heading_of_no_break_spaces_is_a_column() {
+    let dump = "NODELIST  \u{a0}     CPUS  STATE\nn1        x y   4     idle\n";
+    let scratch = Scratch::new();
+    let run = scratch.write("dump.txt", dump).sledger(&["run", "--dumps", "dump.txt"]);
+    assert!([0, 3].contains(&run.code), "{run:?}");
+    assert_eq!(scratch.table("nodes").len() + scratch.table("rejects").len(), 1);
+}

@@ -45,7 +45,7 @@ impl Alignment {
                 .iter()
                 .map(|at| header.get(at.start..at.end.min(header.len())).unwrap_or_default().trim())
                 .collect(),
-            _ => header.split_whitespace().collect(),
+            _ => words(header).into_iter().map(|word| &header[word]).collect(),
         }
     }
 }
