@@ -26,7 +26,8 @@ use expr::{Array, Dialect, Env, Form, Host, Symbols, Template, Value};
 
 /// What is left after scanning is JSON exactly if the whole was.
 pub fn scanner(bytes: &[u8]) {
-    let (mut scanned, is_json) = (scan::Scanned::default(), |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).is_ok());
+    let (mut scanned, is_json) =
+        (scan::Scanned::default(), |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).is_ok());
     if scan::scan(bytes, &mut scanned).is_ok() {
         assert_eq!(is_json(&scanned.skeleton), is_json(bytes));
     }
@@ -40,7 +41,12 @@ struct Inputs;
 
 impl Host for Inputs {
     fn lookup(&self, name: &str) -> Option<Value> {
-        let data = || Array { starts: vec![0, 3], rows: 3, form: Form::Data, ..Array::vector(vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0]) };
+        let data = || Array {
+            starts: vec![0, 3],
+            rows: 3,
+            form: Form::Data,
+            ..Array::vector(vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0])
+        };
         expr::builtin(name).or_else(|| Some(if name.len() > 1 { data().into() } else { Value::seconds(7) }))
     }
 }
@@ -49,7 +55,9 @@ pub fn expressions(source: &str) {
     for dialect in [Dialect::Python, Dialect::Tagger] {
         let mut symbols = Symbols::default();
         if let Ok(parsed) = expr::parse(source, dialect, &mut symbols) {
-            let _ = Env::new(&symbols, &[], &Inputs, dialect).eval(&parsed).map(|value| (value.to_string(), expr::describe(&value)));
+            let _ = Env::new(&symbols, &[], &Inputs, dialect)
+                .eval(&parsed)
+                .map(|value| (value.to_string(), expr::describe(&value)));
         }
     }
     for parse in [Template::jinja, Template::go] {
