@@ -77,18 +77,16 @@ def recovers(site):
 
 @pytest.mark.parametrize("fault", ["crash", "fail"])
 def test_a_fault_at_every_step(site, shim, fault):
-    survived = 0
     for step in itertools.count(1):
         copy(site / "old", site / "out")
         environment = {**shim, "FAULT": fault, "FAULT_STEP": str(step)}
         done = subprocess.run([BINARY, "run"], cwd=site, env=environment, capture_output=True, text=True, check=False)
         assert done.returncode in ((0, 137) if fault == "crash" else (0, 1)), done.stderr
         recovers(site)
-        # Some failures do no harm, such as a refused hard link, so one survivor is not the end.
-        survived = survived + 1 if done.returncode == 0 else 0
-        if survived == (1 if fault == "crash" else 40):
+        # A run survives some failures, such as those of pruning, so only a run that met no fault is the last.
+        if "<fault>" not in done.stderr:
             break
-    assert step > 200
+    assert done.returncode == 0 and step > 200
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
