@@ -89,7 +89,7 @@ pub fn hex(bytes: &[u8]) -> String {
 }
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex(&<sha2::Sha256 as sha2::Digest>::digest(bytes))
+    hex(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()).as_ref())
 }
 
 /// The known name most like `name`, however unlike.

@@ -18,7 +18,7 @@ mod walk;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
+use ring::digest::{Context, SHA256};
 
 pub use self::budget::{Budget, Loan};
 pub use self::cluster::{Cluster, SubCluster};
@@ -133,7 +133,8 @@ pub fn load<'a>(
     let meta_path = folder.join("meta.json");
     let (stored_meta, text) = read_json(&meta_path)?;
     let meta = Meta::parse(&meta_path, &text)?;
-    let mut digest = Sha256::new_with_prefix(stored_meta);
+    let mut digest = Context::new(&SHA256);
+    digest.update(&stored_meta);
     let path = ["data.json.gz", "data.json"]
         .map(|name| folder.join(name))
         .into_iter()
@@ -152,7 +153,7 @@ pub fn load<'a>(
     let holds_all =
         |host: &Host| host.threads.as_ref().zip(sub_cluster.cpus()).is_some_and(|(held, all)| held.len() >= all);
     let exclusive = meta.sharing() == Some(1) || (!hosts.is_empty() && hosts.iter().all(holds_all));
-    let sha256 = text::hex(&digest.finalize());
+    let sha256 = text::hex(digest.finish().as_ref());
     let mut job = Job {
         meta,
         slurm_info,

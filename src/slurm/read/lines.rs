@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
 use std::rc::Rc;
 
-use sha2::{Digest, Sha256};
+use ring::digest::{Context as Digest, SHA256};
 
 use crate::slurm::Source;
 use crate::text;
@@ -28,10 +28,10 @@ pub struct Lines<'a> {
     reader: Box<dyn BufRead + 'a>,
     ahead: VecDeque<Line>,
     count: usize,
-    digest: Rc<RefCell<Sha256>>,
+    digest: Rc<RefCell<Digest>>,
 }
 
-struct Hashed<R>(R, Rc<RefCell<Sha256>>);
+struct Hashed<R>(R, Rc<RefCell<Digest>>);
 
 impl<R: Read> Read for Hashed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -47,7 +47,7 @@ fn buffered<'a>(reader: impl Read + 'a) -> Box<dyn BufRead + 'a> {
 
 impl<'a> Lines<'a> {
     pub fn open(source: &'a Source) -> io::Result<Self> {
-        let digest = Rc::new(RefCell::new(Sha256::new()));
+        let digest = Rc::new(RefCell::new(Digest::new(&SHA256)));
         let mut reader = match source {
             Source::File(path) => buffered(Hashed(std::fs::File::open(path)?, Rc::clone(&digest))),
             Source::Bytes(_, bytes) => buffered(Hashed(bytes.as_slice(), Rc::clone(&digest))),
@@ -128,7 +128,7 @@ impl<'a> Lines<'a> {
 
     /// The SHA-256 of the file as stored, once it has been read to its end.
     pub fn sha256(&self) -> String {
-        text::hex(&self.digest.borrow().clone().finalize())
+        text::hex(self.digest.borrow().clone().finish().as_ref())
     }
 }
 
