@@ -71,13 +71,13 @@ fn skip_space(json: &[u8], at: usize) -> usize {
 /// Appends an array's numbers, and gives the position of its closing bracket; `None` if it holds anything else.
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
 fn numbers(json: &[u8], mut at: usize, values: &mut Vec<f64>) -> Result<Option<usize>, &'static str> {
-    let mut cents = [0; BATCH];
+    let mut usual = Usual { rest: &[], digits: [0; BATCH], count: 0 };
     loop {
-        let count = hundredths(json, &mut at, &mut cents);
-        values.try_reserve(count + 1).map_err(|_| NO_MEMORY)?;
-        // Divided by 100, an integer is the correctly rounded value, which multiplying by 0.01 is not.
-        values.extend(cents[..count].iter().map(|&cents| f64::from(cents) / 100.0));
-        if count == BATCH {
+        usual.read(&json[at..]);
+        at = json.len() - usual.rest.len();
+        values.try_reserve(usual.count + 1).map_err(|_| NO_MEMORY)?;
+        values.extend(usual.digits[..usual.count].iter().map(|&digits| value_of(digits)));
+        if usual.count == BATCH {
             continue;
         }
         let Some((value, end)) = any_number(json, skip_space(json, at)) else { return Ok(None) };
@@ -93,35 +93,68 @@ fn numbers(json: &[u8], mut at: usize, values: &mut Vec<f64>) -> Result<Option<u
 
 const BATCH: usize = 128;
 
-/// Reads samples as cc-backend writes them, `digits.dd,`, until `cents` is full or another form comes.
+/// A batch of samples as cc-backend writes them: up to four digits, a point, two digits and a comma.
 ///
-/// Neighbours mostly have the same width, so the choice of arm is well predicted.
-#[inline(always)]
-fn hundredths(json: &[u8], at: &mut usize, cents: &mut [i32; BATCH]) -> usize {
-    let (mut position, mut count) = (*at, 0);
-    while count < BATCH
-        && let Some(window) = json.get(position..).and_then(<[u8]>::first_chunk::<8>)
-    {
-        // Digits become 0 to 9, and every other byte something larger.
-        let word = u64::from_le_bytes(*window) ^ u64::from_le_bytes(*b"00000000");
-        let (aligned, width) = match window {
-            [_, b'.', ..] => (word << 24, 5),
-            [b'1'..=b'9', _, b'.', ..] => (word << 16, 6),
-            [b'1'..=b'9', _, _, b'.', ..] => (word << 8, 7),
-            [b'1'..=b'9', _, _, _, b'.', ..] => (word, 8),
-            _ => break,
-        };
-        // Now `dddd.dd,` with leading zeros. The point and comma must cancel, and no digit may pass 9.
-        let digits = aligned ^ u64::from_le_bytes([0, 0, 0, 0, b'.' ^ b'0', 0, 0, b',' ^ b'0']);
-        if (digits | digits.wrapping_add(0x0006_0600_0606_0606)) & 0xfff0_f0ff_f0f0_f0f0 != 0 {
-            break;
+/// Neighbours mostly have one width, so four are checked at once, and arithmetic waits for the whole batch, where it
+/// vectorises. That halves the time of reading them one by one.
+struct Usual<'a> {
+    rest: &'a [u8],
+    /// Each sample as the bytes of `dddd.dd,` with leading zeros: 0 to 9 for a digit, and 0 for point and comma.
+    digits: [u64; BATCH],
+    count: usize,
+}
+
+impl<'a> Usual<'a> {
+    /// Reads until the batch is full or another form comes.
+    #[inline(always)]
+    fn read(&mut self, text: &'a [u8]) {
+        (self.rest, self.count) = (text, 0);
+        loop {
+            let before = self.count;
+            match self.rest {
+                [_, b'.', ..] => self.take_all::<5>(),
+                [_, _, b'.', ..] => self.take_all::<6>(),
+                [_, _, _, b'.', ..] => self.take_all::<7>(),
+                [_, _, _, _, b'.', ..] => self.take_all::<8>(),
+                _ => {}
+            }
+            if self.count == before {
+                return;
+            }
         }
-        let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8);
-        cents[count] = ((pairs & 0xff) * 10_000 + ((pairs >> 16) & 0xff) * 100 + ((pairs >> 40) & 0xff)) as i32;
-        (position, count) = (position + width, count + 1);
     }
-    *at = position;
-    count
+
+    #[inline(always)]
+    fn take_all<const WIDTH: usize>(&mut self) {
+        while self.take::<WIDTH, 4>().is_some() {}
+        while self.take::<WIDTH, 1>().is_some() {}
+    }
+
+    /// Takes `N` samples of `WIDTH` bytes each, or none.
+    #[inline(always)]
+    fn take<const WIDTH: usize, const N: usize>(&mut self) -> Option<()> {
+        let (text, unused_bits) = (self.rest.get(..(N - 1) * WIDTH + 8)?, 8 * (8 - WIDTH));
+        let form = u64::from_le_bytes(*b"0000.00,") & (u64::MAX << unused_bits);
+        let (mut bits, mut has_leading_zero) = (0, false);
+        for (index, digits) in self.digits.get_mut(self.count..self.count + N)?.iter_mut().enumerate() {
+            let window = text[index * WIDTH..].first_chunk::<8>()?;
+            *digits = (u64::from_le_bytes(*window) << unused_bits) ^ form;
+            // Adding 6 carries into the high half of a byte that is past 9.
+            bits |= *digits | digits.wrapping_add(0x0006_0600_0606_0606);
+            has_leading_zero |= WIDTH > 5 && window[0] == b'0';
+        }
+        (bits & 0xfff0_f0ff_f0f0_f0f0 == 0 && !has_leading_zero)
+            .then(|| (self.rest, self.count) = (&self.rest[N * WIDTH..], self.count + N))
+    }
+}
+
+#[inline(always)]
+fn value_of(digits: u64) -> f64 {
+    let (whole, fraction) = (digits as u32, (digits >> 40) as u32);
+    let pairs = (whole * 10 + (whole >> 8)) & 0x00ff_00ff;
+    let hundredths = (pairs & 0xff) * 10_000 + (pairs >> 16) * 100 + (fraction & 0xff) * 10 + (fraction >> 8);
+    // Divided by 100, an integer is the correctly rounded value, which multiplying by 0.01 is not.
+    f64::from(hundredths as i32) / 100.0
 }
 
 /// Any JSON number or null, and the position after it.
@@ -184,6 +217,20 @@ mod tests {
             let json = format!("[{}]", numbers.join(","));
             prop_assert!(by_serde(&json).is_some());
             prop_assert_eq!(scanned(&json), by_serde(&json));
+        }
+
+        #[test]
+        fn one_wrong_byte_among_samples_of_one_width_is_noticed(
+            numbers in (0..4).prop_flat_map(|more| {
+                prop::collection::vec(prop::string::string_regex(&format!("[1-9][0-9]{{{more}}}\\.[0-9]{{2}}")).unwrap(), 1..300)
+            }),
+            place in any::<prop::sample::Index>(),
+            byte in "[-0-9.,:/e ]",
+        ) {
+            let mut list = numbers.join(",");
+            let at = place.index(list.len());
+            list.replace_range(at..=at, &byte);
+            prop_assert_eq!(scanned(&format!("[{list}]")), by_serde(&format!("[{list}]")));
         }
 
         #[test]
