@@ -14,7 +14,7 @@ use super::hosts::short;
 use super::scan::{NO_MEMORY, Scanned, scan};
 use super::{Budget, Fault, Job, Loan, Metric, inflate};
 use crate::json::or_empty;
-use crate::metrics::{Aggregation, Block, Place, Scope, Series, Stats, Topology, aggregate, kernels};
+use crate::metrics::{Aggregation, Block, Place, Scope, Series, Topology, aggregate, kernels};
 use crate::text::Text;
 
 /// The file, with each array of samples replaced by its index.
@@ -184,7 +184,7 @@ pub fn attach(job: &mut Job, stored: Stored) -> Result<(), String> {
         let aggregation = job.cluster.aggregation(&name).unwrap_or(guessed);
         let native = declared.or(of_accelerators).map_or(finest, |scope| scope.min(finest));
         let mut metric = Metric { name, unit, aggregation, native, stored: blocks.len(), blocks };
-        summarise(&mut metric, &job.sub_cluster.topology, &mut job.memory.buffers.scanned.values)?;
+        add_coarser(&mut metric, &job.sub_cluster.topology, &mut job.memory.buffers.scanned.values)?;
         if metric.at(Scope::Node).is_some_and(|block| block.series.len() < job.hosts.len()) {
             job.warnings.add(
                 format!("some of a job's hosts have no `{}` series; its coverage says so", metric.name),
@@ -248,7 +248,12 @@ fn place_block(
             }
             (_, number) => topology.of_unit(scope, number.unwrap_or(0)),
         };
-        series.push(Series { place: place.with(Scope::Node, node), id, range, stats: Stats::default() });
+        series.push(Series {
+            place: place.with(Scope::Node, node),
+            id,
+            stats: kernels::stats(&scanned.values[range.clone()]),
+            range,
+        });
     }
     series.sort_by_key(|series| (series.place.node(), series.place.get(scope)));
     if scope == Scope::Node {
@@ -278,35 +283,29 @@ fn renumber(of_host: &mut [Series], scope: Scope, job: &Job) {
     }
 }
 
-/// Takes the statistics of the stored series, and adds the coarser scopes that were not stored.
-fn summarise(metric: &mut Metric, topology: &Topology, values: &mut Vec<f64>) -> Result<(), String> {
-    let measure = |all: &mut [Series], values: &[f64]| {
-        all.iter_mut().for_each(|series| series.stats = kernels::stats(&values[series.range.clone()]));
-    };
-    let mut coarser: Vec<Block> = [Scope::Core, Scope::MemoryDomain, Scope::Socket, Scope::Node]
-        .into_iter()
-        .filter(|&scope| scope > metric.blocks[0].scope && metric.at(scope).is_none())
-        .map(|scope| Block { scope, timestep: metric.blocks[0].timestep, series: Vec::new() })
-        .collect();
-    metric.blocks[1..].iter_mut().for_each(|block| measure(&mut block.series, values));
-    let longest = metric.blocks[0].longest();
-    // Host by host, so that each pass but the first finds the samples in cache.
-    for of_host in metric.blocks[0].series.chunk_by_mut(|a, b| a.place.node() == b.place.node()) {
-        measure(of_host, values);
-        for Block { scope, series, .. } in &mut coarser {
-            values.try_reserve(longest).map_err(|_| NO_MEMORY)?;
-            // Keeping the samples of the scopes in between would take half as much memory again.
-            series.extend(aggregate(of_host, *scope, metric.aggregation, *scope == Scope::Node, values));
+fn add_coarser(metric: &mut Metric, topology: &Topology, values: &mut Vec<f64>) -> Result<(), String> {
+    for scope in [Scope::Core, Scope::MemoryDomain, Scope::Socket, Scope::Node] {
+        if scope < metric.blocks[0].scope || metric.at(scope).is_some() {
+            continue;
+        }
+        let finest = &metric.blocks[0];
+        values
+            .try_reserve(finest.longest() * (finest.series.last().map_or(0, |last| last.place.node()) + 1))
+            .map_err(|_| NO_MEMORY)?;
+        // Keeping the samples of the scopes in between would take half as much memory again.
+        let mut block = aggregate(finest, scope, metric.aggregation, scope == Scope::Node, values);
+        for series in block.series.iter_mut().filter(|_| scope != Scope::Node) {
+            let unit = series.place.get(scope).unwrap_or(0);
+            let first_thread = topology
+                .units(scope)
+                .get(unit as usize)
+                .and_then(|threads| threads.first())
+                .filter(|_| scope == Scope::Core);
+            series.id = Some(compact_str::ToCompactString::to_compact_string(first_thread.unwrap_or(&unit)));
+        }
+        if !block.series.is_empty() {
+            metric.blocks.push(block);
         }
     }
-    for Block { scope, series, .. } in coarser.iter_mut().filter(|block| block.scope != Scope::Node) {
-        for series in series {
-            let unit = series.place.get(*scope).unwrap_or(0);
-            let threads = topology.units(*scope).get(unit as usize).filter(|_| *scope == Scope::Core);
-            let id = threads.and_then(|threads| threads.first()).unwrap_or(&unit);
-            series.id = Some(compact_str::ToCompactString::to_compact_string(id));
-        }
-    }
-    metric.blocks.extend(coarser.into_iter().filter(|block| !block.series.is_empty()));
     Ok(())
 }

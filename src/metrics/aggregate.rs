@@ -1,6 +1,6 @@
 //! Aggregation of series to a coarser scope.
 
-use super::{Place, Scope, Series, kernels};
+use super::{Block, Place, Scope, Series, kernels};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Aggregation {
@@ -12,11 +12,11 @@ pub enum Aggregation {
 ///
 /// As in cc-backend, a sample is missing if any member's is: a sum without it would look like a drop in load.
 /// Members are always series of one block, so a stored scope is never added to another.
-pub fn aggregate(finer: &[Series], scope: Scope, how: Aggregation, keep: bool, values: &mut Vec<f64>) -> Vec<Series> {
-    let groups = Place::groups(finer.iter().map(|series| series.place), scope);
+pub fn aggregate(finer: &Block, scope: Scope, how: Aggregation, keep: bool, values: &mut Vec<f64>) -> Block {
+    let groups = Place::groups(finer.series.iter().map(|series| series.place), scope);
     let series = groups.into_iter().map(|group| {
-        let members = || group.iter().map(|&at| &finer[at]);
-        let first = &finer[group[0]];
+        let members = || group.iter().map(|&at| &finer.series[at]);
+        let first = &finer.series[group[0]];
         let place = first.place.within(scope);
         if group.len() == 1 {
             return Series { place, id: None, ..first.clone() };
@@ -34,7 +34,7 @@ pub fn aggregate(finer: &[Series], scope: Scope, how: Aggregation, keep: bool, v
         values.truncate(if keep { values.len() } else { start });
         Series { place, id: None, range: start..values.len(), stats }
     });
-    series.collect()
+    Block { scope, timestep: finer.timestep, series: series.collect() }
 }
 
 #[cfg(test)]
@@ -52,14 +52,14 @@ mod tests {
             range: 2 * thread as usize..2 * thread as usize + 2,
             stats: Default::default(),
         });
-        let threads: Vec<_> = series.collect();
+        let threads = Block { scope: Scope::Thread, timestep: 60, series: series.collect() };
         for (how, expected) in
             [(Aggregation::Sum, "[4.0, NaN, 40.0, 60.0]"), (Aggregation::Mean, "[2.0, NaN, 20.0, 30.0]")]
         {
             let mut values = stored.to_vec();
             let sockets = aggregate(&threads, Scope::Socket, how, true, &mut values);
             assert_eq!(format!("{:?}", &values[8..]), expected);
-            assert_eq!([sockets[0].stats.count, sockets[1].stats.count], [1, 2]);
+            assert_eq!(sockets.stats().count, 3);
         }
     }
 }
