@@ -23,39 +23,67 @@ fn main() {
 /// One sample in a hundred is missing.
 fn series() -> Vec<f64> {
     let mut rng = fastrand::Rng::with_seed(1);
-    (0..SAMPLES).map(|_| if rng.u8(..100) == 0 { f64::NAN } else { f64::from(rng.u32(9000..9900)) / 100.0 }).collect()
+    (0..SAMPLES)
+        .map(|_| {
+            if rng.u8(..100) == 0 {
+                f64::NAN
+            } else {
+                f64::from(rng.u32(9000..9900)) / 100.0
+            }
+        })
+        .collect()
 }
 
 fn as_json() -> String {
-    let numbers: Vec<String> = series().iter().map(|value| format!("{value:.2}").replace("NaN", "null")).collect();
+    let numbers: Vec<String> = series()
+        .iter()
+        .map(|value| format!("{value:.2}").replace("NaN", "null"))
+        .collect();
     format!("[{}]", numbers.join(","))
 }
 
 #[divan::bench]
 fn scanner(bencher: Bencher) {
     let (json, mut scanned) = (as_json(), scan::Scanned::default());
-    bencher.counter(BytesCount::of_str(&json)).bench_local(|| scan::scan(black_box(json.as_bytes()), &mut scanned));
+    bencher
+        .counter(BytesCount::of_str(&json))
+        .bench_local(|| scan::scan(black_box(json.as_bytes()), &mut scanned));
 }
 
 #[divan::bench]
 fn serde_json_alone(bencher: Bencher) {
     let json = as_json();
-    bencher.counter(BytesCount::of_str(&json)).bench(|| serde_json::from_str::<Vec<Option<f64>>>(black_box(&json)));
+    bencher
+        .counter(BytesCount::of_str(&json))
+        .bench(|| serde_json::from_str::<Vec<Option<f64>>>(black_box(&json)));
 }
 
 #[divan::bench]
 fn statistics(bencher: Bencher) {
     let series = series();
-    bencher.counter(ItemsCount::new(SAMPLES)).bench(|| kernels::stats(black_box(&series)));
+    bencher
+        .counter(ItemsCount::new(SAMPLES))
+        .bench(|| kernels::stats(black_box(&series)));
 }
 
 #[divan::bench]
 fn interpolation(bencher: Bencher) {
-    bencher.counter(ItemsCount::new(SAMPLES)).with_inputs(series).bench_refs(|series| gaps::fill_inner(series, |_| ()));
+    bencher
+        .counter(ItemsCount::new(SAMPLES))
+        .with_inputs(series)
+        .bench_refs(|series| gaps::fill_inner(series, |_| ()));
 }
 
 #[divan::bench]
 fn median(bencher: Bencher) {
-    let whole = || series().into_iter().filter(|value| !value.is_nan()).collect::<Vec<_>>();
-    bencher.counter(ItemsCount::new(SAMPLES)).with_inputs(whole).bench_refs(|series| kernels::quantile(series, 0.5));
+    let whole = || {
+        series()
+            .into_iter()
+            .filter(|value| !value.is_nan())
+            .collect::<Vec<_>>()
+    };
+    bencher
+        .counter(ItemsCount::new(SAMPLES))
+        .with_inputs(whole)
+        .bench_refs(|series| kernels::quantile(series, 0.5));
 }

@@ -27,17 +27,32 @@ pub fn replace_as(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
     replace_with(path, access, |file| Ok(file.write_all(bytes)?))
 }
 
-pub fn replace_with(path: &Path, access: Access, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+pub fn replace_with(
+    path: &Path,
+    access: Access,
+    write: impl FnOnce(&mut File) -> Result<()>,
+) -> Result<()> {
     let draft = draft_path(path);
     let attempt = || -> Result<()> {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let mode = if access == Access::Owner { 0o600 } else { 0o666 };
-        let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(mode).open(&draft)?;
+        let mode = if access == Access::Owner {
+            0o600
+        } else {
+            0o666
+        };
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(mode)
+            .open(&draft)?;
         write(&mut file)?;
         file.sync_data()?;
         Ok(fs::rename(&draft, path)?)
     };
-    attempt().inspect_err(|_| drop(fs::remove_file(&draft))).with_context(|| format!("cannot write {}", path.display()))
+    attempt()
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A hidden name beside `path`, which no reader of the folder takes for the real thing.
@@ -47,7 +62,9 @@ pub fn draft_path(path: &Path) -> PathBuf {
 }
 
 pub fn sync(path: &Path) -> Result<()> {
-    File::open(path).and_then(|file| file.sync_all()).with_context(|| format!("cannot sync {}", path.display()))
+    File::open(path)
+        .and_then(|file| file.sync_all())
+        .with_context(|| format!("cannot sync {}", path.display()))
 }
 
 /// Removes a folder with all in it. One that is already gone is no error.
@@ -61,25 +78,42 @@ pub fn remove_tree(path: &Path) -> Result<()> {
 }
 
 pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Changes when any of these files does. The change time catches a rewrite that keeps size and modification time.
 pub fn stamp(files: &[fs::Metadata]) -> i64 {
     use std::os::unix::fs::MetadataExt;
-    let facts = files
-        .iter()
-        .flat_map(|file| [file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()]);
+    let facts = files.iter().flat_map(|file| {
+        [
+            file.size() as i64,
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ]
+    });
     crate::text::fingerprint(facts.flat_map(i64::to_le_bytes).collect::<Vec<_>>()) as i64
 }
 
 /// `path` as seen from `folder`, without `.` and `..`. Links inside it stay, so a mount can move behind one.
 pub fn absolute(folder: &Path, path: &Path) -> PathBuf {
-    let home = path.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    let home = path
+        .strip_prefix("~")
+        .ok()
+        .zip(std::env::home_dir())
+        .map(|(rest, home)| home.join(rest));
     let mut whole = PathBuf::new();
     for part in home.unwrap_or_else(|| folder.join(path)).components() {
         if part == std::path::Component::ParentDir {
-            whole = if whole.is_symlink() { fs::canonicalize(&whole).unwrap_or(whole) } else { whole };
+            whole = if whole.is_symlink() {
+                fs::canonicalize(&whole).unwrap_or(whole)
+            } else {
+                whole
+            };
             whole.pop();
         } else {
             whole.push(part);

@@ -42,13 +42,23 @@ pub use self::pipeline::Outcome;
 ///
 /// Input that cannot be read is no error: it is listed in [`Outcome::new_rejects`], and the rest is published.
 pub fn run(pipeline: &std::path::Path) -> anyhow::Result<Outcome> {
-    let config = config::Config::new(config::Site::load(Some(pipeline), &config::Overrides::default())?)?;
-    pipeline::thread_pool(None).build()?.install(|| pipeline::run(&config, &pipeline::Options::default(), &()))
+    let config = config::Config::new(config::Site::load(
+        Some(pipeline),
+        &config::Overrides::default(),
+    )?)?;
+    pipeline::thread_pool(None)
+        .build()?
+        .install(|| pipeline::run(&config, &pipeline::Options::default(), &()))
 }
 
 /// Property tests draw the same cases on every run, and leave no files.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    Config { cases, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..Config::default() }
+    Config {
+        cases,
+        failure_persistence: None,
+        rng_seed: RngSeed::Fixed(1),
+        ..Config::default()
+    }
 }

@@ -50,8 +50,13 @@ pub fn lenient_utf8(bytes: &[u8]) -> Cow<'_, str> {
 /// Makes a user's text safe for one line of a terminal or a report.
 pub fn printable(text: &str) -> Cow<'_, str> {
     // The direction overrides can make a line show other text than it holds.
-    let hidden = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if text.contains(hidden) { Cow::Owned(text.replace(hidden, " ")) } else { Cow::Borrowed(text) }
+    let hidden =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if text.contains(hidden) {
+        Cow::Owned(text.replace(hidden, " "))
+    } else {
+        Cow::Borrowed(text)
+    }
 }
 
 /// At most `most` characters, with an ellipsis where it was cut.
@@ -85,7 +90,11 @@ pub fn fingerprint(bytes: impl AsRef<[u8]>) -> u64 {
 }
 
 pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|n| char::from_digit(n.into(), 16)).collect()
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|n| char::from_digit(n.into(), 16))
+        .collect()
 }
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
@@ -95,32 +104,49 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 /// The known name most like `name`, however unlike.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
-    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)).then(b.cmp(a)))
+    known
+        .into_iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)).then(b.cmp(a)))
 }
 
 /// Whether `name` looks like a slip of the fingers for `known`.
 pub fn is_slip(name: &str, known: &str) -> bool {
-    let most = if known.len() >= 8 { 2 } else { usize::from(known.len() >= 3) };
-    name != known && strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()) <= most
+    let most = if known.len() >= 8 {
+        2
+    } else {
+        usize::from(known.len() >= 3)
+    };
+    name != known
+        && strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()) <= most
 }
 
 /// A help line that names the nearest known name, or nothing if none is known.
 pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(name, known).map(|near| format!("\nhelp: the nearest known name is `{near}`")).unwrap_or_default()
+    nearest(name, known)
+        .map(|near| format!("\nhelp: the nearest known name is `{near}`"))
+        .unwrap_or_default()
 }
 
 /// Shows a mistake under a caret. Lines of `message` after the first are printed below the source.
 pub fn diagnostic(path: &str, source: &str, span: Range<usize>, message: &str) -> String {
     let (title, help) = message.split_once('\n').unwrap_or((message, ""));
-    let span = source.floor_char_boundary(span.start)..source.ceil_char_boundary(span.end.max(span.start));
-    let snippet = Snippet::source(source).path(path).annotation(AnnotationKind::Primary.span(span));
-    let shown = Renderer::plain().render(&[Level::ERROR.no_name().primary_title(title).element(snippet)]);
+    let span =
+        source.floor_char_boundary(span.start)..source.ceil_char_boundary(span.end.max(span.start));
+    let snippet = Snippet::source(source)
+        .path(path)
+        .annotation(AnnotationKind::Primary.span(span));
+    let shown =
+        Renderer::plain().render(&[Level::ERROR.no_name().primary_title(title).element(snippet)]);
     format!("{shown}\n{help}").trim_end().to_owned()
 }
 
 /// The byte offset of a line and column, both counted from 1.
 pub fn offset(source: &str, line: usize, column: usize) -> usize {
-    let start: usize = source.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+    let start: usize = source
+        .split_inclusive('\n')
+        .take(line.saturating_sub(1))
+        .map(str::len)
+        .sum();
     (start + column.saturating_sub(1)).min(source.len())
 }
 
@@ -128,7 +154,12 @@ pub fn offset(source: &str, line: usize, column: usize) -> usize {
 pub fn parse_json<'a, T: serde::Deserialize<'a>>(path: &str, source: &'a str) -> Result<T> {
     serde_json::from_str(source).map_err(|error| {
         let at = offset(source, error.line(), error.column());
-        anyhow::anyhow!(diagnostic(path, source, at..at + 1, &format!("cannot read this JSON: {error}")))
+        anyhow::anyhow!(diagnostic(
+            path,
+            source,
+            at..at + 1,
+            &format!("cannot read this JSON: {error}")
+        ))
     })
 }
 
@@ -137,16 +168,25 @@ pub fn parse_toml<T: serde::de::DeserializeOwned>(path: &str, source: &str) -> R
     toml::from_str(source).map_err(|error| {
         let mut names = error.message().split('`').skip(1).step_by(2);
         let span = error.span().unwrap_or(0..0);
-        let line = source.get(..span.start).and_then(|before| before.lines().last()).unwrap_or_default();
+        let line = source
+            .get(..span.start)
+            .and_then(|before| before.lines().last())
+            .unwrap_or_default();
         let message = match names.next() {
             Some(name) if error.message().starts_with("unknown field") => {
                 format!("unknown key `{name}`{}", suggestion(name, names))
             }
             _ if line.contains('\\') => {
-                format!("{}\nhelp: put a path with backslashes in 'single quotes'", error.message())
+                format!(
+                    "{}\nhelp: put a path with backslashes in 'single quotes'",
+                    error.message()
+                )
             }
             _ if source.contains(['“', '”']) => {
-                format!("{}\nhelp: use straight quotes, not curly ones", error.message())
+                format!(
+                    "{}\nhelp: use straight quotes, not curly ones",
+                    error.message()
+                )
             }
             _ => error.message().to_owned(),
         };
@@ -155,18 +195,26 @@ pub fn parse_toml<T: serde::de::DeserializeOwned>(path: &str, source: &str) -> R
 }
 
 pub fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_saphyr::from_str(&read(path)?).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))
+    serde_saphyr::from_str(&read(path)?)
+        .map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))
 }
 
 /// As in "1 job" and "2 jobs".
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(&count.to_string()), if count == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        grouped(&count.to_string()),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 /// Puts commas between the thousands of a printed number.
 pub fn grouped(number: &str) -> String {
     let (sign, rest) = number.split_at(number.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
-    let (whole, fraction) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+    let (whole, fraction) = rest.split_at(
+        rest.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(rest.len()),
+    );
     let mut text = sign.to_owned();
     for (index, digit) in whole.chars().enumerate() {
         if index > 0 && (whole.len() - index) % 3 == 0 {
@@ -185,7 +233,12 @@ mod tests {
     fn every_usual_encoding_gives_the_same_text() {
         let wide: Vec<u8> = "größe".encode_utf16().flat_map(u16::to_le_bytes).collect();
         let with_mark = [&[0xff, 0xfe][..], &wide].concat();
-        for bytes in [&b"gr\xf6\xdfe"[..], "\u{feff}größe".as_bytes(), &wide, &with_mark] {
+        for bytes in [
+            &b"gr\xf6\xdfe"[..],
+            "\u{feff}größe".as_bytes(),
+            &wide,
+            &with_mark,
+        ] {
             assert_eq!(decode(bytes), "größe");
         }
     }

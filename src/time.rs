@@ -23,7 +23,9 @@ pub struct Day(pub i32);
 pub struct Month(i32);
 
 /// From `start` up to, but not including, `end`, in seconds since 1970.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Span {
     pub start: i64,
     pub end: i64,
@@ -32,7 +34,9 @@ pub struct Span {
 impl Time {
     /// `None` outside 1990 to 2100, where a time is a fault and would open centuries of days.
     pub fn plausible(seconds: i64) -> Option<Self> {
-        (631_152_000..4_102_444_800).contains(&seconds).then_some(Self(seconds))
+        (631_152_000..4_102_444_800)
+            .contains(&seconds)
+            .then_some(Self(seconds))
     }
 
     pub fn now() -> Self {
@@ -55,7 +59,11 @@ impl Time {
     pub fn readings(local: DateTime, zone: &TimeZone) -> Option<[Self; 2]> {
         let ambiguous = zone.to_ambiguous_timestamp(local);
         let first = ambiguous.compatible().ok()?.as_second();
-        let second = if ambiguous.is_ambiguous() { ambiguous.later().ok()?.as_second() } else { first };
+        let second = if ambiguous.is_ambiguous() {
+            ambiguous.later().ok()?.as_second()
+        } else {
+            first
+        };
         Some([Self(first), Self(second)])
     }
 }
@@ -75,7 +83,8 @@ impl Day {
     }
 
     pub fn start(self, zone: &TimeZone) -> i64 {
-        Time::readings(self.date().into(), zone).map_or(i64::from(self.0) * DAY, |[first, _]| first.0)
+        Time::readings(self.date().into(), zone)
+            .map_or(i64::from(self.0) * DAY, |[first, _]| first.0)
     }
 
     pub fn span(self, zone: &TimeZone) -> Span {
@@ -99,7 +108,9 @@ impl From<Date> for Day {
 
 impl Month {
     pub fn parse(text: &str) -> Option<Self> {
-        (text.len() == 7).then(|| Day::parse(&format!("{text}-01")))?.map(Day::month)
+        (text.len() == 7)
+            .then(|| Day::parse(&format!("{text}-01")))?
+            .map(Day::month)
     }
 
     pub fn plus(self, months: i32) -> Self {
@@ -111,7 +122,9 @@ impl Month {
     }
 
     pub fn first_day(self) -> Day {
-        Date::new((self.0 / 12) as i16, (self.0 % 12 + 1) as i8, 1).unwrap_or_default().into()
+        Date::new((self.0 / 12) as i16, (self.0 % 12 + 1) as i8, 1)
+            .unwrap_or_default()
+            .into()
     }
 
     pub fn last_day(self) -> Day {
@@ -123,7 +136,10 @@ impl Month {
     }
 
     pub fn span(self, zone: &TimeZone) -> Span {
-        Span::new(self.first_day().start(zone), self.plus(1).first_day().start(zone))
+        Span::new(
+            self.first_day().start(zone),
+            self.plus(1).first_day().start(zone),
+        )
     }
 
     pub fn through(self, last: Self) -> impl Iterator<Item = Self> {
@@ -181,7 +197,10 @@ impl Span {
 
     /// The span's first and last day. One that ends at midnight does not reach the next day.
     pub fn days(self, zone: &TimeZone) -> (Day, Day) {
-        (Time(self.start).day(zone), Time(self.start.max(self.end - 1)).day(zone))
+        (
+            Time(self.start).day(zone),
+            Time(self.start.max(self.end - 1)).day(zone),
+        )
     }
 
     pub fn months(self, zone: &TimeZone) -> impl Iterator<Item = Month> + use<> {
@@ -199,19 +218,37 @@ pub struct Midnights {
 impl Midnights {
     pub fn new(zone: &TimeZone, window: Span) -> Self {
         let (first, last) = window.widened(DAY).days(zone);
-        Self { first, instants: first.through(last.plus(1)).map(|day| day.start(zone)).collect() }
+        Self {
+            first,
+            instants: first
+                .through(last.plus(1))
+                .map(|day| day.start(zone))
+                .collect(),
+        }
     }
 
     pub fn day(&self, instant: i64) -> Day {
-        self.first.plus(self.instants.partition_point(|&midnight| midnight <= instant) as i32 - 1)
+        self.first.plus(
+            self.instants
+                .partition_point(|&midnight| midnight <= instant) as i32
+                - 1,
+        )
     }
 
     /// The span's part in each day. A span of no length gives one part.
     pub fn cut(&self, span: Span) -> impl Iterator<Item = (Day, Span)> + '_ {
-        self.day(span.start).through(self.day(span.start.max(span.end - 1))).filter_map(move |day| {
-            let index = usize::try_from(day.0 - self.first.0).ok()?;
-            Some((day, span.clip(Span::new(*self.instants.get(index)?, *self.instants.get(index + 1)?))))
-        })
+        self.day(span.start)
+            .through(self.day(span.start.max(span.end - 1)))
+            .filter_map(move |day| {
+                let index = usize::try_from(day.0 - self.first.0).ok()?;
+                Some((
+                    day,
+                    span.clip(Span::new(
+                        *self.instants.get(index)?,
+                        *self.instants.get(index + 1)?,
+                    )),
+                ))
+            })
     }
 }
 
@@ -249,8 +286,11 @@ impl Serialize for Day {
 impl<'de> Deserialize<'de> for Day {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = serde_json::Value::deserialize(deserializer)?;
-        let text = value.as_str().or_else(|| value.as_object()?.values().next()?.as_str());
-        text.and_then(Self::parse).ok_or_else(|| serde::de::Error::custom("expected a date such as 2026-03-01"))
+        let text = value
+            .as_str()
+            .or_else(|| value.as_object()?.values().next()?.as_str());
+        text.and_then(Self::parse)
+            .ok_or_else(|| serde::de::Error::custom("expected a date such as 2026-03-01"))
     }
 }
 
@@ -261,15 +301,26 @@ mod tests {
     #[test]
     fn days_have_23_24_or_25_hours() {
         let berlin = TimeZone::get("Europe/Berlin").unwrap();
-        for (day, hours) in [("2026-03-29", 23.0), ("2026-06-01", 24.0), ("2026-10-25", 25.0)] {
-            assert_eq!(Day::parse(day).unwrap().span(&berlin).hours(), hours, "{day}");
+        for (day, hours) in [
+            ("2026-03-29", 23.0),
+            ("2026-06-01", 24.0),
+            ("2026-10-25", 25.0),
+        ] {
+            assert_eq!(
+                Day::parse(day).unwrap().span(&berlin).hours(),
+                hours,
+                "{day}"
+            );
         }
     }
 
     #[test]
     fn a_span_is_cut_at_midnights_and_not_after_its_end() {
         let span = Span::new(10 * DAY + 22 * HOUR, 12 * DAY);
-        let parts: Vec<_> = Midnights::new(&TimeZone::UTC, span).cut(span).map(|(d, s)| (d.0, s.hours())).collect();
+        let parts: Vec<_> = Midnights::new(&TimeZone::UTC, span)
+            .cut(span)
+            .map(|(d, s)| (d.0, s.hours()))
+            .collect();
         assert_eq!(parts, [(10, 2.0), (11, 24.0)]);
     }
 }

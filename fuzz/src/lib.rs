@@ -26,15 +26,19 @@ use expr::{Array, Dialect, Env, Form, Host, Symbols, Template, Value};
 
 /// What is left after scanning is JSON exactly if the whole was.
 pub fn scanner(bytes: &[u8]) {
-    let (mut scanned, is_json) =
-        (scan::Scanned::default(), |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).is_ok());
+    let (mut scanned, is_json) = (scan::Scanned::default(), |bytes: &[u8]| {
+        serde_json::from_slice::<serde_json::Value>(bytes).is_ok()
+    });
     if scan::scan(bytes, &mut scanned).is_ok() {
         assert_eq!(is_json(&scanned.skeleton), is_json(bytes));
     }
 }
 
 pub fn dumps(bytes: &[u8]) {
-    let _ = slurm::read_all(&slurm::Source::Bytes("dump".into(), bytes.to_vec()), &slurm::Options::default());
+    let _ = slurm::read_all(
+        &slurm::Source::Bytes("dump".into(), bytes.to_vec()),
+        &slurm::Options::default(),
+    );
 }
 
 struct Inputs;
@@ -47,7 +51,13 @@ impl Host for Inputs {
             form: Form::Data,
             ..Array::vector(vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0])
         };
-        expr::builtin(name).or_else(|| Some(if name.len() > 1 { data().into() } else { Value::seconds(7) }))
+        expr::builtin(name).or_else(|| {
+            Some(if name.len() > 1 {
+                data().into()
+            } else {
+                Value::seconds(7)
+            })
+        })
     }
 }
 

@@ -13,7 +13,9 @@ pub struct Buffers {
 
 impl Buffers {
     fn bytes(&self) -> usize {
-        self.json.capacity() + self.scanned.skeleton.capacity() + self.scanned.values.capacity() * size_of::<f64>()
+        self.json.capacity()
+            + self.scanned.skeleton.capacity()
+            + self.scanned.values.capacity() * size_of::<f64>()
     }
 }
 
@@ -38,7 +40,11 @@ pub struct Loan<'a> {
 
 impl Budget {
     pub fn new(bytes: usize) -> Self {
-        Self { bytes, state: Mutex::default(), freed: Condvar::new() }
+        Self {
+            bytes,
+            state: Mutex::default(),
+            freed: Condvar::new(),
+        }
     }
 
     /// Waits until there is room for a job with this much JSON. One that is larger than the budget runs alone.
@@ -47,10 +53,15 @@ impl Budget {
         let needed = json_bytes.saturating_mul(3);
         let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let is_full = |state: &mut State| state.lent > 0 && state.lent + needed > self.bytes;
-        let mut state = self.freed.wait_while(state, is_full).unwrap_or_else(PoisonError::into_inner);
+        let mut state = self
+            .freed
+            .wait_while(state, is_full)
+            .unwrap_or_else(PoisonError::into_inner);
         // The smallest that fits, else the largest, so that large buffers stay few.
         state.spare.sort_by_key(|buffers| buffers.json.capacity());
-        let fitting = state.spare.partition_point(|buffers| buffers.json.capacity() < json_bytes);
+        let fitting = state
+            .spare
+            .partition_point(|buffers| buffers.json.capacity() < json_bytes);
         let buffers = if fitting < state.spare.len() {
             state.spare.remove(fitting)
         } else {
@@ -61,13 +72,21 @@ impl Budget {
         while state.lent + state.spare.iter().map(Buffers::bytes).sum::<usize>() > self.bytes
             && state.spare.pop().is_some()
         {}
-        Loan { budget: self, bytes, buffers }
+        Loan {
+            budget: self,
+            bytes,
+            buffers,
+        }
     }
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        let mut state = self.budget.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self
+            .budget
+            .state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         state.lent -= self.bytes;
         if self.buffers.bytes() <= self.budget.bytes / 3 {
             state.spare.push(std::mem::take(&mut self.buffers));

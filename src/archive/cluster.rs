@@ -67,20 +67,33 @@ struct MetricConfig {
 /// A unit in either form, as `prefix + base`.
 pub fn unit_text(unit: &Value) -> Option<Text> {
     let part = |key: &str| unit.get(key).and_then(Value::as_str);
-    unit.as_str().map(Text::from).or_else(|| Some(Text::from(part("prefix").unwrap_or_default()) + part("base")?))
+    unit.as_str()
+        .map(Text::from)
+        .or_else(|| Some(Text::from(part("prefix").unwrap_or_default()) + part("base")?))
 }
 
 impl Cluster {
     /// A cluster of which only the name is known.
     pub fn named(name: &str) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
     }
 
     pub fn read(path: &Path, folder_name: &str, warnings: &mut Warnings) -> Result<Self, Fault> {
         let (bytes, text) = super::read_json(path)?;
         let file: File = serde_json::from_str(&text).map_err(|error| Fault::json(path, &error))?;
-        let name = file.name.filter(|name| !name.is_empty()).unwrap_or_else(|| folder_name.into());
-        let sub_clusters: Vec<_> = file.sub_clusters.iter().flatten().map(SubCluster::from_json).collect();
+        let name = file
+            .name
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| folder_name.into());
+        let sub_clusters: Vec<_> = file
+            .sub_clusters
+            .iter()
+            .flatten()
+            .map(SubCluster::from_json)
+            .collect();
         for sub in &sub_clusters {
             let (declared, listed) = (sub.declared_cpus(), sub.topology.threads.len());
             let miscount = declared
@@ -97,12 +110,24 @@ impl Cluster {
             }
         }
         let metrics = file.metric_config.unwrap_or_default();
-        Ok(Self { name, metrics, sub_clusters, unknown: SubCluster::default(), sha256: Some(text::sha256(bytes)) })
+        Ok(Self {
+            name,
+            metrics,
+            sub_clusters,
+            unknown: SubCluster::default(),
+            sha256: Some(text::sha256(bytes)),
+        })
     }
 
     pub fn sub_cluster_of(&self, meta: &Meta) -> &SubCluster {
-        let find = |wanted: &dyn Fn(&SubCluster) -> bool| self.sub_clusters.iter().find(|sub| wanted(sub));
-        let first_host = meta.resources.iter().flatten().next().map(|resource| &resource.hostname);
+        let find =
+            |wanted: &dyn Fn(&SubCluster) -> bool| self.sub_clusters.iter().find(|sub| wanted(sub));
+        let first_host = meta
+            .resources
+            .iter()
+            .flatten()
+            .next()
+            .map(|resource| &resource.hostname);
         find(&|sub| Some(&sub.name) == meta.sub_cluster.as_ref())
             .or_else(|| find(&|sub| first_host.is_some_and(|host| sub.hosts.contains(host))))
             .or_else(|| find(&|sub| Some(&sub.name) == meta.partition.as_ref()))
@@ -115,7 +140,9 @@ impl Cluster {
     }
 
     pub fn metric_names(&self) -> impl Iterator<Item = (&str, Option<Text>)> {
-        self.metrics.iter().map(|metric| (metric.name.as_str(), unit_text(&metric.unit)))
+        self.metrics
+            .iter()
+            .map(|metric| (metric.name.as_str(), unit_text(&metric.unit)))
     }
 
     pub fn unit(&self, metric: &str) -> Option<Text> {
@@ -141,15 +168,26 @@ impl Cluster {
     /// Peak, normal, caution and alert for one node. A subcluster's entry replaces all four.
     pub fn limits(&self, metric: &str, sub_cluster: &SubCluster) -> Option<[f64; 4]> {
         let general = self.metric(metric)?;
-        let special = general.sub_clusters.iter().flatten().find(|entry| entry.name == sub_cluster.name);
-        let config = Some(special.unwrap_or(general)).filter(|config| config.remove != Some(true))?;
-        Some([config.peak, config.normal, config.caution, config.alert].map(|limit| limit.unwrap_or(0.0)))
+        let special = general
+            .sub_clusters
+            .iter()
+            .flatten()
+            .find(|entry| entry.name == sub_cluster.name);
+        let config =
+            Some(special.unwrap_or(general)).filter(|config| config.remove != Some(true))?;
+        Some(
+            [config.peak, config.normal, config.caution, config.alert]
+                .map(|limit| limit.unwrap_or(0.0)),
+        )
     }
 
     /// The nodes that the file lists. They have no time, so anything that Slurm says of them comes first.
     pub fn nodes(&self) -> Vec<Node> {
         let mut seen = rustc_hash::FxHashSet::default();
-        let hosts = self.sub_clusters.iter().flat_map(|sub| sub.hosts.iter().map(move |host| (sub, host)));
+        let hosts = self
+            .sub_clusters
+            .iter()
+            .flat_map(|sub| sub.hosts.iter().map(move |host| (sub, host)));
         let node = |(sub, host): (&SubCluster, &Text)| Node {
             cluster: self.name.clone(),
             node: host.clone(),
@@ -159,37 +197,65 @@ impl Cluster {
             cpu_model: sub.model.clone(),
             ..Node::default()
         };
-        hosts.filter(|(_, host)| seen.insert(*host)).map(node).collect()
+        hosts
+            .filter(|(_, host)| seen.insert(*host))
+            .map(node)
+            .collect()
     }
 }
 
 impl SubCluster {
     fn from_json(sub: &Value) -> Self {
         let text = |key: &str| sub.get(key).and_then(Value::as_str).map(Text::from);
-        let count = |key: &str| sub.get(key).and_then(Value::as_i64).filter(|count| (1..100_000).contains(count));
+        let count = |key: &str| {
+            sub.get(key)
+                .and_then(Value::as_i64)
+                .filter(|count| (1..100_000).contains(count))
+        };
         let rate = |key: &str, old_unit: &str| {
             let rate = sub.get(key)?;
             rate.as_f64()
                 .map(|value| (value, old_unit.into()))
-                .or_else(|| rate.get("value")?.as_f64().zip(unit_text(rate.get("unit")?)))
+                .or_else(|| {
+                    rate.get("value")?
+                        .as_f64()
+                        .zip(unit_text(rate.get("unit")?))
+                })
         };
         let list = |key: &str| {
-            sub.get("topology").and_then(|topology| topology.get(key)).and_then(Value::as_array).into_iter().flatten()
+            sub.get("topology")
+                .and_then(|topology| topology.get(key))
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
         };
         let thread = |value: &Value| u32::try_from(value.as_u64()?).ok();
         let units = |scope: Scope| {
             (
                 scope,
                 list(scope.name())
-                    .map(|unit| unit.as_array().into_iter().flatten().filter_map(thread).collect())
+                    .map(|unit| {
+                        unit.as_array()
+                            .into_iter()
+                            .flatten()
+                            .filter_map(thread)
+                            .collect()
+                    })
                     .collect(),
             )
         };
-        let accelerators =
-            list("accelerators").map(|device| device.get("id").and_then(Value::as_str).unwrap_or_default().into());
+        let accelerators = list("accelerators").map(|device| {
+            device
+                .get("id")
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .into()
+        });
         Self {
             name: text("name").unwrap_or_default(),
-            hosts: text("nodes").and_then(|list| hostlist::expand(&list.replace(' ', ""))).unwrap_or_default(),
+            hosts: text("nodes")
+                .and_then(|list| hostlist::expand(&list.replace(' ', "")))
+                .unwrap_or_default(),
             model: text("processorType"),
             sockets: count("socketsPerNode"),
             cores_per_socket: count("coresPerSocket"),
@@ -215,6 +281,8 @@ impl SubCluster {
 
     /// Hardware threads of a node. Where the file contradicts itself, the larger figure: no job is then thought to own a node that it shares.
     pub fn cpus(&self) -> Option<usize> {
-        self.declared_cpus().max(Some(self.topology.threads.len())).filter(|&cpus| cpus > 0)
+        self.declared_cpus()
+            .max(Some(self.topology.threads.len()))
+            .filter(|&cpus| cpus > 0)
     }
 }

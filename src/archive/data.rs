@@ -72,7 +72,9 @@ impl<'de> Visitor<'de> for Scopes {
         let mut unscoped = StoredBlock::default();
         while let Some(key) = map.next_key::<Text>()? {
             match (Scope::parse(&key), key.as_str()) {
-                (Some(scope), _) => self.0.extend(map.next_value::<Option<_>>()?.map(|block| (scope, block))),
+                (Some(scope), _) => self
+                    .0
+                    .extend(map.next_value::<Option<_>>()?.map(|block| (scope, block))),
                 (_, "unit") => unscoped.unit = map.next_value()?,
                 (_, "timestep") => unscoped.timestep = map.next_value()?,
                 (_, "series") => unscoped.series = map.next_value()?,
@@ -96,13 +98,21 @@ impl<'de> Visitor<'de> for Scopes {
 
 impl Stored {
     pub fn blocks(&self) -> impl Iterator<Item = (&str, Scope, &StoredBlock)> {
-        self.0
-            .iter()
-            .flat_map(|(name, scopes)| scopes.0.iter().map(move |(scope, block)| (name.as_str(), *scope, block)))
+        self.0.iter().flat_map(|(name, scopes)| {
+            scopes
+                .0
+                .iter()
+                .map(move |(scope, block)| (name.as_str(), *scope, block))
+        })
     }
 }
 
-pub fn read<'a>(path: &Path, bytes: Vec<u8>, budget: &'a Budget, limit: usize) -> Result<(Stored, Loan<'a>), Fault> {
+pub fn read<'a>(
+    path: &Path,
+    bytes: Vec<u8>,
+    budget: &'a Budget,
+    limit: usize,
+) -> Result<(Stored, Loan<'a>), Fault> {
     if !inflate::is_gzip(&bytes) {
         let mut loan = budget.borrow(bytes.len());
         return Ok((parse(path, &bytes, &mut loan.buffers.scanned)?, loan));
@@ -121,7 +131,8 @@ pub fn read<'a>(path: &Path, bytes: Vec<u8>, budget: &'a Budget, limit: usize) -
         return Err(Fault::too_large(path, limit));
     }
     let mut loan = budget.borrow(size);
-    let json = inflate::surely(&bytes, size, &mut loan.buffers.json).map_err(|why| Fault::new(path, why))?;
+    let json = inflate::surely(&bytes, size, &mut loan.buffers.json)
+        .map_err(|why| Fault::new(path, why))?;
     let stored = parse(path, json, &mut loan.buffers.scanned)?;
     loan.buffers.json = Vec::new();
     Ok((stored, loan))
@@ -130,23 +141,32 @@ pub fn read<'a>(path: &Path, bytes: Vec<u8>, budget: &'a Budget, limit: usize) -
 fn parse(path: &Path, json: &[u8], scanned: &mut Scanned) -> Result<Stored, Fault> {
     let json = json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json);
     scan(json, scanned).map_err(|why| Fault::new(path, why))?;
-    serde_json::from_slice(&scanned.skeleton).map_err(|error| match serde_json::from_slice::<IgnoredAny>(json) {
-        // Only the file itself has the right line numbers.
-        Err(in_file) => Fault::json(path, &in_file),
-        Ok(_) => Fault::new(
-            path,
-            format_args!(
-                "this is not a job's data: {}",
-                error.to_string().split(" at line").next().unwrap_or_default().replace("usize", "a number or null")
+    serde_json::from_slice(&scanned.skeleton).map_err(|error| {
+        match serde_json::from_slice::<IgnoredAny>(json) {
+            // Only the file itself has the right line numbers.
+            Err(in_file) => Fault::json(path, &in_file),
+            Ok(_) => Fault::new(
+                path,
+                format_args!(
+                    "this is not a job's data: {}",
+                    error
+                        .to_string()
+                        .split(" at line")
+                        .next()
+                        .unwrap_or_default()
+                        .replace("usize", "a number or null")
+                ),
             ),
-        ),
+        }
     })
 }
 
 /// For a metric measured by hwthread, a core's id is its first hwthread; else it is the core's index.
 pub fn core_of(topology: &Topology, id: u32, native: Option<Scope>) -> Place {
     let by_thread = topology.of_thread(id).within(Scope::Core);
-    let first_thread = by_thread.get(Scope::Core).and_then(|core| topology.units(Scope::Core)[core as usize].first());
+    let first_thread = by_thread
+        .get(Scope::Core)
+        .and_then(|core| topology.units(Scope::Core)[core as usize].first());
     if native == Some(Scope::Thread) && first_thread == Some(&id) {
         by_thread
     } else {
@@ -156,15 +176,35 @@ pub fn core_of(topology: &Topology, id: u32, native: Option<Scope>) -> Place {
 
 /// Places the stored series, takes their statistics, and adds the coarser scopes that were not stored.
 pub fn attach(job: &mut Job, stored: Stored) -> Result<(), String> {
-    let mut hosts: FxHashMap<Text, u32> =
-        job.hosts.iter().zip(0..).map(|(host, at)| (short(&host.name).into(), at)).collect();
-    hosts.extend(job.hosts.iter().zip(0..).map(|(host, at)| (host.name.clone(), at)));
+    let mut hosts: FxHashMap<Text, u32> = job
+        .hosts
+        .iter()
+        .zip(0..)
+        .map(|(host, at)| (short(&host.name).into(), at))
+        .collect();
+    hosts.extend(
+        job.hosts
+            .iter()
+            .zip(0..)
+            .map(|(host, at)| (host.name.clone(), at)),
+    );
     for (name, Scopes(mut scopes)) in stored.0 {
         scopes.sort_by_key(|(scope, _)| *scope);
         scopes.dedup_by_key(|(scope, _)| *scope);
-        let unit = scopes.iter().rev().find_map(|(_, block)| unit_text(&block.unit));
-        let in_meta = job.meta.statistics.get(name.as_str()).and_then(|stats| unit_text(stats.get("unit")?));
-        if let Some((data, meta)) = unit.as_ref().zip(in_meta.as_ref()).filter(|(data, meta)| conflict(data, meta)) {
+        let unit = scopes
+            .iter()
+            .rev()
+            .find_map(|(_, block)| unit_text(&block.unit));
+        let in_meta = job
+            .meta
+            .statistics
+            .get(name.as_str())
+            .and_then(|stats| unit_text(stats.get("unit")?));
+        if let Some((data, meta)) = unit
+            .as_ref()
+            .zip(in_meta.as_ref())
+            .filter(|(data, meta)| conflict(data, meta))
+        {
             job.warnings.add(
                 format!("`{name}` is in {data} in data.json and in {meta} in meta.json; the first is used"),
                 format_args!("job {}", job.meta.job_id),
@@ -177,17 +217,43 @@ pub fn attach(job: &mut Job, stored: Stored) -> Result<(), String> {
             blocks.push(place_block(job, &hosts, &name, (scope, declared), block)?);
         }
         blocks.retain(|block| !block.series.is_empty());
-        let Some(finest) = blocks.first().map(|block| block.scope) else { continue };
-        let of_accelerators = (name.starts_with("acc_") || name.starts_with("nv_")).then_some(Scope::Accelerator);
+        let Some(finest) = blocks.first().map(|block| block.scope) else {
+            continue;
+        };
+        let of_accelerators =
+            (name.starts_with("acc_") || name.starts_with("nv_")).then_some(Scope::Accelerator);
         let is_extensive = |unit: &Text| unit.ends_with("/s") || unit.ends_with(['B', 'W', 'J']);
-        let guessed = if unit.as_ref().is_some_and(is_extensive) { Aggregation::Sum } else { Aggregation::Mean };
+        let guessed = if unit.as_ref().is_some_and(is_extensive) {
+            Aggregation::Sum
+        } else {
+            Aggregation::Mean
+        };
         let aggregation = job.cluster.aggregation(&name).unwrap_or(guessed);
-        let native = declared.or(of_accelerators).map_or(finest, |scope| scope.min(finest));
-        let mut metric = Metric { name, unit, aggregation, native, stored: blocks.len(), blocks };
-        add_coarser(&mut metric, &job.sub_cluster.topology, &mut job.memory.buffers.scanned.values)?;
-        if metric.at(Scope::Node).is_some_and(|block| block.series.len() < job.hosts.len()) {
+        let native = declared
+            .or(of_accelerators)
+            .map_or(finest, |scope| scope.min(finest));
+        let mut metric = Metric {
+            name,
+            unit,
+            aggregation,
+            native,
+            stored: blocks.len(),
+            blocks,
+        };
+        add_coarser(
+            &mut metric,
+            &job.sub_cluster.topology,
+            &mut job.memory.buffers.scanned.values,
+        )?;
+        if metric
+            .at(Scope::Node)
+            .is_some_and(|block| block.series.len() < job.hosts.len())
+        {
             job.warnings.add(
-                format!("some of a job's hosts have no `{}` series; its coverage says so", metric.name),
+                format!(
+                    "some of a job's hosts have no `{}` series; its coverage says so",
+                    metric.name
+                ),
                 format_args!("job {}", job.meta.job_id),
             );
         }
@@ -199,8 +265,14 @@ pub fn attach(job: &mut Job, stored: Stored) -> Result<(), String> {
 
 /// Spellings of one unit differ freely; a conflict is another prefix, or a rate against an amount.
 fn conflict(a: &str, b: &str) -> bool {
-    let prefix = |unit: &str| unit.chars().next().filter(|first| "KMGTP".contains(*first) && unit.len() > 1);
-    !a.is_empty() && !b.is_empty() && (prefix(a) != prefix(b) || a.ends_with("/s") != b.ends_with("/s"))
+    let prefix = |unit: &str| {
+        unit.chars()
+            .next()
+            .filter(|first| "KMGTP".contains(*first) && unit.len() > 1)
+    };
+    !a.is_empty()
+        && !b.is_empty()
+        && (prefix(a) != prefix(b) || a.ends_with("/s") != b.ends_with("/s"))
 }
 
 fn place_block(
@@ -218,7 +290,10 @@ fn place_block(
     let (topology, scanned) = (&job.sub_cluster.topology, &job.memory.buffers.scanned);
     let mut series = Vec::with_capacity(block.series.len());
     for stored in block.series {
-        let Some(&node) = hosts.get(&stored.hostname).or_else(|| hosts.get(short(&stored.hostname))) else {
+        let Some(&node) = hosts
+            .get(&stored.hostname)
+            .or_else(|| hosts.get(short(&stored.hostname)))
+        else {
             job.warnings.add(
                 "series of a host that the job did not have were left out",
                 format_args!("{} in job {}", stored.hostname, job.meta.job_id),
@@ -244,7 +319,10 @@ fn place_block(
                     .accelerators
                     .iter()
                     .position(|known| id.as_ref().is_some_and(|id| known.eq_ignore_ascii_case(id)));
-                Place::default().with(scope, index.unwrap_or(topology.accelerators.len() + series.len()) as u32)
+                Place::default().with(
+                    scope,
+                    index.unwrap_or(topology.accelerators.len() + series.len()) as u32,
+                )
             }
             (_, number) => topology.of_unit(scope, number.unwrap_or(0)),
         };
@@ -264,36 +342,66 @@ fn place_block(
             renumber(of_host, scope, job);
         }
     }
-    Ok(Block { scope, timestep: timestep as i64, series })
+    Ok(Block {
+        scope,
+        timestep: timestep as i64,
+        series,
+    })
 }
 
 /// Before 1.3.0, cc-backend gave every series of a host the first one's id. They stand in the order of their units.
 fn renumber(of_host: &mut [Series], scope: Scope, job: &Job) {
     let (topology, first) = (&job.sub_cluster.topology, of_host[0].place);
-    let held =
-        job.hosts[first.node()].threads.as_ref().map(|threads| topology.count_in(scope, threads)).unwrap_or_default();
-    let mut units: Vec<u32> = (0..).zip(held).filter(|(_, count)| *count > 0).map(|(unit, _)| unit).collect();
+    let held = job.hosts[first.node()]
+        .threads
+        .as_ref()
+        .map(|threads| topology.count_in(scope, threads))
+        .unwrap_or_default();
+    let mut units: Vec<u32> = (0..)
+        .zip(held)
+        .filter(|(_, count)| *count > 0)
+        .map(|(unit, _)| unit)
+        .collect();
     if units.len() != of_host.len() {
-        units = (0..of_host.len() as u32).map(|offset| first.get(scope).unwrap_or(0).saturating_add(offset)).collect();
+        units = (0..of_host.len() as u32)
+            .map(|offset| first.get(scope).unwrap_or(0).saturating_add(offset))
+            .collect();
     }
     for (series, unit) in of_host.iter_mut().zip(units) {
-        series.place = topology.of_unit(scope, unit).with(Scope::Node, first.node() as u32);
-        let device = topology.accelerators.get(unit as usize).filter(|_| scope == Scope::Accelerator);
+        series.place = topology
+            .of_unit(scope, unit)
+            .with(Scope::Node, first.node() as u32);
+        let device = topology
+            .accelerators
+            .get(unit as usize)
+            .filter(|_| scope == Scope::Accelerator);
         series.id = Some(device.cloned().unwrap_or_else(|| unit.to_string().into()));
     }
 }
 
-fn add_coarser(metric: &mut Metric, topology: &Topology, values: &mut Vec<f64>) -> Result<(), String> {
+fn add_coarser(
+    metric: &mut Metric,
+    topology: &Topology,
+    values: &mut Vec<f64>,
+) -> Result<(), String> {
     for scope in [Scope::Core, Scope::MemoryDomain, Scope::Socket, Scope::Node] {
         if scope < metric.blocks[0].scope || metric.at(scope).is_some() {
             continue;
         }
         let finest = &metric.blocks[0];
         values
-            .try_reserve(finest.longest() * (finest.series.last().map_or(0, |last| last.place.node()) + 1))
+            .try_reserve(
+                finest.longest() * (finest.series.last().map_or(0, |last| last.place.node()) + 1),
+            )
             .map_err(|_| NO_MEMORY)?;
         // Keeping the samples of the scopes in between would take half as much memory again.
-        let mut block = aggregate(finest, scope, metric.aggregation, scope == Scope::Node, values);
+        let mut block = aggregate(
+            finest,
+            scope,
+            metric.aggregation,
+            scope == Scope::Node,
+            values,
+        );
         for series in block.series.iter_mut().filter(|_| scope != Scope::Node) {
             let unit = series.place.get(scope).unwrap_or(0);
             let first_thread = topology
@@ -301,7 +409,9 @@ fn add_coarser(metric: &mut Metric, topology: &Topology, values: &mut Vec<f64>) 
                 .get(unit as usize)
                 .and_then(|threads| threads.first())
                 .filter(|_| scope == Scope::Core);
-            series.id = Some(compact_str::ToCompactString::to_compact_string(first_thread.unwrap_or(&unit)));
+            series.id = Some(compact_str::ToCompactString::to_compact_string(
+                first_thread.unwrap_or(&unit),
+            ));
         }
         if !block.series.is_empty() {
             metric.blocks.push(block);

@@ -23,8 +23,13 @@ pub fn claimed_size(gzip: &[u8]) -> Option<usize> {
 
 /// The true size, or `limit + 1` if it is more than `limit`.
 pub fn counted_size(gzip: &[u8], limit: usize) -> Result<usize, String> {
-    let mut reader = std::io::BufReader::with_capacity(1 << 18, MultiGzDecoder::new(gzip).take(limit as u64 + 1));
-    std::io::copy(&mut reader, &mut std::io::sink()).map(|size| size as usize).map_err(damaged)
+    let mut reader = std::io::BufReader::with_capacity(
+        1 << 18,
+        MultiGzDecoder::new(gzip).take(limit as u64 + 1),
+    );
+    std::io::copy(&mut reader, &mut std::io::sink())
+        .map(|size| size as usize)
+        .map_err(damaged)
 }
 
 fn damaged(error: std::io::Error) -> String {
@@ -35,7 +40,9 @@ fn damaged(error: std::io::Error) -> String {
 fn room(buffer: &mut Vec<u8>, size: usize) -> Result<&mut [u8], String> {
     if buffer.capacity() < size {
         *buffer = Vec::new();
-        buffer.try_reserve_exact(with_headroom(size)).map_err(|_| NO_MEMORY)?;
+        buffer
+            .try_reserve_exact(with_headroom(size))
+            .map_err(|_| NO_MEMORY)?;
     }
     buffer.resize(size.max(buffer.len()), 0);
     Ok(&mut buffer[..size])
@@ -44,12 +51,18 @@ fn room(buffer: &mut Vec<u8>, size: usize) -> Result<&mut [u8], String> {
 /// With libdeflate, which takes only the first member. `None` if that does not have this size.
 pub fn quickly<'a>(gzip: &[u8], size: usize, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     let room = room(buffer, size).ok()?;
-    (libdeflater::Decompressor::new().gzip_decompress(gzip, room).ok()? == size).then_some(room)
+    (libdeflater::Decompressor::new()
+        .gzip_decompress(gzip, room)
+        .ok()?
+        == size)
+        .then_some(room)
 }
 
 /// Every member, given the size that [`counted_size`] found.
 pub fn surely<'a>(gzip: &[u8], size: usize, buffer: &'a mut Vec<u8>) -> Result<&'a [u8], String> {
     let room = room(buffer, size)?;
-    MultiGzDecoder::new(gzip).read_exact(room).map_err(damaged)?;
+    MultiGzDecoder::new(gzip)
+        .read_exact(room)
+        .map_err(damaged)?;
     Ok(room)
 }

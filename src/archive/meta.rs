@@ -74,25 +74,36 @@ fn any_integer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>
         Value::Null => return Ok(None),
         Value::Bool(truth) => Some(i64::from(*truth)),
         Value::Number(number) => number.as_f64().map(|number| number as i64),
-        Value::String(text) => text.parse().ok().or_else(|| Some(text.parse::<jiff::Timestamp>().ok()?.as_second())),
+        Value::String(text) => text
+            .parse()
+            .ok()
+            .or_else(|| Some(text.parse::<jiff::Timestamp>().ok()?.as_second())),
         _ => None,
     };
     let shown = || crate::text::shorten(&value.to_string(), 40);
-    number.map(Some).ok_or_else(|| serde::de::Error::custom(format!("expected a number, found {}", shown())))
+    number
+        .map(Some)
+        .ok_or_else(|| serde::de::Error::custom(format!("expected a number, found {}", shown())))
 }
 
 fn integer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> {
-    any_integer(deserializer)?.ok_or_else(|| serde::de::Error::custom("expected a number, found null"))
+    any_integer(deserializer)?
+        .ok_or_else(|| serde::de::Error::custom("expected a number, found null"))
 }
 
 fn start(path: &Path, seconds: i64) -> Result<Time, Fault> {
-    Time::plausible(seconds)
-        .ok_or_else(|| Fault::new(path, format_args!("`startTime` {seconds} is not between 1990 and 2100")))
+    Time::plausible(seconds).ok_or_else(|| {
+        Fault::new(
+            path,
+            format_args!("`startTime` {seconds} is not between 1990 and 2100"),
+        )
+    })
 }
 
 impl Meta {
     pub(super) fn parse(path: &Path, text: &str) -> Result<Self, Fault> {
-        let mut meta: Self = serde_json::from_str(text).map_err(|error| Fault::json(path, &error))?;
+        let mut meta: Self =
+            serde_json::from_str(text).map_err(|error| Fault::json(path, &error))?;
         start(path, meta.start_time)?;
         let counts = [
             ("jobId", Some(meta.job_id), 1 << 53),
@@ -101,21 +112,38 @@ impl Meta {
             ("numHwthreads", meta.num_hwthreads, MOST_THREADS),
             ("numAcc", meta.num_acc, MOST_THREADS),
         ];
-        if let Some((key, Some(value), most)) =
-            counts.into_iter().find(|(_, value, most)| !(0..=*most).contains(&value.unwrap_or(0)))
+        if let Some((key, Some(value), most)) = counts
+            .into_iter()
+            .find(|(_, value, most)| !(0..=*most).contains(&value.unwrap_or(0)))
         {
-            return Err(Fault::new(path, format_args!("`{key}` {value} is not between 0 and {most}")));
+            return Err(Fault::new(
+                path,
+                format_args!("`{key}` {value} is not between 0 and {most}"),
+            ));
         }
-        let all: IndexMap<Text, &RawValue> = serde_json::from_str(text).map_err(|error| Fault::json(path, &error))?;
-        let scalars = all.into_iter().filter(|(_, raw)| !raw.get().starts_with(['[', '{']));
-        meta.scalars = scalars.filter_map(|(key, raw)| Some((key, serde_json::from_str(raw.get()).ok()?))).collect();
+        let all: IndexMap<Text, &RawValue> =
+            serde_json::from_str(text).map_err(|error| Fault::json(path, &error))?;
+        let scalars = all
+            .into_iter()
+            .filter(|(_, raw)| !raw.get().starts_with(['[', '{']));
+        meta.scalars = scalars
+            .filter_map(|(key, raw)| Some((key, serde_json::from_str(raw.get()).ok()?)))
+            .collect();
         Ok(meta)
     }
 
     /// 1 if the job had its nodes to itself, 0 if it shared them, 2 if only with its owner's other jobs.
     pub fn sharing(&self) -> Option<i64> {
-        let position = |name: &Text| ["multi_user", "none", "single_user"].iter().position(|known| known == name);
-        self.shared.as_ref().and_then(position).map(|position| position as i64).or(self.exclusive)
+        let position = |name: &Text| {
+            ["multi_user", "none", "single_user"]
+                .iter()
+                .position(|known| known == name)
+        };
+        self.shared
+            .as_ref()
+            .and_then(position)
+            .map(|position| position as i64)
+            .or(self.exclusive)
     }
 
     /// A text under `metaData`.

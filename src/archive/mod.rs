@@ -78,24 +78,51 @@ pub struct Fault {
 impl Fault {
     fn new(path: &Path, cause: impl std::fmt::Display) -> Self {
         let reason = format!("{cause}; it is read again once the file is mended or complete");
-        Self { path: path.to_owned(), line: None, reason, passing: cause.to_string() == scan::NO_MEMORY }
+        Self {
+            path: path.to_owned(),
+            line: None,
+            reason,
+            passing: cause.to_string() == scan::NO_MEMORY,
+        }
     }
 
     pub fn io(path: &Path, error: &std::io::Error) -> Self {
         let reason = format!("cannot be read: {error}; check the file and its permissions");
-        Self { path: path.to_owned(), line: None, reason, passing: true }
+        Self {
+            path: path.to_owned(),
+            line: None,
+            reason,
+            passing: true,
+        }
     }
 
     fn json(path: &Path, error: &serde_json::Error) -> Self {
-        let what = if error.is_eof() { "the JSON is empty or cut short" } else { "cannot read this JSON" };
-        Self { line: Some(error.line().max(1)), ..Self::new(path, format_args!("{what}: {error}")) }
+        let what = if error.is_eof() {
+            "the JSON is empty or cut short"
+        } else {
+            "cannot read this JSON"
+        };
+        Self {
+            line: Some(error.line().max(1)),
+            ..Self::new(path, format_args!("{what}: {error}"))
+        }
     }
 
     fn too_large(path: &Path, limit: usize) -> Self {
-        let size =
-            if limit.is_multiple_of(1 << 30) { format!("{} GiB", limit >> 30) } else { format!("{} MiB", limit >> 20) };
-        let reason = format!("it holds more JSON than the limit of {size}; raise `limits.job_mib` if it is sound");
-        Self { path: path.to_owned(), line: None, reason, passing: false }
+        let size = if limit.is_multiple_of(1 << 30) {
+            format!("{} GiB", limit >> 30)
+        } else {
+            format!("{} MiB", limit >> 20)
+        };
+        let reason = format!(
+            "it holds more JSON than the limit of {size}; raise `limits.job_mib` if it is sound"
+        );
+        Self {
+            path: path.to_owned(),
+            line: None,
+            reason,
+            passing: false,
+        }
     }
 }
 
@@ -110,8 +137,12 @@ fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, Fault> {
         return Err(Fault::too_large(path, limit));
     }
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(file.len() as usize + 1).map_err(|_| Fault::new(path, scan::NO_MEMORY))?;
-    std::fs::File::open(path).and_then(|file| file.take(limit as u64).read_to_end(&mut bytes)).map_err(io)?;
+    bytes
+        .try_reserve_exact(file.len() as usize + 1)
+        .map_err(|_| Fault::new(path, scan::NO_MEMORY))?;
+    std::fs::File::open(path)
+        .and_then(|file| file.take(limit as u64).read_to_end(&mut bytes))
+        .map_err(io)?;
     Ok(bytes)
 }
 
@@ -150,8 +181,12 @@ pub fn load<'a>(
     let sub_cluster = cluster.sub_cluster_of(&meta);
     let slurm_info = meta.note("slurmInfo").map(SlurmInfo::parse);
     let hosts = hosts::resolve(&meta, slurm_info.as_ref(), cluster, sub_cluster, &stored);
-    let holds_all =
-        |host: &Host| host.threads.as_ref().zip(sub_cluster.cpus()).is_some_and(|(held, all)| held.len() >= all);
+    let holds_all = |host: &Host| {
+        host.threads
+            .as_ref()
+            .zip(sub_cluster.cpus())
+            .is_some_and(|(held, all)| held.len() >= all)
+    };
     let exclusive = meta.sharing() == Some(1) || (!hosts.is_empty() && hosts.iter().all(holds_all));
     let sha256 = text::hex(digest.finish().as_ref());
     let mut job = Job {
@@ -166,14 +201,19 @@ pub fn load<'a>(
         sha256,
         warnings: Warnings::default(),
     };
-    data::attach(&mut job, stored).map_err(|why| Fault::new(path.as_deref().unwrap_or(folder), why))?;
+    data::attach(&mut job, stored)
+        .map_err(|why| Fault::new(path.as_deref().unwrap_or(folder), why))?;
     Ok(job)
 }
 
 /// The start that a job's `meta.json` gives, without reading its data.
 pub fn start_of(folder: &Path) -> Option<crate::time::Time> {
     let path = folder.join("meta.json");
-    Some(crate::time::Time(Meta::parse(&path, &read_json(&path).ok()?.1).ok()?.start_time))
+    Some(crate::time::Time(
+        Meta::parse(&path, &read_json(&path).ok()?.1)
+            .ok()?
+            .start_time,
+    ))
 }
 
 impl Job<'_> {
@@ -186,23 +226,41 @@ impl Job<'_> {
     }
 
     pub fn nodes(&self) -> usize {
-        self.meta.num_nodes.filter(|&nodes| nodes > 0).map_or(self.hosts.len(), |nodes| nodes as usize)
+        self.meta
+            .num_nodes
+            .filter(|&nodes| nodes > 0)
+            .map_or(self.hosts.len(), |nodes| nodes as usize)
     }
 
     pub fn threads(&self) -> Option<i64> {
-        let listed = || self.hosts.iter().map(|host| host.threads.as_ref().map(|threads| threads.len() as i64)).sum();
-        self.meta.num_hwthreads.filter(|&threads| threads > 0).or_else(listed).filter(|&threads| threads > 0)
+        let listed = || {
+            self.hosts
+                .iter()
+                .map(|host| host.threads.as_ref().map(|threads| threads.len() as i64))
+                .sum()
+        };
+        self.meta
+            .num_hwthreads
+            .filter(|&threads| threads > 0)
+            .or_else(listed)
+            .filter(|&threads| threads > 0)
     }
 
     /// The samples that a whole series has. A collector may well miss one at either end, and no more is held against it.
     pub fn expected_samples(&self, block: &Block) -> usize {
         let by_duration = (self.meta.duration / block.timestep) as usize;
-        if block.longest() + 2 >= by_duration { block.longest() } else { by_duration }
+        if block.longest() + 2 >= by_duration {
+            block.longest()
+        } else {
+            by_duration
+        }
     }
 
     /// Measured node-level samples, over those expected from all the job's nodes.
     pub fn coverage(&self, metric: &Metric) -> f64 {
-        let Some(block) = metric.at(Scope::Node) else { return 0.0 };
+        let Some(block) = metric.at(Scope::Node) else {
+            return 0.0;
+        };
         let expected = self.expected_samples(block) * self.nodes().max(block.series.len());
         block.stats().count as f64 / expected.max(1) as f64
     }
@@ -211,10 +269,17 @@ impl Job<'_> {
     pub fn owns(&self, metric: &Metric) -> bool {
         let (topology, scope) = (&self.sub_cluster.topology, metric.native);
         let holds_whole_units = |host: &Host| {
-            let Some(threads) = &host.threads else { return false };
+            let Some(threads) = &host.threads else {
+                return false;
+            };
             let (counts, units) = (topology.count_in(scope, threads), topology.units(scope));
-            let whole = counts.iter().zip(units).filter(|(count, unit)| **count >= unit.len()).map(|(count, _)| count);
-            whole.sum::<usize>() == threads.len() && self.sub_cluster.cpus() == Some(topology.threads.len())
+            let whole = counts
+                .iter()
+                .zip(units)
+                .filter(|(count, unit)| **count >= unit.len())
+                .map(|(count, _)| count);
+            whole.sum::<usize>() == threads.len()
+                && self.sub_cluster.cpus() == Some(topology.threads.len())
         };
         match scope {
             _ if self.exclusive => true,

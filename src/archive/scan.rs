@@ -35,7 +35,10 @@ pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), &'static str> {
     }
     let (mut at, mut copied, mut depth) = (0, 0, 0_usize);
     let copy = |skeleton: &mut Vec<u8>, bytes: &[u8]| {
-        skeleton.try_reserve(bytes.len() + 24).map(|()| skeleton.extend_from_slice(bytes)).map_err(|_| NO_MEMORY)
+        skeleton
+            .try_reserve(bytes.len() + 24)
+            .map(|()| skeleton.extend_from_slice(bytes))
+            .map_err(|_| NO_MEMORY)
     };
     while let Some(&byte) = json.get(at) {
         at += 1;
@@ -50,8 +53,9 @@ pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), &'static str> {
                     continue;
                 };
                 copy(&mut out.skeleton, &json[copied..at])?;
-                out.skeleton
-                    .extend_from_slice(compact_str::ToCompactString::to_compact_string(&out.arrays.len()).as_bytes());
+                out.skeleton.extend_from_slice(
+                    compact_str::ToCompactString::to_compact_string(&out.arrays.len()).as_bytes(),
+                );
                 out.arrays.try_reserve(1).map_err(|_| NO_MEMORY)?;
                 out.arrays.push(first..out.values.len());
                 (at, copied) = (close, close);
@@ -65,22 +69,39 @@ pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), &'static str> {
 }
 
 fn skip_space(json: &[u8], at: usize) -> usize {
-    at + json[at..].iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count()
+    at + json[at..]
+        .iter()
+        .take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
+        .count()
 }
 
 /// Appends an array's numbers, and gives the position of its closing bracket; `None` if it holds anything else.
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
-fn numbers(json: &[u8], mut at: usize, values: &mut Vec<f64>) -> Result<Option<usize>, &'static str> {
-    let mut usual = Usual { rest: &[], digits: [0; BATCH], count: 0 };
+fn numbers(
+    json: &[u8],
+    mut at: usize,
+    values: &mut Vec<f64>,
+) -> Result<Option<usize>, &'static str> {
+    let mut usual = Usual {
+        rest: &[],
+        digits: [0; BATCH],
+        count: 0,
+    };
     loop {
         usual.read(&json[at..]);
         at = json.len() - usual.rest.len();
         values.try_reserve(usual.count + 1).map_err(|_| NO_MEMORY)?;
-        values.extend(usual.digits[..usual.count].iter().map(|&digits| value_of(digits)));
+        values.extend(
+            usual.digits[..usual.count]
+                .iter()
+                .map(|&digits| value_of(digits)),
+        );
         if usual.count == BATCH {
             continue;
         }
-        let Some((value, end)) = any_number(json, skip_space(json, at)) else { return Ok(None) };
+        let Some((value, end)) = any_number(json, skip_space(json, at)) else {
+            return Ok(None);
+        };
         values.push(value);
         at = skip_space(json, end) + 1;
         match json.get(at - 1) {
@@ -136,7 +157,12 @@ impl<'a> Usual<'a> {
         let (text, unused_bits) = (self.rest.get(..(N - 1) * WIDTH + 8)?, 8 * (8 - WIDTH));
         let form = u64::from_le_bytes(*b"0000.00,") & (u64::MAX << unused_bits);
         let (mut bits, mut has_leading_zero) = (0, false);
-        for (index, digits) in self.digits.get_mut(self.count..self.count + N)?.iter_mut().enumerate() {
+        for (index, digits) in self
+            .digits
+            .get_mut(self.count..self.count + N)?
+            .iter_mut()
+            .enumerate()
+        {
             let window = text[index * WIDTH..].first_chunk::<8>()?;
             *digits = (u64::from_le_bytes(*window) << unused_bits) ^ form;
             // Adding 6 carries into the high half of a byte that is past 9.
@@ -152,7 +178,8 @@ impl<'a> Usual<'a> {
 fn value_of(digits: u64) -> f64 {
     let (whole, fraction) = (digits as u32, (digits >> 40) as u32);
     let pairs = (whole * 10 + (whole >> 8)) & 0x00ff_00ff;
-    let hundredths = (pairs & 0xff) * 10_000 + (pairs >> 16) * 100 + (fraction & 0xff) * 10 + (fraction >> 8);
+    let hundredths =
+        (pairs & 0xff) * 10_000 + (pairs >> 16) * 100 + (fraction & 0xff) * 10 + (fraction >> 8);
     // Divided by 100, an integer is the correctly rounded value, which multiplying by 0.01 is not.
     f64::from(hundredths as i32) / 100.0
 }
@@ -166,13 +193,21 @@ fn any_number(json: &[u8], start: usize) -> Option<(f64, usize)> {
     let mut digits_from = |at: usize| {
         let digits = json[at..].iter().take_while(|byte| byte.is_ascii_digit());
         let count = digits
-            .inspect(|&&digit| mantissa = mantissa.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')))
+            .inspect(|&&digit| {
+                mantissa = mantissa
+                    .wrapping_mul(10)
+                    .wrapping_add(u64::from(digit - b'0'))
+            })
             .count();
         (count > 0).then_some(at + count)
     };
     let first = start + usize::from(json.get(start) == Some(&b'-'));
     let point = digits_from(first).filter(|&end| json[first] != b'0' || end == first + 1)?;
-    let mut end = if json.get(point) == Some(&b'.') { digits_from(point + 1)? } else { point };
+    let mut end = if json.get(point) == Some(&b'.') {
+        digits_from(point + 1)?
+    } else {
+        point
+    };
     if matches!(json.get(end), Some(b'e' | b'E')) {
         end = digits_from(end + 1 + usize::from(matches!(json.get(end + 1), Some(b'+' | b'-'))))?;
     } else if end - first <= 15 {
@@ -195,14 +230,28 @@ mod tests {
         let mut out = Scanned::default();
         scan(json.as_bytes(), &mut out).ok()?;
         let indexes: Vec<usize> = serde_json::from_slice(&out.skeleton).ok()?;
-        let values = indexes.iter().map(|&index| out.arrays.get(index)).collect::<Option<Vec<_>>>()?;
-        let values = values.into_iter().flat_map(|range| &out.values[range.clone()]);
-        Some(values.map(|value| (!value.is_nan()).then(|| value.to_bits())).collect())
+        let values = indexes
+            .iter()
+            .map(|&index| out.arrays.get(index))
+            .collect::<Option<Vec<_>>>()?;
+        let values = values
+            .into_iter()
+            .flat_map(|range| &out.values[range.clone()]);
+        Some(
+            values
+                .map(|value| (!value.is_nan()).then(|| value.to_bits()))
+                .collect(),
+        )
     }
 
     fn by_serde(json: &str) -> Option<Vec<Option<u64>>> {
         let values: Vec<Option<f64>> = serde_json::from_str(json).ok()?;
-        Some(values.into_iter().map(|value| value.map(f64::to_bits)).collect())
+        Some(
+            values
+                .into_iter()
+                .map(|value| value.map(f64::to_bits))
+                .collect(),
+        )
     }
 
     proptest! {

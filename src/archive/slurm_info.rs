@@ -29,18 +29,28 @@ pub struct SlurmInfo {
 }
 
 fn pairs(line: &str) -> impl Iterator<Item = (Text, Text)> {
-    line.split(' ').filter_map(|word| word.split_once('=')).map(|(key, value)| (key.into(), value.into()))
+    line.split(' ')
+        .filter_map(|word| word.split_once('='))
+        .map(|(key, value)| (key.into(), value.into()))
 }
 
 impl SlurmInfo {
     pub fn parse(text: &str) -> Self {
         let mut info = Self::default();
         // FAU's form starts with a line break.
-        for line in text.trim_start_matches('\n').lines().take_while(|line| !line.trim().is_empty()) {
+        for line in text
+            .trim_start_matches('\n')
+            .lines()
+            .take_while(|line| !line.trim().is_empty())
+        {
             match line.trim_start().split_once('=') {
                 Some(("Nodes", _)) if line.starts_with("     ") => {
                     let shared: Pairs = pairs(line).collect();
-                    for host in shared.get("Nodes").and_then(|list| hostlist::expand(list)).unwrap_or_default() {
+                    for host in shared
+                        .get("Nodes")
+                        .and_then(|list| hostlist::expand(list))
+                        .unwrap_or_default()
+                    {
                         let mut own = shared.clone();
                         own.insert("Nodes".into(), host.clone());
                         info.nodes.insert(host, own);
@@ -48,9 +58,12 @@ impl SlurmInfo {
                 }
                 Some(("JobId", _)) => {
                     let (ids, name) = line.split_once(" JobName=").unwrap_or((line, ""));
-                    info.pairs.extend(pairs(ids).chain([("JobName".into(), name.trim().into())]));
+                    info.pairs
+                        .extend(pairs(ids).chain([("JobName".into(), name.trim().into())]));
                 }
-                Some((key, rest)) if TO_LINE_END.contains(&key) => drop(info.pairs.insert(key.into(), rest.into())),
+                Some((key, rest)) if TO_LINE_END.contains(&key) => {
+                    drop(info.pairs.insert(key.into(), rest.into()))
+                }
                 _ if line.starts_with(' ') => info.pairs.extend(pairs(line)),
                 _ => {}
             }
@@ -73,7 +86,9 @@ impl SlurmInfo {
             .or(each("MinMemoryNode", Some(1)).filter(|_| self.nodes.is_empty()))
             .or(each("MinMemoryCPU", threads))
             .or(each("MinMemoryGPU", Some(accelerators)))?;
-        values::size(size, MIB)?.checked_mul(count? as i64).filter(|&bytes| bytes > 0)
+        values::size(size, MIB)?
+            .checked_mul(count? as i64)
+            .filter(|&bytes| bytes > 0)
     }
 
     /// Bytes in the job's TRES, over all nodes.

@@ -12,8 +12,7 @@ use crate::files;
 
 /// Below a cluster's folder: `jobId/1000`, `jobId%1000` and, since late 2021, the start time.
 const LEVELS: usize = 3;
-const CONVERT: &str =
-    "convert it to the file back end with cc-backend's `archive-manager`, and give sledger that folder";
+const CONVERT: &str = "convert it to the file back end with cc-backend's `archive-manager`, and give sledger that folder";
 
 pub struct JobFolder {
     pub path: PathBuf,
@@ -39,48 +38,73 @@ pub fn back_end(root: &Path) -> Option<String> {
         ))
     };
     if root.to_string_lossy().split('/').any(|part| part == "s3:") {
-        return refuse("S3").map(|text| text + "; or copy the bucket, whose keys are the same paths");
+        return refuse("S3")
+            .map(|text| text + "; or copy the bucket, whose keys are the same paths");
     }
     let is_sqlite = |path: &Path| {
         let mut magic = [0; 15];
         path.is_file()
-            && fs::File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut magic)).is_ok()
+            && fs::File::open(path)
+                .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut magic))
+                .is_ok()
             && magic == *b"SQLite format 3"
     };
     let inside = |folder: &Path| {
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect::<Vec<_>>()
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect::<Vec<_>>()
     };
     let top = inside(root);
     let is_parquet = |path: &PathBuf| path.extension() == Some(OsStr::new("parquet"));
-    if is_sqlite(root) || (!top.iter().any(|path| path.is_dir()) && top.iter().any(|path| is_sqlite(path))) {
+    if is_sqlite(root)
+        || (!top.iter().any(|path| path.is_dir()) && top.iter().any(|path| is_sqlite(path)))
+    {
         return refuse("SQLite");
     }
-    let has_parquet =
-        is_parquet(&root.to_owned()) || top.iter().any(|path| is_parquet(path) || inside(path).iter().any(is_parquet));
+    let has_parquet = is_parquet(&root.to_owned())
+        || top
+            .iter()
+            .any(|path| is_parquet(path) || inside(path).iter().any(is_parquet));
     if has_parquet { refuse("Parquet") } else { None }
 }
 
 /// `root` is an archive, or one cluster's folder in it.
 pub fn walk(root: &Path) -> Result<Vec<Listing>, Fault> {
     let entries = sorted_entries(root)?;
-    let mut folders: Vec<PathBuf> =
-        entries.iter().map(DirEntry::path).filter(|path| path.is_dir() && !is_loop(path, root)).collect();
-    if entries.iter().any(|entry| entry.file_name() == "cluster.json") {
+    let mut folders: Vec<PathBuf> = entries
+        .iter()
+        .map(DirEntry::path)
+        .filter(|path| path.is_dir() && !is_loop(path, root))
+        .collect();
+    if entries
+        .iter()
+        .any(|entry| entry.file_name() == "cluster.json")
+    {
         folders = vec![root.to_owned()];
     }
-    let listings = folders.into_iter().map(|folder| Listing { folder: folder.clone(), ..list(&folder, 0) });
+    let listings = folders.into_iter().map(|folder| Listing {
+        folder: folder.clone(),
+        ..list(&folder, 0)
+    });
     Ok(listings
         .filter(|listing| {
-            !listing.jobs.is_empty() || !listing.faults.is_empty() || listing.folder.join("cluster.json").exists()
+            !listing.jobs.is_empty()
+                || !listing.faults.is_empty()
+                || listing.folder.join("cluster.json").exists()
         })
         .collect())
 }
 
 fn sorted_entries(folder: &Path) -> Result<Vec<DirEntry>, Fault> {
-    let mut entries: Vec<DirEntry> =
-        fs::read_dir(folder).and_then(Iterator::collect).map_err(|error| Fault::io(folder, &error))?;
-    entries
-        .retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".") && entry.file_name() != "lost+found");
+    let mut entries: Vec<DirEntry> = fs::read_dir(folder)
+        .and_then(Iterator::collect)
+        .map_err(|error| Fault::io(folder, &error))?;
+    entries.retain(|entry| {
+        !entry.file_name().as_encoded_bytes().starts_with(b".") && entry.file_name() != "lost+found"
+    });
     entries.sort_by_cached_key(DirEntry::file_name);
     Ok(entries)
 }
@@ -96,33 +120,51 @@ fn is_loop(link: &Path, folder: &Path) -> bool {
 /// Through a link, if it is one. A link that leads nowhere is described itself, and refused when it is opened.
 fn describe(entry: &DirEntry) -> Option<Metadata> {
     let own = entry.metadata().ok()?;
-    if own.is_symlink() { fs::metadata(entry.path()).ok().or(Some(own)) } else { Some(own) }
+    if own.is_symlink() {
+        fs::metadata(entry.path()).ok().or(Some(own))
+    } else {
+        Some(own)
+    }
 }
 
 fn list(folder: &Path, level: usize) -> Listing {
     let mut listing = Listing::default();
-    let entries = sorted_entries(folder).map_err(|fault| listing.faults.push(fault)).unwrap_or_default();
+    let entries = sorted_entries(folder)
+        .map_err(|fault| listing.faults.push(fault))
+        .unwrap_or_default();
     let (mut job_files, mut below) = (Vec::new(), Vec::new());
     for entry in entries {
         let (name, kind) = (entry.file_name(), entry.file_type());
         if name == "meta.json" || name == "data.json" || name == "data.json.gz" {
             job_files.extend(describe(&entry));
-        } else if kind.as_ref().is_ok_and(fs::FileType::is_symlink) && is_loop(&entry.path(), folder) {
-            listing.faults.push(Fault::new(&entry.path(), "this link leads nowhere, or round in a loop"));
-        } else if level < LEVELS && kind.is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()))
+        } else if kind.as_ref().is_ok_and(fs::FileType::is_symlink)
+            && is_loop(&entry.path(), folder)
+        {
+            listing.faults.push(Fault::new(
+                &entry.path(),
+                "this link leads nowhere, or round in a loop",
+            ));
+        } else if level < LEVELS
+            && kind.is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()))
         {
             below.push(entry.path());
         }
     }
     if !job_files.is_empty() {
         let bytes = job_files.iter().map(MetadataExt::size).sum();
-        listing.jobs.push(JobFolder { path: folder.to_owned(), stamp: files::stamp(&job_files), bytes });
+        listing.jobs.push(JobFolder {
+            path: folder.to_owned(),
+            stamp: files::stamp(&job_files),
+            bytes,
+        });
     }
     // Only the top level is spread over threads: each of its folders holds up to a thousand jobs.
     let deeper = |folder: &PathBuf| list(folder, level + 1);
-    for more in
-        if level == 0 { below.par_iter().map(deeper).collect::<Vec<_>>() } else { below.iter().map(deeper).collect() }
-    {
+    for more in if level == 0 {
+        below.par_iter().map(deeper).collect::<Vec<_>>()
+    } else {
+        below.iter().map(deeper).collect()
+    } {
         listing.jobs.extend(more.jobs);
         listing.faults.extend(more.faults);
     }

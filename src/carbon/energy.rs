@@ -46,13 +46,21 @@ impl Label {
     }
 
     pub fn is_measured(self) -> bool {
-        matches!(self, Self::MeasuredNode | Self::MeasuredParts | Self::MeasuredShared)
+        matches!(
+            self,
+            Self::MeasuredNode | Self::MeasuredParts | Self::MeasuredShared
+        )
     }
 
     /// The low and the high end of the plausible range, as multiples of the figure.
     pub(super) fn range(self, ranges: &Ranges) -> (f64, f64) {
         let either_way = match self {
-            Self::MeasuredParts => return (1.0 - ranges.measured_parts_low, 1.0 + ranges.measured_parts_high),
+            Self::MeasuredParts => {
+                return (
+                    1.0 - ranges.measured_parts_low,
+                    1.0 + ranges.measured_parts_high,
+                );
+            }
             Self::MeasuredNode => ranges.measured_node,
             Self::MeasuredShared => ranges.measured_shared,
             Self::ModelNode => ranges.model_node,
@@ -82,11 +90,22 @@ impl Model {
     pub fn new(run: &Job, spec: &Spec, as_ga4hpc: bool) -> Option<Self> {
         let (hours, cpus) = (run.hours()?, run.cpus.filter(|&cpus| cpus > 0)? as f64);
         let held = run.memory_bytes.map(|bytes| bytes as f64 / GIB as f64);
-        let memory_gb =
-            run.requested_decimal_gb.filter(|_| as_ga4hpc).or(held).or_else(|| Some(cpus * spec.gb_per_cpu()?));
-        let gpus = run.gpu_cards.filter(|_| !as_ga4hpc).or(run.gpus.map(|gpus| gpus as f64)).unwrap_or(0.0);
-        let used = run.cpu_used_s.filter(|&seconds| seconds > 0.0).map(|seconds| seconds / 3600.0);
-        let kwh = |cpu_hours, gpu_hours, gb_hours| spec.watts(cpu_hours, gpu_hours, gb_hours) / 1000.0;
+        let memory_gb = run
+            .requested_decimal_gb
+            .filter(|_| as_ga4hpc)
+            .or(held)
+            .or_else(|| Some(cpus * spec.gb_per_cpu()?));
+        let gpus = run
+            .gpu_cards
+            .filter(|_| !as_ga4hpc)
+            .or(run.gpus.map(|gpus| gpus as f64))
+            .unwrap_or(0.0);
+        let used = run
+            .cpu_used_s
+            .filter(|&seconds| seconds > 0.0)
+            .map(|seconds| seconds / 3600.0);
+        let kwh =
+            |cpu_hours, gpu_hours, gb_hours| spec.watts(cpu_hours, gpu_hours, gb_hours) / 1000.0;
         Some(Self {
             hours,
             cpu: kwh(used.unwrap_or(f64::INFINITY).min(hours * cpus), 0.0, 0.0),
@@ -118,7 +137,11 @@ impl Model {
     ) -> (Label, &'static str, f64) {
         match (place.spec.idle_watts, place.spec.busy_watts, share) {
             (Some(idle), Some(busy), Some(share)) if !as_ga4hpc => {
-                let usage = if self.at_full_use() > 0.0 { self.at_actual_use() / self.at_full_use() } else { 1.0 };
+                let usage = if self.at_full_use() > 0.0 {
+                    self.at_actual_use() / self.at_full_use()
+                } else {
+                    1.0
+                };
                 (
                     Label::ModelNode,
                     "formula C",
@@ -126,7 +149,9 @@ impl Model {
                 )
             }
             _ if self.has_cpu_time => (Label::ModelUsage, "formula B", self.at_actual_use()),
-            _ if run.memory_bytes.is_some() => (Label::ModelAllocation, "formula B", self.at_full_use()),
+            _ if run.memory_bytes.is_some() => {
+                (Label::ModelAllocation, "formula B", self.at_full_use())
+            }
             _ => (Label::ModelAllocation, "formula A", self.at_full_use()),
         }
     }
@@ -135,12 +160,16 @@ impl Model {
 /// The power at full use of what a run holds, and of its whole nodes. Memory counts only where both are known.
 pub fn held_and_whole_watts(run: &Job, place: &Placement) -> Option<(f64, Option<f64>)> {
     let (spec, cpus, gpus) = (&place.spec, run.cpus? as f64, run.gpus.unwrap_or(0) as f64);
-    let (memory, node_memory) =
-        run.memory_bytes.map(|bytes| bytes as f64 / GIB as f64).zip(spec.memory_gb).unwrap_or_default();
+    let (memory, node_memory) = run
+        .memory_bytes
+        .map(|bytes| bytes as f64 / GIB as f64)
+        .zip(spec.memory_gb)
+        .unwrap_or_default();
     let node_gpus = spec.gpus.unwrap_or(gpus / place.nodes);
     Some((
         spec.watts(cpus, gpus, memory),
-        spec.cpus.map(|node_cpus| place.nodes * spec.watts(node_cpus, node_gpus, node_memory)),
+        spec.cpus
+            .map(|node_cpus| place.nodes * spec.watts(node_cpus, node_gpus, node_memory)),
     ))
 }
 
@@ -154,7 +183,21 @@ pub fn share(run: &Job, place: &Placement) -> Option<f64> {
 }
 
 /// The IT energy of a request at full use, before it has run. Without `memory_gb` this is formula A.
-pub fn request_kwh(hardware: &Hardware, hours: f64, cpus: f64, gpus: f64, memory_gb: Option<f64>) -> f64 {
+pub fn request_kwh(
+    hardware: &Hardware,
+    hours: f64,
+    cpus: f64,
+    gpus: f64,
+    memory_gb: Option<f64>,
+) -> f64 {
     let spec = hardware.spec(0, Day::default());
-    hours * spec.watts(cpus, gpus, memory_gb.or(spec.gb_per_cpu().map(|each| each * cpus)).unwrap_or(0.0)) / 1000.0
+    hours
+        * spec.watts(
+            cpus,
+            gpus,
+            memory_gb
+                .or(spec.gb_per_cpu().map(|each| each * cpus))
+                .unwrap_or(0.0),
+        )
+        / 1000.0
 }

@@ -175,8 +175,14 @@ impl Default for Ranges {
 }
 
 impl Gauge {
-    pub const ALL: [Self; 6] =
-        [Self::It, Self::Facility, Self::OtherIt, Self::Water, Self::ReusedHeat, Self::Renewable];
+    pub const ALL: [Self; 6] = [
+        Self::It,
+        Self::Facility,
+        Self::OtherIt,
+        Self::Water,
+        Self::ReusedHeat,
+        Self::Renewable,
+    ];
 
     pub fn column(self) -> &'static str {
         match self {
@@ -221,55 +227,93 @@ impl Varying {
 
     /// The steps that touch `span`, and one on either side, by which a hole's length is known.
     pub fn around(&self, span: Span) -> &[(Span, f64)] {
-        let first = self.steps.partition_point(|(step, _)| step.end <= span.start);
-        let last = self.steps.partition_point(|(step, _)| step.start < span.end);
+        let first = self
+            .steps
+            .partition_point(|(step, _)| step.end <= span.start);
+        let last = self
+            .steps
+            .partition_point(|(step, _)| step.start < span.end);
         &self.steps[first.saturating_sub(1)..self.steps.len().min(last + 1)]
     }
 
     /// Over the part of `span` that has steps.
     pub fn mean(&self, span: Span) -> Option<f64> {
-        let parts = || self.around(span).iter().map(|(step, value)| (step.overlap(span) as f64, value));
+        let parts = || {
+            self.around(span)
+                .iter()
+                .map(|(step, value)| (step.overlap(span) as f64, value))
+        };
         let seconds: f64 = parts().map(|(seconds, _)| seconds).sum();
-        (seconds > 0.0).then(|| parts().map(|(seconds, value)| seconds * value).sum::<f64>() / seconds)
+        (seconds > 0.0)
+            .then(|| parts().map(|(seconds, value)| seconds * value).sum::<f64>() / seconds)
     }
 
     /// Facility over IT for each month, from the intervals that have both readings.
     ///
     /// The IT energy is that of all the `parts` together.
-    pub fn metered_pue(meter: &[Reading], cluster: Option<&str>, parts: &[Option<&str>], zone: &TimeZone) -> Self {
-        let facility =
-            meter.iter().filter(|reading| reading.gauge == Gauge::Facility && reading.cluster.as_deref() == cluster);
+    pub fn metered_pue(
+        meter: &[Reading],
+        cluster: Option<&str>,
+        parts: &[Option<&str>],
+        zone: &TimeZone,
+    ) -> Self {
+        let facility = meter.iter().filter(|reading| {
+            reading.gauge == Gauge::Facility && reading.cluster.as_deref() == cluster
+        });
         let mut it = BTreeMap::<Span, Vec<&Reading>>::new();
-        for reading in meter.iter().filter(|one| one.gauge == Gauge::It && parts.contains(&one.cluster.as_deref())) {
+        for reading in meter
+            .iter()
+            .filter(|one| one.gauge == Gauge::It && parts.contains(&one.cluster.as_deref()))
+        {
             it.entry(reading.span).or_default().push(reading);
         }
         let mut months = BTreeMap::<Month, (f64, f64)>::new();
         for facility in facility {
-            let Some(it) = it.get(&facility.span).filter(|it| it.len() == parts.len()) else { continue };
+            let Some(it) = it.get(&facility.span).filter(|it| it.len() == parts.len()) else {
+                continue;
+            };
             for month in facility.span.months(zone) {
                 let (sums, span) = (months.entry(month).or_default(), month.span(zone));
-                *sums = (sums.0 + facility.during(span), sums.1 + it.iter().map(|it| it.during(span)).sum::<f64>());
+                *sums = (
+                    sums.0 + facility.during(span),
+                    sums.1 + it.iter().map(|it| it.during(span)).sum::<f64>(),
+                );
             }
         }
         let steps = months.into_iter().filter(|(_, (_, it))| *it > 0.0);
-        let steps = steps.map(|(month, (facility, it))| (month.span(zone), (facility / it).max(1.0)));
-        Self { steps: steps.collect(), constant: None, source: "facility meter over IT meter".into() }
+        let steps =
+            steps.map(|(month, (facility, it))| (month.span(zone), (facility / it).max(1.0)));
+        Self {
+            steps: steps.collect(),
+            constant: None,
+            source: "facility meter over IT meter".into(),
+        }
     }
 }
 
 impl Factors {
     pub fn of(&self, cluster: &str) -> &ClusterFactors {
-        self.clusters.iter().find(|(name, _)| name == cluster).map_or(&self.other_clusters, |(_, factors)| factors)
+        self.clusters
+            .iter()
+            .find(|(name, _)| name == cluster)
+            .map_or(&self.other_clusters, |(_, factors)| factors)
     }
 
     /// The emissions of a kWh of IT energy that is yet to be used, at the mean of each factor's last 30 days.
     pub fn latest_kg_per_kwh(&self, cluster: &str) -> f64 {
         let latest = |varying: &Varying| {
             let end = varying.steps.last().map_or(0, |(span, _)| span.end);
-            varying.mean(Span::new(end - 30 * crate::time::DAY, end)).or(varying.constant)
+            varying
+                .mean(Span::new(end - 30 * crate::time::DAY, end))
+                .or(varying.constant)
         };
-        let (prices, other_it) = (&self.of(cluster).prices, 1.0 + self.other_it_share.unwrap_or(0.0));
-        other_it * latest(&prices.pue).unwrap_or(DEFAULT_PUE) * latest(&prices.intensity).unwrap_or(DEFAULT_INTENSITY)
+        let (prices, other_it) = (
+            &self.of(cluster).prices,
+            1.0 + self.other_it_share.unwrap_or(0.0),
+        );
+        other_it
+            * latest(&prices.pue).unwrap_or(DEFAULT_PUE)
+            * latest(&prices.intensity).unwrap_or(DEFAULT_INTENSITY)
             / 1000.0
     }
 
@@ -279,8 +323,15 @@ impl Factors {
 
     /// Changes with any factor that bears on `window`, and not when a file only gains later rows.
     pub fn fingerprint(&self, window: Span) -> u64 {
-        let months = window.months(&self.zone).map(|month| month.span(&self.zone)).fold(window, Span::hull);
-        let readings: Vec<_> = self.meter.iter().filter(|reading| reading.span.overlap(months) > 0).collect();
+        let months = window
+            .months(&self.zone)
+            .map(|month| month.span(&self.zone))
+            .fold(window, Span::hull);
+        let readings: Vec<_> = self
+            .meter
+            .iter()
+            .filter(|reading| reading.span.overlap(months) > 0)
+            .collect();
         let Self {
             basis,
             compatibility,
@@ -311,7 +362,11 @@ impl Factors {
             )
         )
         .into_bytes();
-        let clusters = self.clusters.iter().map(|(name, own)| (name.as_str(), own)).chain([("", &self.other_clusters)]);
+        let clusters = self
+            .clusters
+            .iter()
+            .map(|(name, own)| (name.as_str(), own))
+            .chain([("", &self.other_clusters)]);
         for (name, own) in clusters {
             let ClusterFactors {
                 prices,
@@ -332,7 +387,12 @@ impl Factors {
                 memory_granularity_gb,
             );
             bytes.extend(format!("{fixed:?}").bytes());
-            for varying in [&prices.pue, &prices.intensity, &prices.life_cycle, &prices.tariff] {
+            for varying in [
+                &prices.pue,
+                &prices.intensity,
+                &prices.life_cycle,
+                &prices.tariff,
+            ] {
                 bytes.extend(format!("{:?} {}", varying.constant, varying.source).bytes());
                 let steps = varying
                     .around(months)

@@ -56,7 +56,10 @@ pub struct Spec {
 impl Hardware {
     pub fn name(&self) -> String {
         let partitions = Some(self.partitions.join(", ")).filter(|names| !names.is_empty());
-        self.nodes.clone().or(partitions).unwrap_or_else(|| "all nodes".into())
+        self.nodes
+            .clone()
+            .or(partitions)
+            .unwrap_or_else(|| "all nodes".into())
     }
 
     /// Each key that holds an amount, with its unit.
@@ -70,22 +73,35 @@ impl Hardware {
             ("memory_mib", self.memory_mib, "MiB"),
             ("memory_gb_per_cpu", self.memory_gb_per_cpu, "GB"),
             ("embodied_kg", self.embodied_kg, "kgCO2e"),
-            ("embodied_g_per_node_hour", self.embodied_g_per_node_hour, "gCO2e/h"),
+            (
+                "embodied_g_per_node_hour",
+                self.embodied_g_per_node_hour,
+                "gCO2e/h",
+            ),
             ("lifetime_years", self.lifetime_years, "years"),
         ]
     }
 
     pub fn is_valid(&self, day: Day) -> bool {
-        self.valid_from.is_none_or(|first| first <= day) && self.valid_until.is_none_or(|last| day <= last)
+        self.valid_from.is_none_or(|first| first <= day)
+            && self.valid_until.is_none_or(|last| day <= last)
     }
 
     pub fn spec(&self, kind: usize, day: Day) -> Spec {
-        let amortised = self.embodied_kg.zip(self.lifetime_years).map(|(kg, years)| kg / (years * YEAR_DAYS * 24.0));
-        let is_outside_life = self
-            .purchased
+        let amortised = self
+            .embodied_kg
             .zip(self.lifetime_years)
-            .is_some_and(|(bought, years)| !(0.0..years * YEAR_DAYS).contains(&f64::from(day.0 - bought.0)));
-        let embodied = self.embodied_g_per_node_hour.map(|grams| grams / 1000.0).or(amortised);
+            .map(|(kg, years)| kg / (years * YEAR_DAYS * 24.0));
+        let is_outside_life =
+            self.purchased
+                .zip(self.lifetime_years)
+                .is_some_and(|(bought, years)| {
+                    !(0.0..years * YEAR_DAYS).contains(&f64::from(day.0 - bought.0))
+                });
+        let embodied = self
+            .embodied_g_per_node_hour
+            .map(|grams| grams / 1000.0)
+            .or(amortised);
         Spec {
             cpus: self.cpus.map(f64::from),
             gpus: self.gpus.map(f64::from),
@@ -119,7 +135,8 @@ impl Spec {
     }
 
     pub fn gb_per_cpu(&self) -> Option<f64> {
-        self.memory_gb_per_cpu.or_else(|| Some(self.memory_gb? / self.cpus?))
+        self.memory_gb_per_cpu
+            .or_else(|| Some(self.memory_gb? / self.cpus?))
     }
 
     /// Takes the `count`th node into the mean of those before it.
@@ -139,7 +156,9 @@ impl Spec {
             (&mut self.rest_watts, other.rest_watts),
             (&mut self.embodied_kg_per_hour, other.embodied_kg_per_hour),
         ] {
-            *mean = mean.zip(value).map(|(mean, value)| mean + (value - mean) / count as f64);
+            *mean = mean
+                .zip(value)
+                .map(|(mean, value)| mean + (value - mean) / count as f64);
         }
         self.exclusive &= other.exclusive;
         self.borrowed |= other.borrowed;

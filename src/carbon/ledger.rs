@@ -13,7 +13,14 @@ use crate::tables::LedgerLine;
 use crate::text::Text;
 use crate::time::{Day, Month, QUARTER_HOUR, Span};
 
-pub const LINES: [&str; 6] = ["jobs", "idle", "down", "other_it", "unexplained", "overhead"];
+pub const LINES: [&str; 6] = [
+    "jobs",
+    "idle",
+    "down",
+    "other_it",
+    "unexplained",
+    "overhead",
+];
 pub const JOBS: usize = 0;
 pub const IDLE: usize = 1;
 pub const DOWN: usize = 2;
@@ -60,26 +67,39 @@ struct Books<'a> {
 impl Ledger {
     pub fn new(accounts: &[Account], factors: &Factors, month: Month) -> Self {
         let span = month.span(&factors.zone);
-        let quarter = |instant: i64| ((instant - span.start) as usize).div_ceil(QUARTER_HOUR as usize);
+        let quarter =
+            |instant: i64| ((instant - span.start) as usize).div_ceil(QUARTER_HOUR as usize);
         let days = month
             .days()
             .map(|day| (day, day.span(&factors.zone)))
             .map(|(day, span)| (day, quarter(span.start)..quarter(span.end)));
-        let mut books = Books { factors, span, days: days.collect(), ledger: Self::default() };
+        let mut books = Books {
+            factors,
+            span,
+            days: days.collect(),
+            ledger: Self::default(),
+        };
         let site_is_metered = factors.meter.iter().any(|reading| {
             reading.cluster.is_none()
                 && reading.span.overlap(span) > 0
                 && matches!(reading.gauge, Gauge::It | Gauge::Facility)
         });
-        let (mut site, mut booked_overhead) =
-            (vec![Quarter::default(); quarter(span.end)], vec![0.0; quarter(span.end)]);
+        let (mut site, mut booked_overhead) = (
+            vec![Quarter::default(); quarter(span.end)],
+            vec![0.0; quarter(span.end)],
+        );
         let mut below = vec![[0.0; 3]; site.len()];
-        site.iter_mut().for_each(|quarter| quarter.parts_metered = true);
+        site.iter_mut()
+            .for_each(|quarter| quarter.parts_metered = true);
         for account in accounts {
-            let (cluster, mut quarters) = (Some(account.records.cluster), books.of_cluster(account));
+            let (cluster, mut quarters) =
+                (Some(account.records.cluster), books.of_cluster(account));
             books.settle(&mut quarters, cluster, &account.rates);
-            for (((own, site), booked), below) in
-                quarters.iter_mut().zip(&mut site).zip(&mut booked_overhead).zip(&mut below)
+            for (((own, site), booked), below) in quarters
+                .iter_mut()
+                .zip(&mut site)
+                .zip(&mut booked_overhead)
+                .zip(&mut below)
             {
                 // With a meter for the whole site, the overhead is the site's.
                 if (own.is_covered && !site_is_metered) || own.metered.contains(&true) {
@@ -89,21 +109,33 @@ impl Ledger {
                 (site.it, site.facility) = (site.it + own.it, site.facility + own.facility);
                 site.is_covered |= own.is_covered;
                 site.parts_metered &= own.metered[0] || !own.is_covered;
-                below.iter_mut().zip(own.metered_amounts()).for_each(|(sum, amount)| *sum += amount);
+                below
+                    .iter_mut()
+                    .zip(own.metered_amounts())
+                    .for_each(|(sum, amount)| *sum += amount);
             }
             books.enter(&quarters, cluster, &account.rates);
         }
         let rates = Rates::new(&factors.prices, &factors.zone, span);
-        for (index, quarter) in site.iter_mut().enumerate().filter(|(_, quarter)| quarter.is_covered) {
+        for (index, quarter) in site
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, quarter)| quarter.is_covered)
+        {
             let kwh = factors.other_it_watts.map(|watts| watts * 0.25 / 1000.0);
             kwh.inspect(|&kwh| quarter.add(OTHER_IT, kwh, rates.over(books.quarter(index)).pue));
         }
         books.settle(&mut site, None, &rates);
         for ((quarter, booked), below) in site.iter_mut().zip(booked_overhead).zip(below) {
-            if quarter.lines.iter().any(Option::is_some) || (site_is_metered && quarter.is_covered) {
+            if quarter.lines.iter().any(Option::is_some) || (site_is_metered && quarter.is_covered)
+            {
                 quarter.lines[OVERHEAD] = Some(quarter.facility - quarter.it - booked);
             }
-            let [it, facility, any] = if quarter.metered.contains(&true) { quarter.metered_amounts() } else { below };
+            let [it, facility, any] = if quarter.metered.contains(&true) {
+                quarter.metered_amounts()
+            } else {
+                below
+            };
             books.ledger.metered_it_kwh += it;
             books.ledger.metered_facility_kwh += facility;
             books.ledger.reconciled_kwh += any;
@@ -114,7 +146,12 @@ impl Ledger {
     }
 
     pub fn kwh(&self, line: usize) -> Option<f64> {
-        known_sum(self.rows.iter().filter(|row| row.line == LINES[line]).map(|row| Some(row.kwh)))
+        known_sum(
+            self.rows
+                .iter()
+                .filter(|row| row.line == LINES[line])
+                .map(|row| Some(row.kwh)),
+        )
     }
 }
 
@@ -127,7 +164,11 @@ impl Quarter {
     /// IT energy from an IT meter, facility energy from a facility meter, and IT energy under either.
     fn metered_amounts(&self) -> [f64; 3] {
         let [it, facility] = self.metered.map(|metered| f64::from(u8::from(metered)));
-        [it * self.it, facility * self.facility, it.max(facility) * self.it]
+        [
+            it * self.it,
+            facility * self.facility,
+            it.max(facility) * self.it,
+        ]
     }
 }
 
@@ -139,7 +180,11 @@ impl Books<'_> {
 
     fn of_cluster(&mut self, account: &Account) -> Vec<Quarter> {
         let mut quarters = vec![Quarter::default(); account.jobs_kwh.len()];
-        for (day, range) in self.days.iter().filter(|(day, _)| account.days.contains_key(day)) {
+        for (day, range) in self
+            .days
+            .iter()
+            .filter(|(day, _)| account.days.contains_key(day))
+        {
             let (held, count) = (&account.held_idle_kwh[range.clone()], range.len() as f64);
             let (standing, embodied_kg) = standing(account, *day, held.iter().sum());
             self.ledger.embodied_kg = known_sum([self.ledger.embodied_kg, embodied_kg]);
@@ -147,14 +192,27 @@ impl Books<'_> {
             let all = standing.map_or(0.0, |(idle, _)| idle + held.iter().sum::<f64>()) / count;
             let free: f64 = held.iter().map(|held| (all - held).max(0.0)).sum();
             for (index, held) in range.clone().zip(held) {
-                let (quarter, pue) = (&mut quarters[index], account.rates.over(self.quarter(index)).pue);
+                let (quarter, pue) = (
+                    &mut quarters[index],
+                    account.rates.over(self.quarter(index)).pue,
+                );
                 quarter.is_covered = true;
                 quarter.add(JOBS, account.jobs_kwh[index], pue);
                 if let Some((idle, down)) = standing {
-                    quarter.add(IDLE, if free > 0.0 { idle * (all - held).max(0.0) / free } else { 0.0 }, pue);
+                    quarter.add(
+                        IDLE,
+                        if free > 0.0 {
+                            idle * (all - held).max(0.0) / free
+                        } else {
+                            0.0
+                        },
+                        pue,
+                    );
                     down.inspect(|down| quarter.add(DOWN, down / count, pue));
                 }
-                self.factors.other_it_share.inspect(|share| quarter.add(OTHER_IT, quarter.it * share, pue));
+                self.factors
+                    .other_it_share
+                    .inspect(|share| quarter.add(OTHER_IT, quarter.it * share, pue));
             }
         }
         quarters
@@ -163,15 +221,20 @@ impl Books<'_> {
     /// A gauge's readings by quarter hour, each spread in proportion to `weights`.
     fn readings(&self, gauge: Gauge, cluster: Option<&str>, weights: &[f64]) -> Vec<Option<f64>> {
         let mut quarters = vec![None; weights.len()];
-        let readings =
-            self.factors.meter.iter().filter(|reading| reading.gauge == gauge && reading.cluster.as_deref() == cluster);
+        let readings = self
+            .factors
+            .meter
+            .iter()
+            .filter(|reading| reading.gauge == gauge && reading.cluster.as_deref() == cluster);
         for reading in readings.filter(|reading| reading.span.overlap(self.span) > 0) {
             let span = reading.span.clip(self.span);
             let range = ((span.start - self.span.start) / QUARTER_HOUR) as usize
                 ..((span.end - self.span.start) as usize).div_ceil(QUARTER_HOUR as usize);
             let is_flat = weights[range.clone()].iter().sum::<f64>() <= 0.0;
-            let weight =
-                |index: usize| self.quarter(index).overlap(span) as f64 * if is_flat { 1.0 } else { weights[index] };
+            let weight = |index: usize| {
+                self.quarter(index).overlap(span) as f64
+                    * if is_flat { 1.0 } else { weights[index] }
+            };
             let scale = reading.during(span) / range.clone().map(weight).sum::<f64>();
             range.for_each(|index| *quarters[index].get_or_insert(0.0) += scale * weight(index));
         }
@@ -181,16 +244,29 @@ impl Books<'_> {
     /// Puts the meters' readings in place of what was computed, and books the difference.
     fn settle(&mut self, quarters: &mut [Quarter], cluster: Option<&str>, rates: &Rates) {
         let covered = quarters.iter().filter(|quarter| quarter.is_covered);
-        let usual = covered.clone().map(|quarter| quarter.it).sum::<f64>() / covered.count().max(1) as f64;
-        let load: Vec<f64> =
-            quarters.iter().map(|quarter| if quarter.is_covered { quarter.it.max(0.0) } else { usual }).collect();
+        let usual =
+            covered.clone().map(|quarter| quarter.it).sum::<f64>() / covered.count().max(1) as f64;
+        let load: Vec<f64> = quarters
+            .iter()
+            .map(|quarter| {
+                if quarter.is_covered {
+                    quarter.it.max(0.0)
+                } else {
+                    usual
+                }
+            })
+            .collect();
         let other = self.readings(Gauge::OtherIt, cluster, &vec![1.0; load.len()]);
-        let (it, facility) = (self.readings(Gauge::It, cluster, &load), self.readings(Gauge::Facility, cluster, &load));
+        let (it, facility) = (
+            self.readings(Gauge::It, cluster, &load),
+            self.readings(Gauge::Facility, cluster, &load),
+        );
         for (index, quarter) in quarters.iter_mut().enumerate() {
             let rate = rates.over(self.quarter(index));
             other[index].inspect(|&kwh| quarter.add(OTHER_IT, kwh, rate.pue));
             let of_parts =
-                (quarter.parts_metered && quarter.is_covered && facility[index].is_some()).then_some(quarter.it);
+                (quarter.parts_metered && quarter.is_covered && facility[index].is_some())
+                    .then_some(quarter.it);
             let it = it[index].or(of_parts);
             quarter.metered = [it.is_some(), facility[index].is_some()];
             if let Some(metered) = it.or(facility[index].map(|facility| facility / rate.pue)) {
@@ -206,12 +282,19 @@ impl Books<'_> {
             let priced: Vec<(&Quarter, Rate, Fill)> = range
                 .clone()
                 .map(|index| {
-                    (&quarters[index], rates.over(self.quarter(index)), rates.fill_at(self.quarter(index).start))
+                    (
+                        &quarters[index],
+                        rates.over(self.quarter(index)),
+                        rates.fill_at(self.quarter(index).start),
+                    )
                 })
                 .collect();
             for (line, name) in LINES.into_iter().enumerate() {
-                let amounts =
-                    || priced.iter().filter_map(|(quarter, rate, fill)| Some((quarter.lines[line]?, rate, *fill)));
+                let amounts = || {
+                    priced.iter().filter_map(|(quarter, rate, fill)| {
+                        Some((quarter.lines[line]?, rate, *fill))
+                    })
+                };
                 if amounts().next().is_none() {
                     continue;
                 }
@@ -224,9 +307,15 @@ impl Books<'_> {
                     cluster: cluster.map(Text::from),
                     line: Text::const_new(name),
                     kwh: amounts().map(|(kwh, ..)| kwh).sum(),
-                    co2e_kg: amounts().map(|(kwh, rate, _)| kwh * rate.intensity / 1000.0).sum(),
-                    upstream_kg: amounts().map(|(kwh, rate, _)| Some(kwh * rate.upstream? / 1000.0)).sum(),
-                    cost: amounts().map(|(kwh, rate, _)| Some(kwh * rate.tariff?)).sum(),
+                    co2e_kg: amounts()
+                        .map(|(kwh, rate, _)| kwh * rate.intensity / 1000.0)
+                        .sum(),
+                    upstream_kg: amounts()
+                        .map(|(kwh, rate, _)| Some(kwh * rate.upstream? / 1000.0))
+                        .sum(),
+                    cost: amounts()
+                        .map(|(kwh, rate, _)| Some(kwh * rate.tariff?))
+                        .sum(),
                 });
             }
         }
@@ -234,23 +323,38 @@ impl Books<'_> {
 }
 
 /// A day's idle and down energy, if any node's idle power is known; and the amortised emissions of its nodes.
-fn standing(account: &Account, day: Day, held_kwh: f64) -> (Option<(f64, Option<f64>)>, Option<f64>) {
+fn standing(
+    account: &Account,
+    day: Day,
+    held_kwh: f64,
+) -> (Option<(f64, Option<f64>)>, Option<f64>) {
     let (machine, hours) = (&account.machine, day.span(&account.factors.zone).hours());
     let specs = || {
         (0..machine.nodes.len())
             .filter(|&node| machine.is_in_use(node, day))
             .map(|node| machine.spec(Some(node), None, day))
     };
-    let embodied_kg = known_sum(specs().map(|spec| spec.embodied_kg_per_hour)).map(|rate| rate * hours);
-    let (idle_watts, usual) = (known_sum(specs().map(|spec| spec.idle_watts)), machine.default_spec(day));
+    let embodied_kg =
+        known_sum(specs().map(|spec| spec.embodied_kg_per_hour)).map(|rate| rate * hours);
+    let (idle_watts, usual) = (
+        known_sum(specs().map(|spec| spec.idle_watts)),
+        machine.default_spec(day),
+    );
     let cpus = specs()
         .filter(|spec| spec.idle_watts.is_some())
         .map(|spec| spec.cpus)
         .sum::<Option<f64>>()
         .filter(|&cpus| cpus > 0.0);
-    let kw_per_cpu =
-        idle_watts.zip(cpus).or(usual.idle_watts.zip(usual.cpus)).map(|(watts, cpus)| watts / cpus / 1000.0);
-    let reported = |amount| account.reported_hours(day, CPU, amount).zip(kw_per_cpu).map(|(hours, kw)| hours * kw);
+    let kw_per_cpu = idle_watts
+        .zip(cpus)
+        .or(usual.idle_watts.zip(usual.cpus))
+        .map(|(watts, cpus)| watts / cpus / 1000.0);
+    let reported = |amount| {
+        account
+            .reported_hours(day, CPU, amount)
+            .zip(kw_per_cpu)
+            .map(|(hours, kw)| hours * kw)
+    };
     let reported_down = reported(|row| Some(row.down_s? + row.planned_down_s.unwrap_or(0)));
     if account.days.get(&day) == Some(&Source::Sreport)
         && let Some(idle) = reported(|row| Some(row.idle_s? + row.planned_s.unwrap_or(0)))
@@ -258,12 +362,27 @@ fn standing(account: &Account, day: Day, held_kwh: f64) -> (Option<(f64, Option<
         return (Some((idle, reported_down)), embodied_kg);
     }
     let (mut down, mut off) = (None, 0.0);
-    for state in account.records.states.iter().filter(|state| state.day == day) {
-        let kw = machine.spec(machine.find(&state.node), None, day).idle_watts.unwrap_or(0.0) / 1000.0;
+    for state in account
+        .records
+        .states
+        .iter()
+        .filter(|state| state.day == day)
+    {
+        let kw = machine
+            .spec(machine.find(&state.node), None, day)
+            .idle_watts
+            .unwrap_or(0.0)
+            / 1000.0;
         *down.get_or_insert(0.0) += kw * state.down_hours;
         off += kw * state.off_hours;
     }
     let free = idle_watts.map(|watts| (watts * hours / 1000.0 - held_kwh - off).max(0.0));
-    let down = down.or(reported_down).zip(free).map(|(down, free)| down.min(free));
-    (free.map(|free| (free - down.unwrap_or(0.0), down)), embodied_kg)
+    let down = down
+        .or(reported_down)
+        .zip(free)
+        .map(|(down, free)| down.min(free));
+    (
+        free.map(|free| (free - down.unwrap_or(0.0), down)),
+        embodied_kg,
+    )
 }

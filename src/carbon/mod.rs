@@ -33,5 +33,8 @@ pub use self::revision::{revise, snapshot};
 
 /// The sum of the values that are known, or `None` if none is.
 pub fn known_sum(values: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
-    values.into_iter().flatten().reduce(|sum, value| sum + value)
+    values
+        .into_iter()
+        .flatten()
+        .reduce(|sum, value| sum + value)
 }

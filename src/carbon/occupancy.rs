@@ -16,7 +16,11 @@ impl Occupancy {
             node.sort_by_key(|(time, ..)| *time);
             let mut before = (0, 0.0, 0.0);
             for change in node {
-                *change = (change.0, before.1 + change.1, before.2 + before.1 * (change.0 - before.0) as f64);
+                *change = (
+                    change.0,
+                    before.1 + change.1,
+                    before.2 + before.1 * (change.0 - before.0) as f64,
+                );
                 before = *change;
             }
         }
@@ -25,7 +29,10 @@ impl Occupancy {
 
     pub fn mean(&self, node: usize, span: Span) -> f64 {
         let changes = &self.0[node];
-        let until = |instant: i64| match changes[..changes.partition_point(|(time, ..)| *time <= instant)].last() {
+        let until = |instant: i64| match changes
+            [..changes.partition_point(|(time, ..)| *time <= instant)]
+            .last()
+        {
             Some((time, level, integral)) => integral + level * (instant - time) as f64,
             None => 0.0,
         };
@@ -35,8 +42,9 @@ impl Occupancy {
     /// The node with the highest level that lasted longer than `seconds` within `window`.
     pub fn peak(&self, window: Span, seconds: i64) -> Option<(usize, f64)> {
         let levels = self.0.iter().enumerate().flat_map(|(node, changes)| {
-            let lasting =
-                changes.windows(2).filter(move |pair| Span::new(pair[0].0, pair[1].0).overlap(window) > seconds);
+            let lasting = changes
+                .windows(2)
+                .filter(move |pair| Span::new(pair[0].0, pair[1].0).overlap(window) > seconds);
             lasting.map(move |pair| (node, pair[0].1))
         });
         levels.max_by(|a, b| a.1.total_cmp(&b.1))

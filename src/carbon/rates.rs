@@ -38,7 +38,13 @@ pub struct Rates {
 }
 
 impl Fill {
-    pub const ALL: [Self; 5] = [Self::Series, Self::Previous, Self::MonthMean, Self::Constant, Self::Default];
+    pub const ALL: [Self; 5] = [
+        Self::Series,
+        Self::Previous,
+        Self::MonthMean,
+        Self::Constant,
+        Self::Default,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -62,9 +68,14 @@ fn resolve(varying: &Varying, month: Span) -> Vec<(i64, Option<f64>, Fill)> {
     let mut resolved = Vec::new();
     for (index, &(span, value)) in steps.iter().enumerate() {
         let is_short = |(before, _): &&(Span, f64)| span.start - before.end <= BRIDGED;
-        let before = index.checked_sub(1).map(|before| &steps[before]).filter(is_short);
+        let before = index
+            .checked_sub(1)
+            .map(|before| &steps[before])
+            .filter(is_short);
         resolved.push(
-            before.map_or((span.start, otherwise, fill), |&(_, previous)| (span.start, Some(previous), Fill::Previous)),
+            before.map_or((span.start, otherwise, fill), |&(_, previous)| {
+                (span.start, Some(previous), Fill::Previous)
+            }),
         );
         resolved.push((span.end, Some(value), Fill::Series));
     }
@@ -76,16 +87,29 @@ impl Rates {
     pub fn new(prices: &Prices, zone: &TimeZone, window: Span) -> Self {
         let mut steps = Vec::new();
         for month in window.widened(1).months(zone).map(|month| month.span(zone)) {
-            let factors = [&prices.pue, &prices.intensity, &prices.life_cycle, &prices.tariff]
-                .map(|varying| resolve(varying, month));
+            let factors = [
+                &prices.pue,
+                &prices.intensity,
+                &prices.life_cycle,
+                &prices.tariff,
+            ]
+            .map(|varying| resolve(varying, month));
             let mut at = month.start;
             while at < month.end {
-                let now = factors.each_ref().map(|factor| factor[factor.partition_point(|(end, ..)| *end <= at)]);
+                let now = factors
+                    .each_ref()
+                    .map(|factor| factor[factor.partition_point(|(end, ..)| *end <= at)]);
                 let end = now.iter().fold(month.end, |end, step| end.min(step.0));
                 let [pue, intensity, life_cycle, tariff] = now.map(|(_, value, _)| value);
                 let (default_pue, default_intensity) = (pue.is_none(), intensity.is_none());
-                let (pue, intensity) = (pue.unwrap_or(DEFAULT_PUE), intensity.unwrap_or(DEFAULT_INTENSITY));
-                let (upstream, cost) = (life_cycle.map(|whole| whole - intensity), tariff.map(|tariff| tariff * pue));
+                let (pue, intensity) = (
+                    pue.unwrap_or(DEFAULT_PUE),
+                    intensity.unwrap_or(DEFAULT_INTENSITY),
+                );
+                let (upstream, cost) = (
+                    life_cycle.map(|whole| whole - intensity),
+                    tariff.map(|tariff| tariff * pue),
+                );
                 let rate = Rate {
                     pue,
                     intensity,
@@ -104,7 +128,9 @@ impl Rates {
     }
 
     fn index(&self, instant: i64) -> usize {
-        self.steps.partition_point(|(span, ..)| span.end <= instant).min(self.steps.len() - 1)
+        self.steps
+            .partition_point(|(span, ..)| span.end <= instant)
+            .min(self.steps.len() - 1)
     }
 
     pub fn fill_at(&self, instant: i64) -> Fill {
@@ -117,7 +143,12 @@ impl Rates {
         if span.end <= steps[0].0.end {
             return steps[0].1;
         }
-        let mut mean = Rate { upstream: Some(0.0), tariff: Some(0.0), cost: Some(0.0), ..Rate::default() };
+        let mut mean = Rate {
+            upstream: Some(0.0),
+            tariff: Some(0.0),
+            cost: Some(0.0),
+            ..Rate::default()
+        };
         for (step, rate, _) in steps.iter().take_while(|(step, ..)| step.start < span.end) {
             let weight = step.overlap(span) as f64 / span.seconds() as f64;
             let add = |sum: Option<f64>, value: Option<f64>| Some(sum? + weight * value?);
@@ -145,11 +176,27 @@ mod tests {
     fn holes_take_the_previous_value_then_the_months_mean_then_the_default() {
         let start = Month::parse("2026-03").unwrap().span(&TimeZone::UTC).start;
         let hour = |index: i64| Span::new(start + index * HOUR, start + (index + 1) * HOUR);
-        let intensity =
-            Varying { steps: vec![(hour(0), 100.0), (hour(3), 200.0), (hour(7), 600.0)], ..Varying::default() };
-        let rates = Rates::new(&Prices { intensity, ..Prices::default() }, &TimeZone::UTC, hour(-1).hull(hour(9)));
-        let values: Vec<f64> = (-1..9).map(|index| rates.over(hour(index)).intensity).collect();
-        assert_eq!(values, [475.0, 100.0, 100.0, 100.0, 200.0, 300.0, 300.0, 300.0, 600.0, 300.0]);
+        let intensity = Varying {
+            steps: vec![(hour(0), 100.0), (hour(3), 200.0), (hour(7), 600.0)],
+            ..Varying::default()
+        };
+        let rates = Rates::new(
+            &Prices {
+                intensity,
+                ..Prices::default()
+            },
+            &TimeZone::UTC,
+            hour(-1).hull(hour(9)),
+        );
+        let values: Vec<f64> = (-1..9)
+            .map(|index| rates.over(hour(index)).intensity)
+            .collect();
+        assert_eq!(
+            values,
+            [
+                475.0, 100.0, 100.0, 100.0, 200.0, 300.0, 300.0, 300.0, 600.0, 300.0
+            ]
+        );
         assert_eq!(rates.over(hour(2).hull(hour(3))).intensity, 150.0);
     }
 }

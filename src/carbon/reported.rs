@@ -17,9 +17,15 @@ pub fn mark_disjoint(usage: &mut [ReportedUsage], capacity: &mut [ReportedCapaci
     // A report that groups a user's accounts repeats one that does not, and counts only without it.
     let mut reports = BTreeMap::<_, BTreeMap<_, (i64, Vec<usize>)>>::new();
     for (index, row) in usage.iter().enumerate() {
-        let is_grouped = row.account.as_ref().is_none_or(|account| account.contains(','));
-        let report =
-            reports.entry((&row.user_name, &row.tres)).or_default().entry((row.period(), is_grouped)).or_default();
+        let is_grouped = row
+            .account
+            .as_ref()
+            .is_none_or(|account| account.contains(','));
+        let report = reports
+            .entry((&row.user_name, &row.tres))
+            .or_default()
+            .entry((row.period(), is_grouped))
+            .or_default();
         report.0 = report.0.saturating_add(row.used_s);
         report.1.push(index);
     }
@@ -29,16 +35,29 @@ pub fn mark_disjoint(usage: &mut [ReportedUsage], capacity: &mut [ReportedCapaci
         for ((period, _), (used, rows)) in reports {
             best.entry(period).or_insert((period, used, rows));
         }
-        heaviest_disjoint(best.into_values().collect()).into_iter().flatten().for_each(|index| counted[index] = true);
+        heaviest_disjoint(best.into_values().collect())
+            .into_iter()
+            .flatten()
+            .for_each(|index| counted[index] = true);
     }
-    usage.iter_mut().zip(counted).for_each(|(row, counted)| row.counted = counted);
+    usage
+        .iter_mut()
+        .zip(counted)
+        .for_each(|(row, counted)| row.counted = counted);
 
     let mut by_tres = BTreeMap::<_, Vec<_>>::new();
     for (index, row) in capacity.iter_mut().enumerate() {
         row.counted = false;
-        by_tres.entry(row.tres.clone()).or_default().push((row.period(), row.period().seconds(), index));
+        by_tres.entry(row.tres.clone()).or_default().push((
+            row.period(),
+            row.period().seconds(),
+            index,
+        ));
     }
-    by_tres.into_values().flat_map(heaviest_disjoint).for_each(|index| capacity[index].counted = true);
+    by_tres
+        .into_values()
+        .flat_map(heaviest_disjoint)
+        .for_each(|index| capacity[index].counted = true);
 }
 
 /// Weighted interval scheduling. Of equal weights it takes more and shorter periods, which place the use better.
@@ -63,10 +82,21 @@ fn heaviest_disjoint<T>(mut periods: Vec<(Span, i64, T)>) -> Vec<T> {
 
 impl Account<'_> {
     /// A day's even part of an amount in sreport's utilisation, in hours.
-    pub fn reported_hours(&self, day: Day, tres: &str, amount: fn(&ReportedCapacity) -> Option<i64>) -> Option<f64> {
+    pub fn reported_hours(
+        &self,
+        day: Day,
+        tres: &str,
+        amount: fn(&ReportedCapacity) -> Option<i64>,
+    ) -> Option<f64> {
         let span = day.span(&self.factors.zone);
-        let rows = self.records.capacity.iter().filter(|row| row.tres == tres && row.period().overlap(span) > 0);
-        super::known_sum(rows.map(|row| Some(amount(row)? as f64 / 3600.0 * part(row.period(), span))))
+        let rows = self
+            .records
+            .capacity
+            .iter()
+            .filter(|row| row.tres == tres && row.period().overlap(span) > 0);
+        super::known_sum(
+            rows.map(|row| Some(amount(row)? as f64 / 3600.0 * part(row.period(), span))),
+        )
     }
 }
 
@@ -77,7 +107,11 @@ fn part(period: Span, of: Span) -> f64 {
 type ByUserDay<'a> = FxHashMap<(Day, Option<&'a str>), f64>;
 
 /// Where a day's runs exceed its even part of a total, the period's other days give up that much: the share they keep.
-fn beyond_runs<'a>(usage: &[&'a ReportedUsage], of_runs: &ByUserDay, days: &[(Day, Span)]) -> ByUserDay<'a> {
+fn beyond_runs<'a>(
+    usage: &[&'a ReportedUsage],
+    of_runs: &ByUserDay,
+    days: &[(Day, Span)],
+) -> ByUserDay<'a> {
     let mut totals = BTreeMap::<(&str, Span), f64>::new();
     for row in usage.iter().filter(|row| row.tres == CPU) {
         *totals.entry((&row.user_name, row.period())).or_default() += row.used_s as f64 / 3600.0;
@@ -86,10 +120,19 @@ fn beyond_runs<'a>(usage: &[&'a ReportedUsage], of_runs: &ByUserDay, days: &[(Da
     for ((user, period), hours) in totals {
         let within = || days.iter().filter(|(_, span)| period.overlap(*span) > 0);
         let rests = || {
-            within().map(|&(day, span)| hours * part(period, span) - of_runs.get(&(day, Some(user))).unwrap_or(&0.0))
+            within().map(|&(day, span)| {
+                hours * part(period, span) - of_runs.get(&(day, Some(user))).unwrap_or(&0.0)
+            })
         };
-        let (rest, spread) = (rests().sum::<f64>().max(0.0), rests().map(|rest| rest.max(0.0)).sum::<f64>());
-        shares.extend(within().filter(|_| rest < spread).map(|&(day, _)| ((day, Some(user)), rest / spread)));
+        let (rest, spread) = (
+            rests().sum::<f64>().max(0.0),
+            rests().map(|rest| rest.max(0.0)).sum::<f64>(),
+        );
+        shares.extend(
+            within()
+                .filter(|_| rest < spread)
+                .map(|&(day, _)| ((day, Some(user)), rest / spread)),
+        );
     }
     shares
 }
@@ -97,33 +140,55 @@ fn beyond_runs<'a>(usage: &[&'a ReportedUsage], of_runs: &ByUserDay, days: &[(Da
 /// Spreads each period without job records evenly over its days.
 pub fn add_slices(account: &mut Account) {
     let (records, zone) = (account.records, &account.factors.zone);
-    let usage: Vec<_> = records.usage.iter().filter(|row| !account.is_covered(row.period())).collect();
-    let capacity: Vec<_> =
-        records.capacity.iter().filter(|row| row.tres == CPU && !account.is_covered(row.period())).collect();
+    let usage: Vec<_> = records
+        .usage
+        .iter()
+        .filter(|row| !account.is_covered(row.period()))
+        .collect();
+    let capacity: Vec<_> = records
+        .capacity
+        .iter()
+        .filter(|row| row.tres == CPU && !account.is_covered(row.period()))
+        .collect();
     if usage.is_empty() && capacity.is_empty() {
         return;
     }
     // Long runs reach back into a period without records, and are in its totals too.
     let mut of_runs = FxHashMap::<(Day, Option<&str>), f64>::default();
-    account
-        .slices
-        .iter()
-        .for_each(|slice| *of_runs.entry((slice.day, slice.user)).or_default() += slice.cpu_hours.unwrap_or(0.0));
-    let days: Vec<(Day, Span)> = account.month.days().map(|day| (day, day.span(zone))).collect();
+    account.slices.iter().for_each(|slice| {
+        *of_runs.entry((slice.day, slice.user)).or_default() += slice.cpu_hours.unwrap_or(0.0)
+    });
+    let days: Vec<(Day, Span)> = account
+        .month
+        .days()
+        .map(|day| (day, day.span(zone)))
+        .collect();
     let beyond_runs = beyond_runs(&usage, &of_runs, &days);
     for (day, span) in days {
         let mut hours = BTreeMap::<_, (Option<Span>, Option<f64>, Option<f64>)>::new();
-        for row in usage.iter().filter(|row| row.period().overlap(span) > 0 && [CPU, GPU].contains(&row.tres.as_str()))
+        for row in usage
+            .iter()
+            .filter(|row| row.period().overlap(span) > 0 && [CPU, GPU].contains(&row.tres.as_str()))
         {
-            let (during, cpu, gpu) = hours.entry((Some(row.user_name.as_str()), row.account.as_deref())).or_default();
-            *during = during.iter().copied().chain([row.period().clip(span)]).reduce(Span::hull);
+            let (during, cpu, gpu) = hours
+                .entry((Some(row.user_name.as_str()), row.account.as_deref()))
+                .or_default();
+            *during = during
+                .iter()
+                .copied()
+                .chain([row.period().clip(span)])
+                .reduce(Span::hull);
             *(if row.tres == CPU { cpu } else { gpu }).get_or_insert(0.0) +=
                 row.used_s as f64 / 3600.0 * part(row.period(), span);
         }
         let reported = capacity.iter().filter(|row| row.period().overlap(span) > 0);
-        let allocated: f64 =
-            reported.clone().map(|row| row.allocated_s.unwrap_or(0) as f64 / 3600.0 * part(row.period(), span)).sum();
-        let during = reported.map(|row| row.period().clip(span)).reduce(Span::hull);
+        let allocated: f64 = reported
+            .clone()
+            .map(|row| row.allocated_s.unwrap_or(0) as f64 / 3600.0 * part(row.period(), span))
+            .sum();
+        let during = reported
+            .map(|row| row.period().clip(span))
+            .reduce(Span::hull);
         // `sreport user top` lists only the largest users.
         let unlisted = allocated - hours.values().filter_map(|(_, cpu, _)| *cpu).sum::<f64>();
         if unlisted > 0.01 * allocated {
@@ -131,7 +196,11 @@ pub fn add_slices(account: &mut Account) {
         }
         if during.is_some() || !hours.is_empty() {
             let source = account.days.entry(day).or_insert(Source::Sreport);
-            *source = if *source == Source::Snapshots { Source::Snapshots } else { Source::Sreport };
+            *source = if *source == Source::Snapshots {
+                Source::Snapshots
+            } else {
+                Source::Sreport
+            };
         }
         let spec = account.machine.default_spec(day);
         for ((user, owner), (during, cpu_hours, gpu_hours)) in hours {
@@ -139,9 +208,13 @@ pub fn add_slices(account: &mut Account) {
             let repeated = counted.min(cpu_hours.unwrap_or(0.0));
             *counted -= repeated;
             let scale = beyond_runs.get(&(day, user)).unwrap_or(&1.0);
-            let (cpu_hours, during) = (cpu_hours.map(|hours| (hours - repeated) * scale), during.unwrap_or(span));
-            let it_kwh =
-                cpu_hours.map(|hours| spec.watts(hours, 0.0, hours * spec.gb_per_cpu().unwrap_or(0.0)) / 1000.0);
+            let (cpu_hours, during) = (
+                cpu_hours.map(|hours| (hours - repeated) * scale),
+                during.unwrap_or(span),
+            );
+            let it_kwh = cpu_hours.map(|hours| {
+                spec.watts(hours, 0.0, hours * spec.gb_per_cpu().unwrap_or(0.0)) / 1000.0
+            });
             let node_hours = cpu_hours.zip(spec.cpus).map(|(hours, cpus)| hours / cpus);
             let mut slice = Slice {
                 day,
@@ -158,7 +231,9 @@ pub fn add_slices(account: &mut Account) {
                 it_kwh,
                 facility_kwh: None,
                 co2e_kg: None,
-                embodied_kg: node_hours.zip(spec.embodied_kg_per_hour).map(|(hours, rate)| hours * rate),
+                embodied_kg: node_hours
+                    .zip(spec.embodied_kg_per_hour)
+                    .map(|(hours, rate)| hours * rate),
                 cost: None,
                 range: Label::ModelAggregate.range(&account.factors.ranges),
             };
@@ -169,7 +244,9 @@ pub fn add_slices(account: &mut Account) {
                 account.price(&mut slice, during, kwh, &mut defaults);
                 account.defaults = defaults;
                 Account::spread(&mut account.jobs_kwh, account.span, during, kwh);
-                let held = node_hours.zip(spec.idle_watts).map_or(0.0, |(hours, watts)| hours * watts / 1000.0);
+                let held = node_hours
+                    .zip(spec.idle_watts)
+                    .map_or(0.0, |(hours, watts)| hours * watts / 1000.0);
                 Account::spread(&mut account.held_idle_kwh, account.span, during, held);
             }
             account.slices.push(slice);
@@ -185,12 +262,21 @@ mod tests {
     fn of_overlapping_windows_the_fullest_set_is_counted() {
         let chosen = |periods: &[(i64, i64, i64)]| {
             let mut chosen = heaviest_disjoint(
-                periods.iter().map(|&(start, end, used)| (Span::new(start, end), used, (start, end))).collect(),
+                periods
+                    .iter()
+                    .map(|&(start, end, used)| (Span::new(start, end), used, (start, end)))
+                    .collect(),
             );
             chosen.sort_unstable();
             chosen
         };
-        assert_eq!(chosen(&[(89, 90, 1), (83, 90, 7), (60, 90, 30), (0, 90, 90)]), [(0, 90)]);
-        assert_eq!(chosen(&[(0, 2, 10), (0, 1, 4), (1, 2, 6), (2, 3, 1)]), [(0, 1), (1, 2), (2, 3)]);
+        assert_eq!(
+            chosen(&[(89, 90, 1), (83, 90, 7), (60, 90, 30), (0, 90, 90)]),
+            [(0, 90)]
+        );
+        assert_eq!(
+            chosen(&[(0, 2, 10), (0, 1, 4), (1, 2, 6), (2, 3, 1)]),
+            [(0, 1), (1, 2), (2, 3)]
+        );
     }
 }

@@ -9,14 +9,30 @@ use crate::time::Month;
 const FACTOR: &str = "factor: ";
 
 /// The values that a revision holds on to.
-pub fn snapshot(figures: &[MonthFigure], factors: &[Factor], usage: &[DailyUsage]) -> IndexMap<Text, f64> {
-    let factors =
-        factors.iter().map(|factor| (format!("{FACTOR}{} ({})", factor.key, factor.applies_to).into(), factor.value));
-    let mut values: IndexMap<Text, f64> =
-        figures.iter().map(|figure| (figure.figure.clone(), figure.value)).chain(factors).collect();
+pub fn snapshot(
+    figures: &[MonthFigure],
+    factors: &[Factor],
+    usage: &[DailyUsage],
+) -> IndexMap<Text, f64> {
+    let factors = factors.iter().map(|factor| {
+        (
+            format!("{FACTOR}{} ({})", factor.key, factor.applies_to).into(),
+            factor.value,
+        )
+    });
+    let mut values: IndexMap<Text, f64> = figures
+        .iter()
+        .map(|figure| (figure.figure.clone(), figure.value))
+        .chain(factors)
+        .collect();
     // Use can move between accounts without any total changing.
-    for (account, kwh) in usage.iter().filter_map(|row| Some((row.account.as_ref()?, row.it_kwh?))) {
-        *values.entry(compact_str::format_compact!("it_kwh of account {account}")).or_default() += kwh;
+    for (account, kwh) in usage
+        .iter()
+        .filter_map(|row| Some((row.account.as_ref()?, row.it_kwh?)))
+    {
+        *values
+            .entry(compact_str::format_compact!("it_kwh of account {account}"))
+            .or_default() += kwh;
     }
     values
 }
@@ -30,9 +46,16 @@ pub fn revise(
 ) -> Vec<Revision> {
     let of_month = || earlier.iter().filter(|row| row.month == month.first_day());
     let last = of_month().map(|row| row.revision).max().unwrap_or(0);
-    let before: IndexMap<&Text, f64> =
-        of_month().filter(|row| row.revision == last).filter_map(|row| Some((&row.figure, row.value?))).collect();
-    let names = now.keys().chain(before.keys().copied().filter(|name| !now.contains_key(*name)));
+    let before: IndexMap<&Text, f64> = of_month()
+        .filter(|row| row.revision == last)
+        .filter_map(|row| Some((&row.figure, row.value?)))
+        .collect();
+    let names = now.keys().chain(
+        before
+            .keys()
+            .copied()
+            .filter(|name| !now.contains_key(*name)),
+    );
     let row = |name: &Text| Revision {
         month: month.first_day(),
         revision: last + 1,
@@ -51,22 +74,36 @@ pub fn revise(
     } else {
         known_cause.map_or_else(|| cause(&moved), str::to_owned)
     };
-    rows.iter_mut().for_each(|row| row.cause = cause.as_str().into());
+    rows.iter_mut()
+        .for_each(|row| row.cause = cause.as_str().into());
     rows
 }
 
 fn cause(moved: &[&Revision]) -> String {
-    let shown = |value: Option<f64>| value.map_or("unset".into(), |value| ((value * 1e4).round() / 1e4).to_string());
+    let shown = |value: Option<f64>| {
+        value.map_or("unset".into(), |value| {
+            ((value * 1e4).round() / 1e4).to_string()
+        })
+    };
     let change = |row: &Revision| format!("from {} to {}", shown(row.previous), shown(row.value));
     let find = |name: &str| moved.iter().find(|row| row.figure == name);
-    let of_factor =
-        |row: &&Revision| Some(format!("the factor {} changed {}", row.figure.strip_prefix(FACTOR)?, change(row)));
+    let of_factor = |row: &&Revision| {
+        Some(format!(
+            "the factor {} changed {}",
+            row.figure.strip_prefix(FACTOR)?,
+            change(row)
+        ))
+    };
     let mut causes: Vec<String> = moved.iter().filter_map(of_factor).take(4).collect();
-    if let Some(row) = find("runs").or_else(|| find("cpu_hours")).or_else(|| find("runs_merged")) {
+    if let Some(row) = find("runs")
+        .or_else(|| find("cpu_hours"))
+        .or_else(|| find("runs_merged"))
+    {
         causes.push(format!("late data changed {} {}", row.figure, change(row)));
     }
     if causes.is_empty() {
-        let is_meter = find("jobs_kwh").or_else(|| find("idle_kwh")).is_none() && find("facility_kwh").is_some();
+        let is_meter = find("jobs_kwh").or_else(|| find("idle_kwh")).is_none()
+            && find("facility_kwh").is_some();
         causes.push(
             if is_meter {
                 "the meter's readings changed"

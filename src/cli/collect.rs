@@ -34,20 +34,34 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let slurm = Slurm { timeout: Duration::from_secs(args.timeout) };
+    let slurm = Slurm {
+        timeout: Duration::from_secs(args.timeout),
+    };
     let mut collector = Collector::new(&slurm, &args.dir)?;
     collector.snapshots();
     if !args.snapshots {
         collector.hardware();
         collector.accounting(
-            args.since.map(|day| Time(day.start(&jiff::tz::TimeZone::UTC))),
+            args.since
+                .map(|day| Time(day.start(&jiff::tz::TimeZone::UTC))),
             Time((Time::now().0 / DAY - FIRST_DAYS) * DAY),
         );
     }
-    let saved = format!("saved {} in {}", counted(collector.written.len(), "dump"), args.dir.display());
+    let saved = format!(
+        "saved {} in {}",
+        counted(collector.written.len(), "dump"),
+        args.dir.display()
+    );
     if !collector.failures.is_empty() {
-        let failures: Vec<String> = collector.failures.iter().map(|failure| format!("{failure:#}")).collect();
-        bail!("{}\nnote: {saved}; the next `collect` catches up on accounting", failures.join("\n"));
+        let failures: Vec<String> = collector
+            .failures
+            .iter()
+            .map(|failure| format!("{failure:#}"))
+            .collect();
+        bail!(
+            "{}\nnote: {saved}; the next `collect` catches up on accounting",
+            failures.join("\n")
+        );
     }
     if terminal::is_watched() {
         terminal::note(&saved);

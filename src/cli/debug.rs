@@ -33,13 +33,21 @@ enum Next {
 }
 
 pub fn print_lines(text: &str) -> Result<()> {
-    Ok(text.lines().try_for_each(|line| say!("{}", printable(line)))?)
+    Ok(text
+        .lines()
+        .try_for_each(|line| say!("{}", printable(line)))?)
 }
 
 pub fn run(session: &mut Session, rules: &RuleSet, dump: Option<&Path>, job_id: i64) -> Result<()> {
     let mut next = Next::Term;
     for rule in &rules.rules {
-        say!("{}", paint(BOLD, printable(&format!("Rule {}: {}", rule.tag, rule.name))))?;
+        say!(
+            "{}",
+            paint(
+                BOLD,
+                printable(&format!("Rule {}: {}", rule.tag, rule.name))
+            )
+        )?;
         if let Err(why) = session.enter(rule) {
             print_lines(&format!("not evaluated: {why}\n"))?;
             continue;
@@ -49,13 +57,20 @@ pub fn run(session: &mut Session, rules: &RuleSet, dump: Option<&Path>, job_id: 
             if next == Next::Term {
                 next = prompt(session, rule, term, dump)?;
             }
-            let Some((name, source)) = term.filter(|_| next != Next::Quit) else { break };
+            let Some((name, source)) = term.filter(|_| next != Next::Quit) else {
+                break;
+            };
             match session.eval(source) {
                 Ok(value) => {
                     print_lines(&format!("{name} = {value}"))?;
                     // With the job's id in the name, several jobs can share a folder.
-                    let file = format!("{}_{index}_{}_{job_id}.csv", path_safe(&rule.tag), path_safe(name));
-                    dump.map(|folder| crate::files::replace(&folder.join(file), csv(&value))).transpose()?;
+                    let file = format!(
+                        "{}_{index}_{}_{job_id}.csv",
+                        path_safe(&rule.tag),
+                        path_safe(name)
+                    );
+                    dump.map(|folder| crate::files::replace(&folder.join(file), csv(&value)))
+                        .transpose()?;
                     session.bind(name, value);
                 }
                 Err(error) => terminal::error(&format!("{error:#}")),
@@ -71,18 +86,29 @@ pub fn run(session: &mut Session, rules: &RuleSet, dump: Option<&Path>, job_id: 
             .or(finding.message.map(|message| format!("match: {message}")));
         print_lines(&format!(
             "{}\n\n",
-            verdict.as_deref().unwrap_or(if finding.matched { "match" } else { "no match" })
+            verdict
+                .as_deref()
+                .unwrap_or(if finding.matched { "match" } else { "no match" })
         ))?;
     }
     Ok(())
 }
 
-fn prompt(session: &mut Session, rule: &Rule, term: Option<(&str, &str)>, dump: Option<&Path>) -> Result<Next> {
-    let next_term = term.map_or("no term is left".into(), |(name, source)| format!("next: {name} = {source}"));
+fn prompt(
+    session: &mut Session,
+    rule: &Rule,
+    term: Option<(&str, &str)>,
+    dump: Option<&Path>,
+) -> Result<Next> {
+    let next_term = term.map_or("no term is left".into(), |(name, source)| {
+        format!("next: {name} = {source}")
+    });
     print_lines(&next_term)?;
     loop {
         write!(std::io::stdout(), "> ").and_then(|()| std::io::stdout().flush())?;
-        let Some(line) = std::io::stdin().lock().lines().next().transpose()? else { return Ok(Next::End) };
+        let Some(line) = std::io::stdin().lock().lines().next().transpose()? else {
+            return Ok(Next::End);
+        };
         let (command, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
         let outcome = match command {
             "!nt" => return Ok(Next::Term),
@@ -94,8 +120,9 @@ fn prompt(session: &mut Session, rule: &Rule, term: Option<(&str, &str)>, dump: 
             "!p" => evaluate(session, rest).map(drop),
             "!w" => write_value(session, rest, dump.unwrap_or(Path::new("."))),
             _ if command.starts_with('!') => print_lines(HELP),
-            _ => evaluate(session, line.trim())
-                .and_then(|value| print_lines(&format!("{}: {}", value.type_name(), shown(&value)))),
+            _ => evaluate(session, line.trim()).and_then(|value| {
+                print_lines(&format!("{}: {}", value.type_name(), shown(&value)))
+            }),
         };
         outcome.unwrap_or_else(|error| terminal::error(&format!("{error:#}")));
     }
@@ -105,16 +132,25 @@ fn evaluate(session: &mut Session, line: &str) -> Result<Value> {
     let is_binding = |(name, rest): &(&str, &str)| {
         !rest.starts_with('=') && name.trim().chars().all(|c| c.is_alphanumeric() || c == '_')
     };
-    let Some((name, source)) = line.split_once('=').filter(is_binding) else { return session.eval(line) };
+    let Some((name, source)) = line.split_once('=').filter(is_binding) else {
+        return session.eval(line);
+    };
     let value = session.eval(source.trim())?;
     session.bind(name.trim(), value.clone());
     Ok(value)
 }
 
 fn write_value(session: &Session, rest: &str, folder: &Path) -> Result<()> {
-    let (file, source) = rest.trim().split_once(' ').context("write `!w FILE EXPR`")?;
+    let (file, source) = rest
+        .trim()
+        .split_once(' ')
+        .context("write `!w FILE EXPR`")?;
     crate::files::replace(
-        &folder.join(Path::new(file).file_name().context("FILE must be a file's name")?),
+        &folder.join(
+            Path::new(file)
+                .file_name()
+                .context("FILE must be a file's name")?,
+        ),
         csv(&session.eval(source)?),
     )
 }
@@ -129,9 +165,12 @@ fn bare(array: &Array, value: f64) -> String {
 /// A value as a person wants to see it: Data with its first numbers, where the language prints only its shape.
 pub fn shown(value: &Value) -> String {
     const MOST: usize = 8;
-    let Some(array) =
-        (if let Value::Array(array) = value { Some(array) } else { None }).filter(|array| array.form == Form::Data)
-    else {
+    let Some(array) = (if let Value::Array(array) = value {
+        Some(array)
+    } else {
+        None
+    })
+    .filter(|array| array.form == Form::Data) else {
         return value.to_string();
     };
     let more = |count: usize| (count > MOST).then(|| "…".to_owned());
@@ -144,7 +183,13 @@ pub fn shown(value: &Value) -> String {
             .collect::<Vec<_>>()
             .join("  ")
     };
-    let title = format!("{value}{}", array.unit.map(|unit| format!(" in {unit}")).unwrap_or_default());
+    let title = format!(
+        "{value}{}",
+        array
+            .unit
+            .map(|unit| format!(" in {unit}"))
+            .unwrap_or_default()
+    );
     [title]
         .into_iter()
         .chain((0..array.rows.min(MOST)).map(line))
@@ -158,10 +203,15 @@ fn csv(value: &Value) -> String {
     match value {
         Value::Array(array) => (0..array.rows)
             .map(|row| {
-                let time =
-                    array.clock.as_ref().map(|clock| format!("{:.0}", (clock.start + row as f64 * clock.step) * 1e9));
+                let time = array
+                    .clock
+                    .as_ref()
+                    .map(|clock| format!("{:.0}", (clock.start + row as f64 * clock.step) * 1e9));
                 let time = time.or((array.form == Form::Data).then(String::new));
-                time.into_iter().chain(array.row(row).map(|value| bare(array, value))).collect::<Vec<_>>().join(",")
+                time.into_iter()
+                    .chain(array.row(row).map(|value| bare(array, value)))
+                    .collect::<Vec<_>>()
+                    .join(",")
                     + "\r\n"
             })
             .collect(),

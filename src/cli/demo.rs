@@ -10,7 +10,9 @@ use crate::error::usage;
 
 /// Write a simulated centre and its pipeline file, to try sledger on
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sledger demo /tmp/centre && sledger run /tmp/centre/pipeline.toml")]
+#[command(
+    after_help = "Example:\n  sledger demo /tmp/centre && sledger run /tmp/centre/pipeline.toml"
+)]
 pub struct Args {
     /// The folder to write
     dir: PathBuf,
@@ -32,9 +34,15 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let is_free = args.dir.read_dir().map_or(!args.dir.exists(), |mut entries| entries.next().is_none());
+    let is_free = args
+        .dir
+        .read_dir()
+        .map_or(!args.dir.exists(), |mut entries| entries.next().is_none());
     if !is_free && !demo::is_demo(&args.dir) {
-        return Err(usage(format!("{} is not empty\nhelp: name a new folder", args.dir.display())));
+        return Err(usage(format!(
+            "{} is not empty\nhelp: name a new folder",
+            args.dir.display()
+        )));
     }
     demo::write(
         &args.dir,

@@ -14,27 +14,41 @@ use crate::slurm::command::Slurm;
 use crate::slurm::{self, Options, Rows, Source, Summary};
 
 /// For a person who waits at a terminal.
-pub const LIVE: Slurm = Slurm { timeout: Duration::from_secs(60) };
+pub const LIVE: Slurm = Slurm {
+    timeout: Duration::from_secs(60),
+};
 
 pub type Dump = (Rows, Summary);
 
 /// `-` is standard input.
 pub fn read(path: &Path, options: &Options) -> Result<Vec<Dump>> {
-    if path.as_os_str() == "-" || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir()) {
+    if path.as_os_str() == "-"
+        || path
+            .metadata()
+            .is_ok_and(|file| !file.is_file() && !file.is_dir())
+    {
         let mut bytes = Vec::new();
         if path.as_os_str() == "-" {
             std::io::stdin().read_to_end(&mut bytes)?
         } else {
             std::fs::File::open(path)?.read_to_end(&mut bytes)?
         };
-        return Ok(vec![slurm::read_all(&Source::Bytes("standard input".into(), bytes), options)?]);
+        return Ok(vec![slurm::read_all(
+            &Source::Bytes("standard input".into(), bytes),
+            options,
+        )?]);
     }
     let (files, faults) = list_dumps(path, None);
-    faults.iter().for_each(|fault| terminal::warn(&format!("{}: {}", fault.path.display(), fault.reason)));
+    faults
+        .iter()
+        .for_each(|fault| terminal::warn(&format!("{}: {}", fault.path.display(), fault.reason)));
     if files.is_empty() {
         return Err(usage(format!("there is no dump at {}", path.display())));
     }
-    files.into_iter().map(|(path, _)| slurm::read_all(&Source::File(path), options)).collect()
+    files
+        .into_iter()
+        .map(|(path, _)| slurm::read_all(&Source::File(path), options))
+        .collect()
 }
 
 /// The dumps at `paths`, else those of the pipeline file, else what `live` asks of Slurm.
@@ -47,35 +61,61 @@ pub fn gather(
     for path in paths {
         all.extend(read(path, &Options::default())?);
     }
-    for source in site.filter(|_| paths.is_empty()).map(Site::dump_sources).transpose()?.unwrap_or_default() {
+    for source in site
+        .filter(|_| paths.is_empty())
+        .map(Site::dump_sources)
+        .transpose()?
+        .unwrap_or_default()
+    {
         for (mut rows, summary) in read(&source.path, &source.options)? {
-            source.cluster.iter().for_each(|name| rows.clusters_mut().for_each(|cluster| cluster.clone_from(name)));
+            source.cluster.iter().for_each(|name| {
+                rows.clusters_mut()
+                    .for_each(|cluster| cluster.clone_from(name))
+            });
             all.push((rows, summary));
         }
     }
     if all.is_empty() {
-        let read = || live()?.iter().map(|command| LIVE.read(command)).collect::<Result<Vec<_>>>();
-        return read().map_err(|error| anyhow::anyhow!("{error:#}\nhelp: away from Slurm, give `--dumps PATH`"));
+        let read = || {
+            live()?
+                .iter()
+                .map(|command| LIVE.read(command))
+                .collect::<Result<Vec<_>>>()
+        };
+        return read().map_err(|error| {
+            anyhow::anyhow!("{error:#}\nhelp: away from Slurm, give `--dumps PATH`")
+        });
     }
     Ok(all)
 }
 
 /// Shows what could not be read.
 pub fn complain(dumps: &[Dump]) -> Done {
-    let rejects: Vec<String> =
-        dumps.iter().flat_map(|(_, summary)| &summary.rejects).map(ToString::to_string).collect();
+    let rejects: Vec<String> = dumps
+        .iter()
+        .flat_map(|(_, summary)| &summary.rejects)
+        .map(ToString::to_string)
+        .collect();
     terminal::list_rejects(&rejects, "`sledger inspect FILE` lists all");
-    if rejects.is_empty() { Done::Whole } else { Done::Partly }
+    if rejects.is_empty() {
+        Done::Whole
+    } else {
+        Done::Partly
+    }
 }
 
 /// All rows together. Those that name no cluster take the only one named.
 pub fn joined(dumps: Vec<Dump>) -> Rows {
     let mut all = Rows::default();
     dumps.into_iter().for_each(|(rows, _)| all.absorb(rows));
-    let named: std::collections::BTreeSet<_> =
-        all.clusters_mut().filter(|name| !name.is_empty()).map(|name| name.clone()).collect();
+    let named: std::collections::BTreeSet<_> = all
+        .clusters_mut()
+        .filter(|name| !name.is_empty())
+        .map(|name| name.clone())
+        .collect();
     if let Some(only) = named.first().filter(|_| named.len() == 1) {
-        all.clusters_mut().for_each(|cluster| cluster.clone_from(only));
+        all.clusters_mut()
+            .for_each(|cluster| cluster.clone_from(only));
     }
     all
 }

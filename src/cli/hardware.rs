@@ -13,7 +13,9 @@ use crate::usage::Inventory;
 
 /// Print the hardware tables, or write them as fragments for a documentation site
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sledger hardware --dumps sinfo.txt --dumps slurm.conf --out docs/hardware")]
+#[command(
+    after_help = "Example:\n  sledger hardware --dumps sinfo.txt --dumps slurm.conf --out docs/hardware"
+)]
 pub struct Args {
     /// A pipeline file, for its dumps, `[gpus]` and `[site]`
     pipeline: Option<PathBuf>,
@@ -34,20 +36,29 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Done> {
     let mut site = Site::load(args.pipeline.as_deref(), &Overrides::default())?;
     for setting in &args.set {
-        let (key, value) = setting
-            .split_once('=')
-            .ok_or_else(|| usage(format!("`--set {setting}` has no value\nhelp: write KEY=VALUE")))?;
+        let (key, value) = setting.split_once('=').ok_or_else(|| {
+            usage(format!(
+                "`--set {setting}` has no value\nhelp: write KEY=VALUE"
+            ))
+        })?;
         site.settings.site.insert(key.into(), value.into());
     }
-    let dumps = dumps::gather(&args.dumps, Some(&site), || Ok(Slurm::hardware_commands().into()))?;
+    let dumps = dumps::gather(&args.dumps, Some(&site), || {
+        Ok(Slurm::hardware_commands().into())
+    })?;
     let (done, rows) = (dumps::complain(&dumps), dumps::joined(dumps));
     let Inventory { nodes, partitions } = Inventory::new(rows.nodes, rows.partitions);
     if nodes.is_empty() && partitions.is_empty() {
-        bail!("these dumps describe no node\nhelp: give a dump of `sinfo -N`, `scontrol show node` or slurm.conf");
+        bail!(
+            "these dumps describe no node\nhelp: give a dump of `sinfo -N`, `scontrol show node` or slurm.conf"
+        );
     }
     let hardware = Hardware::new(nodes, partitions, &site.settings)?;
     if let Some(folder) = &args.out {
-        let json = ("hardware.json".to_owned(), serde_json::to_string_pretty(&hardware.json())?);
+        let json = (
+            "hardware.json".to_owned(),
+            serde_json::to_string_pretty(&hardware.json())?,
+        );
         hardware
             .fragments()
             .into_iter()

@@ -14,7 +14,9 @@ use crate::slurm::Options;
 
 /// Write a commented pipeline file from what an archive and dumps show
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sledger init --dumps /var/lib/sledger/dumps && sledger run pipeline.toml")]
+#[command(
+    after_help = "Example:\n  sledger init --dumps /var/lib/sledger/dumps && sledger run pipeline.toml"
+)]
 pub struct Args {
     /// The file to write; `-` prints it
     #[arg(default_value = "pipeline.toml")]
@@ -40,11 +42,13 @@ pub fn run(args: &Args) -> Result<()> {
     let (here, mut starter) = (std::env::current_dir()?, Starter::default());
     for root in &args.archive {
         archive::back_end(root).map_or(Ok(()), |refusal| Err(usage(refusal)))?;
-        let listings =
-            archive::walk(root).map_err(|fault| usage(format!("{}: {}", fault.path.display(), fault.reason)))?;
+        let listings = archive::walk(root)
+            .map_err(|fault| usage(format!("{}: {}", fault.path.display(), fault.reason)))?;
         starter.add_archive(
             files::absolute(&here, root),
-            listings.iter().map(|listing| read_cluster(&listing.folder, &mut Warnings::default()).0),
+            listings
+                .iter()
+                .map(|listing| read_cluster(&listing.folder, &mut Warnings::default()).0),
         );
     }
     for path in &args.dumps {
@@ -57,6 +61,9 @@ pub fn run(args: &Args) -> Result<()> {
         return Ok(say!("{}", text.trim_end())?);
     }
     files::replace(&args.file, text)?;
-    terminal::note(&format!("wrote {0}; check its factors, then: sledger run {0}", args.file.display()));
+    terminal::note(&format!(
+        "wrote {0}; check its factors, then: sledger run {0}",
+        args.file.display()
+    ));
     Ok(())
 }

@@ -12,13 +12,34 @@ use crate::text::{counted, printable, shorten};
 
 /// What is shown on a terminal of each kind of row. JSON has every column.
 const COLUMNS: [(&str, &str); 7] = [
-    ("jobs", "slurm_id name user_name account partition state start_time elapsed_s nodes cpus gpus node_list"),
-    ("queue", "slurm_id name user_name partition state tasks nodes cpus gpus elapsed_s time_limit_s node_list"),
-    ("nodes", "node cpus cores memory_bytes gres cpu_model partitions"),
-    ("node_states", "node state cpus_allocated gpus_used cpu_load reason"),
-    ("partitions", "partition max_time_s unlimited is_default over_subscribe"),
-    ("usage", "period_start period_end cluster account user_name tres used_s"),
-    ("capacity", "period_start period_end cluster tres allocated_s down_s idle_s planned_s reported_s"),
+    (
+        "jobs",
+        "slurm_id name user_name account partition state start_time elapsed_s nodes cpus gpus node_list",
+    ),
+    (
+        "queue",
+        "slurm_id name user_name partition state tasks nodes cpus gpus elapsed_s time_limit_s node_list",
+    ),
+    (
+        "nodes",
+        "node cpus cores memory_bytes gres cpu_model partitions",
+    ),
+    (
+        "node_states",
+        "node state cpus_allocated gpus_used cpu_load reason",
+    ),
+    (
+        "partitions",
+        "partition max_time_s unlimited is_default over_subscribe",
+    ),
+    (
+        "usage",
+        "period_start period_end cluster account user_name tres used_s",
+    ),
+    (
+        "capacity",
+        "period_start period_end cluster tres allocated_s down_s idle_s planned_s reported_s",
+    ),
 ];
 
 /// Say what kind of dump a file is, and print its rows as read and those that were refused
@@ -37,19 +58,32 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Done> {
     if args.file.is_dir() {
-        return Err(usage(format!("{} is a folder\nhelp: give one of its files", args.file.display())));
+        return Err(usage(format!(
+            "{} is a folder\nhelp: give one of its files",
+            args.file.display()
+        )));
     }
     let zone = jiff::tz::TimeZone::get(&args.timezone)
         .map_err(|_| usage(format!("`{}` is not an IANA time zone", args.timezone)))?;
     let mut done = Done::Whole;
-    for (mut rows, summary) in dumps::read(&args.file, &Options { zone, columns: Vec::new() })? {
+    for (mut rows, summary) in dumps::read(
+        &args.file,
+        &Options {
+            zone,
+            columns: Vec::new(),
+        },
+    )? {
         rows.jobs.iter_mut().for_each(crate::runs::complete);
         let warnings: Vec<String> = summary.warnings.lines().map(|(_, line)| line).collect();
         let mut tables = serde_json::to_value(&rows)?;
         if !rows.queue.is_empty() {
             tables["jobs"] = json!([]);
         }
-        done = if summary.rejects.is_empty() { done } else { Done::Partly };
+        done = if summary.rejects.is_empty() {
+            done
+        } else {
+            Done::Partly
+        };
         if args.json {
             let mut all = json!({ "path": args.file.to_string_lossy(), "kind": summary.kind.name(), "records": summary.records, "steps": summary.steps, "time": summary.time, "rejects": summary.rejects, "warnings": warnings });
             for (table, mut rows) in tables.as_object().cloned().unwrap_or_default() {
@@ -63,7 +97,11 @@ pub fn run(args: &Args) -> Result<Done> {
             terminal::json(&all)?;
             continue;
         }
-        let steps = if summary.steps > 0 { format!(", of which {} steps", summary.steps) } else { String::new() };
+        let steps = if summary.steps > 0 {
+            format!(", of which {} steps", summary.steps)
+        } else {
+            String::new()
+        };
         let time = if matches!(summary.kind, Kind::Squeue | Kind::Sinfo | Kind::Scontrol) {
             format!(", as of {}", summary.time)
         } else {
@@ -79,7 +117,10 @@ pub fn run(args: &Args) -> Result<Done> {
         for (table, columns) in COLUMNS {
             print_rows(tables[table].as_array().map_or(&[], Vec::as_slice), columns)?;
         }
-        summary.rejects.iter().try_for_each(|reject| say!("refused: {}", printable(&reject.to_string())))?;
+        summary
+            .rejects
+            .iter()
+            .try_for_each(|reject| say!("refused: {}", printable(&reject.to_string())))?;
         warnings.iter().for_each(|warning| terminal::warn(warning));
     }
     Ok(done)
@@ -88,19 +129,31 @@ pub fn run(args: &Args) -> Result<Done> {
 fn print_rows(rows: &[Value], columns: &str) -> Result<()> {
     let columns: Vec<&str> = columns
         .split(' ')
-        .filter(|column| rows.iter().any(|row| !row[column].is_null() && row[column] != ""))
+        .filter(|column| {
+            rows.iter()
+                .any(|row| !row[column].is_null() && row[column] != "")
+        })
         .collect();
     let cell = |value: &Value| match value {
         Value::Null => "-".into(),
         Value::String(text) => shorten(text, 48),
-        Value::Array(items) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","),
+        Value::Array(items) => items
+            .iter()
+            .filter_map(Value::as_str)
+            .collect::<Vec<_>>()
+            .join(","),
         other => other.to_string(),
     };
     if !rows.is_empty() {
         say!("")?;
-        let body = rows.iter().map(|row| columns.iter().map(|column| cell(&row[column])).collect());
+        let body = rows
+            .iter()
+            .map(|row| columns.iter().map(|column| cell(&row[column])).collect());
         terminal::table(
-            &[columns.iter().map(|&column| column.to_owned()).collect()].into_iter().chain(body).collect::<Vec<_>>(),
+            &[columns.iter().map(|&column| column.to_owned()).collect()]
+                .into_iter()
+                .chain(body)
+                .collect::<Vec<_>>(),
         )?;
     }
     Ok(())

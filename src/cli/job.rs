@@ -35,27 +35,42 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let (id, file) = word_and_pipeline(&args.id, args.file.as_deref());
     let ((lake, site), mut found) = (args.place.open(file)?, Vec::new());
-    let files = lake.files(JOBS.name).filter(|file| args.cluster.as_ref().is_none_or(|name| file.part.cluster == name));
+    let files = lake.files(JOBS.name).filter(|file| {
+        args.cluster
+            .as_ref()
+            .is_none_or(|name| file.part.cluster == name)
+    });
     for file in files {
         lake.scan(
             &JOBS,
             &["run_id", "job_id", "slurm_id"],
             |other| other == file,
             |job| {
-                let is_meant =
-                    job.slurm_id == id || job.run_id == id || (job.job_id.is_some() && job.job_id == id.parse().ok());
+                let is_meant = job.slurm_id == id
+                    || job.run_id == id
+                    || (job.job_id.is_some() && job.job_id == id.parse().ok());
                 found.extend(is_meant.then_some((file, job.run_id)));
             },
         )?;
     }
     if found.is_empty() {
-        bail!("the lake has no job {id}\nhelp: it appears after the next `sledger run` that reads it");
+        bail!(
+            "the lake has no job {id}\nhelp: it appears after the next `sledger run` that reads it"
+        );
     }
     if found.len() > MOST_RUNS {
-        terminal::note(&format!("{} have this id; these are the last {MOST_RUNS}", counted(found.len(), "run")));
+        terminal::note(&format!(
+            "{} have this id; these are the last {MOST_RUNS}",
+            counted(found.len(), "run")
+        ));
     }
     for (file, run_id) in &found[found.len().saturating_sub(MOST_RUNS)..] {
-        let card = Card { lake: &lake, site: &site, run_id, numbers: Numbers::default() };
+        let card = Card {
+            lake: &lake,
+            site: &site,
+            run_id,
+            numbers: Numbers::default(),
+        };
         for job in card.rows(&JOBS, &file.part, |job| &job.run_id)? {
             card.print(&job, &file.part)?;
         }
@@ -71,7 +86,11 @@ struct Card<'a> {
 }
 
 fn line(label: &str, text: &str) -> Result<()> {
-    Ok(say!("  {}{}", paint(DIM, format_args!("{label:<12}")), printable(text))?)
+    Ok(say!(
+        "  {}{}",
+        paint(DIM, format_args!("{label:<12}")),
+        printable(text)
+    )?)
 }
 
 fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
@@ -79,7 +98,12 @@ fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
 }
 
 impl Card<'_> {
-    fn rows<R: Row>(&self, table: &Table<R>, part: &crate::lake::Part, run_id: fn(&R) -> &Text) -> Result<Vec<R>> {
+    fn rows<R: Row>(
+        &self,
+        table: &Table<R>,
+        part: &crate::lake::Part,
+        run_id: fn(&R) -> &Text,
+    ) -> Result<Vec<R>> {
         let mut rows = Vec::new();
         self.lake.scan(
             table,
@@ -91,10 +115,21 @@ impl Card<'_> {
     }
 
     fn print(&self, job: &Job, month: &crate::lake::Part) -> Result<()> {
-        let named = |label: &str, value: &Option<Text>| value.as_ref().map(|value| format!("{label} {value}"));
+        let named = |label: &str, value: &Option<Text>| {
+            value.as_ref().map(|value| format!("{label} {value}"))
+        };
         let gib = |bytes: i64| format!("{} GiB", self.numbers.plain(bytes as f64 / GIB as f64));
-        let title = format!("Job {} on {}: {}", job.slurm_id, job.cluster, job.name.as_deref().unwrap_or("(no name)"));
-        say!("{}  {}", paint(BOLD, printable(&title)), printable(job.state()))?;
+        let title = format!(
+            "Job {} on {}: {}",
+            job.slurm_id,
+            job.cluster,
+            job.name.as_deref().unwrap_or("(no name)")
+        );
+        say!(
+            "{}  {}",
+            paint(BOLD, printable(&title)),
+            printable(job.state())
+        )?;
         line(
             "Owner",
             &joined([
@@ -103,19 +138,31 @@ impl Card<'_> {
                 named("partition", &job.partition),
             ]),
         )?;
-        let start =
-            job.start_time.map(|time| format!("started {}", time.civil(&self.site.zone).strftime("%Y-%m-%d %H:%M")));
-        let limit = job.time_limit_s.map(|limit| format!(" of {}", show_duration(limit))).unwrap_or_default();
+        let start = job.start_time.map(|time| {
+            format!(
+                "started {}",
+                time.civil(&self.site.zone).strftime("%Y-%m-%d %H:%M")
+            )
+        });
+        let limit = job
+            .time_limit_s
+            .map(|limit| format!(" of {}", show_duration(limit)))
+            .unwrap_or_default();
         line(
             "Time",
             &joined([
                 start,
-                job.wait_s.map(|wait| format!("after a wait of {}", self.numbers.duration(wait as f64))),
-                job.elapsed_s.map(|elapsed| format!("ran {}{limit}", show_duration(elapsed))),
+                job.wait_s
+                    .map(|wait| format!("after a wait of {}", self.numbers.duration(wait as f64))),
+                job.elapsed_s
+                    .map(|elapsed| format!("ran {}{limit}", show_duration(elapsed))),
             ]),
         )?;
-        let count =
-            |count: Option<i64>, noun| count.filter(|&count| count > 0).map(|count| counted(count as usize, noun));
+        let count = |count: Option<i64>, noun| {
+            count
+                .filter(|&count| count > 0)
+                .map(|count| counted(count as usize, noun))
+        };
         line(
             "Allocation",
             &joined([
@@ -127,15 +174,24 @@ impl Card<'_> {
             ]),
         )?;
         // The archive's tables are kept by the day of the start that names the run.
-        let start = job.run_id.rsplit('/').next().and_then(|start| start.parse().ok()).unwrap_or(0);
+        let start = job
+            .run_id
+            .rsplit('/')
+            .next()
+            .and_then(|start| start.parse().ok())
+            .unwrap_or(0);
         let day = crate::lake::Part::new(&job.cluster, crate::time::Time(start).utc_day());
         let hosts = self.rows(&SOURCE_ALLOCATIONS, &day, |row| &row.run_id)?;
-        for (host, map) in hosts.iter().filter_map(|host| Some((&host.host, host.core_map.as_ref()?))).take(MOST_HOSTS)
+        for (host, map) in hosts
+            .iter()
+            .filter_map(|host| Some((&host.host, host.core_map.as_ref()?)))
+            .take(MOST_HOSTS)
         {
             line("", &format!("{host} [{map}]"))?;
         }
-        let percent =
-            |label: &str, share: Option<f64>| share.map(|share| format!("{label} {}", self.numbers.percent(share)));
+        let percent = |label: &str, share: Option<f64>| {
+            share.map(|share| format!("{label} {}", self.numbers.percent(share)))
+        };
         let memory = percent("memory", job.memory_efficiency)
             .zip(job.peak_memory_bytes)
             .map(|(share, peak)| format!("{share} (peak {})", gib(peak)));
@@ -144,7 +200,14 @@ impl Card<'_> {
             memory,
             percent("GPU", job.gpu_utilisation),
         ]);
-        line("Efficiency", if efficiency.is_empty() { "n/a" } else { &efficiency })?;
+        line(
+            "Efficiency",
+            if efficiency.is_empty() {
+                "n/a"
+            } else {
+                &efficiency
+            },
+        )?;
         for carbon in self.rows(&JOB_CARBON, month, |row| &row.run_id)? {
             line(
                 "Energy",
@@ -157,7 +220,10 @@ impl Card<'_> {
             )?;
             line(
                 "Emissions",
-                &joined([Some(self.numbers.mass(carbon.co2e_kg)), named("with defaults for", &carbon.defaults)]),
+                &joined([
+                    Some(self.numbers.mass(carbon.co2e_kg)),
+                    named("with defaults for", &carbon.defaults),
+                ]),
             )?;
             carbon.notes.map(|notes| line("Note", &notes)).transpose()?;
         }
@@ -173,8 +239,15 @@ impl Card<'_> {
                 .filter(|sample| sample.metric == metric.metric && sample.scope == "node")
                 .map(|sample| &sample.values[..])
                 .collect();
-            let unit =
-                format!("{}{}", metric.unit.unwrap_or_default(), if metric.whole_node { " (whole node)" } else { "" });
+            let unit = format!(
+                "{}{}",
+                metric.unit.unwrap_or_default(),
+                if metric.whole_node {
+                    " (whole node)"
+                } else {
+                    ""
+                }
+            );
             vec![
                 format!("  {}", metric.metric),
                 sparkline(&series),
@@ -184,15 +257,26 @@ impl Card<'_> {
                 unit,
             ]
         };
-        let rows: Vec<_> = self.rows(&JOB_METRICS, day, |row| &row.run_id)?.into_iter().map(row).collect();
+        let rows: Vec<_> = self
+            .rows(&JOB_METRICS, day, |row| &row.run_id)?
+            .into_iter()
+            .map(row)
+            .collect();
         if !rows.is_empty() {
             say!("")?;
             terminal::table(
                 &[
                     vec![
-                        ["  Metric", "Mean of the nodes over time", "Min", "Mean", "Max", "Unit"]
-                            .map(String::from)
-                            .into(),
+                        [
+                            "  Metric",
+                            "Mean of the nodes over time",
+                            "Min",
+                            "Mean",
+                            "Max",
+                            "Unit",
+                        ]
+                        .map(String::from)
+                        .into(),
                     ],
                     rows,
                 ]
@@ -210,17 +294,23 @@ impl Card<'_> {
                 .error
                 .as_ref()
                 .map(|error| format!("the rule failed: {error}"))
-                .or(finding.matched.then(|| finding.message.as_deref().unwrap_or_default().into()));
+                .or(finding
+                    .matched
+                    .then(|| finding.message.as_deref().unwrap_or_default().into()));
             said.map(|said| {
                 say!(
                     "  {} {}",
-                    paint(colour(AnsiColor::Yellow).bold(), format_args!("{}:", printable(&finding.tag))),
+                    paint(
+                        colour(AnsiColor::Yellow).bold(),
+                        format_args!("{}:", printable(&finding.tag))
+                    ),
                     printable(&said)
                 )
             })
             .transpose()?;
         }
-        let count = |holds: fn(&Finding) -> bool| findings.iter().filter(|finding| holds(finding)).count();
+        let count =
+            |holds: fn(&Finding) -> bool| findings.iter().filter(|finding| holds(finding)).count();
         line(
             "Rules",
             &format!(
@@ -241,9 +331,15 @@ fn sparkline(series: &[&[f64]]) -> String {
     let mean = |cell: usize| {
         let values = series
             .iter()
-            .flat_map(|values| values.iter().take((cell + 1) * length / width).skip(cell * length / width))
+            .flat_map(|values| {
+                values
+                    .iter()
+                    .take((cell + 1) * length / width)
+                    .skip(cell * length / width)
+            })
             .filter(|value| !value.is_nan());
-        let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+        let (sum, count) =
+            values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
         sum / count
     };
     let means: Vec<f64> = (0..width).map(mean).collect();
@@ -254,7 +350,8 @@ fn sparkline(series: &[&[f64]]) -> String {
             if mean.is_nan() {
                 ' '
             } else {
-                ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][((mean / top * 7.0).round() as usize).min(7)]
+                ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
+                    [((mean / top * 7.0).round() as usize).min(7)]
             }
         })
         .collect()

@@ -32,7 +32,10 @@ pub fn default_pipeline() -> Option<PathBuf> {
 }
 
 /// Of a command's own word and a pipeline file, either can come first.
-pub fn word_and_pipeline<'a>(first: &'a str, second: Option<&'a str>) -> (&'a str, Option<&'a Path>) {
+pub fn word_and_pipeline<'a>(
+    first: &'a str,
+    second: Option<&'a str>,
+) -> (&'a str, Option<&'a Path>) {
     match second {
         Some(second) if is_pipeline(first.as_ref()) => (second, Some(first.as_ref())),
         _ => (first, second.map(Path::new)),
@@ -46,10 +49,23 @@ impl Place {
             .map(Path::to_owned)
             .or(self.pipeline.clone())
             .or_else(|| default_pipeline().filter(|_| self.out.is_none()));
-        let site = Site::load(pipeline.as_deref(), &Overrides { out: self.out.clone(), ..Overrides::default() })?;
+        let site = Site::load(
+            pipeline.as_deref(),
+            &Overrides {
+                out: self.out.clone(),
+                ..Overrides::default()
+            },
+        )?;
         let lake = Lake::open_existing(site.out())?;
         let remembered = Site::remembered(&lake.state().settings, site.out())?;
-        Ok((lake, if pipeline.is_some() && site.hash != remembered.hash { site } else { remembered }))
+        Ok((
+            lake,
+            if pipeline.is_some() && site.hash != remembered.hash {
+                site
+            } else {
+                remembered
+            },
+        ))
     }
 }
 
@@ -81,16 +97,27 @@ pub fn close(args: &Close) -> Result<()> {
     let (word, file) = word_and_pipeline(&args.month, args.file.as_deref());
     let (month, (lake, site)) = (month(word).map_err(usage)?, args.place.open(file)?);
     let (revision, is_new) = pipeline::close(&site, month, Duration::from_secs(args.lock_wait))?;
-    for check in
-        lake.read_period(&crate::tables::CHECKS, month)?.iter().filter(|check| is_new && check.passed == Some(false))
+    for check in lake
+        .read_period(&crate::tables::CHECKS, month)?
+        .iter()
+        .filter(|check| is_new && check.passed == Some(false))
     {
-        terminal::warn(&format!("the month is closed with a failed check: {}: {}", check.name, check.detail));
+        terminal::warn(&format!(
+            "the month is closed with a failed check: {}: {}",
+            check.name, check.detail
+        ));
     }
-    let path = site.out().join(format!("reports/{month}/revision-{revision}/sustainability.html"));
+    let path = site.out().join(format!(
+        "reports/{month}/revision-{revision}/sustainability.html"
+    ));
     Ok(say!(
         "{} {} as revision {revision}: {}",
         month.name(),
-        if is_new { "is final" } else { "was already closed, and stands" },
+        if is_new {
+            "is final"
+        } else {
+            "was already closed, and stands"
+        },
         path.display()
     )?)
 }
@@ -108,14 +135,20 @@ pub struct Verify {
 
 pub fn verify(args: &Verify) -> Result<()> {
     let (lake, _) = args.place.open(args.file.as_deref())?;
-    let (damage, files) = (lake.damage(), lake.manifest.tables.values().map(Vec::len).sum());
+    let (damage, files) = (
+        lake.damage(),
+        lake.manifest.tables.values().map(Vec::len).sum(),
+    );
     if !damage.is_empty() {
-        let help =
-            "help: restore them from a backup. A damaged file of a derived table is made again by `sledger run --full`";
+        let help = "help: restore them from a backup. A damaged file of a derived table is made again by `sledger run --full`";
         bail!("the lake is damaged:\n  {}\n{help}", damage.join("\n  "));
     }
     if terminal::is_watched() {
-        say!("Generation {} is whole: {} match the manifest.", lake.manifest.generation, counted(files, "file"))?;
+        say!(
+            "Generation {} is whole: {} match the manifest.",
+            lake.manifest.generation,
+            counted(files, "file")
+        )?;
     }
     Ok(())
 }
@@ -152,18 +185,26 @@ pub struct Forget {
 pub fn forget(args: Forget) -> Result<()> {
     super::start_threads(None)?;
     let (_, site) = args.place.open(args.file.as_deref())?;
-    let until = args
-        .before
-        .map(|before| Span::new(args.from.map_or(0, |from| from.start(&site.zone)), before.start(&site.zone)));
+    let until = args.before.map(|before| {
+        Span::new(
+            args.from.map_or(0, |from| from.start(&site.zone)),
+            before.start(&site.zone),
+        )
+    });
     let period = args.month.map(|month| month.span(&site.zone)).or(until);
-    if period.is_some_and(|period| period.seconds() <= 0) || args.user.iter().any(String::is_empty) {
+    if period.is_some_and(|period| period.seconds() <= 0) || args.user.iter().any(String::is_empty)
+    {
         return Err(usage(
             "that names nothing to forget\nhelp: `--from` must lie before `--before`, and a user needs a name",
         ));
     }
     let jobs = pipeline::forget(
         &Config::new(site)?,
-        &pipeline::Forget { users: args.user, period, lock_wait: Duration::from_secs(args.lock_wait) },
+        &pipeline::Forget {
+            users: args.user,
+            period,
+            lock_wait: Duration::from_secs(args.lock_wait),
+        },
     )?;
     Ok(say!(
         "Removed {} and all that went with them. They will not be read again; the inputs themselves were not touched.",

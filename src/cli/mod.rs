@@ -97,24 +97,37 @@ enum Command {
 /// Runs the command line of this process, and returns its exit code.
 pub fn main() -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if words.first().and_then(|program| Path::new(program).file_name()).is_some_and(|name| name == "gqueue") {
+    if words
+        .first()
+        .and_then(|program| Path::new(program).file_name())
+        .is_some_and(|name| name == "gqueue")
+    {
         words.insert(1, "queue".into());
     }
     let cli = Cli::parse_from(words);
     terminal::choose_colour(cli.color);
     let outcome = dispatch(cli.command);
-    if let Some(error) = outcome.as_ref().err().filter(|error| !is_closed_pipe(error)) {
+    if let Some(error) = outcome
+        .as_ref()
+        .err()
+        .filter(|error| !is_closed_pipe(error))
+    {
         terminal::error(&format!("{error:#}"));
     }
     ExitCode::from(exit_code(&outcome))
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
 }
 
 fn exit_code(outcome: &Result<Done>) -> u8 {
-    match outcome.as_ref().map_err(|error| (error.downcast_ref(), is_closed_pipe(error))) {
+    match outcome
+        .as_ref()
+        .map_err(|error| (error.downcast_ref(), is_closed_pipe(error)))
+    {
         Ok(Done::Whole) | Err((_, true)) => 0,
         Ok(Done::Partly) => 3,
         Err((None, _)) => 1,
@@ -149,10 +162,11 @@ fn dispatch(command: Command) -> Result<Done> {
             clap_complete::generate(shell, &mut Cli::command(), "sledger", &mut script);
             say!("{}", String::from_utf8_lossy(&script))?;
         }
-        Command::Man { out: Some(folder) } => {
-            std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))?
+        Command::Man { out: Some(folder) } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))?,
+        Command::Man { out: None } => {
+            clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?
         }
-        Command::Man { out: None } => clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?,
     }
     Ok(Done::Whole)
 }
@@ -165,8 +179,10 @@ fn start_threads(threads: Option<u16>) -> Result<()> {
     if std::env::var_os("POLARS_MAX_THREADS").is_none()
         && let Ok(program) = std::env::current_exe()
     {
-        let _ =
-            std::process::Command::new(program).args(std::env::args_os().skip(1)).env("POLARS_MAX_THREADS", "1").exec();
+        let _ = std::process::Command::new(program)
+            .args(std::env::args_os().skip(1))
+            .env("POLARS_MAX_THREADS", "1")
+            .exec();
     }
     Ok(crate::pipeline::thread_pool(threads.map(usize::from)).build_global()?)
 }
@@ -178,9 +194,19 @@ mod tests {
     #[test]
     fn every_command_has_an_example() {
         fn check(command: &clap::Command) {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(help.contains("Example") && help.contains("sledger "), "{}", command.get_name());
-            command.get_subcommands().filter(|command| !command.is_hide_set()).for_each(check);
+            let help = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            assert!(
+                help.contains("Example") && help.contains("sledger "),
+                "{}",
+                command.get_name()
+            );
+            command
+                .get_subcommands()
+                .filter(|command| !command.is_hide_set())
+                .for_each(check);
         }
         Cli::command().debug_assert();
         check(&Cli::command());

@@ -24,7 +24,9 @@ const LEGEND: [(&str, &str); 6] = [
 
 /// Show each node's GPUs, jobs and load, and the nodes that are out of service
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sledger nodes\n  sledger nodes --dumps sinfo.txt --dumps squeue.txt --load 140")]
+#[command(
+    after_help = "Examples:\n  sledger nodes\n  sledger nodes --dumps sinfo.txt --dumps squeue.txt --load 140"
+)]
 pub struct Args {
     /// A pipeline file, for the limits in its `[nodes]`
     pipeline: Option<PathBuf>,
@@ -46,33 +48,51 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Done> {
-    let set = Site::load(args.pipeline.as_deref(), &Overrides::default())?.settings.nodes;
+    let set = Site::load(args.pipeline.as_deref(), &Overrides::default())?
+        .settings
+        .nodes;
     let limits = LoadLimits {
         load_per_job: args.load_per_job.unwrap_or(set.load_per_job),
         load_per_gpu: args.load_per_gpu.unwrap_or(set.load_per_gpu),
         load: args.load.unwrap_or(set.load),
     };
     let dumps = dumps::gather(&args.dumps, None, || {
-        Ok(vec![Slurm::nodes_command(&dumps::LIVE.version()?), Slurm::queue_command(None)])
+        Ok(vec![
+            Slurm::nodes_command(&dumps::LIVE.version()?),
+            Slurm::queue_command(None),
+        ])
     })?;
-    let saw_queue = dumps.iter().any(|(_, summary)| summary.kind == crate::slurm::Kind::Squeue);
+    let saw_queue = dumps
+        .iter()
+        .any(|(_, summary)| summary.kind == crate::slurm::Kind::Squeue);
     let (done, mut rows) = (dumps::complain(&dumps), dumps::joined(dumps));
-    let Some((time, cluster)) = rows.node_states.iter().map(|state| (state.time, state.cluster.clone())).max() else {
+    let Some((time, cluster)) = rows
+        .node_states
+        .iter()
+        .map(|state| (state.time, state.cluster.clone()))
+        .max()
+    else {
         bail!(
             "these dumps give no node's state\nhelp: add a dump of `sinfo -N -O NodeList,StateLong,CPUsState,CPUsLoad,Gres,GresUsed`"
         );
     };
     // Dumps that are given together are shown together: the newest of the nodes, with the queue nearest to it.
-    rows.node_states.retain(|state| state.time == time && state.cluster == cluster);
+    rows.node_states
+        .retain(|state| state.time == time && state.cluster == cluster);
     let nearest = rows
         .queue
         .iter()
         .filter(|row| row.cluster == cluster)
         .map(|row| row.time)
         .min_by_key(|other| (other.0 - time.0).abs());
-    rows.queue.retain(|row| Some(row.time) == nearest && row.cluster == cluster);
+    rows.queue
+        .retain(|row| Some(row.time) == nearest && row.cluster == cluster);
     rows.queue.iter_mut().for_each(|row| row.time = time);
-    let order: Vec<_> = rows.node_states.iter().map(|state| state.node.clone()).collect();
+    let order: Vec<_> = rows
+        .node_states
+        .iter()
+        .map(|state| state.node.clone())
+        .collect();
     let inventory = Inventory::new(rows.nodes, Vec::new());
     let mut nodes = usage::join_queue(
         rows.node_states,
@@ -97,11 +117,20 @@ pub fn run(args: &Args) -> Result<Done> {
 }
 
 fn print(nodes: &[NodeSnapshot], limits: LoadLimits) -> Result<()> {
-    let width = nodes.iter().map(|node| node.node.chars().count()).fold(11, usize::max);
+    let width = nodes
+        .iter()
+        .map(|node| node.node.chars().count())
+        .fold(11, usize::max);
     let known = |count: Option<i64>| count.map_or("?".into(), |count| count.to_string());
-    let gpus = nodes.iter().map(|node| known(node.gpus_used).len() + known(node.gpus).len() + 1).fold(3, usize::max);
-    let rule =
-        format!("| {} | {} + ------------ + --- + --- + --- + ---------- |", "-".repeat(width), "-".repeat(gpus));
+    let gpus = nodes
+        .iter()
+        .map(|node| known(node.gpus_used).len() + known(node.gpus).len() + 1)
+        .fold(3, usize::max);
+    let rule = format!(
+        "| {} | {} + ------------ + --- + --- + --- + ---------- |",
+        "-".repeat(width),
+        "-".repeat(gpus)
+    );
     say!(
         "{rule}\n| {:>width$} | {:>gpus$} |  GJ + CJ = T | CPU | /TJ | /GU | {:>10} |\n{rule}",
         "Node",
@@ -109,31 +138,62 @@ fn print(nodes: &[NodeSnapshot], limits: LoadLimits) -> Result<()> {
         "state"
     )?;
     let is_listed_apart = |node: &&NodeSnapshot| !node.in_service || node.powered_off;
-    let red_if = |is_red: bool| if is_red { colour(AnsiColor::Red) } else { Style::new() };
-    let busy = |count: Option<i64>, tint| if count > Some(0) { colour(tint) } else { Style::new() };
+    let red_if = |is_red: bool| {
+        if is_red {
+            colour(AnsiColor::Red)
+        } else {
+            Style::new()
+        }
+    };
+    let busy = |count: Option<i64>, tint| {
+        if count > Some(0) {
+            colour(tint)
+        } else {
+            Style::new()
+        }
+    };
     for node in nodes.iter().filter(|node| !is_listed_apart(node)) {
-        let (state, passed) = (printable(node.state.as_deref().unwrap_or("unknown")), limits.passed(node));
+        let (state, passed) = (
+            printable(node.state.as_deref().unwrap_or("unknown")),
+            limits.passed(node),
+        );
         let tint = match &*state {
             "draining" | "failing" => colour(AnsiColor::Yellow),
             "idle" => colour(AnsiColor::Green),
             _ => Style::new(),
         };
         let name = paint(
-            if passed.contains(&true) { red_if(true) } else { tint },
+            if passed.contains(&true) {
+                red_if(true)
+            } else {
+                tint
+            },
             format_args!("{:>width$}", printable(&node.node)),
         );
         let used = paint(
             busy(node.gpus_used, AnsiColor::Magenta),
-            format_args!("{:>1$}", known(node.gpus_used), gpus - 1 - known(node.gpus).len()),
+            format_args!(
+                "{:>1$}",
+                known(node.gpus_used),
+                gpus - 1 - known(node.gpus).len()
+            ),
         );
-        let [gpu_jobs, cpu_jobs] = [(node.gpu_jobs, AnsiColor::Magenta), (node.cpu_jobs, AnsiColor::Blue)]
-            .map(|(count, tint)| paint(busy(count, tint), format_args!("{:>2}", known(count))));
-        let loads = [node.cpu_load, node.load_per_job, node.load_per_gpu].into_iter().zip(passed);
+        let [gpu_jobs, cpu_jobs] = [
+            (node.gpu_jobs, AnsiColor::Magenta),
+            (node.cpu_jobs, AnsiColor::Blue),
+        ]
+        .map(|(count, tint)| paint(busy(count, tint), format_args!("{:>2}", known(count))));
+        let loads = [node.cpu_load, node.load_per_job, node.load_per_gpu]
+            .into_iter()
+            .zip(passed);
         let loads: Vec<String> = loads
             .map(|(load, is_red)| {
                 paint(
                     red_if(is_red),
-                    format_args!("{:>3}", load.map_or("N/A".into(), |load| (load as i64).to_string())),
+                    format_args!(
+                        "{:>3}",
+                        load.map_or("N/A".into(), |load| (load as i64).to_string())
+                    ),
                 )
             })
             .collect();
@@ -146,16 +206,29 @@ fn print(nodes: &[NodeSnapshot], limits: LoadLimits) -> Result<()> {
         )?;
     }
     say!("{rule}")?;
-    LEGEND.iter().try_for_each(|(name, meaning)| say!("| {name:>width$}{meaning:<0$} |", 49 + gpus))?;
+    LEGEND
+        .iter()
+        .try_for_each(|(name, meaning)| say!("| {name:>width$}{meaning:<0$} |", 49 + gpus))?;
     let short_rule = format!("| {} | ---------- |", "-".repeat(width));
     say!("{rule}\n{short_rule}")?;
     for node in nodes.iter().filter(is_listed_apart) {
-        let state = if node.in_service { "off" } else { node.state.as_deref().unwrap_or("unknown") };
-        let reason = node.reason.as_ref().map(|reason| format!(" {}", printable(reason))).unwrap_or_default();
+        let state = if node.in_service {
+            "off"
+        } else {
+            node.state.as_deref().unwrap_or("unknown")
+        };
+        let reason = node
+            .reason
+            .as_ref()
+            .map(|reason| format!(" {}", printable(reason)))
+            .unwrap_or_default();
         say!(
             "| {:>width$} | {} |{reason}",
             printable(&node.node),
-            paint(colour(AnsiColor::Yellow), format_args!("{:>10}", printable(state)))
+            paint(
+                colour(AnsiColor::Yellow),
+                format_args!("{:>10}", printable(state))
+            )
         )?;
     }
     Ok(say!("{short_rule}")?)

@@ -27,7 +27,11 @@ pub struct Args {
     #[arg(value_name = "PIPELINE")]
     file: Option<PathBuf>,
     /// A recipe file, or `desi`
-    #[arg(long, value_name = "NAME_OR_FILE", required_unless_present = "from_history")]
+    #[arg(
+        long,
+        value_name = "NAME_OR_FILE",
+        required_unless_present = "from_history"
+    )]
     recipes: Option<String>,
     /// Systems in desispec's YAML form [default: the lake's partitions]
     #[arg(long, value_name = "FILE")]
@@ -79,7 +83,9 @@ pub fn run(args: &Args) -> Result<()> {
         .as_deref()
         .map(Path::new)
         .filter(|path| args.from_history.is_some() && is_pipeline(path)));
-    let Some(name) = &args.from_history else { return from_recipe(args, file) };
+    let Some(name) = &args.from_history else {
+        return from_recipe(args, file);
+    };
     let ((lake, site), mut runs) = (args.place.open(file)?, Vec::new());
     let columns = [
         "cluster",
@@ -105,11 +111,15 @@ pub fn run(args: &Args) -> Result<()> {
         |_| true,
         |job| {
             let is_meant = job.name.as_deref() == Some(name)
-                && args.user.as_ref().is_none_or(|user| job.user_name.as_deref() == Some(user))
                 && args
-                    .system
+                    .user
                     .as_ref()
-                    .is_none_or(|system| job.partition.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(system)));
+                    .is_none_or(|user| job.user_name.as_deref() == Some(user))
+                && args.system.as_ref().is_none_or(|system| {
+                    job.partition
+                        .as_ref()
+                        .is_some_and(|name| name.eq_ignore_ascii_case(system))
+                });
             runs.extend(is_meant.then_some(job));
         },
     )?;
@@ -119,21 +129,36 @@ pub fn run(args: &Args) -> Result<()> {
         .ok()
         .cloned()
         .unwrap_or_default();
-    if let Some(most) = system.max_runtime.filter(|&most| request.runtime_min > most) {
+    if let Some(most) = system
+        .max_runtime
+        .filter(|&most| request.runtime_min > most)
+    {
         terminal::warn(&format!(
             "the runs call for {} minutes, and the partition allows {most}; write checkpoints",
             request.runtime_min
         ));
         request.runtime_min = most;
     }
-    if let Some(most) = system.memory.map(|gb| (gb * 1024.0) as i64).filter(|&most| request.memory_mib > Some(most)) {
-        terminal::warn(&format!("the runs call for more memory than the {most} MiB of the partition's smallest node"));
+    if let Some(most) = system
+        .memory
+        .map(|gb| (gb * 1024.0) as i64)
+        .filter(|&most| request.memory_mib > Some(most))
+    {
+        terminal::warn(&format!(
+            "the runs call for more memory than the {most} MiB of the partition's smallest node"
+        ));
         request.memory_mib = Some(most);
     }
     show(
         args,
         &request,
-        footprint(&request, &site, &evidence.cluster, evidence.partition.as_deref(), None)?,
+        footprint(
+            &request,
+            &site,
+            &evidence.cluster,
+            evidence.partition.as_deref(),
+            None,
+        )?,
         Some(&evidence),
     )
 }
@@ -141,13 +166,22 @@ pub fn run(args: &Args) -> Result<()> {
 fn from_recipe(args: &Args, file: Option<&Path>) -> Result<()> {
     let recipes = Recipes::load(args.recipes.as_deref().unwrap_or_default())?;
     let (systems, site) = match &args.systems {
-        Some(path) => {
-            (Systems::read(path)?, Site::load(file.or(args.place.pipeline.as_deref()), &Overrides::default())?)
-        }
+        Some(path) => (
+            Systems::read(path)?,
+            Site::load(
+                file.or(args.place.pipeline.as_deref()),
+                &Overrides::default(),
+            )?,
+        ),
         None => {
-            let (lake, site) =
-                args.place.open(file).map_err(|error| usage(format!("{error:#}, or give `--systems FILE`")))?;
-            (Systems::of_partitions(&lake.read_all(&NODES)?, &lake.read_all(&PARTITIONS)?), site)
+            let (lake, site) = args
+                .place
+                .open(file)
+                .map_err(|error| usage(format!("{error:#}, or give `--systems FILE`")))?;
+            (
+                Systems::of_partitions(&lake.read_all(&NODES)?, &lake.read_all(&PARTITIONS)?),
+                site,
+            )
         }
     };
     let question = Question {
@@ -162,23 +196,43 @@ fn from_recipe(args: &Args, file: Option<&Path>) -> Result<()> {
         recipes.default_system(&question)?
     };
     let system = systems.get(name.as_deref())?;
-    let reservation = args.reservation.as_deref().map(|given| plan::reservation(given, system)).transpose()?.flatten();
-    let request = Request { reservation, ..recipes.size(&question, system)? };
+    let reservation = args
+        .reservation
+        .as_deref()
+        .map(|given| plan::reservation(given, system))
+        .transpose()?
+        .flatten();
+    let request = Request {
+        reservation,
+        ..recipes.size(&question, system)?
+    };
     let own = system.watts_per_cpu.map(|watts| Hardware {
         watts_per_cpu: Some(watts),
         watts_per_gpu: system.watts_per_gpu,
-        memory_gb_per_cpu: system.memory.map(|gb| gb / f64::from(system.cores_per_node)),
+        memory_gb_per_cpu: system
+            .memory
+            .map(|gb| gb / f64::from(system.cores_per_node)),
         ..Hardware::default()
     });
     let cluster = system
         .cluster
         .as_deref()
-        .or(site.settings.cluster.first().and_then(|cluster| cluster.name.as_deref()))
+        .or(site
+            .settings
+            .cluster
+            .first()
+            .and_then(|cluster| cluster.name.as_deref()))
         .unwrap_or_default();
     show(
         args,
         &request,
-        footprint(&request, &site, cluster, system.partition.as_deref().or(Some(&system.name)), own)?,
+        footprint(
+            &request,
+            &site,
+            cluster,
+            system.partition.as_deref().or(Some(&system.name)),
+            own,
+        )?,
         None,
     )
 }
@@ -195,33 +249,69 @@ fn footprint(
     let serves = |hardware: &&Hardware| {
         hardware.watts_per_cpu.is_some()
             && (hardware.partitions.is_empty()
-                || hardware.partitions.iter().any(|name| Some(name.as_str()) == partition))
+                || hardware
+                    .partitions
+                    .iter()
+                    .any(|name| Some(name.as_str()) == partition))
     };
-    let Some(hardware) = own.or_else(|| factors.of(cluster).hardware.iter().find(serves).cloned()) else {
+    let Some(hardware) = own.or_else(|| factors.of(cluster).hardware.iter().find(serves).cloned())
+    else {
         return Ok(None);
     };
-    let memory = request.memory_mib.map(|mib| (mib * request.nodes) as f64 / 1024.0);
-    let kwh =
-        carbon::request_kwh(&hardware, request.runtime_min / 60.0, request.ncores as f64, request.gpus as f64, memory);
+    let memory = request
+        .memory_mib
+        .map(|mib| (mib * request.nodes) as f64 / 1024.0);
+    let kwh = carbon::request_kwh(
+        &hardware,
+        request.runtime_min / 60.0,
+        request.ncores as f64,
+        request.gpus as f64,
+        memory,
+    );
     Ok(Some((kwh, kwh * factors.latest_kg_per_kwh(cluster))))
 }
 
-fn show(args: &Args, request: &Request, footprint: Option<(f64, f64)>, evidence: Option<&Evidence>) -> Result<()> {
+fn show(
+    args: &Args,
+    request: &Request,
+    footprint: Option<(f64, f64)>,
+    evidence: Option<&Evidence>,
+) -> Result<()> {
     if args.json {
         let mut all = serde_json::to_value(request)?;
-        (all["it_kwh"], all["co2e_kg"]) = (footprint.map(|(kwh, _)| kwh).into(), footprint.map(|(_, kg)| kg).into());
-        evidence.map(serde_json::to_value).transpose()?.into_iter().for_each(|evidence| all["evidence"] = evidence);
+        (all["it_kwh"], all["co2e_kg"]) = (
+            footprint.map(|(kwh, _)| kwh).into(),
+            footprint.map(|(_, kg)| kg).into(),
+        );
+        evidence
+            .map(serde_json::to_value)
+            .transpose()?
+            .into_iter()
+            .for_each(|evidence| all["evidence"] = evidence);
         return terminal::json(&all);
     }
     let numbers = Numbers::default();
-    let cost = footprint.map(|(kwh, kg)| format!("about {} and {} at full use", numbers.energy(kwh), numbers.mass(kg)));
+    let cost = footprint.map(|(kwh, kg)| {
+        format!(
+            "about {} and {} at full use",
+            numbers.energy(kwh),
+            numbers.mass(kg)
+        )
+    });
     if args.sbatch {
-        return Ok(say!("{}{}", request.header()?, cost.map(|cost| format!("# {cost}")).unwrap_or_default())?);
+        return Ok(say!(
+            "{}{}",
+            request.header()?,
+            cost.map(|cost| format!("# {cost}")).unwrap_or_default()
+        )?);
     }
     let optional = [
         request.memory_mib.map(|mib| format!("{mib} MiB a node")),
         (request.gpus > 0).then(|| counted(request.gpus as usize, "GPU")),
-        request.reservation.as_ref().map(|name| format!("reservation {name}")),
+        request
+            .reservation
+            .as_ref()
+            .map(|name| format!("reservation {name}")),
         cost,
     ];
     let sizes = [
@@ -229,24 +319,44 @@ fn show(args: &Args, request: &Request, footprint: Option<(f64, f64)>, evidence:
         counted(request.nodes as usize, "node"),
         format!("{} min", numbers.exact(request.runtime_min)),
     ];
-    let place = request.system.as_ref().map(|system| format!(" on {system}")).unwrap_or_default();
+    let place = request
+        .system
+        .as_ref()
+        .map(|system| format!(" on {system}"))
+        .unwrap_or_default();
     say!(
         "{}",
         printable(&format!(
             "{}{place}: {}",
             request.job,
-            sizes.into_iter().chain(optional.into_iter().flatten()).collect::<Vec<_>>().join(", ")
+            sizes
+                .into_iter()
+                .chain(optional.into_iter().flatten())
+                .collect::<Vec<_>>()
+                .join(", ")
         ))
     )?;
-    let Some(evidence) = evidence else { return Ok(()) };
-    let Evidence { runs, timeouts, out_of_memory, margin, .. } = *evidence;
+    let Some(evidence) = evidence else {
+        return Ok(());
+    };
+    let Evidence {
+        runs,
+        timeouts,
+        out_of_memory,
+        margin,
+        ..
+    } = *evidence;
     say!(
         "\nFrom {}, of which {timeouts} timed out and {out_of_memory} ran out of memory, with a margin of {:.0} %:\n",
         counted(runs, "run"),
         margin * 100.0
     )?;
     let row = |name: &str, values: [Option<f64>; 3], saved: f64, unit: &str| {
-        let change = format!("{} {unit}{}", numbers.plain(saved.abs()), if saved < 0.0 { " more" } else { "" });
+        let change = format!(
+            "{} {unit}{}",
+            numbers.plain(saved.abs()),
+            if saved < 0.0 { " more" } else { "" }
+        );
         [name.to_owned()]
             .into_iter()
             .chain(values.map(|value| numbers.count(value.map(f64::ceil))))
@@ -254,22 +364,42 @@ fn show(args: &Args, request: &Request, footprint: Option<(f64, f64)>, evidence:
             .collect()
     };
     terminal::table(&[
-        ["", "Last asked for", "Most used", "Now ask for", "Would have saved"].map(String::from).into(),
+        [
+            "",
+            "Last asked for",
+            "Most used",
+            "Now ask for",
+            "Would have saved",
+        ]
+        .map(String::from)
+        .into(),
         row(
             "Minutes",
-            [evidence.requested_min, evidence.longest_min, Some(request.runtime_min)],
+            [
+                evidence.requested_min,
+                evidence.longest_min,
+                Some(request.runtime_min),
+            ],
             evidence.saved_limit_hours,
             "hours of limit",
         ),
         row(
             "MiB a node",
-            [evidence.requested_memory_mib, evidence.peak_memory_mib, request.memory_mib.map(|mib| mib as f64)],
+            [
+                evidence.requested_memory_mib,
+                evidence.peak_memory_mib,
+                request.memory_mib.map(|mib| mib as f64),
+            ],
             evidence.saved_gib_hours,
             "GiB-hours",
         ),
         row(
             "CPUs",
-            [evidence.requested_cpus.map(|cpus| cpus as f64), evidence.most_cpus_used, Some(request.ncores as f64)],
+            [
+                evidence.requested_cpus.map(|cpus| cpus as f64),
+                evidence.most_cpus_used,
+                Some(request.ncores as f64),
+            ],
             evidence.saved_cpu_hours,
             "CPU-hours",
         ),

@@ -34,12 +34,21 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let (lake, site) = args.place.open(args.file.as_deref())?;
     if args.user.is_some() || args.account.is_some() {
-        let (path, markdown) =
-            report::statement(&lake, &site, &Subject { user: args.user, account: args.account }, args.month)?;
+        let (path, markdown) = report::statement(
+            &lake,
+            &site,
+            &Subject {
+                user: args.user,
+                account: args.account,
+            },
+            args.month,
+        )?;
         terminal::note(&format!("saved as {}", path.display()));
         return Ok(say!("{}", markdown.trim_end())?);
     }
-    let path =
-        args.month.map_or_else(|| report::refresh(&lake, &site, true), |month| report::month(&lake, &site, month))?;
+    let path = args.month.map_or_else(
+        || report::refresh(&lake, &site, true),
+        |month| report::month(&lake, &site, month),
+    )?;
     Ok(say!("{}", path.display())?)
 }

@@ -20,7 +20,9 @@ const EXAMPLES: usize = 3;
 
 /// Check, try and debug rules
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sledger rules test --rules site.json --archive /var/lib/job-archive")]
+#[command(
+    after_help = "Example:\n  sledger rules test --rules site.json --archive /var/lib/job-archive"
+)]
 pub struct Args {
     #[command(subcommand)]
     tool: Tool,
@@ -38,13 +40,17 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Tool {
     /// Find the mistakes that can be found without a job
-    #[command(after_help = "Example:\n  sledger rules check --rules site.json --parameters parameters.json")]
+    #[command(
+        after_help = "Example:\n  sledger rules check --rules site.json --parameters parameters.json"
+    )]
     Check {
         /// Rule files, like --rules
         files: Vec<PathBuf>,
     },
     /// Evaluate one expression on one job
-    #[command(after_help = "Example:\n  sledger rules eval --job archive/alder/1/234/1700000000 'cpu_load.mean()'")]
+    #[command(
+        after_help = "Example:\n  sledger rules eval --job archive/alder/1/234/1700000000 'cpu_load.mean()'"
+    )]
     Eval {
         /// The job's folder in an archive
         #[arg(long, value_name = "DIR")]
@@ -60,7 +66,9 @@ enum Tool {
         json: bool,
     },
     /// Step through the rules on one job, with a prompt before each term
-    #[command(after_help = "Example:\n  sledger rules debug --rules site.json --job archive/alder/1/234/1700000000")]
+    #[command(
+        after_help = "Example:\n  sledger rules debug --rules site.json --job archive/alder/1/234/1700000000"
+    )]
     Debug {
         /// The job's folder in an archive
         #[arg(long, value_name = "DIR")]
@@ -70,7 +78,9 @@ enum Tool {
         dump: Option<PathBuf>,
     },
     /// Count the jobs of an archive that each rule evaluates and matches. Writes nothing
-    #[command(after_help = "Example:\n  sledger rules test --rules site.json --archive /var/lib/job-archive")]
+    #[command(
+        after_help = "Example:\n  sledger rules test --rules site.json --archive /var/lib/job-archive"
+    )]
     Test {
         /// A ClusterCockpit job archive
         #[arg(long, value_name = "DIR")]
@@ -91,21 +101,35 @@ pub fn run(mut args: Args) -> Result<Done> {
     }
     let site = Site::load(
         args.pipeline.as_deref(),
-        &Overrides { rules: args.rules, parameters: args.parameters, ..Overrides::default() },
+        &Overrides {
+            rules: args.rules,
+            parameters: args.parameters,
+            ..Overrides::default()
+        },
     )?;
-    let rules = RuleSet::load(&site.settings.rules.files, site.settings.rules.parameters.as_deref())?;
+    let rules = RuleSet::load(
+        &site.settings.rules.files,
+        site.settings.rules.parameters.as_deref(),
+    )?;
     if matches!(args.tool, Tool::Check { .. }) && !rules.mistakes.is_empty() {
         return Err(usage(rules.mistakes.join("\n\n")));
     }
-    rules.all_warnings().for_each(|warning| terminal::warn(&warning));
+    rules
+        .all_warnings()
+        .for_each(|warning| terminal::warn(&warning));
     match args.tool {
         Tool::Check { .. } => say!("No mistake in {}.", counted(rules.rules.len(), "rule"))?,
-        Tool::Eval { job, expr, template, json } => {
-            explore(&job, &rules, &site, |session, _| eval(session, &expr, template, json))?
-        }
-        Tool::Debug { job, dump } => {
-            explore(&job, &rules, &site, |session, id| debug::run(session, &rules, dump.as_deref(), id))?
-        }
+        Tool::Eval {
+            job,
+            expr,
+            template,
+            json,
+        } => explore(&job, &rules, &site, |session, _| {
+            eval(session, &expr, template, json)
+        })?,
+        Tool::Debug { job, dump } => explore(&job, &rules, &site, |session, id| {
+            debug::run(session, &rules, dump.as_deref(), id)
+        })?,
         Tool::Test { archive, json } => return test(&archive, &rules, &site, json),
     }
     Ok(Done::Whole)
@@ -124,15 +148,27 @@ fn explore(
             folder.display()
         )));
     }
-    let above = whole.ancestors().take(5).find(|above| above.join("cluster.json").exists());
-    let (cluster, broken) =
-        above.map_or_else(|| (Cluster::named(""), None), |above| read_cluster(above, &mut Warnings::default()));
+    let above = whole
+        .ancestors()
+        .take(5)
+        .find(|above| above.join("cluster.json").exists());
+    let (cluster, broken) = above.map_or_else(
+        || (Cluster::named(""), None),
+        |above| read_cluster(above, &mut Warnings::default()),
+    );
     broken.map_or(Ok(()), |broken| Err(anyhow!(fault(&broken))))?;
     let budget = Budget::new(0);
-    let mut job = archive::load(&whole, &cluster, &budget, (site.settings.limits.job_mib as usize) << 20)
-        .map_err(|broken| anyhow!(fault(&broken)))?;
+    let mut job = archive::load(
+        &whole,
+        &cluster,
+        &budget,
+        (site.settings.limits.job_mib as usize) << 20,
+    )
+    .map_err(|broken| anyhow!(fault(&broken)))?;
     let id = job.meta.job_id;
-    rules.explore(&mut job, site.settings.metrics.edges, |session| body(session, id))
+    rules.explore(&mut job, site.settings.metrics.edges, |session| {
+        body(session, id)
+    })
 }
 
 fn eval(session: &Session, source: &str, template: bool, json: bool) -> Result<()> {
@@ -157,7 +193,13 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, finding: Finding) {
-        let about = |text: &str| format!("job {} on {}: {text}", finding.job_id.unwrap_or(0), finding.cluster);
+        let about = |text: &str| {
+            format!(
+                "job {} on {}: {text}",
+                finding.job_id.unwrap_or(0),
+                finding.cluster
+            )
+        };
         (self.evaluated, self.matched, self.errors) = (
             self.evaluated + usize::from(finding.evaluated),
             self.matched + usize::from(finding.matched),
@@ -167,8 +209,14 @@ impl Tally {
             (finding.matched && self.matched <= EXAMPLES)
                 .then(|| about(finding.message.as_deref().unwrap_or_default())),
         );
-        self.first_error = self.first_error.take().or(finding.error.as_deref().map(about));
-        self.first_reason = self.first_reason.take().or(finding.reason.as_deref().map(about));
+        self.first_error = self
+            .first_error
+            .take()
+            .or(finding.error.as_deref().map(about));
+        self.first_reason = self
+            .first_reason
+            .take()
+            .or(finding.reason.as_deref().map(about));
     }
 }
 
@@ -178,23 +226,38 @@ fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
     let (limits, mut jobs, mut rejects) = (site.settings.limits, 0, Vec::new());
     let (budget, mut tallies) = (
         Budget::new((limits.memory_mib as usize) << 20),
-        Vec::from_iter(rules.rules.iter().map(|rule| Tally { tag: rule.tag.to_string(), ..Tally::default() })),
+        Vec::from_iter(rules.rules.iter().map(|rule| Tally {
+            tag: rule.tag.to_string(),
+            ..Tally::default()
+        })),
     );
     for listing in archive::walk(root).map_err(|broken| usage(fault(&broken)))? {
         let (cluster, broken) = read_cluster(&listing.folder, &mut Warnings::default());
         rejects.extend(listing.faults.iter().chain(&broken).map(fault));
         let judge = |folder: &archive::JobFolder| {
-            let mut job = archive::load(&folder.path, &cluster, &budget, (limits.job_mib as usize) << 20)?;
+            let mut job = archive::load(
+                &folder.path,
+                &cluster,
+                &budget,
+                (limits.job_mib as usize) << 20,
+            )?;
             let run = job.sighting(&cluster.name);
             Ok(rules.judge_archived(&mut job, &run, site.settings.metrics.edges))
         };
-        for outcome in
-            listing.jobs.chunks(4096).flat_map(|some| some.par_iter().map(judge).collect::<Vec<Result<_, Fault>>>())
-        {
+        for outcome in listing.jobs.chunks(4096).flat_map(|some| {
+            some.par_iter()
+                .map(judge)
+                .collect::<Vec<Result<_, Fault>>>()
+        }) {
             jobs += usize::from(outcome.is_ok());
             outcome.map_or_else(
                 |broken| rejects.push(fault(&broken)),
-                |findings| tallies.iter_mut().zip(findings).for_each(|(tally, finding)| tally.add(finding)),
+                |findings| {
+                    tallies
+                        .iter_mut()
+                        .zip(findings)
+                        .for_each(|(tally, finding)| tally.add(finding))
+                },
             );
         }
     }
@@ -207,33 +270,54 @@ fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
     } else {
         print_tallies(jobs, &tallies)?;
     }
-    Ok(if rejects.is_empty() { Done::Whole } else { Done::Partly })
+    Ok(if rejects.is_empty() {
+        Done::Whole
+    } else {
+        Done::Partly
+    })
 }
 
 fn print_tallies(jobs: usize, tallies: &[Tally]) -> Result<()> {
     say!("{}\n", counted(jobs, "job"))?;
     let rows = tallies.iter().map(|tally| {
-        vec![tally.tag.clone(), tally.evaluated.to_string(), tally.matched.to_string(), tally.errors.to_string()]
+        vec![
+            tally.tag.clone(),
+            tally.evaluated.to_string(),
+            tally.matched.to_string(),
+            tally.errors.to_string(),
+        ]
     });
     terminal::table(
-        &[["Rule", "Evaluated", "Matched", "Errors"].map(String::from).to_vec()]
-            .into_iter()
-            .chain(rows)
-            .collect::<Vec<_>>(),
+        &[["Rule", "Evaluated", "Matched", "Errors"]
+            .map(String::from)
+            .to_vec()]
+        .into_iter()
+        .chain(rows)
+        .collect::<Vec<_>>(),
     )?;
     for tally in tallies {
-        let skipped =
-            tally.first_reason.iter().filter(|_| tally.evaluated == 0).map(|reason| format!("skipped {reason}"));
+        let skipped = tally
+            .first_reason
+            .iter()
+            .filter(|_| tally.evaluated == 0)
+            .map(|reason| format!("skipped {reason}"));
         let lines: Vec<String> = tally
             .examples
             .iter()
             .cloned()
-            .chain(tally.first_error.iter().map(|error| format!("error in {error}")))
+            .chain(
+                tally
+                    .first_error
+                    .iter()
+                    .map(|error| format!("error in {error}")),
+            )
             .chain(skipped)
             .collect();
         if !lines.is_empty() {
             say!("\n{}", paint(BOLD, printable(&tally.tag)))?;
-            lines.iter().try_for_each(|line| say!("  {}", printable(line)))?;
+            lines
+                .iter()
+                .try_for_each(|line| say!("  {}", printable(line)))?;
         }
     }
     Ok(())

@@ -66,7 +66,9 @@ pub fn run(mut args: Args) -> Result<Done> {
         args.pipeline = args.dumps.pop_if(|last| lake::is_pipeline(last));
     }
     let has_inputs = !args.archive.is_empty() || !args.dumps.is_empty();
-    let pipeline = args.pipeline.or_else(|| lake::default_pipeline().filter(|_| !has_inputs && args.out.is_none()));
+    let pipeline = args
+        .pipeline
+        .or_else(|| lake::default_pipeline().filter(|_| !has_inputs && args.out.is_none()));
     let overrides = Overrides {
         archives: args.archive,
         dumps: args.dumps,
@@ -91,10 +93,21 @@ pub fn run(mut args: Args) -> Result<Done> {
     }
     let (textfile, options) = (
         site.settings.prometheus.clone(),
-        Options { full: args.full, lock_wait: Duration::from_secs(args.lock_wait), pieces: None },
+        Options {
+            full: args.full,
+            lock_wait: Duration::from_secs(args.lock_wait),
+            pieces: None,
+        },
     );
-    let outcome = Config::new(site).and_then(|config| pipeline::run(&config, &options, &Progress::start()?));
-    let done = outcome.as_ref().map(|outcome| if outcome.new_rejects.is_empty() { Done::Whole } else { Done::Partly });
+    let outcome =
+        Config::new(site).and_then(|config| pipeline::run(&config, &options, &Progress::start()?));
+    let done = outcome.as_ref().map(|outcome| {
+        if outcome.new_rejects.is_empty() {
+            Done::Whole
+        } else {
+            Done::Partly
+        }
+    });
     if let Some(Err(error)) = textfile.map(|path| prometheus::write(&path, outcome.as_ref().ok())) {
         terminal::warn(&format!("{error:#}"));
     }
@@ -104,13 +117,26 @@ pub fn run(mut args: Args) -> Result<Done> {
 }
 
 pub fn show(outcome: &Outcome, json: bool) -> Result<()> {
-    outcome.warnings.iter().for_each(|warning| terminal::warn(warning));
-    terminal::list_rejects(&outcome.new_rejects, "the table `rejects` and the nightly summary list all");
+    outcome
+        .warnings
+        .iter()
+        .for_each(|warning| terminal::warn(warning));
+    terminal::list_rejects(
+        &outcome.new_rejects,
+        "the table `rejects` and the nightly summary list all",
+    );
     if json {
         return terminal::json(outcome);
     }
     if terminal::is_watched() {
-        let Outcome { dumps_read, archive_jobs_read, inputs_unchanged, jobs, rejects, .. } = *outcome;
+        let Outcome {
+            dumps_read,
+            archive_jobs_read,
+            inputs_unchanged,
+            jobs,
+            rejects,
+            ..
+        } = *outcome;
         let seconds: f64 = outcome.stage_seconds.values().sum();
         let read = format!(
             "{} and {} in {seconds:.1} s; {} unchanged",
@@ -122,7 +148,12 @@ pub fn show(outcome: &Outcome, json: bool) -> Result<()> {
         terminal::tell(
             BOLD,
             "   lake ",
-            &format!("{}, {}, generation {}", counted(jobs, "job"), counted(rejects, "reject"), outcome.generation),
+            &format!(
+                "{}, {}, generation {}",
+                counted(jobs, "job"),
+                counted(rejects, "reject"),
+                outcome.generation
+            ),
         );
         terminal::tell(BOLD, " report ", &outcome.report.to_string_lossy());
     }
@@ -137,9 +168,18 @@ fn dry_run(config: &Config, full: bool, json: bool) -> Result<Done> {
         say!("Nothing to do: the lake is up to date.")?;
     }
     for intention in intentions.iter().filter(|_| !json) {
-        say!("Would {} ({}), because {}:", intention.action, intention.count, intention.reason)?;
+        say!(
+            "Would {} ({}), because {}:",
+            intention.action,
+            intention.count,
+            intention.reason
+        )?;
         let more = (intention.count > intention.examples.len()).then(|| "...".to_owned());
-        intention.examples.iter().chain(&more).try_for_each(|example| say!("  {}", crate::text::printable(example)))?;
+        intention
+            .examples
+            .iter()
+            .chain(&more)
+            .try_for_each(|example| say!("  {}", crate::text::printable(example)))?;
     }
     Ok(Done::Whole)
 }

@@ -20,7 +20,9 @@ const THROTTLE: usize = 16;
 
 /// Do a run as a Slurm job array, for archives that outgrow one machine
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sledger submit pipeline.toml --shards 100 --partition batch --wait")]
+#[command(
+    after_help = "Example:\n  sledger submit pipeline.toml --shards 100 --partition batch --wait"
+)]
 pub struct Args {
     /// The pipeline file
     pipeline: PathBuf,
@@ -70,23 +72,43 @@ pub fn step(step: &Step) -> Result<Done> {
 }
 
 pub fn run(args: &Args) -> Result<Done> {
-    let config =
-        Config::new(Site::load(Some(&args.pipeline), &Overrides { out: args.out.clone(), ..Overrides::default() })?)?;
-    let most = LIVE.setting("MaxArraySize").ok().and_then(|size| size.parse().ok()).unwrap_or(MAX_ARRAY_SIZE);
+    let config = Config::new(Site::load(
+        Some(&args.pipeline),
+        &Overrides {
+            out: args.out.clone(),
+            ..Overrides::default()
+        },
+    )?)?;
+    let most = LIVE
+        .setting("MaxArraySize")
+        .ok()
+        .and_then(|size| size.parse().ok())
+        .unwrap_or(MAX_ARRAY_SIZE);
     let backfill = Backfill::new(&config, args.shards.map(|shards| shards as usize), most)?;
     let (out, logs) = (config.site.out(), config.site.out().join("submit"));
     let [array, publish] = scripts(args, &config.site, &backfill, &logs)?;
     if args.dry_run {
         if backfill.shards() > 0 {
-            say!("{array}\n# The next job is submitted with --dependency=afterok on the array above.")?;
+            say!(
+                "{array}\n# The next job is submitted with --dependency=afterok on the array above."
+            )?;
         }
-        return say!("{}", publish.trim_end()).map(|()| Done::Whole).map_err(Into::into);
+        return say!("{}", publish.trim_end())
+            .map(|()| Done::Whole)
+            .map_err(Into::into);
     }
     backfill.write(&config.site)?;
     let submit = |name: &str, script: &str, options: &[&str]| -> Result<String> {
         let path = logs.join(name);
         files::replace(&path, script)?;
-        let answer = LIVE.text(&[&["sbatch", "--parsable"], options, &[&path.to_string_lossy()]].concat())?;
+        let answer = LIVE.text(
+            &[
+                &["sbatch", "--parsable"],
+                options,
+                &[&path.to_string_lossy()],
+            ]
+            .concat(),
+        )?;
         Ok(answer
             .lines()
             .last()
@@ -95,24 +117,50 @@ pub fn run(args: &Args) -> Result<Done> {
             .trim()
             .to_owned())
     };
-    let array = (backfill.shards() > 0).then(|| submit("array.sh", &array, &[])).transpose()?;
-    let dependency = array.as_ref().map(|id| format!("--dependency=afterok:{id}"));
-    let publisher = submit("publish.sh", &publish, &Vec::from_iter(dependency.as_deref()))
-        .inspect_err(|_| drop(array.as_ref().map(|id| LIVE.text(&["scancel", id]))))?;
+    let array = (backfill.shards() > 0)
+        .then(|| submit("array.sh", &array, &[]))
+        .transpose()?;
+    let dependency = array
+        .as_ref()
+        .map(|id| format!("--dependency=afterok:{id}"));
+    let publisher = submit(
+        "publish.sh",
+        &publish,
+        &Vec::from_iter(dependency.as_deref()),
+    )
+    .inspect_err(|_| drop(array.as_ref().map(|id| LIVE.text(&["scancel", id]))))?;
     let tasks = array
         .as_ref()
-        .map(|id| format!("array {id} with {}, and ", counted(backfill.shards(), "task")))
+        .map(|id| {
+            format!(
+                "array {id} with {}, and ",
+                counted(backfill.shards(), "task")
+            )
+        })
         .unwrap_or_default();
     let saved = if backfill.saved > 0 {
-        format!("; {} from before are kept", counted(backfill.saved, "piece"))
+        format!(
+            "; {} from before are kept",
+            counted(backfill.saved, "piece")
+        )
     } else {
         String::new()
     };
-    say!("Submitted {tasks}job {publisher} to publish{saved}. Logs go to {}.", logs.display())?;
+    say!(
+        "Submitted {tasks}job {publisher} to publish{saved}. Logs go to {}.",
+        logs.display()
+    )?;
     if !args.wait {
         return Ok(Done::Whole);
     }
-    wait_for(&array.iter().chain([&publisher]).cloned().collect::<Vec<_>>().join(","))?;
+    wait_for(
+        &array
+            .iter()
+            .chain([&publisher])
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(","),
+    )?;
     // sbatch --wait exits 0 for a job that was cancelled, so only what the jobs left counts.
     let Some(outcome) = backfill.outcome(out) else {
         let tasks: Vec<String> = backfill
@@ -132,32 +180,72 @@ pub fn run(args: &Args) -> Result<Done> {
     };
     let rejects: Vec<String> = serde_json::from_value(outcome["new_rejects"].clone())?;
     terminal::list_rejects(&rejects, "the table `rejects` lists all");
-    say!("Published generation {}: {}", outcome["generation"], out.join("reports/index.html").display())?;
-    Ok(if rejects.is_empty() { Done::Whole } else { Done::Partly })
+    say!(
+        "Published generation {}: {}",
+        outcome["generation"],
+        out.join("reports/index.html").display()
+    )?;
+    Ok(if rejects.is_empty() {
+        Done::Whole
+    } else {
+        Done::Partly
+    })
 }
 
 fn scripts(args: &Args, site: &Site, backfill: &Backfill, logs: &Path) -> Result<[String; 2]> {
-    let (settings, recipes, gb) = (&site.settings.submit, Recipes::load("sledger")?, |bytes: u64| bytes as f64 / 1e9);
+    let (settings, recipes, gb) = (
+        &site.settings.submit,
+        Recipes::load("sledger")?,
+        |bytes: u64| bytes as f64 / 1e9,
+    );
     let place = [
-        ("partition", args.partition.as_ref().or(settings.partition.as_ref())),
-        ("account", args.account.as_ref().or(settings.account.as_ref())),
+        (
+            "partition",
+            args.partition.as_ref().or(settings.partition.as_ref()),
+        ),
+        (
+            "account",
+            args.account.as_ref().or(settings.account.as_ref()),
+        ),
     ];
-    let place = place.into_iter().filter_map(|(option, value)| Some(format!("--{option}={}", value?)));
+    let place = place
+        .into_iter()
+        .filter_map(|(option, value)| Some(format!("--{option}={}", value?)));
     let common: Vec<String> = place
         .chain([format!("--chdir={}", logs.display())])
         .chain(settings.options.iter().chain(&args.sbatch_option).cloned())
         .collect();
-    let quoted = |path: &Path| Ok::<_, anyhow::Error>(shlex::try_quote(&path.to_string_lossy())?.into_owned());
-    let command = format!("exec {} backfill {}", quoted(&std::env::current_exe()?)?, quoted(&backfill.folder)?);
+    let quoted = |path: &Path| {
+        Ok::<_, anyhow::Error>(shlex::try_quote(&path.to_string_lossy())?.into_owned())
+    };
+    let command = format!(
+        "exec {} backfill {}",
+        quoted(&std::env::current_exe()?)?,
+        quoted(&backfill.folder)?
+    );
     let script = |job: &str, stored: u64, own: Vec<String>, flags: &str| -> Result<String> {
-        let inputs =
-            [format!("stored_gb={}", gb(stored)), format!("largest_job_gb={}", gb(backfill.largest_job_bytes()))];
+        let inputs = [
+            format!("stored_gb={}", gb(stored)),
+            format!("largest_job_gb={}", gb(backfill.largest_job_bytes())),
+        ];
         let sized = recipes.size(
-            &Question { job, settings: &inputs, ..Question::default() },
-            &System { threads_per_core: 1.0, cores_per_node: u32::MAX, ..System::default() },
+            &Question {
+                job,
+                settings: &inputs,
+                ..Question::default()
+            },
+            &System {
+                threads_per_core: 1.0,
+                cores_per_node: u32::MAX,
+                ..System::default()
+            },
         )?;
-        let request =
-            Request { job: format!("sledger-{job}"), tasks: Some(1), options: [own, common.clone()].concat(), ..sized };
+        let request = Request {
+            job: format!("sledger-{job}"),
+            tasks: Some(1),
+            options: [own, common.clone()].concat(),
+            ..sized
+        };
         Ok(format!(
             "{}\n{command} --threads \"${{SLURM_CPUS_PER_TASK:-{}}}\"{flags}\n",
             request.header()?,
@@ -167,7 +255,10 @@ fn scripts(args: &Args, site: &Site, backfill: &Backfill, logs: &Path) -> Result
     let array = format!(
         "--array=0-{}%{}",
         backfill.shards().saturating_sub(1),
-        args.throttle.or(settings.throttle).unwrap_or(THROTTLE).max(1)
+        args.throttle
+            .or(settings.throttle)
+            .unwrap_or(THROTTLE)
+            .max(1)
     );
     Ok([
         script(
@@ -180,7 +271,10 @@ fn scripts(args: &Args, site: &Site, backfill: &Backfill, logs: &Path) -> Result
         script(
             "publish",
             backfill.stale_bytes,
-            vec!["--kill-on-invalid-dep=yes".into(), "--output=publish-%j.log".into()],
+            vec![
+                "--kill-on-invalid-dep=yes".into(),
+                "--output=publish-%j.log".into(),
+            ],
             "",
         )?,
     ])
@@ -197,7 +291,9 @@ fn wait_for(ids: &str) -> Result<()> {
             Ok(_) => failures = 0,
             Err(error) if error.to_string().contains("Invalid job id") => return Ok(()),
             Err(error) if failures == MOST_FAILURES => {
-                return Err(error.context(format!("cannot follow jobs {ids}, which go on by themselves")));
+                return Err(error.context(format!(
+                    "cannot follow jobs {ids}, which go on by themselves"
+                )));
             }
             Err(_) => failures += 1,
         }

@@ -50,7 +50,12 @@ pub fn is_watched() -> bool {
 /// A message on standard error. It may quote a user's text, so only its line breaks are kept as they are.
 pub fn tell(style: Style, label: &str, message: &str) {
     let lines: Vec<_> = message.lines().map(printable).collect();
-    let _ = writeln!(anstream::stderr(), "{}{}", paint(style, label), lines.join("\n"));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{}{}",
+        paint(style, label),
+        lines.join("\n")
+    );
 }
 
 pub fn error(message: &str) {
@@ -68,21 +73,43 @@ pub fn note(message: &str) {
 /// The first few of what could not be read.
 pub fn list_rejects(rejects: &[String], where_else: &str) {
     const SHOWN: usize = 10;
-    rejects.iter().take(SHOWN).for_each(|reject| tell(colour(AnsiColor::Red).bold(), "rejected: ", &printable(reject)));
+    rejects.iter().take(SHOWN).for_each(|reject| {
+        tell(
+            colour(AnsiColor::Red).bold(),
+            "rejected: ",
+            &printable(reject),
+        )
+    });
     if rejects.len() > SHOWN {
-        note(&format!("{} more were rejected; {where_else}", rejects.len() - SHOWN));
+        note(&format!(
+            "{} more were rejected; {where_else}",
+            rejects.len() - SHOWN
+        ));
     }
 }
 
 pub fn json(value: &impl serde::Serialize) -> Result<()> {
     // Past the colour filter, which must not touch data.
-    Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+    Ok(writeln!(
+        std::io::stdout(),
+        "{}",
+        serde_json::to_string_pretty(value)?
+    )?)
 }
 
 /// Rows with their columns padded to one width.
 pub fn aligned(rows: &[Vec<String>], gap: &str) -> Vec<String> {
-    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
-    let width = |at: usize| rows.iter().filter_map(|row| row.get(at)).map(|cell| cell.width()).max().unwrap_or(0);
+    let rows: Vec<Vec<_>> = rows
+        .iter()
+        .map(|row| row.iter().map(|cell| printable(cell)).collect())
+        .collect();
+    let width = |at: usize| {
+        rows.iter()
+            .filter_map(|row| row.get(at))
+            .map(|cell| cell.width())
+            .max()
+            .unwrap_or(0)
+    };
     let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let line = |row: &Vec<std::borrow::Cow<str>>| {
         row.iter()
@@ -97,9 +124,18 @@ pub fn aligned(rows: &[Vec<String>], gap: &str) -> Vec<String> {
 /// Prints rows under their first, which is the header.
 pub fn table(rows: &[Vec<String>]) -> Result<()> {
     let styled = |(index, line): (usize, &String)| {
-        say!("{}", paint(if index == 0 { BOLD } else { Style::new() }, line.trim_end()))
+        say!(
+            "{}",
+            paint(
+                if index == 0 { BOLD } else { Style::new() },
+                line.trim_end()
+            )
+        )
     };
-    Ok(aligned(rows, "  ").iter().enumerate().try_for_each(styled)?)
+    Ok(aligned(rows, "  ")
+        .iter()
+        .enumerate()
+        .try_for_each(styled)?)
 }
 
 /// Shows a run's progress on a terminal, and stops it cleanly on a signal.
@@ -110,18 +146,30 @@ pub struct Progress {
 
 impl Progress {
     pub fn start() -> Result<Self> {
-        let (signal, is_stopping) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+        let (signal, is_stopping) = (
+            Arc::new(AtomicUsize::new(0)),
+            Arc::new(AtomicBool::new(false)),
+        );
         for number in [SIGINT, SIGTERM] {
             // A second signal ends the process at once, which is as safe as a crash.
-            signal_hook::flag::register_conditional_shutdown(number, 128 + number, Arc::clone(&is_stopping))?;
+            signal_hook::flag::register_conditional_shutdown(
+                number,
+                128 + number,
+                Arc::clone(&is_stopping),
+            )?;
             signal_hook::flag::register(number, Arc::clone(&is_stopping))?;
             signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
         }
         // With a handler, a limit on file size is an error that can be reported.
         signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-        let bar = if is_watched() { ProgressBar::new(0) } else { ProgressBar::hidden() };
+        let bar = if is_watched() {
+            ProgressBar::new(0)
+        } else {
+            ProgressBar::hidden()
+        };
         bar.set_style(
-            ProgressStyle::with_template("{msg:20} {bar:32} {percent:>3} %  {elapsed}")?.progress_chars("█░"),
+            ProgressStyle::with_template("{msg:20} {bar:32} {percent:>3} %  {elapsed}")?
+                .progress_chars("█░"),
         );
         Ok(Self { bar, signal })
     }

@@ -29,7 +29,8 @@ pub fn load(site: &Site) -> Result<Factors> {
     let varying = |key: &str,
                    setting: &Option<NumberOrFile>,
                    range,
-                   read: &mut dyn FnMut(&Sheet) -> Result<Varying>| match setting {
+                   read: &mut dyn FnMut(&Sheet) -> Result<Varying>| match setting
+    {
         None => Ok(Varying::default()),
         Some(NumberOrFile::Number(value)) => constant(key, Some(*value), range, PIPELINE),
         Some(NumberOrFile::File(path))
@@ -40,27 +41,56 @@ pub fn load(site: &Site) -> Result<Factors> {
                 file_name(path).replace(',', ".")
             )
         }
-        Some(NumberOrFile::File(path)) => Ok(Varying { source: file_name(path), ..read(&open(path)?)? }),
+        Some(NumberOrFile::File(path)) => Ok(Varying {
+            source: file_name(path),
+            ..read(&open(path)?)?
+        }),
     };
     let (mut life_cycle, mut basis) = (Varying::default(), Basis::Direct);
-    let mut intensity = varying("carbon.intensity", &carbon.intensity, INTENSITY, &mut |sheet| {
-        let grid = series::intensity(sheet, carbon.intensity_zone.as_deref())?;
-        (life_cycle, basis) = (grid.life_cycle, grid.basis);
-        Ok(grid.main)
-    })?;
-    intensity.constant =
-        intensity.constant.or(within("carbon.intensity_fallback", carbon.intensity_fallback, INTENSITY)?);
+    let mut intensity = varying(
+        "carbon.intensity",
+        &carbon.intensity,
+        INTENSITY,
+        &mut |sheet| {
+            let grid = series::intensity(sheet, carbon.intensity_zone.as_deref())?;
+            (life_cycle, basis) = (grid.life_cycle, grid.basis);
+            Ok(grid.main)
+        },
+    )?;
+    intensity.constant = intensity.constant.or(within(
+        "carbon.intensity_fallback",
+        carbon.intensity_fallback,
+        INTENSITY,
+    )?);
     intensity.source = carbon.intensity_source.clone().unwrap_or(intensity.source);
-    let meter = carbon.meter.as_deref().map(|path| series::meter(&open(path)?)).transpose()?.unwrap_or_default();
-    let pue = varying("carbon.pue", &carbon.pue, PUE, &mut |sheet| series::monthly(sheet, "pue", PUE))?;
-    let tariff =
-        varying("carbon.tariff", &carbon.tariff, TARIFF, &mut |sheet| series::monthly(sheet, "tariff", TARIFF))?;
-    let clusters: Vec<_> = site.settings.cluster.iter().map(|cluster| cluster.name.as_deref()).collect();
+    let meter = carbon
+        .meter
+        .as_deref()
+        .map(|path| series::meter(&open(path)?))
+        .transpose()?
+        .unwrap_or_default();
+    let pue = varying("carbon.pue", &carbon.pue, PUE, &mut |sheet| {
+        series::monthly(sheet, "pue", PUE)
+    })?;
+    let tariff = varying("carbon.tariff", &carbon.tariff, TARIFF, &mut |sheet| {
+        series::monthly(sheet, "tariff", TARIFF)
+    })?;
+    let clusters: Vec<_> = site
+        .settings
+        .cluster
+        .iter()
+        .map(|cluster| cluster.name.as_deref())
+        .collect();
     let metered = |parts| Varying::metered_pue(&meter, None, parts, &site.zone);
     let pue = pue.or(metered(&[None])).or(metered(&clusters));
     let mut factors = Factors {
         zone: site.zone.clone(),
-        prices: Prices { pue, intensity, life_cycle, tariff },
+        prices: Prices {
+            pue,
+            intensity,
+            life_cycle,
+            tariff,
+        },
         basis: carbon.intensity_basis.unwrap_or(basis),
         meter,
         compatibility: carbon.compatibility,
@@ -79,14 +109,28 @@ pub fn load(site: &Site) -> Result<Factors> {
         clusters: Vec::new(),
         other_clusters: ClusterFactors::default(),
     };
-    if factors.successful_states.iter().any(|state| !["TIMEOUT", "CANCELLED"].contains(&state.as_str())) {
+    if factors
+        .successful_states
+        .iter()
+        .any(|state| !["TIMEOUT", "CANCELLED"].contains(&state.as_str()))
+    {
         bail!("`carbon.successful_states` can hold only \"TIMEOUT\" and \"CANCELLED\"");
     }
     for contract in &factors.contracts {
-        within("carbon.contract.intensity", Some(contract.intensity), INTENSITY)?;
-        let (share, kwh) = (within("carbon.contract.share", contract.share, 0.0..=1.0)?, contract.kwh_per_month);
+        within(
+            "carbon.contract.intensity",
+            Some(contract.intensity),
+            INTENSITY,
+        )?;
+        let (share, kwh) = (
+            within("carbon.contract.share", contract.share, 0.0..=1.0)?,
+            contract.kwh_per_month,
+        );
         if share.is_some() == within("carbon.contract.kwh_per_month", kwh, ANY_AMOUNT)?.is_some() {
-            bail!("the contract `{}` needs either `share` or `kwh_per_month`", contract.reference);
+            bail!(
+                "the contract `{}` needs either `share` or `kwh_per_month`",
+                contract.reference
+            );
         }
     }
     factors.other_clusters = cluster(site, &Cluster::default(), &mut factors)?;
@@ -99,7 +143,10 @@ pub fn load(site: &Site) -> Result<Factors> {
     }
     // What belongs to no cluster is priced like the only one.
     if let [only] = &site.settings.cluster[..] {
-        factors.prices = factors.of(only.name.as_deref().unwrap_or_default()).prices.clone();
+        factors.prices = factors
+            .of(only.name.as_deref().unwrap_or_default())
+            .prices
+            .clone();
     }
     Ok(factors)
 }
@@ -112,32 +159,60 @@ fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<Clu
         sensor: settings.energy_sensor,
         power_metrics: settings.power_metrics.clone(),
         gpus_outside_node_power: settings.gpus_outside_node_power,
-        memory_granularity_gb: within("carbon.memory_granularity_gb", carbon.memory_granularity_gb, 1e-3..=1e4)?,
+        memory_granularity_gb: within(
+            "carbon.memory_granularity_gb",
+            carbon.memory_granularity_gb,
+            1e-3..=1e4,
+        )?,
         default_partition: None,
     };
     if carbon.pue.is_none() && settings.name.is_some() {
         let name = settings.name.as_deref();
-        own.prices.pue = Varying::metered_pue(&factors.meter, name, &[name], &site.zone).or(own.prices.pue);
+        own.prices.pue =
+            Varying::metered_pue(&factors.meter, name, &[name], &site.zone).or(own.prices.pue);
     }
-    let adopt =
-        |own: &mut ClusterFactors, path: &Path, hardware: Vec<Hardware>, [pue, intensity, tariff]: [Option<f64>; 3]| {
-            let (name, prices) = (file_name(path), &mut own.prices);
-            let wanted = [
-                (&mut prices.pue, "PUE", pue, PUE),
-                (&mut prices.intensity, "intensity", intensity, INTENSITY),
-                (&mut prices.tariff, "cost", tariff, TARIFF),
-            ];
-            for (price, key, value, range) in wanted {
-                *price = std::mem::take(price).or(constant(&format!("{key} in {name}"), value, range, &name)?);
-            }
-            own.hardware
-                .extend(hardware.into_iter().map(|hardware| Hardware { source: Some(name.clone()), ..hardware }));
-            anyhow::Ok(())
-        };
+    let adopt = |own: &mut ClusterFactors,
+                 path: &Path,
+                 hardware: Vec<Hardware>,
+                 [pue, intensity, tariff]: [Option<f64>; 3]| {
+        let (name, prices) = (file_name(path), &mut own.prices);
+        let wanted = [
+            (&mut prices.pue, "PUE", pue, PUE),
+            (&mut prices.intensity, "intensity", intensity, INTENSITY),
+            (&mut prices.tariff, "cost", tariff, TARIFF),
+        ];
+        for (price, key, value, range) in wanted {
+            *price = std::mem::take(price).or(constant(
+                &format!("{key} in {name}"),
+                value,
+                range,
+                &name,
+            )?);
+        }
+        own.hardware
+            .extend(hardware.into_iter().map(|hardware| Hardware {
+                source: Some(name.clone()),
+                ..hardware
+            }));
+        anyhow::Ok(())
+    };
     if let Some(path) = &settings.gqueue {
         let file = Gqueue::read(path)?;
-        let hardware = file.partitions.iter().map(|partition| partition.hardware()).collect();
-        adopt(&mut own, path, hardware, [file.pue.and_then(|pue| pue.as_f64()), Some(file.carbon_intensity), None])?;
+        let hardware = file
+            .partitions
+            .iter()
+            .map(|partition| partition.hardware())
+            .collect();
+        adopt(
+            &mut own,
+            path,
+            hardware,
+            [
+                file.pue.and_then(|pue| pue.as_f64()),
+                Some(file.carbon_intensity),
+                None,
+            ],
+        )?;
         own.default_partition = Some(file.default_partition);
     }
     if let Some(path) = &settings.ga4hpc {
@@ -146,11 +221,22 @@ fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<Clu
             &mut own,
             path,
             file.hardware().collect(),
-            [file.pue, file.intensity, file.energy_cost.as_ref().map(|cost| cost.cost)],
+            [
+                file.pue,
+                file.intensity,
+                file.energy_cost.as_ref().map(|cost| cost.cost),
+            ],
         )?;
-        let granularity = within("granularity_memory_request", file.granularity_memory_request, 1e-3..=1e4)?;
+        let granularity = within(
+            "granularity_memory_request",
+            file.granularity_memory_request,
+            1e-3..=1e4,
+        )?;
         own.memory_granularity_gb = own.memory_granularity_gb.or(granularity);
-        factors.currency = factors.currency.take().or(file.energy_cost.and_then(|cost| cost.currency));
+        factors.currency = factors
+            .currency
+            .take()
+            .or(file.energy_cost.and_then(|cost| cost.currency));
     }
     own.hardware.iter().try_for_each(check_hardware)?;
     Ok(own)
@@ -159,15 +245,27 @@ fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<Clu
 fn check_hardware(hardware: &Hardware) -> Result<()> {
     let name = hardware.name();
     if let Some(Err(why)) = hardware.nodes.as_deref().map(hostlist::len) {
-        bail!("`nodes` of the hardware {name}: {why}\nhelp: write a Slurm host list, such as \"cn[001-032]\"");
+        bail!(
+            "`nodes` of the hardware {name}: {why}\nhelp: write a Slurm host list, such as \"cn[001-032]\""
+        );
     }
     for (key, value, _) in hardware.amounts() {
-        within(&format!("{key}` of the hardware `{name}"), value, ANY_AMOUNT)?;
+        within(
+            &format!("{key}` of the hardware `{name}"),
+            value,
+            ANY_AMOUNT,
+        )?;
     }
     if hardware.cpus == Some(0) || hardware.lifetime_years == Some(0.0) {
-        bail!("the hardware {name} has `cpus` or `lifetime_years` of 0\nhelp: leave the key out if it is not known");
+        bail!(
+            "the hardware {name} has `cpus` or `lifetime_years` of 0\nhelp: leave the key out if it is not known"
+        );
     }
-    if hardware.idle_watts.zip(hardware.busy_watts).is_some_and(|(idle, busy)| idle > busy) {
+    if hardware
+        .idle_watts
+        .zip(hardware.busy_watts)
+        .is_some_and(|(idle, busy)| idle > busy)
+    {
         bail!("the hardware {name} has `idle_watts` above `busy_watts`\nhelp: swap them");
     }
     if hardware.embodied_kg.is_some() && hardware.lifetime_years.is_none() {
@@ -177,17 +275,33 @@ fn check_hardware(hardware: &Hardware) -> Result<()> {
 }
 
 fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
-fn constant(key: &str, value: Option<f64>, range: RangeInclusive<f64>, source: &str) -> Result<Varying> {
-    Ok(Varying { constant: within(key, value, range)?, source: source.to_owned(), ..Varying::default() })
+fn constant(
+    key: &str,
+    value: Option<f64>,
+    range: RangeInclusive<f64>,
+    source: &str,
+) -> Result<Varying> {
+    Ok(Varying {
+        constant: within(key, value, range)?,
+        source: source.to_owned(),
+        ..Varying::default()
+    })
 }
 
 fn within(key: &str, value: Option<f64>, range: RangeInclusive<f64>) -> Result<Option<f64>> {
     match value {
         Some(value) if !range.contains(&value) => {
-            bail!("`{key}` is {value}, and must be at least {} and at most {}", range.start(), range.end())
+            bail!(
+                "`{key}` is {value}, and must be at least {} and at most {}",
+                range.start(),
+                range.end()
+            )
         }
         _ => Ok(value),
     }

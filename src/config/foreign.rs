@@ -39,7 +39,9 @@ pub struct GqueuePartition {
 
 fn number_or_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     let value = serde_json::Value::deserialize(deserializer)?;
-    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok());
     number.ok_or_else(|| serde::de::Error::custom(format!("expected a number, found {value}")))
 }
 
@@ -57,7 +59,12 @@ impl Gqueue {
     }
 
     pub fn partition(&self, name: &str) -> Option<&GqueuePartition> {
-        self.partitions.iter().find(|partition| partition.partition_names.iter().any(|listed| listed == name))
+        self.partitions.iter().find(|partition| {
+            partition
+                .partition_names
+                .iter()
+                .any(|listed| listed == name)
+        })
     }
 }
 
@@ -103,7 +110,11 @@ pub struct Cost {
 impl Ga4hpc {
     pub fn read(path: &Path) -> Result<Self> {
         let source = text::read(path)?;
-        let is_placeholder = |line: &str| line.split('#').next().is_some_and(|code| code.contains(": <"));
+        let is_placeholder = |line: &str| {
+            line.split('#')
+                .next()
+                .is_some_and(|code| code.contains(": <"))
+        };
         if let Some(index) = source.lines().position(is_placeholder) {
             bail!(
                 "{}:{}: this is still the template\nhelp: replace each <placeholder> with the site's value",
@@ -112,10 +123,16 @@ impl Ga4hpc {
             );
         }
         let file: Self = text::read_yaml(path)?;
-        if let Some((name, odd)) =
-            file.partitions.iter().find(|(_, one)| !["CPU", "GPU"].contains(&&*one.kind.to_uppercase()))
+        if let Some((name, odd)) = file
+            .partitions
+            .iter()
+            .find(|(_, one)| !["CPU", "GPU"].contains(&&*one.kind.to_uppercase()))
         {
-            bail!("{}: partition `{name}` has the type `{}`\nhelp: write CPU or GPU", path.display(), odd.kind);
+            bail!(
+                "{}: partition `{name}` has the type `{}`\nhelp: write CPU or GPU",
+                path.display(),
+                odd.kind
+            );
         }
         Ok(file)
     }
@@ -125,7 +142,11 @@ impl Ga4hpc {
             let is_gpu = partition.kind.eq_ignore_ascii_case("GPU");
             Hardware {
                 partitions: vec![name.clone()],
-                watts_per_cpu: if is_gpu { partition.cpu_watts } else { Some(partition.watts) },
+                watts_per_cpu: if is_gpu {
+                    partition.cpu_watts
+                } else {
+                    Some(partition.watts)
+                },
                 watts_per_gpu: Some(if is_gpu { partition.watts } else { 0.0 }),
                 ..Hardware::default()
             }

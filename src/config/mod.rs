@@ -74,35 +74,57 @@ impl Site {
                 Some(path) => text::parse_toml(&path.to_string_lossy(), &text::read(path)?)?,
                 None => Settings::default(),
             };
-            let hash = text::sha256(serde_json::to_vec(&Settings { out: None, ..settings.clone() })?);
+            let hash = text::sha256(serde_json::to_vec(&Settings {
+                out: None,
+                ..settings.clone()
+            })?);
             settings.out.get_or_insert_with(|| "out".into());
-            settings.anchor(&crate::files::absolute(&here, pipeline.and_then(Path::parent).unwrap_or(&here)));
-            Self { settings, hash, zone: utc() }.overridden(overrides)
+            settings.anchor(&crate::files::absolute(
+                &here,
+                pipeline.and_then(Path::parent).unwrap_or(&here),
+            ));
+            Self {
+                settings,
+                hash,
+                zone: utc(),
+            }
+            .overridden(overrides)
         };
         attempt().map_err(as_usage)
     }
 
     /// The settings that a lake was last written with.
     pub fn remembered(stored: &serde_json::Value, out: &Path) -> Result<Self> {
-        let mut site: Self =
-            serde_json::from_value(stored.clone()).context("cannot read the settings in the lake's manifest")?;
+        let mut site: Self = serde_json::from_value(stored.clone())
+            .context("cannot read the settings in the lake's manifest")?;
         site.settings.out = Some(out.to_owned());
         site.checked()
     }
 
     pub fn overridden(mut self, overrides: &Overrides) -> Result<Self> {
         overrides.apply(&mut self.settings);
-        self.settings.anchor(&std::env::current_dir().context("cannot tell the current folder")?);
+        self.settings
+            .anchor(&std::env::current_dir().context("cannot tell the current folder")?);
         self.checked()
     }
 
     pub fn to_remember(&self) -> Result<serde_json::Value> {
-        let settings = Settings { out: None, ..self.settings.clone() };
-        Ok(serde_json::to_value(Self { settings, ..self.clone() })?)
+        let settings = Settings {
+            out: None,
+            ..self.settings.clone()
+        };
+        Ok(serde_json::to_value(Self {
+            settings,
+            ..self.clone()
+        })?)
     }
 
     fn checked(mut self) -> Result<Self> {
-        self.zone = zone("timezone", self.settings.timezone.as_deref(), &TimeZone::UTC)?;
+        self.zone = zone(
+            "timezone",
+            self.settings.timezone.as_deref(),
+            &TimeZone::UTC,
+        )?;
         let clusters = &self.settings.cluster;
         for (index, cluster) in clusters.iter().enumerate() {
             if cluster.name.as_ref().is_some_and(|name| name.is_empty())
@@ -113,7 +135,10 @@ impl Site {
                     index + 1
                 );
             }
-            if clusters[..index].iter().any(|earlier| earlier.name == cluster.name) {
+            if clusters[..index]
+                .iter()
+                .any(|earlier| earlier.name == cluster.name)
+            {
                 bail!(
                     "two [[cluster]] tables have the name `{}`\nhelp: join them",
                     cluster.name.clone().unwrap_or_default()
@@ -156,12 +181,21 @@ impl Site {
             (Kind::Squeue, &cluster.squeue_columns),
             (Kind::Sinfo, &cluster.sinfo_columns),
         ];
-        let columns: Vec<_> =
-            declared.into_iter().filter_map(|(kind, columns)| Some((kind, columns.clone()?))).collect();
+        let columns: Vec<_> = declared
+            .into_iter()
+            .filter_map(|(kind, columns)| Some((kind, columns.clone()?)))
+            .collect();
         for (kind, columns) in &columns {
             slurm::check_columns(*kind, columns).map_err(anyhow::Error::msg)?;
         }
-        Ok(slurm::Options { zone: zone("dump_timezone", cluster.dump_timezone.as_deref(), &self.zone)?, columns })
+        Ok(slurm::Options {
+            zone: zone(
+                "dump_timezone",
+                cluster.dump_timezone.as_deref(),
+                &self.zone,
+            )?,
+            columns,
+        })
     }
 
     pub fn factors(&self) -> Result<Factors> {
@@ -171,14 +205,25 @@ impl Site {
 
 impl Config {
     pub fn new(site: Site) -> Result<Self> {
-        let rules = RuleSet::load(&site.settings.rules.files, site.settings.rules.parameters.as_deref())?;
-        Ok(Self { dumps: site.dump_sources()?, factors: site.factors()?, rules, site })
+        let rules = RuleSet::load(
+            &site.settings.rules.files,
+            site.settings.rules.parameters.as_deref(),
+        )?;
+        Ok(Self {
+            dumps: site.dump_sources()?,
+            factors: site.factors()?,
+            rules,
+            site,
+        })
     }
 }
 
 impl Overrides {
     fn apply(&self, settings: &mut Settings) {
-        for (given, paths) in [(&self.archives, &mut settings.archives), (&self.rules, &mut settings.rules.files)] {
+        for (given, paths) in [
+            (&self.archives, &mut settings.archives),
+            (&self.rules, &mut settings.rules.files),
+        ] {
             if !given.is_empty() {
                 paths.clone_from(given);
             }
@@ -192,26 +237,42 @@ impl Overrides {
             *path = given.clone().or(path.take());
         }
         if !self.dumps.is_empty() {
-            settings.cluster.iter_mut().for_each(|cluster| cluster.dumps.clear());
+            settings
+                .cluster
+                .iter_mut()
+                .for_each(|cluster| cluster.dumps.clear());
             settings.dumps.clone_from(&self.dumps);
         }
         if let Some(name) = self.cluster.as_deref() {
             let dumps = std::mem::take(&mut settings.dumps);
-            match settings.cluster.iter_mut().find(|cluster| cluster.name.as_ref().is_none_or(|known| known == name)) {
+            match settings
+                .cluster
+                .iter_mut()
+                .find(|cluster| cluster.name.as_ref().is_none_or(|known| known == name))
+            {
                 Some(cluster) => {
                     cluster.name = Some(name.into());
                     cluster.dumps.extend(dumps);
                 }
-                None => settings.cluster.push(Cluster { name: Some(name.into()), dumps, ..Cluster::default() }),
+                None => settings.cluster.push(Cluster {
+                    name: Some(name.into()),
+                    dumps,
+                    ..Cluster::default()
+                }),
             }
         }
     }
 }
 
 fn zone(key: &str, name: Option<&str>, otherwise: &TimeZone) -> Result<TimeZone> {
-    let Some(name) = name else { return Ok(otherwise.clone()) };
+    let Some(name) = name else {
+        return Ok(otherwise.clone());
+    };
     TimeZone::get(name).map_err(|_| {
-        let known: Vec<String> = jiff::tz::db().available().map(|name| name.to_string()).collect();
+        let known: Vec<String> = jiff::tz::db()
+            .available()
+            .map(|name| name.to_string())
+            .collect();
         anyhow::anyhow!(
             "`{key}`: `{name}` is not an IANA time zone{}",
             text::suggestion(name, known.iter().map(String::as_str))

@@ -55,7 +55,10 @@ pub struct Rules {
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { files: vec![BUILTIN.into()], parameters: None }
+        Self {
+            files: vec![BUILTIN.into()],
+            parameters: None,
+        }
     }
 }
 
@@ -68,7 +71,10 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { job_mib: 2048, memory_mib: 384 }
+        Self {
+            job_mib: 2048,
+            memory_mib: 384,
+        }
     }
 }
 
@@ -187,29 +193,67 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf
 impl Settings {
     /// The files that factors are read from.
     pub fn factor_files(&self) -> impl Iterator<Item = &PathBuf> {
-        let Carbon { pue, intensity, tariff, meter, .. } = &self.carbon;
-        let series = [pue, intensity, tariff].into_iter().filter_map(|factor| match factor {
-            Some(NumberOrFile::File(path)) => Some(path),
-            _ => None,
-        });
-        series.chain(meter).chain(self.cluster.iter().flat_map(|cluster| cluster.gqueue.iter().chain(&cluster.ga4hpc)))
+        let Carbon {
+            pue,
+            intensity,
+            tariff,
+            meter,
+            ..
+        } = &self.carbon;
+        let series = [pue, intensity, tariff]
+            .into_iter()
+            .filter_map(|factor| match factor {
+                Some(NumberOrFile::File(path)) => Some(path),
+                _ => None,
+            });
+        series.chain(meter).chain(
+            self.cluster
+                .iter()
+                .flat_map(|cluster| cluster.gqueue.iter().chain(&cluster.ga4hpc)),
+        )
     }
 
     /// Makes every path absolute, so that the lake knows an input whatever folder cron starts in.
     pub fn anchor(&mut self, folder: &Path) {
-        let Carbon { pue, intensity, tariff, meter, .. } = &mut self.carbon;
-        let series = [pue, intensity, tariff].into_iter().filter_map(|factor| match factor {
-            Some(NumberOrFile::File(path)) => Some(path),
-            _ => None,
+        let Carbon {
+            pue,
+            intensity,
+            tariff,
+            meter,
+            ..
+        } = &mut self.carbon;
+        let series = [pue, intensity, tariff]
+            .into_iter()
+            .filter_map(|factor| match factor {
+                Some(NumberOrFile::File(path)) => Some(path),
+                _ => None,
+            });
+        let of_clusters = self.cluster.iter_mut().flat_map(|cluster| {
+            cluster
+                .dumps
+                .iter_mut()
+                .chain(&mut cluster.gqueue)
+                .chain(&mut cluster.ga4hpc)
         });
-        let of_clusters = self
-            .cluster
+        let rules = self
+            .rules
+            .files
             .iter_mut()
-            .flat_map(|cluster| cluster.dumps.iter_mut().chain(&mut cluster.gqueue).chain(&mut cluster.ga4hpc));
-        let rules = self.rules.files.iter_mut().filter(|path| path.as_os_str() != BUILTIN);
-        let single = [&mut self.out, &mut self.prometheus, &mut self.rules.parameters, meter].into_iter().flatten();
-        for path in
-            single.chain(&mut self.archives).chain(&mut self.dumps).chain(series).chain(of_clusters).chain(rules)
+            .filter(|path| path.as_os_str() != BUILTIN);
+        let single = [
+            &mut self.out,
+            &mut self.prometheus,
+            &mut self.rules.parameters,
+            meter,
+        ]
+        .into_iter()
+        .flatten();
+        for path in single
+            .chain(&mut self.archives)
+            .chain(&mut self.dumps)
+            .chain(series)
+            .chain(of_clusters)
+            .chain(rules)
         {
             *path = crate::files::absolute(folder, path);
         }

@@ -31,19 +31,29 @@ struct Found {
 }
 
 fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
+    serde_json::Value::from(text)
+        .to_string()
+        .replace('\u{7f}', "\\u007f")
 }
 
 fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    format!("[{}]", items.into_iter().map(|item| quoted(item.as_ref())).collect::<Vec<_>>().join(", "))
+    format!(
+        "[{}]",
+        items
+            .into_iter()
+            .map(|item| quoted(item.as_ref()))
+            .collect::<Vec<_>>()
+            .join(", ")
+    )
 }
 
 impl Starter {
     pub fn add_archive(&mut self, root: PathBuf, clusters: impl Iterator<Item = archive::Cluster>) {
         self.archives.push(root);
         for cluster in clusters {
-            let powers =
-                cluster.metric_names().filter(|(_, unit)| unit.as_ref().is_some_and(|unit| unit.ends_with('W')));
+            let powers = cluster
+                .metric_names()
+                .filter(|(_, unit)| unit.as_ref().is_some_and(|unit| unit.ends_with('W')));
             self.clusters
                 .entry(cluster.name.clone())
                 .or_default()
@@ -55,7 +65,9 @@ impl Starter {
 
     pub fn add_dumps(&mut self, path: PathBuf, mut rows: Rows) {
         let names: BTreeSet<Text> = rows.clusters_mut().map(|name| name.clone()).collect();
-        names.iter().for_each(|name| _ = self.clusters.entry(name.clone()).or_default());
+        names
+            .iter()
+            .for_each(|name| _ = self.clusters.entry(name.clone()).or_default());
         for job in rows.jobs.iter().filter(|job| job.ran()) {
             let found = self.clusters.entry(job.cluster.clone()).or_default();
             found.has_counters |= job.consumed_energy_j.is_some();
@@ -69,8 +81,13 @@ impl Starter {
     /// The file's text. Paths inside `folder`, where it will stand, are written relative to it.
     pub fn text(mut self, folder: &Path) -> String {
         let unnamed = self.clusters.remove("");
-        let guess: Text =
-            self.clusters.keys().next().filter(|_| self.clusters.len() == 1).cloned().unwrap_or("default".into());
+        let guess: Text = self
+            .clusters
+            .keys()
+            .next()
+            .filter(|_| self.clusters.len() == 1)
+            .cloned()
+            .unwrap_or("default".into());
         if let Some(unnamed) = unnamed {
             let found = self.clusters.entry(guess.clone()).or_default();
             found.partitions.extend(unnamed.partitions);
@@ -81,7 +98,9 @@ impl Starter {
             .iter_mut()
             .map(|node| &mut node.cluster)
             .chain(self.partitions.iter_mut().map(|one| &mut one.cluster));
-        names.filter(|name| name.is_empty()).for_each(|name| name.clone_from(&guess));
+        names
+            .filter(|name| name.is_empty())
+            .for_each(|name| name.clone_from(&guess));
         let inventory = Inventory::new(self.nodes, self.partitions);
         let path = |path: &PathBuf| {
             path.strip_prefix(folder)
@@ -92,13 +111,21 @@ impl Starter {
                 .into_owned()
         };
         let owner = |names: &BTreeSet<Text>| {
-            names
-                .first()
-                .filter(|_| names.len() == 1)
-                .map(|name| if name.is_empty() { guess.clone() } else { name.clone() })
+            names.first().filter(|_| names.len() == 1).map(|name| {
+                if name.is_empty() {
+                    guess.clone()
+                } else {
+                    name.clone()
+                }
+            })
         };
         let dumps = |cluster: Option<&Text>| {
-            list(self.dumps.iter().filter(|(_, names)| owner(names).as_ref() == cluster).map(|(dump, _)| path(dump)))
+            list(
+                self.dumps
+                    .iter()
+                    .filter(|(_, names)| owner(names).as_ref() == cluster)
+                    .map(|(dump, _)| path(dump)),
+            )
         };
         let zone = jiff::tz::TimeZone::system();
         let mut text = format!(
@@ -131,7 +158,12 @@ impl Starter {
             );
         }
         for (name, found) in &self.clusters {
-            let _ = write!(text, "\n[[cluster]]\nname = {}\ndumps = {}\n", quoted(name), dumps(Some(name)));
+            let _ = write!(
+                text,
+                "\n[[cluster]]\nname = {}\ndumps = {}\n",
+                quoted(name),
+                dumps(Some(name))
+            );
             if found.has_counters {
                 text.push_str("# Slurm records ConsumedEnergy here. Say what it measures: \"node\" (IPMI), \"cpu\" (RAPL) or \"gpu\".\n# energy_sensor = \"node\"\n");
             }
@@ -162,16 +194,34 @@ fn hardware(text: &mut String, nodes: &[Node], used: &BTreeSet<Text>) {
         kinds
             .entry((
                 node.partitions.clone().unwrap_or_default(),
-                [node.cpus, node.memory_bytes.map(|bytes| bytes / MIB), node.gpus],
+                [
+                    node.cpus,
+                    node.memory_bytes.map(|bytes| bytes / MIB),
+                    node.gpus,
+                ],
             ))
             .or_default()
             .push(&node.node);
     }
-    let unknown: Vec<&Text> =
-        used.iter().filter(|name| !kinds.keys().any(|(partitions, _)| partitions.contains(name))).collect();
-    kinds.extend(unknown.into_iter().map(|name| ((vec![name.clone()], [None; 3]), Vec::new())));
+    let unknown: Vec<&Text> = used
+        .iter()
+        .filter(|name| {
+            !kinds
+                .keys()
+                .any(|(partitions, _)| partitions.contains(name))
+        })
+        .collect();
+    kinds.extend(
+        unknown
+            .into_iter()
+            .map(|name| ((vec![name.clone()], [None; 3]), Vec::new())),
+    );
     for ((partitions, sizes), names) in kinds {
-        let _ = write!(text, "\n[[cluster.hardware]]\npartitions = {}\n", list(&partitions));
+        let _ = write!(
+            text,
+            "\n[[cluster.hardware]]\npartitions = {}\n",
+            list(&partitions)
+        );
         if !names.is_empty() {
             let _ = writeln!(text, "nodes = {}", quoted(&hostlist::compress(names)));
         }
@@ -182,8 +232,14 @@ fn hardware(text: &mut String, nodes: &[Node], used: &BTreeSet<Text>) {
         {
             let _ = writeln!(text, "{key} = {size}");
         }
-        text.push_str("# watts_per_cpu = 12    # the processors' TDP over the CPUs that Slurm counts\n");
-        text.push_str(if sizes[2] == Some(0) { "" } else { "# watts_per_gpu = 200\n" });
+        text.push_str(
+            "# watts_per_cpu = 12    # the processors' TDP over the CPUs that Slurm counts\n",
+        );
+        text.push_str(if sizes[2] == Some(0) {
+            ""
+        } else {
+            "# watts_per_gpu = 200\n"
+        });
         text.push_str(
             "# idle_watts = 200      # a whole node; with these two, idle nodes enter the ledger\n# busy_watts = 700\n",
         );

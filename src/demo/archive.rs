@@ -14,7 +14,14 @@ use super::{Shape, save};
 use crate::time::Span;
 
 /// Name, unit, the scope at which it is measured, aggregation, and peak and normal for a node.
-type Metric = (&'static str, &'static str, &'static str, &'static str, f64, f64);
+type Metric = (
+    &'static str,
+    &'static str,
+    &'static str,
+    &'static str,
+    f64,
+    f64,
+);
 
 const METRICS: [Metric; 9] = [
     ("cpu_load", "", "node", "avg", 32.0, 30.0),
@@ -31,14 +38,26 @@ const METRICS: [Metric; 9] = [
 pub fn write(folder: &Path, schedule: &Schedule, shape: &Shape) -> Result<()> {
     save(&folder.join("version.txt"), "3\n")?;
     for cluster in CLUSTERS {
-        save(&folder.join(cluster).join("cluster.json"), &description(cluster).to_string())?;
+        save(
+            &folder.join(cluster).join("cluster.json"),
+            &description(cluster).to_string(),
+        )?;
     }
-    let mut ended: Vec<&Job> = schedule.jobs.iter().filter(|job| job.span.end <= schedule.span.end).collect();
+    let mut ended: Vec<&Job> = schedule
+        .jobs
+        .iter()
+        .filter(|job| job.span.end <= schedule.span.end)
+        .collect();
     ended.sort_by_key(|job| std::cmp::Reverse(job.span.end));
     ended.truncate(shape.archived);
     ended.par_iter().try_for_each(|job| {
-        let folder =
-            folder.join(format!("{}/{}/{:03}/{}", job.partition.cluster, job.id / 1000, job.id % 1000, job.span.start));
+        let folder = folder.join(format!(
+            "{}/{}/{:03}/{}",
+            job.partition.cluster,
+            job.id / 1000,
+            job.id % 1000,
+            job.span.start
+        ));
         save(&folder.join("meta.json"), &meta(job).to_string())?;
         save(&folder.join("data.json.gz"), &data(job, schedule, shape))
     })
@@ -49,15 +68,24 @@ fn device(slot: usize) -> String {
 }
 
 fn cores(job: &Job) -> impl Iterator<Item = usize> {
-    job.slots.iter().flat_map(|slot| slot * SLOT_CORES..(slot + 1) * SLOT_CORES)
+    job.slots
+        .iter()
+        .flat_map(|slot| slot * SLOT_CORES..(slot + 1) * SLOT_CORES)
 }
 
 fn description(cluster: &str) -> Value {
-    let partitions = || PARTITIONS.iter().filter(|partition| partition.cluster == cluster);
-    let split = |size: usize| {
-        (0..CORES / size).map(|unit| (unit * size..(unit + 1) * size).collect::<Vec<_>>()).collect::<Vec<_>>()
+    let partitions = || {
+        PARTITIONS
+            .iter()
+            .filter(|partition| partition.cluster == cluster)
     };
-    let rate = |value: f64, base: &str| json!({ "value": value, "unit": { "prefix": "G", "base": base } });
+    let split = |size: usize| {
+        (0..CORES / size)
+            .map(|unit| (unit * size..(unit + 1) * size).collect::<Vec<_>>())
+            .collect::<Vec<_>>()
+    };
+    let rate =
+        |value: f64, base: &str| json!({ "value": value, "unit": { "prefix": "G", "base": base } });
     let sub_cluster = |partition: &Partition| {
         let devices: Vec<Value> = (0..SLOTS)
             .filter(|_| partition.has_gpus)
@@ -71,13 +99,19 @@ fn description(cluster: &str) -> Value {
         })
     };
     let metric = |&(name, unit, scope, aggregation, peak, normal): &Metric| json!({ "name": name, "unit": { "base": unit }, "scope": scope, "aggregation": aggregation, "timestep": 60, "peak": peak, "normal": normal, "caution": normal / 2.0, "alert": normal / 4.0 });
-    let metrics =
-        METRICS.iter().filter(|metric| metric.2 != "accelerator" || partitions().any(|partition| partition.has_gpus));
+    let metrics = METRICS.iter().filter(|metric| {
+        metric.2 != "accelerator" || partitions().any(|partition| partition.has_gpus)
+    });
     json!({ "name": cluster, "metricConfig": metrics.map(metric).collect::<Vec<_>>(), "subClusters": partitions().map(sub_cluster).collect::<Vec<_>>() })
 }
 
 fn meta(job: &Job) -> Value {
-    let devices: Vec<String> = job.slots.iter().take(job.gpus()).map(|&slot| device(slot)).collect();
+    let devices: Vec<String> = job
+        .slots
+        .iter()
+        .take(job.gpus())
+        .map(|&slot| device(slot))
+        .collect();
     let resource = |&node: &usize| json!({ "hostname": job.partition.host(node), "hwthreads": cores(job).collect::<Vec<_>>(), "accelerators": devices });
     json!({
         "jobId": job.id, "user": job.user.0, "project": job.user.1, "cluster": job.partition.cluster, "subCluster": job.partition.name, "partition": job.partition.name,
@@ -91,18 +125,32 @@ fn meta(job: &Job) -> Value {
 fn value(metric: &str, job: &Job, node: usize, during: Span, schedule: &Schedule) -> f64 {
     let progress = |job: &Job| (during.start - job.span.start) as f64 / job.span.seconds() as f64;
     let ((cpu, gpu), neighbours) = (job.activity(node, progress(job)), || {
-        schedule.on_node(job.partition, node, Span::new(during.start, during.start + 1))
+        schedule.on_node(
+            job.partition,
+            node,
+            Span::new(during.start, during.start + 1),
+        )
     });
     let memory = |job: &Job| {
-        job.memory_share * 66.0 * if job.flaw == Flaw::MemoryLeak { 0.15 + 0.85 * progress(job) } else { 1.0 }
+        job.memory_share
+            * 66.0
+            * if job.flaw == Flaw::MemoryLeak {
+                0.15 + 0.85 * progress(job)
+            } else {
+                1.0
+            }
     };
     match metric {
-        "cpu_load" => neighbours().map(|job| job.load(node, during.start) / job.slots.len() as f64).sum(),
+        "cpu_load" => neighbours()
+            .map(|job| job.load(node, during.start) / job.slots.len() as f64)
+            .sum(),
         "cpu_user" => 98.0 * cpu,
         "flops_any" => 14.0 * cpu * job.effort,
         "clock" => 2500.0 + 350.0 * cpu,
         "mem_used" => 4.0 + neighbours().map(memory).sum::<f64>(),
-        "mem_bw" => neighbours().map(|job| 24.0 * job.memory_share * job.activity(node, progress(job)).0).sum(),
+        "mem_bw" => neighbours()
+            .map(|job| 24.0 * job.memory_share * job.activity(node, progress(job)).0)
+            .sum(),
         "node_power" => schedule.joules(job.partition, node, during) / during.seconds() as f64,
         "acc_utilization" => 98.0 * gpu,
         _ => 50.0 + 296.0 * gpu,
@@ -110,15 +158,26 @@ fn value(metric: &str, job: &Job, node: usize, during: Span, schedule: &Schedule
 }
 
 fn data(job: &Job, schedule: &Schedule, shape: &Shape) -> String {
-    let (mut rng, step) = (Rng::with_seed(shape.seed ^ (job.id as u64) << 20), if shape.per_core { 60 } else { 600 });
+    let (mut rng, step) = (
+        Rng::with_seed(shape.seed ^ (job.id as u64) << 20),
+        if shape.per_core { 60 } else { 600 },
+    );
     let steps: Vec<Span> = (0..(job.span.seconds() / step).max(1))
-        .map(|index| Span::new(job.span.start + index * step, job.span.start + (index + 1) * step).clip(job.span))
+        .map(|index| {
+            Span::new(
+                job.span.start + index * step,
+                job.span.start + (index + 1) * step,
+            )
+            .clip(job.span)
+        })
         .collect();
-    let gap =
-        (rng.f64() < 0.25 && steps.len() > 24).then(|| rng.usize(1..steps.len() - 5)).map_or(0..0, |at| at..at + 3);
+    let gap = (rng.f64() < 0.25 && steps.len() > 24)
+        .then(|| rng.usize(1..steps.len() - 5))
+        .map_or(0..0, |at| at..at + 3);
     let mut metrics = Vec::new();
-    for &(name, unit, native, aggregation, ..) in
-        METRICS.iter().filter(|metric| metric.2 != "accelerator" || job.gpus() > 0)
+    for &(name, unit, native, aggregation, ..) in METRICS
+        .iter()
+        .filter(|metric| metric.2 != "accelerator" || job.gpus() > 0)
     {
         let all: Vec<String> = match native {
             "hwthread" => cores(job).map(|core| core.to_string()).collect(),
@@ -127,19 +186,37 @@ fn data(job: &Job, schedule: &Schedule, shape: &Shape) -> String {
             _ => vec![String::new()],
         };
         let is_fine = native != "node"
-            && (shape.per_core || native == "accelerator" || (name == "cpu_user" && !job.partition.exclusive));
+            && (shape.per_core
+                || native == "accelerator"
+                || (name == "cpu_user" && !job.partition.exclusive));
         let (ids, factor) = if is_fine {
             (all, 1.0)
         } else {
-            (vec![String::new()], if aggregation == "sum" { all.len() as f64 } else { 1.0 })
+            (
+                vec![String::new()],
+                if aggregation == "sum" {
+                    all.len() as f64
+                } else {
+                    1.0
+                },
+            )
         };
         let mut series = Vec::new();
         for &node in &job.nodes {
-            let exact: Vec<f64> =
-                steps.iter().map(|&during| factor * value(name, job, node, during, schedule)).collect();
+            let exact: Vec<f64> = steps
+                .iter()
+                .map(|&during| factor * value(name, job, node, during, schedule))
+                .collect();
             for id in &ids {
-                let id = if id.is_empty() { String::new() } else { format!(r#""id":"{id}","#) };
-                let mut text = format!(r#"{{"hostname":"{}",{id}"data":["#, job.partition.host(node));
+                let id = if id.is_empty() {
+                    String::new()
+                } else {
+                    format!(r#""id":"{id}","#)
+                };
+                let mut text = format!(
+                    r#"{{"hostname":"{}",{id}"data":["#,
+                    job.partition.host(node)
+                );
                 for (index, value) in exact.iter().enumerate() {
                     let hundredths = (value * (98.0 + 4.0 * rng.f64())) as u64;
                     let _ = if gap.contains(&index) {

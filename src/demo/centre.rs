@@ -68,8 +68,11 @@ impl Partition {
 }
 
 /// Partition, node, the first day before the end, the days that it lasts, and why.
-pub const OUTAGES: [(usize, usize, i32, i32, &str); 3] =
-    [(0, 6, 3, 3, "memory errors in DIMM B2"), (2, 2, 48, 4, "GPU 1 fell off the bus"), (0, 11, 70, 2, "fan replaced")];
+pub const OUTAGES: [(usize, usize, i32, i32, &str); 3] = [
+    (0, 6, 3, 3, "memory errors in DIMM B2"),
+    (2, 2, 48, 4, "GPU 1 fell off the bus"),
+    (0, 11, 70, 2, "fan replaced"),
+];
 
 /// Login, account and the name of their jobs.
 pub const USERS: [(&str, &str, &str); 12] = [

@@ -15,7 +15,8 @@ use crate::time::{DAY, HOUR, Month, Span, Time};
 
 const SACCT: &str = "JobID|JobIDRaw|Cluster|User|Account|Partition|State|Submit|Start|End|ElapsedRaw|TimelimitRaw|NNodes|AllocCPUS|NTasks|NodeList|AllocTRES|TotalCPU|MaxRSS|ConsumedEnergyRaw|WorkDir|JobName\n";
 const SQUEUE: &str = "JOBID|USER|ACCOUNT|PARTITION|STATE|SUBMIT_TIME|START_TIME|TIME|TIME_LIMIT|NODES|CPUS|NODELIST|TRES_ALLOC|WORK_DIR|NAME\n";
-const SINFO: &str = "NODELIST|PARTITION|STATE|CPUS(A/I/O/T)|CPU_LOAD|MEMORY|GRES|GRES_USED|REASON\n";
+const SINFO: &str =
+    "NODELIST|PARTITION|STATE|CPUS(A/I/O/T)|CPU_LOAD|MEMORY|GRES|GRES_USED|REASON\n";
 /// The CPU cluster's energy counters were switched on this long before the end.
 const COUNTER_DAYS: i64 = 50;
 
@@ -28,22 +29,47 @@ struct Printer<'a> {
 }
 
 pub fn write(folder: &Path, schedule: &Schedule) -> Result<()> {
-    let months: Vec<Month> = schedule.first.month().through(schedule.last.month()).collect();
+    let months: Vec<Month> = schedule
+        .first
+        .month()
+        .through(schedule.last.month())
+        .collect();
     for cluster in CLUSTERS {
-        save(&folder.join(cluster).join(format!("slurm-{}.conf", schedule.last)), &configuration(cluster))?;
+        save(
+            &folder
+                .join(cluster)
+                .join(format!("slurm-{}.conf", schedule.last)),
+            &configuration(cluster),
+        )?;
         months.par_iter().try_for_each(|month| {
             let span = month.span(&schedule.zone).clip(schedule.span);
             let jobs = schedule
                 .jobs
                 .iter()
-                .filter(|job| job.partition.cluster == cluster && job.submit < span.end && job.span.end > span.start)
+                .filter(|job| {
+                    job.partition.cluster == cluster
+                        && job.submit < span.end
+                        && job.span.end > span.start
+                })
                 .collect();
-            let (printer, path) = (Printer { schedule, cluster, jobs, span }, |name: &str| {
-                folder.join(cluster).join(format!("{month}-{name}"))
-            });
+            let (printer, path) = (
+                Printer {
+                    schedule,
+                    cluster,
+                    jobs,
+                    span,
+                },
+                |name: &str| folder.join(cluster).join(format!("{month}-{name}")),
+            );
             save(&path("sacct.txt.gz"), &printer.sacct())?;
-            save(&path("squeue.txt.gz"), &printer.snapshots(SQUEUE, Printer::queue))?;
-            save(&path("sinfo.txt.gz"), &printer.snapshots(SINFO, Printer::nodes))?;
+            save(
+                &path("squeue.txt.gz"),
+                &printer.snapshots(SQUEUE, Printer::queue),
+            )?;
+            save(
+                &path("sinfo.txt.gz"),
+                &printer.snapshots(SINFO, Printer::nodes),
+            )?;
             save(&path("sreport-users.txt"), &printer.users())?;
             save(&path("sreport-utilization.txt"), &printer.utilization())
         })?;
@@ -52,11 +78,17 @@ pub fn write(folder: &Path, schedule: &Schedule) -> Result<()> {
 }
 
 fn partitions(cluster: &str) -> impl Iterator<Item = &'static Partition> {
-    PARTITIONS.iter().filter(move |partition| partition.cluster == cluster)
+    PARTITIONS
+        .iter()
+        .filter(move |partition| partition.cluster == cluster)
 }
 
 fn gres(partition: &Partition, count: usize) -> String {
-    if partition.has_gpus { format!("gpu:a100_40gb:{count}") } else { "(null)".into() }
+    if partition.has_gpus {
+        format!("gpu:a100_40gb:{count}")
+    } else {
+        "(null)".into()
+    }
 }
 
 fn configuration(cluster: &str) -> String {
@@ -64,7 +96,11 @@ fn configuration(cluster: &str) -> String {
     for partition in partitions(cluster) {
         let (list, gpus) = (
             partition.host_list(),
-            if partition.has_gpus { format!(",NVLINK Gres={}", gres(partition, SLOTS)) } else { String::new() },
+            if partition.has_gpus {
+                format!(",NVLINK Gres={}", gres(partition, SLOTS))
+            } else {
+                String::new()
+            },
         );
         let _ = writeln!(
             text,
@@ -76,7 +112,11 @@ fn configuration(cluster: &str) -> String {
             text,
             "PartitionName={} Nodes={list} MaxTime=3-00:00:00 OverSubscribe={}",
             partition.name,
-            if partition.exclusive { "EXCLUSIVE Default=YES" } else { "NO" }
+            if partition.exclusive {
+                "EXCLUSIVE Default=YES"
+            } else {
+                "NO"
+            }
         );
     }
     text
@@ -84,13 +124,27 @@ fn configuration(cluster: &str) -> String {
 
 fn hosts(job: &Job) -> String {
     hostlist::compress(
-        job.nodes.iter().map(|&node| job.partition.host(node)).collect::<Vec<_>>().iter().map(String::as_str),
+        job.nodes
+            .iter()
+            .map(|&node| job.partition.host(node))
+            .collect::<Vec<_>>()
+            .iter()
+            .map(String::as_str),
     )
 }
 
 fn tres(job: &Job) -> String {
-    let gpus = if job.gpus() > 0 { format!("gres/gpu={},", job.gpus()) } else { String::new() };
-    format!("cpu={},{gpus}mem={}G,node={}", job.cpus(), job.memory_gib(), job.nodes.len())
+    let gpus = if job.gpus() > 0 {
+        format!("gres/gpu={},", job.gpus())
+    } else {
+        String::new()
+    };
+    format!(
+        "cpu={},{gpus}mem={}G,node={}",
+        job.cpus(),
+        job.memory_gib(),
+        job.nodes.len()
+    )
 }
 
 impl Printer<'_> {
@@ -102,8 +156,17 @@ impl Printer<'_> {
     fn sacct(&self) -> String {
         let mut text = SACCT.to_owned();
         for job in &self.jobs {
-            let Job { id, user: (user, account, name), span, limit_min, .. } = **job;
-            let owner = format!("{id}|{id}|{}|{user}|{account}|{}", self.cluster, job.partition.name);
+            let Job {
+                id,
+                user: (user, account, name),
+                span,
+                limit_min,
+                ..
+            } = **job;
+            let owner = format!(
+                "{id}|{id}|{}|{user}|{account}|{}",
+                self.cluster, job.partition.name
+            );
             let (submit, nodes, cpus, elapsed) = (
                 self.local(job.submit),
                 job.nodes.len(),
@@ -118,29 +181,46 @@ impl Printer<'_> {
                 continue;
             }
             let has_ended = span.end <= self.span.end;
-            let (state, end) =
-                if has_ended { (job.state, self.local(span.end).to_string()) } else { ("RUNNING", "Unknown".into()) };
+            let (state, end) = if has_ended {
+                (job.state, self.local(span.end).to_string())
+            } else {
+                ("RUNNING", "Unknown".into())
+            };
             let halves = job.nodes.iter().flat_map(|&node| job.halves(node, span));
             let used = show_duration(if has_ended {
-                (halves.map(|(seconds, (cpu, _))| seconds * cpu).sum::<f64>() * (cpus / nodes) as f64) as i64
+                (halves.map(|(seconds, (cpu, _))| seconds * cpu).sum::<f64>()
+                    * (cpus / nodes) as f64) as i64
             } else {
                 0
             });
-            let has_counter =
-                has_ended && !job.partition.has_gpus && span.start > self.schedule.span.end - COUNTER_DAYS * DAY;
+            let has_counter = has_ended
+                && !job.partition.has_gpus
+                && span.start > self.schedule.span.end - COUNTER_DAYS * DAY;
             let joules = if has_counter {
-                job.nodes.iter().map(|&node| self.schedule.joules(job.partition, node, span)).sum::<f64>() as i64
+                job.nodes
+                    .iter()
+                    .map(|&node| self.schedule.joules(job.partition, node, span))
+                    .sum::<f64>() as i64
             } else {
                 0
             };
-            let (times, hosts, tres) =
-                (format!("{state}|{submit}|{}|{end}|{elapsed}", self.local(span.start)), hosts(job), tres(job));
+            let (times, hosts, tres) = (
+                format!(
+                    "{state}|{submit}|{}|{end}|{elapsed}",
+                    self.local(span.start)
+                ),
+                hosts(job),
+                tres(job),
+            );
             let _ = writeln!(
                 text,
                 "{owner}|{times}|{limit_min}|{nodes}|{cpus}||{hosts}|{tres}|{used}||{joules}|/work/{user}|{name}"
             );
             let peak = if has_ended {
-                format!("{}K", (job.memory_share * (job.memory_gib() << 20) as f64) as usize / cpus)
+                format!(
+                    "{}K",
+                    (job.memory_share * (job.memory_gib() << 20) as f64) as usize / cpus
+                )
             } else {
                 String::new()
             };
@@ -156,10 +236,9 @@ impl Printer<'_> {
     /// Four a day, appended to one file under the output of `date`.
     fn snapshots(&self, header: &str, rows: fn(&Self, i64, &mut String)) -> String {
         let (mut text, (first, last)) = (String::new(), self.span.days(&self.schedule.zone));
-        for time in first
-            .through(last)
-            .flat_map(|day| [0, 6, 12, 18].map(|hour| day.start(&self.schedule.zone) + hour * HOUR + 600))
-        {
+        for time in first.through(last).flat_map(|day| {
+            [0, 6, 12, 18].map(|hour| day.start(&self.schedule.zone) + hour * HOUR + 600)
+        }) {
             let _ = write!(text, "{}\n{header}", self.local(time));
             rows(self, time, &mut text);
         }
@@ -167,10 +246,25 @@ impl Printer<'_> {
     }
 
     fn queue(&self, time: i64, text: &mut String) {
-        for job in self.jobs.iter().filter(|job| Span::new(job.submit, job.span.end).contains(time)) {
-            let (Job { id, user: (user, account, name), .. }, is_running) = (job, job.span.contains(time));
+        for job in self
+            .jobs
+            .iter()
+            .filter(|job| Span::new(job.submit, job.span.end).contains(time))
+        {
+            let (
+                Job {
+                    id,
+                    user: (user, account, name),
+                    ..
+                },
+                is_running,
+            ) = (job, job.span.contains(time));
             let (state, start, hosts) = if is_running {
-                ("RUNNING", self.local(job.span.start).to_string(), hosts(job))
+                (
+                    "RUNNING",
+                    self.local(job.span.start).to_string(),
+                    hosts(job),
+                )
             } else {
                 ("PENDING", "N/A".into(), String::new())
             };
@@ -192,23 +286,32 @@ impl Printer<'_> {
     }
 
     fn nodes(&self, time: i64, text: &mut String) {
-        for (partition, node) in
-            partitions(self.cluster).flat_map(|partition| (0..partition.nodes).map(move |node| (partition, node)))
+        for (partition, node) in partitions(self.cluster)
+            .flat_map(|partition| (0..partition.nodes).map(move |node| (partition, node)))
         {
-            let jobs: Vec<&Job> = self.schedule.on_node(partition, node, Span::new(time, time + 1)).collect();
+            let jobs: Vec<&Job> = self
+                .schedule
+                .on_node(partition, node, Span::new(time, time + 1))
+                .collect();
             let (held, load) = (
                 jobs.len() * SLOT_CORES,
-                jobs.iter().map(|job| job.load(node, time) / job.slots.len() as f64).sum::<f64>() + 0.02,
+                jobs.iter()
+                    .map(|job| job.load(node, time) / job.slots.len() as f64)
+                    .sum::<f64>()
+                    + 0.02,
             );
-            let (state, cpus, reason) =
-                match self.schedule.outage(partition, node).filter(|(down, _)| down.contains(time)) {
-                    Some((_, reason)) => ("down", format!("0/0/{CORES}"), reason),
-                    None => (
-                        ["idle", "mixed", "allocated"][jobs.len().div_ceil(SLOTS - 1)],
-                        format!("{held}/{}/0", CORES - held),
-                        "none",
-                    ),
-                };
+            let (state, cpus, reason) = match self
+                .schedule
+                .outage(partition, node)
+                .filter(|(down, _)| down.contains(time))
+            {
+                Some((_, reason)) => ("down", format!("0/0/{CORES}"), reason),
+                None => (
+                    ["idle", "mixed", "allocated"][jobs.len().div_ceil(SLOTS - 1)],
+                    format!("{held}/{}/0", CORES - held),
+                    "none",
+                ),
+            };
             let gpus = format!("{}|{}", gres(partition, SLOTS), gres(partition, jobs.len()));
             let _ = writeln!(
                 text,
@@ -235,19 +338,27 @@ impl Printer<'_> {
 
     fn users(&self) -> String {
         let mut users = BTreeMap::<_, i64>::new();
-        self.jobs.iter().for_each(|job| *users.entry((job.user.0, job.user.1)).or_default() += self.held(job));
+        self.jobs
+            .iter()
+            .for_each(|job| *users.entry((job.user.0, job.user.1)).or_default() += self.held(job));
         let rows: String = users
             .iter()
-            .map(|((user, account), seconds)| format!("{}|{user}||{account}|{seconds}|0\n", self.cluster))
+            .map(|((user, account), seconds)| {
+                format!("{}|{user}||{account}|{seconds}|0\n", self.cluster)
+            })
             .collect();
-        self.title("Cluster/User/Account Utilization", &format!(" ({} secs)", self.span.seconds()))
-            + "Cluster|Login|Proper Name|Account|Used|Energy\n"
+        self.title(
+            "Cluster/User/Account Utilization",
+            &format!(" ({} secs)", self.span.seconds()),
+        ) + "Cluster|Login|Proper Name|Account|Used|Energy\n"
             + &rows
     }
 
     fn utilization(&self) -> String {
-        let nodes =
-            || partitions(self.cluster).flat_map(|partition| (0..partition.nodes).map(move |node| (partition, node)));
+        let nodes = || {
+            partitions(self.cluster)
+                .flat_map(|partition| (0..partition.nodes).map(move |node| (partition, node)))
+        };
         let down: i64 = nodes()
             .filter_map(|(partition, node)| self.schedule.outage(partition, node))
             .map(|(down, _)| down.overlap(self.span) * CORES as i64)

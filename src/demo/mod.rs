@@ -36,7 +36,9 @@ pub fn is_demo(folder: &Path) -> bool {
 
 pub fn write(folder: &Path, shape: &Shape) -> Result<()> {
     // What an earlier demo left would mix with the new one.
-    ["job-archive", "dumps", "out"].into_iter().try_for_each(|part| crate::files::remove_tree(&folder.join(part)))?;
+    ["job-archive", "dumps", "out"]
+        .into_iter()
+        .try_for_each(|part| crate::files::remove_tree(&folder.join(part)))?;
     save(&folder.join("README.md"), README)?;
     save(&folder.join("pipeline.toml"), include_str!("pipeline.toml"))?;
     let schedule = Schedule::draw(shape)?;

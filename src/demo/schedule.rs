@@ -47,7 +47,11 @@ impl Job {
     }
 
     pub fn gpus(&self) -> usize {
-        if self.partition.has_gpus { self.slots.len() } else { 0 }
+        if self.partition.has_gpus {
+            self.slots.len()
+        } else {
+            0
+        }
     }
 
     pub fn memory_gib(&self) -> usize {
@@ -56,7 +60,11 @@ impl Job {
 
     /// The use of its CPUs and of its GPUs on one of its nodes, at a point of the run from 0 to 1.
     pub fn activity(&self, node: usize, progress: f64) -> (f64, f64) {
-        let (cpu, gpu) = if self.partition.has_gpus { (0.75 * self.effort, self.effort) } else { (self.effort, 0.0) };
+        let (cpu, gpu) = if self.partition.has_gpus {
+            (0.75 * self.effort, self.effort)
+        } else {
+            (self.effort, 0.0)
+        };
         match self.flaw {
             Flaw::IdleCpu => (0.03, 0.0),
             Flaw::IdleGpu => (self.effort, 0.0),
@@ -70,28 +78,55 @@ impl Job {
     /// The seconds of `during` in each half of the run, with the activity in that half.
     pub fn halves(&self, node: usize, during: Span) -> [(f64, (f64, f64)); 2] {
         let middle = self.span.start + self.span.seconds() / 2;
-        [(Span::new(self.span.start, middle), 0.0), (Span::new(middle, self.span.end), 0.5)]
-            .map(|(half, at)| (half.overlap(during) as f64, self.activity(node, at)))
+        [
+            (Span::new(self.span.start, middle), 0.0),
+            (Span::new(middle, self.span.end), 0.5),
+        ]
+        .map(|(half, at)| (half.overlap(during) as f64, self.activity(node, at)))
     }
 
     /// The load that it puts on one of its nodes.
     pub fn load(&self, node: usize, time: i64) -> f64 {
-        let (cpu, _) = self.activity(node, (time - self.span.start) as f64 / self.span.seconds() as f64);
-        cpu * (self.slots.len() * SLOT_CORES) as f64 * if self.flaw == Flaw::Oversubscribed { 4.0 } else { 1.0 }
+        let (cpu, _) = self.activity(
+            node,
+            (time - self.span.start) as f64 / self.span.seconds() as f64,
+        );
+        cpu * (self.slots.len() * SLOT_CORES) as f64
+            * if self.flaw == Flaw::Oversubscribed {
+                4.0
+            } else {
+                1.0
+            }
     }
 }
 
 fn index_of(partition: &Partition) -> usize {
-    PARTITIONS.iter().position(|other| other.name == partition.name).unwrap_or(0)
+    PARTITIONS
+        .iter()
+        .position(|other| other.name == partition.name)
+        .unwrap_or(0)
 }
 
 impl Schedule {
     pub fn draw(shape: &Shape) -> Result<Self> {
-        let (zone, mut rng, first) = (TimeZone::get(ZONE)?, Rng::with_seed(shape.seed), END.plus(-shape.days));
+        let (zone, mut rng, first) = (
+            TimeZone::get(ZONE)?,
+            Rng::with_seed(shape.seed),
+            END.plus(-shape.days),
+        );
         let span = Span::new(first.start(&zone), END.start(&zone));
-        let by_slot = PARTITIONS.iter().map(|partition| vec![Default::default(); partition.nodes]).collect();
-        let mut schedule =
-            Self { zone, first, last: END.plus(-1), span, jobs: Vec::with_capacity(shape.jobs), by_slot };
+        let by_slot = PARTITIONS
+            .iter()
+            .map(|partition| vec![Default::default(); partition.nodes])
+            .collect();
+        let mut schedule = Self {
+            zone,
+            first,
+            last: END.plus(-1),
+            span,
+            jobs: Vec::with_capacity(shape.jobs),
+            by_slot,
+        };
         // Demand grows a little over the months.
         let mut submits: Vec<i64> = (0..shape.jobs)
             .map(|_| rng.f64())
@@ -99,34 +134,53 @@ impl Schedule {
             .collect();
         submits.sort_unstable();
         for submit in submits {
-            let (job, nodes, slots) = draw_job(&mut rng, submit, span.seconds() as f64 / shape.jobs as f64);
-            schedule.place(Job { id: 10_001 + schedule.jobs.len(), ..job }, nodes, slots);
+            let (job, nodes, slots) =
+                draw_job(&mut rng, submit, span.seconds() as f64 / shape.jobs as f64);
+            schedule.place(
+                Job {
+                    id: 10_001 + schedule.jobs.len(),
+                    ..job
+                },
+                nodes,
+                slots,
+            );
         }
         Ok(schedule)
     }
 
     pub fn outage(&self, partition: &Partition, node: usize) -> Option<(Span, &'static str)> {
-        let &(.., before_end, days, reason) =
-            OUTAGES.iter().find(|outage| (outage.0, outage.1) == (index_of(partition), node))?;
+        let &(.., before_end, days, reason) = OUTAGES
+            .iter()
+            .find(|outage| (outage.0, outage.1) == (index_of(partition), node))?;
         Some((
-            Span::new(END.plus(-before_end).start(&self.zone), END.plus(days - before_end).start(&self.zone)),
+            Span::new(
+                END.plus(-before_end).start(&self.zone),
+                END.plus(days - before_end).start(&self.zone),
+            ),
             reason,
         ))
     }
 
     fn place(&mut self, mut job: Job, nodes: usize, slots: usize) {
         let (all, seconds) = (&self.by_slot[index_of(job.partition)], job.span.seconds());
-        let free_from =
-            |jobs: &Vec<usize>| jobs.last().map_or(job.submit, |&last| self.jobs[last].span.end.max(job.submit)) + 2;
-        let repairs = (0..all.len()).filter_map(|node| Some(self.outage(job.partition, node)?.0.end.max(job.submit)));
+        let free_from = |jobs: &Vec<usize>| {
+            jobs.last()
+                .map_or(job.submit, |&last| self.jobs[last].span.end.max(job.submit))
+                + 2
+        };
+        let repairs = (0..all.len())
+            .filter_map(|node| Some(self.outage(job.partition, node)?.0.end.max(job.submit)));
         let mut starts: Vec<i64> = all.iter().flatten().map(free_from).chain(repairs).collect();
         starts.sort_unstable();
         for start in starts {
             let span = Span::new(start, start + seconds);
-            let free = |node: usize| (0..SLOTS).filter(move |&slot| free_from(&all[node][slot]) <= start);
+            let free =
+                |node: usize| (0..SLOTS).filter(move |&slot| free_from(&all[node][slot]) <= start);
             let fits = |&node: &usize| {
                 free(node).count() >= slots
-                    && self.outage(job.partition, node).is_none_or(|(down, _)| down.overlap(span) == 0)
+                    && self
+                        .outage(job.partition, node)
+                        .is_none_or(|(down, _)| down.overlap(span) == 0)
             };
             job.nodes = (0..all.len()).filter(fits).take(nodes).collect();
             if job.nodes.len() == nodes {
@@ -134,23 +188,43 @@ impl Schedule {
                 break;
             }
         }
-        for (&node, &slot) in job.nodes.iter().flat_map(|node| job.slots.iter().map(move |slot| (node, slot))) {
+        for (&node, &slot) in job
+            .nodes
+            .iter()
+            .flat_map(|node| job.slots.iter().map(move |slot| (node, slot)))
+        {
             self.by_slot[index_of(job.partition)][node][slot].push(self.jobs.len());
         }
         self.jobs.push(job);
     }
 
     /// The job in each slot of a node during some time. One that holds several slots comes once for each.
-    pub fn on_node(&self, partition: &Partition, node: usize, during: Span) -> impl Iterator<Item = &Job> {
-        self.by_slot[index_of(partition)][node].iter().flat_map(move |jobs| {
-            let first = jobs.partition_point(|&job| self.jobs[job].span.end <= during.start);
-            jobs[first..].iter().map(|&job| &self.jobs[job]).take_while(move |job| job.span.start < during.end)
-        })
+    pub fn on_node(
+        &self,
+        partition: &Partition,
+        node: usize,
+        during: Span,
+    ) -> impl Iterator<Item = &Job> {
+        self.by_slot[index_of(partition)][node]
+            .iter()
+            .flat_map(move |jobs| {
+                let first = jobs.partition_point(|&job| self.jobs[job].span.end <= during.start);
+                jobs[first..]
+                    .iter()
+                    .map(|&job| &self.jobs[job])
+                    .take_while(move |job| job.span.start < during.end)
+            })
     }
 
     /// What a node really drew.
     pub fn joules(&self, partition: &Partition, node: usize, during: Span) -> f64 {
-        let weight = |(cpu, gpu): (f64, f64)| if partition.has_gpus { 0.2 * cpu + 0.8 * gpu } else { cpu };
+        let weight = |(cpu, gpu): (f64, f64)| {
+            if partition.has_gpus {
+                0.2 * cpu + 0.8 * gpu
+            } else {
+                cpu
+            }
+        };
         let busy: f64 = self
             .on_node(partition, node, during)
             .flat_map(|job| job.halves(node, during))
@@ -164,11 +238,17 @@ impl Schedule {
 /// A job that is not yet placed, with the nodes that it asks for and the slots on each.
 fn draw_job(rng: &mut Rng, submit: i64, seconds_between: f64) -> (Job, usize, usize) {
     let pick = rng.f64();
-    let partition =
-        &PARTITIONS[usize::from(pick > PARTITIONS[0].weight) + usize::from(pick > 1.0 - PARTITIONS[2].weight)];
+    let partition = &PARTITIONS
+        [usize::from(pick > PARTITIONS[0].weight) + usize::from(pick > 1.0 - PARTITIONS[2].weight)];
     let size = [1, 1, 1, 2, 2, 4][rng.usize(..6)];
-    let (nodes, slots) = if partition.exclusive { (size, SLOTS) } else { (1, size) };
-    let mean = LOAD * (partition.nodes * if partition.exclusive { 1 } else { SLOTS }) as f64 * seconds_between
+    let (nodes, slots) = if partition.exclusive {
+        (size, SLOTS)
+    } else {
+        (1, size)
+    };
+    let mean = LOAD
+        * (partition.nodes * if partition.exclusive { 1 } else { SLOTS }) as f64
+        * seconds_between
         / partition.weight
         / (11.0 / 6.0);
     let who = rng.usize(..USERS.len()).min(rng.usize(..USERS.len() + 4));
@@ -188,10 +268,18 @@ fn draw_job(rng: &mut Rng, submit: i64, seconds_between: f64) -> (Job, usize, us
             }
         }
     };
-    let mut seconds =
-        ((mean.min(20.0 * HOUR as f64) * (0.1 + 3.0 * rng.f64() * rng.f64() + 0.3 * rng.f64())) as i64).max(5);
-    let mut limit_min =
-        (seconds as f64 * if rng.f64() < 0.08 { 6.0 } else { 1.2 + rng.f64() } / HOUR as f64) as i64 * 60 + 60;
+    let mut seconds = ((mean.min(20.0 * HOUR as f64)
+        * (0.1 + 3.0 * rng.f64() * rng.f64() + 0.3 * rng.f64())) as i64)
+        .max(5);
+    let mut limit_min = (seconds as f64
+        * if rng.f64() < 0.08 {
+            6.0
+        } else {
+            1.2 + rng.f64()
+        }
+        / HOUR as f64) as i64
+        * 60
+        + 60;
     let state = match (flaw, rng.usize(..100)) {
         (Flaw::Hang, _) | (_, 0..2) => "TIMEOUT",
         (Flaw::MemoryLeak, ..50) => "OUT_OF_MEMORY",

@@ -100,7 +100,11 @@ impl Array {
     }
 
     pub fn shape(&self) -> Vec<usize> {
-        if self.form == Form::Vector { vec![self.width()] } else { vec![self.rows, self.width()] }
+        if self.form == Form::Vector {
+            vec![self.width()]
+        } else {
+            vec![self.rows, self.width()]
+        }
     }
 
     #[inline]
@@ -117,9 +121,13 @@ impl Array {
     }
 
     pub fn scope_name(&self) -> &'static str {
-        self.labels
-            .as_ref()
-            .map_or("job", |labels| if labels.scope == Scope::Thread { "thread" } else { labels.scope.name() })
+        self.labels.as_ref().map_or("job", |labels| {
+            if labels.scope == Scope::Thread {
+                "thread"
+            } else {
+                labels.scope.name()
+            }
+        })
     }
 
     pub(super) fn only(&self) -> Result<f64> {
@@ -157,15 +165,16 @@ impl Array {
 
     pub(super) fn map(&self, change: impl Fn(f64) -> f64) -> Self {
         let mut values = Vec::with_capacity(self.size());
-        self.all_series().for_each(|series| values.extend(series.iter().map(|&value| change(value))));
+        self.all_series()
+            .for_each(|series| values.extend(series.iter().map(|&value| change(value))));
         self.with_values(values, self.rows)
     }
 
     pub(super) fn select_series(&self, picked: &[usize]) -> Self {
-        let labels = self
-            .labels
-            .as_ref()
-            .map(|labels| Labels { scope: labels.scope, places: picked.iter().map(|&at| labels.places[at]).collect() });
+        let labels = self.labels.as_ref().map(|labels| Labels {
+            scope: labels.scope,
+            places: picked.iter().map(|&at| labels.places[at]).collect(),
+        });
         Self {
             starts: picked.iter().map(|&at| self.starts[at]).collect(),
             labels: labels.map(Arc::new),
@@ -176,16 +185,31 @@ impl Array {
     }
 
     /// Both operands, ready to be combined by position, and the shape of the result.
-    pub(super) fn broadcast(left: &Arc<Self>, right: &Arc<Self>) -> Result<([Arc<Self>; 2], usize, usize)> {
+    pub(super) fn broadcast(
+        left: &Arc<Self>,
+        right: &Arc<Self>,
+    ) -> Result<([Arc<Self>; 2], usize, usize)> {
         let fitted = |own: &Arc<Self>, other: &Self| match &own.allocated {
-            Some(held) if other.form == Form::Data && other.width() != own.width() && other.width() == held.len() => {
+            Some(held)
+                if other.form == Form::Data
+                    && other.width() != own.width()
+                    && other.width() == held.len() =>
+            {
                 Arc::new(own.select_series(held))
             }
             _ => Arc::clone(own),
         };
         let (left, right) = (fitted(left, right), fitted(right, left));
-        let axis = |a: usize, b: usize| if a == b || b == 1 { Some(a) } else { (a == 1).then_some(b) };
-        let Some((rows, width)) = axis(left.rows, right.rows).zip(axis(left.width(), right.width())) else {
+        let axis = |a: usize, b: usize| {
+            if a == b || b == 1 {
+                Some(a)
+            } else {
+                (a == 1).then_some(b)
+            }
+        };
+        let Some((rows, width)) =
+            axis(left.rows, right.rows).zip(axis(left.width(), right.width()))
+        else {
             return fail(format!(
                 "shapes {}x{} and {}x{} do not fit; reduce both to one scope first",
                 left.rows,
@@ -216,18 +240,33 @@ impl Array {
     ) -> Self {
         let mut values = Vec::with_capacity(rows * width);
         for index in 0..width {
-            match (left.series(index.min(left.width() - 1)), right.series(index.min(right.width() - 1))) {
+            match (
+                left.series(index.min(left.width() - 1)),
+                right.series(index.min(right.width() - 1)),
+            ) {
                 (a, &[b]) => values.extend(a.iter().map(|&a| combine(a, b))),
                 (&[a], b) => values.extend(b.iter().map(|&b| combine(a, b))),
                 (a, b) => values.extend(a.iter().zip(b).map(|(&a, &b)| combine(a, b))),
             }
         }
-        let data = || [left, right].into_iter().filter(|side| side.form == Form::Data);
+        let data = || {
+            [left, right]
+                .into_iter()
+                .filter(|side| side.form == Form::Data)
+        };
         let like = Self {
             starts: vec![0; width],
-            form: if left.form > right.form { left.form } else { right.form },
-            clock: data().find(|side| side.rows == rows).and_then(|side| side.clock),
-            labels: data().find(|side| side.width() == width).and_then(|side| side.labels.clone()),
+            form: if left.form > right.form {
+                left.form
+            } else {
+                right.form
+            },
+            clock: data()
+                .find(|side| side.rows == rows)
+                .and_then(|side| side.clock),
+            labels: data()
+                .find(|side| side.width() == width)
+                .and_then(|side| side.labels.clone()),
             allocated: [left, right]
                 .into_iter()
                 .filter(|side| side.width() == width && data().count() == 0)

@@ -22,7 +22,12 @@ pub trait Known {
 
 /// Each use of a name that the expression does not bind itself.
 pub fn free_names(expr: &Expr) -> Vec<(usize, Range<usize>)> {
-    let mut names: Vec<_> = expr.kind.children().into_iter().flat_map(free_names).collect();
+    let mut names: Vec<_> = expr
+        .kind
+        .children()
+        .into_iter()
+        .flat_map(free_names)
+        .collect();
     match &expr.kind {
         Kind::Name(slot) => names.push((*slot, expr.span.clone())),
         Kind::Comprehension(_, clauses) => {
@@ -35,7 +40,11 @@ pub fn free_names(expr: &Expr) -> Vec<(usize, Range<usize>)> {
 
 /// Members, scopes, units and filters that do not exist, and units that cannot meet.
 pub fn check(expr: &Expr, symbols: &Symbols, known: &dyn Known) -> Vec<Error> {
-    let mut checker = Checker { symbols, known, found: Vec::new() };
+    let mut checker = Checker {
+        symbols,
+        known,
+        found: Vec::new(),
+    };
     checker.walk(expr);
     checker.found
 }
@@ -47,23 +56,41 @@ struct Checker<'a> {
 }
 
 fn literal(argument: Option<&Argument>) -> Option<(&str, &Range<usize>)> {
-    let Expr { kind: Kind::Constant(Value::Str(text)), span, .. } = &argument?.value else { return None };
+    let Expr {
+        kind: Kind::Constant(Value::Str(text)),
+        span,
+        ..
+    } = &argument?.value
+    else {
+        return None;
+    };
     Some((text, span))
 }
 
 fn side_of(value: &Value) -> Option<Side> {
-    value.scalar().map(|(number, unit)| Side { unit, is_zero: number.float() == 0.0 })
+    value.scalar().map(|(number, unit)| Side {
+        unit,
+        is_zero: number.float() == 0.0,
+    })
 }
 
 impl Checker<'_> {
     fn name_of(&self, expr: &Expr) -> &str {
-        if let Kind::Name(slot) = expr.kind { self.symbols.name(slot) } else { "" }
+        if let Kind::Name(slot) = expr.kind {
+            self.symbols.name(slot)
+        } else {
+            ""
+        }
     }
 
     fn one_of(&mut self, what: &str, name: &str, known: &[&str], span: &Range<usize>) {
         if !known.contains(&name) {
             self.found.push(
-                Error::new(format!("unknown {what} `{name}`{}", suggestion(name, known.iter().copied()))).at(span),
+                Error::new(format!(
+                    "unknown {what} `{name}`{}",
+                    suggestion(name, known.iter().copied())
+                ))
+                .at(span),
             );
         }
     }
@@ -82,10 +109,17 @@ impl Checker<'_> {
                 let object = self.name_of(owner).to_owned();
                 if let Some(meant) = self.known.meant_field(&object, name) {
                     self.found.push(
-                        Error::new(format!("`{object}` has no `{name}`{}", suggestion(name, [meant]))).at(&tail(name)),
+                        Error::new(format!(
+                            "`{object}` has no `{name}`{}",
+                            suggestion(name, [meant])
+                        ))
+                        .at(&tail(name)),
                     );
                 }
-                return self.known.field_unit(&object, name).map(|unit| Side { unit: Some(unit), is_zero: false });
+                return self.known.field_unit(&object, name).map(|unit| Side {
+                    unit: Some(unit),
+                    is_zero: false,
+                });
             }
             Kind::Filter(_, name, _) => self.one_of("filter", name, FILTERS, &expr.span),
             Kind::Test(_, name, _) => self.one_of("test", name, TESTS, &expr.span),
@@ -93,7 +127,10 @@ impl Checker<'_> {
                 let (left, right) = (self.walk(left), self.walk(right));
                 let planned = plan(*op, left?, right.filter(|_| *op != Binary::Power)?, None);
                 return planned
-                    .map(|plan| Side { unit: plan.1, is_zero: false })
+                    .map(|plan| Side {
+                        unit: plan.1,
+                        is_zero: false,
+                    })
                     .map_err(|error| self.found.push(error.at(&expr.span)))
                     .ok();
             }
@@ -103,10 +140,15 @@ impl Checker<'_> {
                     let right = self.walk(next);
                     let orders = matches!(
                         comparison,
-                        Comparison::Less | Comparison::LessOrEqual | Comparison::Greater | Comparison::GreaterOrEqual
+                        Comparison::Less
+                            | Comparison::LessOrEqual
+                            | Comparison::Greater
+                            | Comparison::GreaterOrEqual
                     );
-                    if let Some(Comparable::No(error)) =
-                        left.zip(right).filter(|_| orders).map(|(left, right)| comparable(left, right))
+                    if let Some(Comparable::No(error)) = left
+                        .zip(right)
+                        .filter(|_| orders)
+                        .map(|(left, right)| comparable(left, right))
                     {
                         self.found.push(error.at(&expr.span));
                     }
@@ -129,7 +171,12 @@ impl Checker<'_> {
         let name = match &callee.kind {
             Kind::Attribute(owner, name) => {
                 self.walk(owner);
-                self.one_of("method", name, METHODS, &(callee.span.end.saturating_sub(name.len())..callee.span.end));
+                self.one_of(
+                    "method",
+                    name,
+                    METHODS,
+                    &(callee.span.end.saturating_sub(name.len())..callee.span.end),
+                );
                 name.to_string()
             }
             _ => self.name_of(callee).to_owned(),
@@ -143,7 +190,12 @@ impl Checker<'_> {
             _ if is_method && Reduction::named(&name).is_some() => return self.scope(text, span),
             _ => return None,
         };
-        unit.map(|unit| Side { unit: Some(unit), is_zero: false }).map_err(|error| self.found.push(error.at(span))).ok()
+        unit.map(|unit| Side {
+            unit: Some(unit),
+            is_zero: false,
+        })
+        .map_err(|error| self.found.push(error.at(span)))
+        .ok()
     }
 
     fn scope(&mut self, name: &str, span: &Range<usize>) -> Option<Side> {

@@ -48,14 +48,31 @@ pub struct Arguments {
 impl Arguments {
     /// The arguments in the order of `names`, however they were passed.
     pub fn bind<const N: usize>(&self, names: [&str; N]) -> Result<[Option<&Value>; N]> {
-        if let Some((name, _)) = self.named.iter().find(|(name, _)| !names.contains(&name.as_str())) {
-            return fail(format!("unknown argument `{name}`{}", crate::text::suggestion(name, names)));
+        if let Some((name, _)) = self
+            .named
+            .iter()
+            .find(|(name, _)| !names.contains(&name.as_str()))
+        {
+            return fail(format!(
+                "unknown argument `{name}`{}",
+                crate::text::suggestion(name, names)
+            ));
         }
         if self.positional.len() > N {
-            return fail(format!("expected at most {}", crate::text::counted(N, "argument")));
+            return fail(format!(
+                "expected at most {}",
+                crate::text::counted(N, "argument")
+            ));
         }
-        let by_name = |wanted: &str| self.named.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
-        Ok(std::array::from_fn(|at| self.positional.get(at).or_else(|| by_name(names[at]))))
+        let by_name = |wanted: &str| {
+            self.named
+                .iter()
+                .find(|(name, _)| name == wanted)
+                .map(|(_, value)| value)
+        };
+        Ok(std::array::from_fn(|at| {
+            self.positional.get(at).or_else(|| by_name(names[at]))
+        }))
     }
 }
 
@@ -64,10 +81,24 @@ pub fn required(argument: Option<&Value>) -> Result<&Value> {
 }
 
 impl<'a> Env<'a> {
-    pub fn new(symbols: &'a Symbols, constants: &'a [Option<Value>], host: &'a dyn Host, dialect: Dialect) -> Self {
+    pub fn new(
+        symbols: &'a Symbols,
+        constants: &'a [Option<Value>],
+        host: &'a dyn Host,
+        dialect: Dialect,
+    ) -> Self {
         let input = host.input_bytes();
         let (steps, bytes) = (MOST_STEPS + input, MOST_BYTES + 16 * input);
-        Self { symbols, constants, locals: Vec::new(), host, dialect, steps, bytes, read_number_as_seconds: false }
+        Self {
+            symbols,
+            constants,
+            locals: Vec::new(),
+            host,
+            dialect,
+            steps,
+            bytes,
+            read_number_as_seconds: false,
+        }
     }
 
     pub fn set(&mut self, slot: usize, value: Option<Value>) -> Option<Value> {
@@ -87,31 +118,48 @@ impl<'a> Env<'a> {
             self.dialect == Dialect::Jinja
                 && matches!(value, Value::Function(name) if !builtins::IN_TEMPLATES.contains(name))
         };
-        let constant = || self.constants.get(slot)?.as_ref().filter(|value| !is_hidden(value));
-        self.local(slot).or_else(constant).cloned().or_else(|| self.host.lookup(self.symbols.name(slot)))
+        let constant = || {
+            self.constants
+                .get(slot)?
+                .as_ref()
+                .filter(|value| !is_hidden(value))
+        };
+        self.local(slot)
+            .or_else(constant)
+            .cloned()
+            .or_else(|| self.host.lookup(self.symbols.name(slot)))
     }
 
     #[inline]
     pub(super) fn spend_steps(&mut self, steps: usize) -> Result<()> {
-        self.steps = self.steps.checked_sub(steps).ok_or_else(|| Error::over_budget("steps"))?;
+        self.steps = self
+            .steps
+            .checked_sub(steps)
+            .ok_or_else(|| Error::over_budget("steps"))?;
         Ok(())
     }
 
     pub(super) fn spend_bytes(&mut self, bytes: usize) -> Result<()> {
-        self.bytes = self.bytes.checked_sub(bytes).ok_or_else(|| Error::over_budget("memory"))?;
+        self.bytes = self
+            .bytes
+            .checked_sub(bytes)
+            .ok_or_else(|| Error::over_budget("memory"))?;
         Ok(())
     }
 
     pub(super) fn spend_on_array(&mut self, size: usize) -> Result<()> {
-        self.spend_steps(size / 16).and_then(|()| self.spend_bytes(size.saturating_mul(size_of::<f64>())))
+        self.spend_steps(size / 16)
+            .and_then(|()| self.spend_bytes(size.saturating_mul(size_of::<f64>())))
     }
 
     pub(super) fn spend_on_items(&mut self, count: usize) -> Result<()> {
-        self.spend_steps(count).and_then(|()| self.spend_bytes(count.saturating_mul(size_of::<Value>())))
+        self.spend_steps(count)
+            .and_then(|()| self.spend_bytes(count.saturating_mul(size_of::<Value>())))
     }
 
     pub(super) fn string(&mut self, text: String) -> Result<Value> {
-        self.spend_bytes(text.len()).map(|()| Value::Str(text.into()))
+        self.spend_bytes(text.len())
+            .map(|()| Value::Str(text.into()))
     }
 
     pub(super) fn list(&mut self, items: Vec<Value>) -> Result<Value> {
@@ -126,9 +174,9 @@ impl<'a> Env<'a> {
         self.spend_on_items(items.len())?;
         items.iter().try_for_each(|item| match item {
             Value::List(inner) | Value::Tuple(inner) => self.weigh(inner, depth + 1),
-            Value::Dict(pairs) => {
-                pairs.values().try_for_each(|value| self.weigh(std::slice::from_ref(value), depth + 1))
-            }
+            Value::Dict(pairs) => pairs
+                .values()
+                .try_for_each(|value| self.weigh(std::slice::from_ref(value), depth + 1)),
             Value::Str(text) => self.spend_bytes(text.len()),
             _ => Ok(()),
         })
@@ -147,14 +195,21 @@ impl<'a> Env<'a> {
         };
         self.spend_on_items(count)?;
         match value {
-            Value::Str(text) => Ok(text.chars().map(|c| Value::Str([c].into_iter().collect())).collect()),
+            Value::Str(text) => Ok(text
+                .chars()
+                .map(|c| Value::Str([c].into_iter().collect()))
+                .collect()),
             Value::Dict(pairs) => Ok(pairs.keys().cloned().map(Value::Str).collect()),
-            _ => (0..count as i64).map(|at| index::index(value, &Value::Int(at))).collect(),
+            _ => (0..count as i64)
+                .map(|at| index::index(value, &Value::Int(at)))
+                .collect(),
         }
     }
 
     pub fn eval(&mut self, expr: &Expr) -> Result<Value> {
-        self.spend_steps(1).and_then(|()| self.eval_kind(&expr.kind)).map_err(|error| error.at(&expr.span))
+        self.spend_steps(1)
+            .and_then(|()| self.eval_kind(&expr.kind))
+            .map_err(|error| error.at(&expr.span))
     }
 
     /// Borrows a literal or a parameter, where evaluating it would copy it.
@@ -201,12 +256,17 @@ impl<'a> Env<'a> {
                 Ok,
             ),
             Kind::Attribute(owner, name) => match &*self.operand(owner)? {
-                Value::Undefined => fail(format!("cannot read `{name}` of something that is not defined")),
-                owner => self
-                    .attribute(owner, name)
-                    .map_or_else(|| self.missing(|| super::methods::no_member(owner, name)), Ok),
+                Value::Undefined => fail(format!(
+                    "cannot read `{name}` of something that is not defined"
+                )),
+                owner => self.attribute(owner, name).map_or_else(
+                    || self.missing(|| super::methods::no_member(owner, name)),
+                    Ok,
+                ),
             },
-            Kind::Unary(op, operand) => self.eval(operand).and_then(|value| self.unary(*op, &value)),
+            Kind::Unary(op, operand) => {
+                self.eval(operand).and_then(|value| self.unary(*op, &value))
+            }
             Kind::Binary(op, left, right) => {
                 let (left, right) = (self.operand(left)?, self.operand(right)?);
                 self.binary(*op, &left, &right)
@@ -250,13 +310,18 @@ impl<'a> Env<'a> {
     fn eval_compound(&mut self, kind: &Kind) -> Result<Value> {
         match kind {
             Kind::List(items) => self.eval_all(items).and_then(|items| self.list(items)),
-            Kind::Tuple(items) => {
-                self.eval_all(items).and_then(|items| self.weigh(&items, 0).map(|()| Value::Tuple(items.into())))
-            }
+            Kind::Tuple(items) => self
+                .eval_all(items)
+                .and_then(|items| self.weigh(&items, 0).map(|()| Value::Tuple(items.into()))),
             Kind::Dict(parts) => {
                 let parts = self.eval_all(parts)?;
-                self.weigh(&parts, 0)
-                    .map(|()| Value::dict(parts.chunks(2).map(|pair| (pair[0].to_string(), pair[1].clone()))))
+                self.weigh(&parts, 0).map(|()| {
+                    Value::dict(
+                        parts
+                            .chunks(2)
+                            .map(|pair| (pair[0].to_string(), pair[1].clone())),
+                    )
+                })
             }
             Kind::Index(owner, key) => {
                 let (owner, key) = (self.eval(owner)?, self.eval(key)?);
@@ -272,30 +337,42 @@ impl<'a> Env<'a> {
                     })?;
                 }
                 match index::index(&owner, &key) {
-                    Err(_) if self.dialect == Dialect::Jinja && !matches!(owner, Value::Undefined) => {
-                        Ok(key.text().ok().and_then(|name| self.attribute(&owner, name)).unwrap_or(Value::Undefined))
+                    Err(_)
+                        if self.dialect == Dialect::Jinja && !matches!(owner, Value::Undefined) =>
+                    {
+                        Ok(key
+                            .text()
+                            .ok()
+                            .and_then(|name| self.attribute(&owner, name))
+                            .unwrap_or(Value::Undefined))
                     }
                     result => result,
                 }
             }
             Kind::Slice(parts) => {
                 let mut bound = |at: usize| {
-                    self.eval(&parts[at])
-                        .and_then(|value| if let Value::None = value { Ok(None) } else { value.whole().map(Some) })
+                    self.eval(&parts[at]).and_then(|value| {
+                        if let Value::None = value {
+                            Ok(None)
+                        } else {
+                            value.whole().map(Some)
+                        }
+                    })
                 };
                 Ok(Value::Slice(Arc::new([bound(0)?, bound(1)?, bound(2)?])))
             }
             Kind::Comprehension(item, clauses) => {
                 let mut items = Vec::new();
-                self.comprehend(item, clauses, &mut items).map(|()| Value::List(items.into()))
+                self.comprehend(item, clauses, &mut items)
+                    .map(|()| Value::List(items.into()))
             }
             Kind::Join(parts) => {
                 let text = self.eval_all(parts)?.iter().map(Value::to_string).collect();
                 self.string(text)
             }
-            Kind::Formatted(value, spec) => {
-                self.eval(value).and_then(|value| self.string(format::with_spec(&value, spec)?))
-            }
+            Kind::Formatted(value, spec) => self
+                .eval(value)
+                .and_then(|value| self.string(format::with_spec(&value, spec)?)),
             Kind::Filter(value, name, arguments) | Kind::Test(value, name, arguments) => {
                 let (value, arguments) = (self.eval(value)?, self.arguments(arguments)?);
                 if matches!(kind, Kind::Test(..)) {
@@ -330,18 +407,33 @@ impl<'a> Env<'a> {
                 let (owner, name) = (self.eval(&owner.value)?, self.eval(&name.value)?);
                 Ok(self.attribute(&owner, name.text()?).is_some().into())
             }
-            Value::Function(name) => self.arguments(arguments).and_then(|arguments| self.builtin(name, &arguments)),
-            other => Err(Error::new(format!("{} cannot be called", other.type_name())).at(&callee.span)),
+            Value::Function(name) => self
+                .arguments(arguments)
+                .and_then(|arguments| self.builtin(name, &arguments)),
+            other => {
+                Err(Error::new(format!("{} cannot be called", other.type_name())).at(&callee.span))
+            }
         }
     }
 
     /// Binds one name, or unpacks an item into several.
     pub(super) fn bind(&mut self, targets: &[usize], item: &Value) -> Result<()> {
-        let parts = if targets.len() == 1 { Arc::from([item.clone()]) } else { self.items(item)? };
+        let parts = if targets.len() == 1 {
+            Arc::from([item.clone()])
+        } else {
+            self.items(item)?
+        };
         if parts.len() != targets.len() {
-            return fail(format!("cannot unpack {} values into {} names", parts.len(), targets.len()));
+            return fail(format!(
+                "cannot unpack {} values into {} names",
+                parts.len(),
+                targets.len()
+            ));
         }
-        targets.iter().zip(parts.iter()).for_each(|(&slot, part)| drop(self.set(slot, Some(part.clone()))));
+        targets
+            .iter()
+            .zip(parts.iter())
+            .for_each(|(&slot, part)| drop(self.set(slot, Some(part.clone()))));
         Ok(())
     }
 
@@ -357,17 +449,24 @@ impl<'a> Env<'a> {
     fn comprehend(&mut self, item: &Expr, clauses: &[Clause], out: &mut Vec<Value>) -> Result<()> {
         let Some((clause, inner)) = clauses.split_first() else {
             let value = self.eval(item)?;
-            return self.weigh(std::slice::from_ref(&value), 0).map(|()| out.push(value));
+            return self
+                .weigh(std::slice::from_ref(&value), 0)
+                .map(|()| out.push(value));
         };
-        let items = self.eval(&clause.items).and_then(|items| self.items(&items))?;
+        let items = self
+            .eval(&clause.items)
+            .and_then(|items| self.items(&items))?;
         self.scoped(|env| {
             items.iter().try_for_each(|one| {
                 env.bind(&clause.targets, one)?;
-                let wanted = clause
-                    .conditions
-                    .iter()
-                    .try_fold(true, |all, condition| Ok::<_, Error>(all && env.eval(condition)?.truth()?))?;
-                if wanted { env.comprehend(item, inner, out) } else { Ok(()) }
+                let wanted = clause.conditions.iter().try_fold(true, |all, condition| {
+                    Ok::<_, Error>(all && env.eval(condition)?.truth()?)
+                })?;
+                if wanted {
+                    env.comprehend(item, inner, out)
+                } else {
+                    Ok(())
+                }
             })
         })
     }

@@ -71,15 +71,28 @@ pub const TESTS: &[&str] = &[
 ];
 
 impl Env<'_> {
-    pub(super) fn filter(&mut self, name: &str, value: Value, arguments: &Arguments) -> Result<Value> {
-        let alone = |value| Arguments { positional: vec![value], named: Vec::new() };
+    pub(super) fn filter(
+        &mut self,
+        name: &str,
+        value: Value,
+        arguments: &Arguments,
+    ) -> Result<Value> {
+        let alone = |value| Arguments {
+            positional: vec![value],
+            named: Vec::new(),
+        };
         let flag = |value: Option<&Value>| value.map_or(Ok(false), Value::truth);
         match name {
             "safe" => Ok(value),
             "default" | "d" => {
                 let [default, if_false] = arguments.bind(["default_value", "boolean"])?;
-                let replaced = matches!(value, Value::Undefined) || (flag(if_false)? && !value.truth()?);
-                Ok(if replaced { default.cloned().unwrap_or_else(|| "".into()) } else { value })
+                let replaced =
+                    matches!(value, Value::Undefined) || (flag(if_false)? && !value.truth()?);
+                Ok(if replaced {
+                    default.cloned().unwrap_or_else(|| "".into())
+                } else {
+                    value
+                })
             }
             "format" => self.string(format::printf(&value.to_string(), &arguments.positional)?),
             "round" => {
@@ -100,11 +113,12 @@ impl Env<'_> {
                     value.float().map(Value::Float)
                 };
                 // Jinja gives 0 for whatever fails. That is kept for text, and not for a quantity, where it would hide a mistake.
-                let zero = matches!(value, Value::Str(_) | Value::None).then_some(if name == "int" {
-                    Value::Int(0)
-                } else {
-                    Value::Float(0.0)
-                });
+                let zero =
+                    matches!(value, Value::Str(_) | Value::None).then_some(if name == "int" {
+                        Value::Int(0)
+                    } else {
+                        Value::Float(0.0)
+                    });
                 result.or_else(|error| default.or(zero).ok_or(error))
             }
             "abs" | "list" | "sum" | "min" | "max" => self.builtin(name, &alone(value)),
@@ -119,23 +133,34 @@ impl Env<'_> {
             "truncate" => {
                 let (text, most) = (
                     value.to_string(),
-                    arguments.bind(["length", "killwords"])?[0].map_or(Ok(255), Value::whole)?.max(3) as usize,
+                    arguments.bind(["length", "killwords"])?[0]
+                        .map_or(Ok(255), Value::whole)?
+                        .max(3) as usize,
                 );
                 let head: String = text.chars().take(most - 3).collect();
                 let head = if flag(arguments.positional.get(1))? {
                     &head
                 } else {
-                    head.rsplit_once(' ').map_or(head.as_str(), |(words, _)| words)
+                    head.rsplit_once(' ')
+                        .map_or(head.as_str(), |(words, _)| words)
                 };
-                self.string(if text.chars().count() <= most.saturating_add(5) { text } else { format!("{head}...") })
+                self.string(if text.chars().count() <= most.saturating_add(5) {
+                    text
+                } else {
+                    format!("{head}...")
+                })
             }
             "join" => {
-                let separator = arguments.bind(["d"])?[0].map(Value::to_string).unwrap_or_default();
+                let separator = arguments.bind(["d"])?[0]
+                    .map(Value::to_string)
+                    .unwrap_or_default();
                 self.string_method(&separator, "join", &alone(value))
             }
-            "first" | "last" => {
-                Ok(index::index(&value, &Value::Int(if name == "first" { 0 } else { -1 })).unwrap_or(Value::Undefined))
-            }
+            "first" | "last" => Ok(index::index(
+                &value,
+                &Value::Int(if name == "first" { 0 } else { -1 }),
+            )
+            .unwrap_or(Value::Undefined)),
             "reverse" => index::index(&value, &Value::Slice([None, None, Some(-1)].into())),
             "sort" => self.sorted(&value, flag(arguments.bind(["reverse"])?[0])?),
             _ => self.filter_items(name, &value, arguments),
@@ -144,7 +169,10 @@ impl Env<'_> {
 
     fn filter_items(&mut self, name: &str, value: &Value, arguments: &Arguments) -> Result<Value> {
         let inner = arguments.positional.first().map(Value::text).transpose()?;
-        let rest = Arguments { positional: arguments.positional.iter().skip(1).cloned().collect(), named: Vec::new() };
+        let rest = Arguments {
+            positional: arguments.positional.iter().skip(1).cloned().collect(),
+            named: Vec::new(),
+        };
         let mut kept = Vec::new();
         for item in self.items(value)?.iter() {
             match (name, inner) {
@@ -154,13 +182,14 @@ impl Env<'_> {
                         .unwrap_or(Value::Undefined),
                 ),
                 ("select" | "reject", test) => {
-                    let holds = test.map_or_else(|| item.truth(), |test| self.test(test, item, &rest))?;
+                    let holds =
+                        test.map_or_else(|| item.truth(), |test| self.test(test, item, &rest))?;
                     kept.extend((holds == (name == "select")).then(|| item.clone()));
                 }
                 ("unique", _)
-                    if kept
-                        .iter()
-                        .try_fold(false, |seen, other| self.equal(item, other).map(|same| seen || same))? => {}
+                    if kept.iter().try_fold(false, |seen, other| {
+                        self.equal(item, other).map(|same| seen || same)
+                    })? => {}
                 ("unique", _) => kept.push(item.clone()),
                 _ => return fail(format!("unknown filter `{name}`")),
             }
@@ -168,21 +197,38 @@ impl Env<'_> {
         self.list(kept)
     }
 
-    pub(super) fn test(&mut self, name: &str, value: &Value, arguments: &Arguments) -> Result<bool> {
+    pub(super) fn test(
+        &mut self,
+        name: &str,
+        value: &Value,
+        arguments: &Arguments,
+    ) -> Result<bool> {
         let other = || required(arguments.positional.first());
         let comparison = match name {
-            "defined" | "undefined" => return Ok(matches!(value, Value::Undefined) == (name == "undefined")),
+            "defined" | "undefined" => {
+                return Ok(matches!(value, Value::Undefined) == (name == "undefined"));
+            }
             "none" => return Ok(matches!(value, Value::None)),
-            "true" | "false" => return Ok(matches!(value, Value::Bool(truth) if *truth == (name == "true"))),
+            "true" | "false" => {
+                return Ok(matches!(value, Value::Bool(truth) if *truth == (name == "true")));
+            }
             "boolean" => return Ok(matches!(value, Value::Bool(_))),
-            "number" => return Ok(matches!(value, Value::Bool(_) | Value::Int(_) | Value::Float(_))),
+            "number" => {
+                return Ok(matches!(
+                    value,
+                    Value::Bool(_) | Value::Int(_) | Value::Float(_)
+                ));
+            }
             "integer" => return Ok(matches!(value, Value::Int(_))),
             "float" => return Ok(matches!(value, Value::Float(_))),
             "string" => return Ok(matches!(value, Value::Str(_))),
             "mapping" => return Ok(matches!(value, Value::Dict(_))),
             "sequence" | "iterable" => return Ok(builtins::length(value).is_ok()),
             "even" | "odd" => {
-                return Ok(self.binary(Binary::Modulo, value, &Value::Int(2))?.truth()? == (name == "odd"));
+                return Ok(self
+                    .binary(Binary::Modulo, value, &Value::Int(2))?
+                    .truth()?
+                    == (name == "odd"));
             }
             "divisibleby" => return Ok(!self.binary(Binary::Modulo, value, other()?)?.truth()?),
             "in" => Comparison::In,

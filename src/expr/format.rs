@@ -27,14 +27,19 @@ pub fn pieces(pattern: &str) -> Result<Vec<Piece<'_>>> {
             rest = &rest[brace + 2..];
             continue;
         }
-        let inner = rest[brace..].strip_prefix('{').ok_or_else(|| Error::new("a `}` stands alone; write `}}`"))?;
+        let inner = rest[brace..]
+            .strip_prefix('{')
+            .ok_or_else(|| Error::new("a `}` stands alone; write `}}`"))?;
         let mut depth = 0;
         let ends_field = |c: char| {
             depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
             depth == 0 && (c == ':' || c == '}')
         };
-        let end = inner.find(ends_field).and_then(|end| Some((end, end + inner[end..].find('}')?)));
-        let (end, close) = end.ok_or_else(|| Error::new("a `{` is not closed; write `{{` for the brace itself"))?;
+        let end = inner
+            .find(ends_field)
+            .and_then(|end| Some((end, end + inner[end..].find('}')?)));
+        let (end, close) =
+            end.ok_or_else(|| Error::new("a `{` is not closed; write `{{` for the brace itself"))?;
         let field = inner[..end].trim_end_matches("!s").trim_end_matches("!r");
         all.push(Piece::Field {
             at: pattern.len() - inner.len(),
@@ -49,7 +54,11 @@ pub fn pieces(pattern: &str) -> Result<Vec<Piece<'_>>> {
 
 fn append(text: &mut String, more: &str) -> Result<()> {
     text.push_str(more);
-    if text.len() > MOST_BYTES { Err(Error::over_budget("memory")) } else { Ok(()) }
+    if text.len() > MOST_BYTES {
+        Err(Error::over_budget("memory"))
+    } else {
+        Ok(())
+    }
 }
 
 /// `str.format`.
@@ -59,13 +68,27 @@ pub fn braces(pattern: &str, arguments: &Arguments) -> Result<String> {
         match piece {
             Piece::Text(plain) => text.push_str(plain),
             Piece::Field { field, spec, .. } => {
-                let position = if field.is_empty() { next.next() } else { field.parse().ok() };
-                let named = || arguments.named.iter().find(|(name, _)| name == field).map(|(_, value)| value);
-                let value = position.and_then(|at: usize| arguments.positional.get(at)).or_else(named);
+                let position = if field.is_empty() {
+                    next.next()
+                } else {
+                    field.parse().ok()
+                };
+                let named = || {
+                    arguments
+                        .named
+                        .iter()
+                        .find(|(name, _)| name == field)
+                        .map(|(_, value)| value)
+                };
+                let value = position
+                    .and_then(|at: usize| arguments.positional.get(at))
+                    .or_else(named);
                 append(
                     &mut text,
                     &with_spec(
-                        value.ok_or_else(|| Error::new("the pattern has more fields than there are values"))?,
+                        value.ok_or_else(|| {
+                            Error::new("the pattern has more fields than there are values")
+                        })?,
                         spec,
                     )?,
                 )?;
@@ -98,14 +121,21 @@ fn take_number(rest: &mut &str) -> Result<usize> {
     if digits.is_empty() {
         Ok(0)
     } else {
-        digits.parse().ok().filter(|&number| number <= MOST_WIDTH).ok_or_else(|| Error::over_budget("memory"))
+        digits
+            .parse()
+            .ok()
+            .filter(|&number| number <= MOST_WIDTH)
+            .ok_or_else(|| Error::over_budget("memory"))
     }
 }
 
 impl Spec {
     fn parse(text: &str) -> Result<Self> {
         let (mut spec, mut rest) = (Self::default(), text);
-        if let Some(fill) = rest.chars().next().filter(|fill| rest[fill.len_utf8()..].starts_with(['<', '>', '^', '=']))
+        if let Some(fill) = rest
+            .chars()
+            .next()
+            .filter(|fill| rest[fill.len_utf8()..].starts_with(['<', '>', '^', '=']))
         {
             (spec.fill, rest) = (Some(fill), &rest[fill.len_utf8()..]);
         }
@@ -114,9 +144,15 @@ impl Spec {
             (spec.fill, spec.align) = (spec.fill.or(Some('0')), spec.align.or(Some('=')));
         }
         (spec.width, spec.grouping) = (take_number(&mut rest)?, take(&mut rest, ",_"));
-        spec.precision = take(&mut rest, ".").map(|_| take_number(&mut rest)).transpose()?;
+        spec.precision = take(&mut rest, ".")
+            .map(|_| take_number(&mut rest))
+            .transpose()?;
         spec.kind = take(&mut rest, "bdeEfFgGnosxX%");
-        if rest.is_empty() { Ok(spec) } else { fail(format!("`{text}` is not a format, such as `.1f`")) }
+        if rest.is_empty() {
+            Ok(spec)
+        } else {
+            fail(format!("`{text}` is not a format, such as `.1f`"))
+        }
     }
 
     fn pad(&self, sign: &str, body: &str, default: char) -> String {
@@ -132,7 +168,14 @@ impl Spec {
     }
 
     fn text(&self, text: &str) -> String {
-        self.pad("", &text.chars().take(self.precision.unwrap_or(usize::MAX)).collect::<String>(), '<')
+        self.pad(
+            "",
+            &text
+                .chars()
+                .take(self.precision.unwrap_or(usize::MAX))
+                .collect::<String>(),
+            '<',
+        )
     }
 
     fn number(&self, number: Number) -> Result<String> {
@@ -143,7 +186,9 @@ impl Spec {
             (Number::Int(whole), Some('o')) => format!("{:o}", whole.unsigned_abs()),
             (Number::Int(whole), Some('b')) => format!("{:b}", whole.unsigned_abs()),
             (_, Some(kind @ ('d' | 'x' | 'X' | 'o' | 'b' | 's'))) => {
-                return fail(format!("the format `{kind}` cannot show this number; use `.0f`"));
+                return fail(format!(
+                    "the format `{kind}` cannot show this number; use `.0f`"
+                ));
             }
             _ if !size.is_finite() => print::float(size),
             (_, Some('f' | 'F')) => format!("{size:.precision$}"),
@@ -174,15 +219,25 @@ fn general(size: f64, digits: usize, keeps_point: bool) -> String {
     let (mantissa, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
     let trim = |number: &str| {
         if number.contains('.') {
-            number.trim_end_matches('0').trim_end_matches('.').to_owned()
+            number
+                .trim_end_matches('0')
+                .trim_end_matches('.')
+                .to_owned()
         } else {
             number.to_owned()
         }
     };
     match exponent.parse::<i64>() {
         Ok(exponent) if (-4..digits as i64 - i64::from(keeps_point)).contains(&exponent) => {
-            let plain = trim(&format!("{size:.0$}", (digits as i64 - 1 - exponent) as usize));
-            if keeps_point && !plain.contains('.') { plain + ".0" } else { plain }
+            let plain = trim(&format!(
+                "{size:.0$}",
+                (digits as i64 - 1 - exponent) as usize
+            ));
+            if keeps_point && !plain.contains('.') {
+                plain + ".0"
+            } else {
+                plain
+            }
         }
         _ => print::python_exponent(&format!("{}e{exponent}", trim(mantissa))),
     }
@@ -193,7 +248,11 @@ pub fn with_spec(value: &Value, spec: &str) -> Result<String> {
     let for_number = || Spec::parse(&spec.replace(['~', 'P', 'D'], ""));
     let with_unit = |magnitude: String, unit: super::Unit| {
         let shown = print::with_unit(magnitude, &unit.show(spec.contains('~')));
-        if spec.contains('P') { shown.replace(" / ", "/").replace(" * ", "·") } else { shown }
+        if spec.contains('P') {
+            shown.replace(" / ", "/").replace(" * ", "·")
+        } else {
+            shown
+        }
     };
     match (value, value.scalar()) {
         _ if spec.is_empty() => Ok(value.to_string()),
@@ -204,16 +263,23 @@ pub fn with_spec(value: &Value, spec: &str) -> Result<String> {
             let spec = for_number()?;
             spec.number(Number::Float(0.0))?;
             Ok(with_unit(
-                print::grid(array, |value| spec.number(Number::Float(value)).unwrap_or_default()).replace('\n', ""),
+                print::grid(array, |value| {
+                    spec.number(Number::Float(value)).unwrap_or_default()
+                })
+                .replace('\n', ""),
                 unit,
             ))
         }
         (Value::Str(text), _)
-            if let Some(spec) = Some(Spec::parse(spec)?).filter(|spec| spec.kind.is_none_or(|kind| kind == 's')) =>
+            if let Some(spec) = Some(Spec::parse(spec)?)
+                .filter(|spec| spec.kind.is_none_or(|kind| kind == 's')) =>
         {
             Ok(spec.text(text))
         }
-        _ => fail(format!("{} cannot be formatted with `{spec}`", value.type_name())),
+        _ => fail(format!(
+            "{} cannot be formatted with `{spec}`",
+            value.type_name()
+        )),
     }
 }
 
@@ -223,7 +289,10 @@ pub fn printf(pattern: &str, values: &[Value]) -> Result<String> {
     while let Some((plain, after)) = rest.split_once('%') {
         text.push_str(plain);
         rest = after;
-        let mut spec = Spec { align: Some('>'), ..Spec::default() };
+        let mut spec = Spec {
+            align: Some('>'),
+            ..Spec::default()
+        };
         while let Some(flag) = take(&mut rest, "-+ 0#") {
             match flag {
                 '-' => (spec.fill, spec.align) = (None, Some('<')),
@@ -233,22 +302,39 @@ pub fn printf(pattern: &str, values: &[Value]) -> Result<String> {
             }
         }
         spec.width = take_number(&mut rest)?;
-        spec.precision = take(&mut rest, ".").map(|_| take_number(&mut rest)).transpose()?;
-        let kind = take(&mut rest, "sridxXoeEfFgG%")
-            .ok_or_else(|| Error::new("a `%` in the pattern starts no format; write `%%` for the sign"))?;
-        let mut next = || values.next().ok_or_else(|| Error::new("the pattern has more fields than there are values"));
+        spec.precision = take(&mut rest, ".")
+            .map(|_| take_number(&mut rest))
+            .transpose()?;
+        let kind = take(&mut rest, "sridxXoeEfFgG%").ok_or_else(|| {
+            Error::new("a `%` in the pattern starts no format; write `%%` for the sign")
+        })?;
+        let mut next = || {
+            values
+                .next()
+                .ok_or_else(|| Error::new("the pattern has more fields than there are values"))
+        };
         let number = |value: &'_ Value| {
-            if let Value::Str(_) = value { fail("expected a number, found str") } else { Ok(value.clone()) }
+            if let Value::Str(_) = value {
+                fail("expected a number, found str")
+            } else {
+                Ok(value.clone())
+            }
         };
         spec.kind = Some(if kind == 'i' { 'd' } else { kind });
         let shown = match kind {
             '%' => "%".to_owned(),
             's' => spec.text(&next()?.to_string()),
             'r' => spec.text(&print::repr(next()?)),
-            'd' | 'i' | 'x' | 'X' | 'o' => spec.number(Number::Int(builtins::int(&number(next()?)?)?.whole()?))?,
+            'd' | 'i' | 'x' | 'X' | 'o' => {
+                spec.number(Number::Int(builtins::int(&number(next()?)?)?.whole()?))?
+            }
             _ => spec.number(Number::Float(number(next()?)?.float()?))?,
         };
         append(&mut text, &shown)?;
     }
-    if values.next().is_some() { fail("the pattern has fewer fields than there are values") } else { Ok(text + rest) }
+    if values.next().is_some() {
+        fail("the pattern has fewer fields than there are values")
+    } else {
+        Ok(text + rest)
+    }
 }

@@ -53,11 +53,18 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Detail { message: message.into(), span: None, over_budget: false, missing: None }))
+        Self(Box::new(Detail {
+            message: message.into(),
+            span: None,
+            over_budget: false,
+            missing: None,
+        }))
     }
 
     fn over_budget(what: &str) -> Self {
-        let mut error = Self::new(format!("the rule needs more {what} than its budget for one job"));
+        let mut error = Self::new(format!(
+            "the rule needs more {what} than its budget for one job"
+        ));
         error.0.over_budget = true;
         error
     }
@@ -68,7 +75,10 @@ impl Error {
     }
 
     pub fn missing(&self) -> Option<(&str, &str)> {
-        self.0.missing.as_ref().map(|(object, field)| (*object, field.as_str()))
+        self.0
+            .missing
+            .as_ref()
+            .map(|(object, field)| (*object, field.as_str()))
     }
 
     /// Keeps a span that is already set, which is the narrower one.

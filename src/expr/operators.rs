@@ -28,7 +28,11 @@ fn mismatch(verb: &str, left: Unit, right: Unit) -> Error {
     } else {
         "convert one side, for example by multiplying or dividing by `job.duration`".to_owned()
     };
-    Error::new(format!("cannot {verb} {} with {}\nhelp: {help}", left.describe(), right.describe()))
+    Error::new(format!(
+        "cannot {verb} {} with {}\nhelp: {help}",
+        left.describe(),
+        right.describe()
+    ))
 }
 
 /// pint's rules. `power` is the right operand's value, if it is one number.
@@ -36,21 +40,42 @@ pub fn plan(op: Binary, left: Side, right: Side, power: Option<f64>) -> Result<P
     if left.unit.is_none() && right.unit.is_none() {
         return Ok(Plan(AS_IS, None));
     }
-    let (a, b, plain) = (left.unit.unwrap_or_default(), right.unit.unwrap_or_default(), Unit::DIMENSIONLESS);
+    let (a, b, plain) = (
+        left.unit.unwrap_or_default(),
+        right.unit.unwrap_or_default(),
+        Unit::DIMENSIONLESS,
+    );
     Ok(match (op, power) {
         (Binary::Multiply, _) => Plan(AS_IS, Some(a.times(b)?)),
         (Binary::Divide, _) => Plan(AS_IS, Some(a.times(b.inverse())?)),
         (Binary::Power, Some(power)) => Plan(
             [Conversion::NONE, b.to(plain)?],
-            left.unit.map(|unit| unit.power(b.to_base().apply(power))).transpose()?,
+            left.unit
+                .map(|unit| unit.power(b.to_base().apply(power)))
+                .transpose()?,
         ),
         (Binary::Power, None) => Plan([a.to(plain)?, b.to(plain)?], Some(plain)),
-        (Binary::Add | Binary::Subtract, _) if right.unit.is_none() && right.is_zero => Plan(AS_IS, Some(a)),
-        (Binary::Add | Binary::Subtract, _) if left.unit.is_none() && left.is_zero => Plan(AS_IS, Some(b)),
+        (Binary::Add | Binary::Subtract, _) if right.unit.is_none() && right.is_zero => {
+            Plan(AS_IS, Some(a))
+        }
+        (Binary::Add | Binary::Subtract, _) if left.unit.is_none() && left.is_zero => {
+            Plan(AS_IS, Some(b))
+        }
         _ if !a.is_like(b) => return Err(mismatch("combine", a, b)),
         _ => {
-            let common = if right.unit.is_none() && op != Binary::Modulo { plain } else { a };
-            Plan([a.to(common)?, b.to(common)?], Some(if op == Binary::FloorDivide { plain } else { common }))
+            let common = if right.unit.is_none() && op != Binary::Modulo {
+                plain
+            } else {
+                a
+            };
+            Plan(
+                [a.to(common)?, b.to(common)?],
+                Some(if op == Binary::FloorDivide {
+                    plain
+                } else {
+                    common
+                }),
+            )
         }
     })
 }
@@ -63,13 +88,19 @@ pub enum Comparable {
 }
 
 pub fn comparable(left: Side, right: Side) -> Comparable {
-    let (a, b) = (left.unit.unwrap_or_default(), right.unit.unwrap_or_default());
-    let one_is_plain = |time: Unit, other: Unit| time.is_like(Unit::SECOND) && other == Unit::DIMENSIONLESS;
+    let (a, b) = (
+        left.unit.unwrap_or_default(),
+        right.unit.unwrap_or_default(),
+    );
+    let one_is_plain =
+        |time: Unit, other: Unit| time.is_like(Unit::SECOND) && other == Unit::DIMENSIONLESS;
     if a == b {
         Comparable::Yes(AS_IS)
     } else if a.is_like(b) {
         Comparable::Yes([a.to_base(), b.to_base()])
-    } else if (left.is_zero && a == Unit::DIMENSIONLESS) || (right.is_zero && b == Unit::DIMENSIONLESS) {
+    } else if (left.is_zero && a == Unit::DIMENSIONLESS)
+        || (right.is_zero && b == Unit::DIMENSIONLESS)
+    {
         Comparable::Yes(AS_IS)
     } else if one_is_plain(a, b) || one_is_plain(b, a) {
         Comparable::AsSeconds([a.to_base(), b.to_base()])
@@ -80,9 +111,12 @@ pub fn comparable(left: Side, right: Side) -> Comparable {
 
 fn side(value: &Value) -> Side {
     match (value, value.scalar()) {
-        (Value::Array(array), _) => {
-            Side { unit: array.unit.or((array.form == Form::Data).then_some(Unit::DIMENSIONLESS)), is_zero: false }
-        }
+        (Value::Array(array), _) => Side {
+            unit: array
+                .unit
+                .or((array.form == Form::Data).then_some(Unit::DIMENSIONLESS)),
+            is_zero: false,
+        },
         (_, scalar) => Side {
             unit: scalar.and_then(|(_, unit)| unit),
             is_zero: scalar.is_some_and(|(number, _)| number.float() == 0.0),
@@ -97,12 +131,19 @@ fn as_array(value: &Value) -> Option<Arc<Array>> {
         (_, Some((Number::Int(number), _))) => (number as f64, Element::Int),
         (_, scalar) => (scalar?.0.float(), Element::Float),
     };
-    Some(Arc::new(Array { element, ..Array::vector(vec![number]) }))
+    Some(Arc::new(Array {
+        element,
+        ..Array::vector(vec![number])
+    }))
 }
 
 fn modulo(a: f64, b: f64) -> f64 {
     let rest = a % b;
-    if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest }
+    if rest != 0.0 && (rest < 0.0) != (b < 0.0) {
+        rest + b
+    } else {
+        rest
+    }
 }
 
 fn on_floats(op: Binary, a: f64, b: f64) -> f64 {
@@ -122,7 +163,10 @@ fn on_floats(op: Binary, a: f64, b: f64) -> f64 {
 }
 
 fn on_integers(op: Binary, a: i64, b: i64) -> Option<i64> {
-    let floored = || a.checked_div(b).map(|quotient| quotient - i64::from(a % b != 0 && (a < 0) != (b < 0)));
+    let floored = || {
+        a.checked_div(b)
+            .map(|quotient| quotient - i64::from(a % b != 0 && (a < 0) != (b < 0)))
+    };
     match op {
         Binary::Add => a.checked_add(b),
         Binary::Subtract => a.checked_sub(b),
@@ -149,7 +193,11 @@ fn holds(comparison: Comparison, order: Option<Ordering>) -> bool {
 }
 
 fn unsupported<T>(what: &str, left: &Value, right: &Value) -> Result<T> {
-    fail(format!("cannot {what} {} and {}", left.type_name(), right.type_name()))
+    fail(format!(
+        "cannot {what} {} and {}",
+        left.type_name(),
+        right.type_name()
+    ))
 }
 
 impl Env<'_> {
@@ -165,8 +213,13 @@ impl Env<'_> {
             (Unary::Invert, Value::Array(array)) if array.element == Element::Bool => {
                 self.binary(Binary::Xor, value, &true.into())
             }
-            (Unary::Invert, _) if let Some((Number::Int(number), None)) = value.scalar() => Ok(Value::Int(!number)),
-            _ => fail(format!("this operator cannot be applied to {}", value.type_name())),
+            (Unary::Invert, _) if let Some((Number::Int(number), None)) = value.scalar() => {
+                Ok(Value::Int(!number))
+            }
+            _ => fail(format!(
+                "this operator cannot be applied to {}",
+                value.type_name()
+            )),
         }
     }
 
@@ -184,7 +237,8 @@ impl Env<'_> {
         let power = || right.scalar().map(|(number, _)| number.float());
         if let (Some((a, _)), Some((b, _))) = (left.scalar(), right.scalar()) {
             let Plan([to_a, to_b], unit) = plan(op, side(left), side(right), power())?;
-            let divides = matches!(op, Binary::Divide | Binary::FloorDivide | Binary::Modulo) && b.float() == 0.0;
+            let divides = matches!(op, Binary::Divide | Binary::FloorDivide | Binary::Modulo)
+                && b.float() == 0.0;
             if (divides || (op == Binary::Power && a.float() == 0.0 && b.float() < 0.0))
                 && (self.dialect != Dialect::Tagger || op == Binary::Modulo)
             {
@@ -200,36 +254,60 @@ impl Env<'_> {
                         _ => Value::number(Number::Int(result), unit),
                     }
                 }
-                _ => Value::number(Number::Float(on_floats(op, to_a.apply(a.float()), to_b.apply(b.float()))), unit),
+                _ => Value::number(
+                    Number::Float(on_floats(op, to_a.apply(a.float()), to_b.apply(b.float()))),
+                    unit,
+                ),
             });
         }
-        let Some((a, b)) = as_array(left).zip(as_array(right)) else { return self.on_sequences(op, left, right) };
-        let Plan([to_a, to_b], unit) =
-            if is_bitwise { Plan(AS_IS, None) } else { plan(op, side(left), side(right), power())? };
+        let Some((a, b)) = as_array(left).zip(as_array(right)) else {
+            return self.on_sequences(op, left, right);
+        };
+        let Plan([to_a, to_b], unit) = if is_bitwise {
+            Plan(AS_IS, None)
+        } else {
+            plan(op, side(left), side(right), power())?
+        };
         let (both, rows, width) = Array::broadcast(&a, &b)?;
         self.spend_on_array(rows.saturating_mul(width))?;
         // The common operators get loops of their own, which vectorise.
         let result = match op {
             Binary::Multiply => Array::zip(&both, rows, width, |a, b| a * b),
             Binary::Divide => Array::zip(&both, rows, width, |a, b| a / b),
-            _ => Array::zip(&both, rows, width, |a, b| on_floats(op, to_a.apply(a), to_b.apply(b))),
+            _ => Array::zip(&both, rows, width, |a, b| {
+                on_floats(op, to_a.apply(a), to_b.apply(b))
+            }),
         };
         let element = match (a.element, b.element) {
             (Element::Bool, Element::Bool) if is_bitwise => {
-                return Ok(Array { element: Element::Bool, ..result }.into());
+                return Ok(Array {
+                    element: Element::Bool,
+                    ..result
+                }
+                .into());
             }
             (Element::Float, _) | (_, Element::Float) => Element::Float,
             _ if op == Binary::Divide || [to_a, to_b] != AS_IS => Element::Float,
             _ => Element::Int,
         };
-        Ok(Array { element, unit, ..result }.numeric().into())
+        Ok(Array {
+            element,
+            unit,
+            ..result
+        }
+        .numeric()
+        .into())
     }
 
     fn on_sequences(&mut self, op: Binary, left: &Value, right: &Value) -> Result<Value> {
         let times = |count: &i64| (*count).max(0) as usize;
         Ok(match (op, left, right) {
             (Binary::Modulo, Value::Str(pattern), _) => {
-                let values = if let Value::Tuple(values) = right { values } else { std::slice::from_ref(right) };
+                let values = if let Value::Tuple(values) = right {
+                    values
+                } else {
+                    std::slice::from_ref(right)
+                };
                 self.string(format::printf(pattern, values)?)?
             }
             (Binary::Add, Value::Str(a), Value::Str(b)) => self.string(format!("{a}{b}"))?,
@@ -253,7 +331,12 @@ impl Env<'_> {
         })
     }
 
-    pub(super) fn compare(&mut self, comparison: Comparison, left: &Value, right: &Value) -> Result<Value> {
+    pub(super) fn compare(
+        &mut self,
+        comparison: Comparison,
+        left: &Value,
+        right: &Value,
+    ) -> Result<Value> {
         let asks_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
         match comparison {
             Comparison::In | Comparison::NotIn => {
@@ -267,7 +350,8 @@ impl Env<'_> {
             }
             _ => {}
         }
-        let is_numeric = |value: &Value| matches!(value, Value::Array(_)) || value.scalar().is_some();
+        let is_numeric =
+            |value: &Value| matches!(value, Value::Array(_)) || value.scalar().is_some();
         if !is_numeric(left) || !is_numeric(right) {
             return Ok(holds(comparison, self.order(left, right, asks_equality)?).into());
         }
@@ -284,16 +368,29 @@ impl Env<'_> {
         if let (Some((a, _)), Some((b, _))) = (left.scalar(), right.scalar()) {
             return Ok(test(a.float(), b.float()).into());
         }
-        let Some((a, b)) = as_array(left).zip(as_array(right)) else { return unsupported("compare", left, right) };
+        let Some((a, b)) = as_array(left).zip(as_array(right)) else {
+            return unsupported("compare", left, right);
+        };
         let (both, rows, width) = Array::broadcast(&a, &b)?;
         self.spend_on_array(rows.saturating_mul(width))?;
-        Ok(Array { element: Element::Bool, ..Array::zip(&both, rows, width, |a, b| test(a, b).into()) }.into())
+        Ok(Array {
+            element: Element::Bool,
+            ..Array::zip(&both, rows, width, |a, b| test(a, b).into())
+        }
+        .into())
     }
 
     /// The order of two values that are not both numbers. Unlike types are unequal, and have no order.
-    fn order(&mut self, left: &Value, right: &Value, asks_equality: bool) -> Result<Option<Ordering>> {
+    fn order(
+        &mut self,
+        left: &Value,
+        right: &Value,
+        asks_equality: bool,
+    ) -> Result<Option<Ordering>> {
         match (left, right) {
-            (Value::Str(a), Value::Str(b)) => self.spend_steps(a.len() / 64).map(|()| Some(a.cmp(b))),
+            (Value::Str(a), Value::Str(b)) => {
+                self.spend_steps(a.len() / 64).map(|()| Some(a.cmp(b)))
+            }
             (Value::List(a), Value::List(b)) | (Value::Tuple(a), Value::Tuple(b)) => {
                 for (a, b) in a.iter().zip(b.iter()) {
                     if !self.equal(a, b)? {
@@ -309,7 +406,9 @@ impl Env<'_> {
             (Value::None, Value::None) | (Value::Undefined, Value::Undefined) if asks_equality => {
                 Ok(Some(Ordering::Equal))
             }
-            (Value::Dict(_), Value::Dict(_)) if asks_equality => Ok(Some(left.to_string().cmp(&right.to_string()))),
+            (Value::Dict(_), Value::Dict(_)) if asks_equality => {
+                Ok(Some(left.to_string().cmp(&right.to_string())))
+            }
             _ if asks_equality => Ok(None),
             _ => unsupported("compare", left, right),
         }
@@ -327,9 +426,14 @@ impl Env<'_> {
 
     pub(super) fn contains(&mut self, all: &Value, one: &Value) -> Result<bool> {
         match all {
-            Value::Str(text) => self.spend_steps(text.len() / 64).and_then(|()| Ok(text.contains(one.text()?))),
+            Value::Str(text) => self
+                .spend_steps(text.len() / 64)
+                .and_then(|()| Ok(text.contains(one.text()?))),
             Value::Dict(pairs) => Ok(pairs.contains_key(one.to_string().as_str())),
-            _ => self.items(all)?.iter().try_fold(false, |found, item| Ok(found || self.equal(one, item)?)),
+            _ => self
+                .items(all)?
+                .iter()
+                .try_fold(false, |found, item| Ok(found || self.equal(one, item)?)),
         }
     }
 }

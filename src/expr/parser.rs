@@ -9,14 +9,18 @@
 use std::ops::Range;
 
 use super::lexer::{self, Token, is_name};
-use super::syntax::{Argument, Binary, Clause, Comparison, Dialect, Expr, Kind, Logic, Symbols, Unary};
+use super::syntax::{
+    Argument, Binary, Clause, Comparison, Dialect, Expr, Kind, Logic, Symbols, Unary,
+};
 use super::{Error, Result, Value, parse_quantity};
 use crate::text::Text;
 
 const MOST_NESTING: usize = 64;
 /// A long chain such as `a + b + c` nests nothing, but is as deep in the tree as it is long.
 const MOST_HEIGHT: usize = 256;
-const KEYWORDS: &[&str] = &["and", "or", "not", "if", "else", "for", "in", "is", "lambda", "import"];
+const KEYWORDS: &[&str] = &[
+    "and", "or", "not", "if", "else", "for", "in", "is", "lambda", "import",
+];
 
 const OR: u8 = 1;
 const AND: u8 = 2;
@@ -47,8 +51,20 @@ enum Infix {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(source: &'a str, range: Range<usize>, dialect: Dialect, symbols: &'a mut Symbols) -> Result<Self> {
-        Ok(Self { source, tokens: lexer::tokens(source, range)?, at: 0, dialect, symbols, nesting: 0 })
+    pub fn new(
+        source: &'a str,
+        range: Range<usize>,
+        dialect: Dialect,
+        symbols: &'a mut Symbols,
+    ) -> Result<Self> {
+        Ok(Self {
+            source,
+            tokens: lexer::tokens(source, range)?,
+            at: 0,
+            dialect,
+            symbols,
+            nesting: 0,
+        })
     }
 
     pub fn whole(&mut self) -> Result<Expr> {
@@ -82,18 +98,31 @@ impl<'a> Parser<'a> {
     }
 
     pub fn expect(&mut self, word: &str) -> Result<()> {
-        if self.eat(word) { Ok(()) } else { Err(self.unexpected(&format!("`{word}`"))) }
+        if self.eat(word) {
+            Ok(())
+        } else {
+            Err(self.unexpected(&format!("`{word}`")))
+        }
     }
 
     fn unexpected(&self, wanted: &str) -> Error {
         let span = &self.tokens[self.at].1;
-        let found = if span.is_empty() { "nothing".to_owned() } else { format!("`{}`", &self.source[span.clone()]) };
+        let found = if span.is_empty() {
+            "nothing".to_owned()
+        } else {
+            format!("`{}`", &self.source[span.clone()])
+        };
         let help = match self.word_at(0) {
             "=" => "\nhelp: write `==` to compare",
-            "&&" | "||" | "!" if self.dialect != Dialect::Tagger => "\nhelp: write `and`, `or` and `not`",
+            "&&" | "||" | "!" if self.dialect != Dialect::Tagger => {
+                "\nhelp: write `and`, `or` and `not`"
+            }
             _ => "",
         };
-        Error::new(format!("syntax error: expected {wanted}, found {found}{help}")).at(span)
+        Error::new(format!(
+            "syntax error: expected {wanted}, found {found}{help}"
+        ))
+        .at(span)
     }
 
     pub fn name(&mut self) -> Result<&'a str> {
@@ -102,8 +131,10 @@ impl<'a> Parser<'a> {
             return Err(self.unexpected("a name"));
         }
         if word.starts_with("__") {
-            return Err(Error::new(format!("`{word}` is not available: a rule cannot reach Python's internals"))
-                .at(&self.tokens[self.at].1));
+            return Err(Error::new(format!(
+                "`{word}` is not available: a rule cannot reach Python's internals"
+            ))
+            .at(&self.tokens[self.at].1));
         }
         self.at += 1;
         Ok(word)
@@ -116,13 +147,28 @@ impl<'a> Parser<'a> {
             let name = self.name()?;
             slots.push(self.symbols.slot(name));
         }
-        if bracketed { self.expect(")").map(|()| slots) } else { Ok(slots) }
+        if bracketed {
+            self.expect(")").map(|()| slots)
+        } else {
+            Ok(slots)
+        }
     }
 
     fn node(&self, start: usize, kind: Kind) -> Result<Expr> {
         let span = start..self.tokens[self.at.saturating_sub(1)].1.end.max(start);
-        let loops = if let Kind::Comprehension(_, clauses) = &kind { clauses.len() } else { 0 };
-        let height = 1 + loops + kind.children().iter().map(|child| child.height).max().unwrap_or(0);
+        let loops = if let Kind::Comprehension(_, clauses) = &kind {
+            clauses.len()
+        } else {
+            0
+        };
+        let height = 1
+            + loops
+            + kind
+                .children()
+                .iter()
+                .map(|child| child.height)
+                .max()
+                .unwrap_or(0);
         if height > MOST_HEIGHT {
             return Err(Error::new("this expression is too long; split it into terms").at(&span));
         }
@@ -131,7 +177,10 @@ impl<'a> Parser<'a> {
 
     fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
         if self.nesting > MOST_NESTING {
-            return Err(Error::new("this is nested deeper than the limit of 64 levels").at(&self.tokens[self.at].1));
+            return Err(
+                Error::new("this is nested deeper than the limit of 64 levels")
+                    .at(&self.tokens[self.at].1),
+            );
         }
         self.nesting += 1;
         let expr = parse(self);
@@ -149,7 +198,11 @@ impl<'a> Parser<'a> {
             } else if parser.eat("if") {
                 let condition = parser.operation()?;
                 if parser.dialect == Dialect::Jinja && parser.word_at(0) != "else" {
-                    [condition, first, parser.node(start, Kind::Constant(Value::Undefined))?]
+                    [
+                        condition,
+                        first,
+                        parser.node(start, Kind::Constant(Value::Undefined))?,
+                    ]
                 } else {
                     parser.expect("else")?;
                     [condition, first, parser.expression()?]
@@ -217,10 +270,15 @@ impl<'a> Parser<'a> {
             if !chain.is_empty() {
                 left = self.node(start, Kind::Compare(Box::new(left), chain))?;
             }
-            let Some((level, infix)) = self.infix().filter(|(level, _)| *level >= loosest) else { return Ok(left) };
+            let Some((level, infix)) = self.infix().filter(|(level, _)| *level >= loosest) else {
+                return Ok(left);
+            };
             self.at += 1;
-            let right =
-                if level == POWER { self.nested(|parser| parser.binary(SIGN))? } else { self.binary(level + 1)? };
+            let right = if level == POWER {
+                self.nested(|parser| parser.binary(SIGN))?
+            } else {
+                self.binary(level + 1)?
+            };
             let kind = match infix {
                 Infix::Logic(logic) => Kind::Logic(logic, Box::new(left), Box::new(right)),
                 Infix::Binary(binary) => Kind::Binary(binary, Box::new(left), Box::new(right)),
@@ -249,7 +307,11 @@ impl<'a> Parser<'a> {
     /// In Jinja a sign binds tighter than a filter: `-x|abs` is `abs(-x)`.
     fn filtered(&mut self) -> Result<Expr> {
         let start = self.start();
-        let sign = if self.eat("-") { Some(Unary::Minus) } else { self.eat("+").then_some(Unary::Plus) };
+        let sign = if self.eat("-") {
+            Some(Unary::Minus)
+        } else {
+            self.eat("+").then_some(Unary::Plus)
+        };
         let mut expr = self.postfix()?;
         if let Some(sign) = sign {
             expr = self.node(start, Kind::Unary(sign, Box::new(expr)))?;
@@ -257,9 +319,16 @@ impl<'a> Parser<'a> {
         while self.dialect == Dialect::Jinja && matches!(self.word_at(0), "|" | "is") {
             let is_test = !self.eat("|") && self.eat("is");
             let (negated, name) = (is_test && self.eat("not"), Text::from(self.name()?));
-            let mut arguments = if self.eat("(") { self.arguments()? } else { Vec::new() };
+            let mut arguments = if self.eat("(") {
+                self.arguments()?
+            } else {
+                Vec::new()
+            };
             if is_test && matches!(self.tokens[self.at].0, Token::Literal(_)) {
-                arguments.push(Argument { name: None, value: self.atom()? });
+                arguments.push(Argument {
+                    name: None,
+                    value: self.atom()?,
+                });
             }
             expr = self.node(
                 start,
@@ -287,7 +356,8 @@ impl<'a> Parser<'a> {
                 Kind::Index(Box::new(expr), Box::new(key))
             } else if self.eat("(") {
                 let arguments = self.arguments()?;
-                self.literal_quantity(&expr, &arguments).unwrap_or_else(|| Kind::Call(Box::new(expr), arguments))
+                self.literal_quantity(&expr, &arguments)
+                    .unwrap_or_else(|| Kind::Call(Box::new(expr), arguments))
             } else {
                 return Ok(expr);
             };
@@ -300,8 +370,19 @@ impl<'a> Parser<'a> {
         match (&callee.kind, arguments) {
             (
                 Kind::Name(slot),
-                [Argument { name: None, value: Expr { kind: Kind::Constant(Value::Str(text)), .. } }],
-            ) if self.symbols.name(*slot) == "quantity" => parse_quantity(text).ok().map(Kind::Constant),
+                [
+                    Argument {
+                        name: None,
+                        value:
+                            Expr {
+                                kind: Kind::Constant(Value::Str(text)),
+                                ..
+                            },
+                    },
+                ],
+            ) if self.symbols.name(*slot) == "quantity" => {
+                parse_quantity(text).ok().map(Kind::Constant)
+            }
             _ => None,
         }
     }
@@ -312,12 +393,20 @@ impl<'a> Parser<'a> {
             ":" | "," | "]" => parser.node(start, Kind::Constant(Value::None)),
             _ => parser.expression(),
         };
-        let first = if self.word_at(0) == ":" { part(self)? } else { self.expression()? };
+        let first = if self.word_at(0) == ":" {
+            part(self)?
+        } else {
+            self.expression()?
+        };
         if !self.eat(":") {
             return Ok(first);
         }
         let stop = part(self)?;
-        let step = if self.eat(":") { part(self)? } else { self.node(start, Kind::Constant(Value::None))? };
+        let step = if self.eat(":") {
+            part(self)?
+        } else {
+            self.node(start, Kind::Constant(Value::None))?
+        };
         self.node(start, Kind::Slice(Box::new([first, stop, step])))
     }
 
@@ -328,12 +417,27 @@ impl<'a> Parser<'a> {
             return Ok(first);
         }
         let items = self.more_items(first, close, item)?;
-        let constant = |item: &Expr| if let Kind::Constant(value) = &item.kind { Some(value.clone()) } else { None };
-        let folded = items.iter().map(constant).collect::<Option<_>>().map(Value::Tuple);
+        let constant = |item: &Expr| {
+            if let Kind::Constant(value) = &item.kind {
+                Some(value.clone())
+            } else {
+                None
+            }
+        };
+        let folded = items
+            .iter()
+            .map(constant)
+            .collect::<Option<_>>()
+            .map(Value::Tuple);
         self.node(start, folded.map_or(Kind::Tuple(items), Kind::Constant))
     }
 
-    fn more_items(&mut self, first: Expr, close: &str, item: fn(&mut Self) -> Result<Expr>) -> Result<Vec<Expr>> {
+    fn more_items(
+        &mut self,
+        first: Expr,
+        close: &str,
+        item: fn(&mut Self) -> Result<Expr>,
+    ) -> Result<Vec<Expr>> {
         let mut items = vec![first];
         while self.eat(",") && (close.is_empty() || self.word_at(0) != close) {
             items.push(item(self)?);
@@ -345,9 +449,13 @@ impl<'a> Parser<'a> {
     fn arguments(&mut self) -> Result<Vec<Argument>> {
         let mut arguments = Vec::new();
         while !self.eat(")") {
-            let name = (is_name(self.word_at(0)) && self.word_at(1) == "=").then(|| Text::from(self.word_at(0)));
+            let name = (is_name(self.word_at(0)) && self.word_at(1) == "=")
+                .then(|| Text::from(self.word_at(0)));
             self.at += if name.is_some() { 2 } else { 0 };
-            arguments.push(Argument { name, value: self.item_or_comprehension()? });
+            arguments.push(Argument {
+                name,
+                value: self.item_or_comprehension()?,
+            });
             if self.word_at(0) != ")" && !self.eat(",") {
                 return Err(self.unexpected("`,` or `)`"));
             }
@@ -365,9 +473,17 @@ impl<'a> Parser<'a> {
             while self.eat("if") {
                 conditions.push(self.nested(Self::operation)?);
             }
-            clauses.push(Clause { targets, items, conditions });
+            clauses.push(Clause {
+                targets,
+                items,
+                conditions,
+            });
         }
-        if clauses.is_empty() { Ok(item) } else { self.node(start, Kind::Comprehension(Box::new(item), clauses)) }
+        if clauses.is_empty() {
+            Ok(item)
+        } else {
+            self.node(start, Kind::Comprehension(Box::new(item), clauses))
+        }
     }
 
     fn atom(&mut self) -> Result<Expr> {
@@ -406,8 +522,8 @@ impl<'a> Parser<'a> {
             return Ok(Kind::List(Vec::new()));
         }
         let (start, first) = (self.start(), self.item_or_comprehension()?);
-        let is_comprehension =
-            matches!(first.kind, Kind::Comprehension(..)) && first.span == (start..self.tokens[self.at - 1].1.end);
+        let is_comprehension = matches!(first.kind, Kind::Comprehension(..))
+            && first.span == (start..self.tokens[self.at - 1].1.end);
         let kind = if is_comprehension && self.word_at(0) == "]" && !self.is_inner_list(&first) {
             first.kind
         } else {
@@ -436,9 +552,13 @@ impl<'a> Parser<'a> {
 
     fn f_string(&mut self, inner: Range<usize>) -> Result<Kind> {
         let mut parts = Vec::new();
-        for piece in super::format::pieces(&self.source[inner.clone()]).map_err(|error| error.at(&inner))? {
+        for piece in
+            super::format::pieces(&self.source[inner.clone()]).map_err(|error| error.at(&inner))?
+        {
             let kind = match piece {
-                super::format::Piece::Text(text) => Kind::Constant(lexer::unescape(text).as_str().into()),
+                super::format::Piece::Text(text) => {
+                    Kind::Constant(lexer::unescape(text).as_str().into())
+                }
                 super::format::Piece::Field { at, field, spec } => {
                     let range = inner.start + at..inner.start + at + field.len();
                     let mut parser = Parser::new(self.source, range, self.dialect, self.symbols)?;

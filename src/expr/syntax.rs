@@ -136,16 +136,24 @@ impl Kind {
     pub fn children(&self) -> Vec<&Expr> {
         match self {
             Self::Constant(_) | Self::Name(_) => Vec::new(),
-            Self::List(all) | Self::Tuple(all) | Self::Dict(all) | Self::Join(all) => all.iter().collect(),
+            Self::List(all) | Self::Tuple(all) | Self::Dict(all) | Self::Join(all) => {
+                all.iter().collect()
+            }
             Self::Attribute(one, _) | Self::Unary(_, one) | Self::Formatted(one, _) => vec![one],
             Self::Index(a, b) | Self::Binary(_, a, b) | Self::Logic(_, a, b) => vec![a, b],
             Self::Slice(three) | Self::Choice(three) => three.iter().collect(),
             Self::Call(first, rest) | Self::Filter(first, _, rest) | Self::Test(first, _, rest) => {
-                std::iter::once(&**first).chain(rest.iter().map(|argument| &argument.value)).collect()
+                std::iter::once(&**first)
+                    .chain(rest.iter().map(|argument| &argument.value))
+                    .collect()
             }
-            Self::Compare(first, rest) => std::iter::once(&**first).chain(rest.iter().map(|(_, next)| next)).collect(),
+            Self::Compare(first, rest) => std::iter::once(&**first)
+                .chain(rest.iter().map(|(_, next)| next))
+                .collect(),
             Self::Comprehension(item, clauses) => {
-                let parts = clauses.iter().flat_map(|clause| std::iter::once(&clause.items).chain(&clause.conditions));
+                let parts = clauses
+                    .iter()
+                    .flat_map(|clause| std::iter::once(&clause.items).chain(&clause.conditions));
                 parts.chain([&**item]).collect()
             }
         }

@@ -51,20 +51,34 @@ struct Reader<'a, 's> {
 impl Template {
     pub fn jinja(source: &str, symbols: &mut Symbols) -> Result<Self> {
         let source = source.strip_suffix('\n').unwrap_or(source);
-        Ok(Reader { source, at: 0, symbols }.block(&[], 0..0, 0)?.0)
+        Ok(Reader {
+            source,
+            at: 0,
+            symbols,
+        }
+        .block(&[], 0..0, 0)?
+        .0)
     }
 
     pub fn go(source: &str, symbols: &mut Symbols) -> Result<Self> {
         let (mut nodes, mut at) = (Vec::new(), 0);
         while let Some(open) = source[at..].find("{{").map(|offset| at + offset) {
             let close = source[open..].find("}}").map(|offset| open + offset);
-            let field = close.and_then(|close| Some((source[open + 2..close].trim().strip_prefix('.')?.len(), close)));
+            let field = close.and_then(|close| {
+                Some((
+                    source[open + 2..close].trim().strip_prefix('.')?.len(),
+                    close,
+                ))
+            });
             let (length, close) = field.ok_or_else(|| {
-                Error::new("a hint can only hold fields, as in `{{.cpu_load.avg}}`").at(&(open..open + 2))
+                Error::new("a hint can only hold fields, as in `{{.cpu_load.avg}}`")
+                    .at(&(open..open + 2))
             })?;
             let end = open + source[open..close].trim_end().len();
             nodes.push(Node::Text(source[at..open].to_owned()));
-            nodes.push(Node::GoField(Parser::new(source, end - length..end, Dialect::Tagger, symbols)?.whole()?));
+            nodes.push(Node::GoField(
+                Parser::new(source, end - length..end, Dialect::Tagger, symbols)?.whole()?,
+            ));
             at = close + 2;
         }
         nodes.push(Node::Text(source[at..].to_owned()));
@@ -83,7 +97,11 @@ impl Template {
 
     fn run(&self, env: &mut Env, out: Option<&mut String>) -> Result<()> {
         let outer = env.dialect;
-        env.dialect = if outer == Dialect::Python { Dialect::Jinja } else { outer };
+        env.dialect = if outer == Dialect::Python {
+            Dialect::Jinja
+        } else {
+            outer
+        };
         let result = self.write(env, &mut { out });
         env.dialect = outer;
         result
@@ -94,23 +112,34 @@ impl Template {
             env.spend_steps(1)?;
             match node {
                 Node::Text(text) => out.iter_mut().for_each(|out| out.push_str(text)),
-                Node::Print(expr) => {
-                    env.eval(expr).map(|value| out.iter_mut().for_each(|out| _ = write!(out, "{value}")))?
-                }
-                Node::GoField(expr) => {
-                    env.eval(expr).map(|value| out.iter_mut().for_each(|out| out.push_str(&as_go(&value))))?
-                }
+                Node::Print(expr) => env
+                    .eval(expr)
+                    .map(|value| out.iter_mut().for_each(|out| _ = write!(out, "{value}")))?,
+                Node::GoField(expr) => env
+                    .eval(expr)
+                    .map(|value| out.iter_mut().for_each(|out| out.push_str(&as_go(&value))))?,
                 Node::If(branches, otherwise) => {
                     let mut chosen = otherwise;
                     for (condition, body) in branches {
-                        if env.eval(condition)?.truth().map_err(|error| error.at(&condition.span))? {
+                        if env
+                            .eval(condition)?
+                            .truth()
+                            .map_err(|error| error.at(&condition.span))?
+                        {
                             chosen = body;
                             break;
                         }
                     }
                     chosen.write(env, out)?;
                 }
-                Node::For { targets, items, condition, loop_slot, body, otherwise } => env.scoped(|env| {
+                Node::For {
+                    targets,
+                    items,
+                    condition,
+                    loop_slot,
+                    body,
+                    otherwise,
+                } => env.scoped(|env| {
                     let mut kept = Vec::new();
                     for item in env.eval(items).and_then(|items| env.items(&items))?.iter() {
                         env.bind(targets, item)?;
@@ -126,9 +155,15 @@ impl Template {
                         env.set(*loop_slot, Some(loop_value(at as i64, kept.len() as i64)));
                         env.scoped(|env| body.write(env, out))?;
                     }
-                    if kept.is_empty() { otherwise.write(env, out) } else { Ok(()) }
+                    if kept.is_empty() {
+                        otherwise.write(env, out)
+                    } else {
+                        Ok(())
+                    }
                 })?,
-                Node::Set(targets, value) => env.eval(value).and_then(|value| env.bind(targets, &value))?,
+                Node::Set(targets, value) => env
+                    .eval(value)
+                    .and_then(|value| env.bind(targets, &value))?,
                 Node::With(body) => env.scoped(|env| body.write(env, out))?,
             }
             if out.as_ref().is_some_and(|out| out.len() > MOST_BYTES) {
@@ -150,7 +185,14 @@ impl Template {
                         exprs.extend(branches.iter().map(|(condition, _)| condition));
                         pending.extend(branches.iter().map(|(_, body)| body).chain([otherwise]));
                     }
-                    Node::For { targets, items, condition, loop_slot, body, otherwise } => {
+                    Node::For {
+                        targets,
+                        items,
+                        condition,
+                        loop_slot,
+                        body,
+                        otherwise,
+                    } => {
                         bound.extend(targets.iter().chain([loop_slot]));
                         exprs.extend(condition.iter().chain([items]));
                         pending.extend([body, otherwise]);
@@ -179,19 +221,27 @@ fn loop_value(at: i64, length: i64) -> Value {
         counts
             .map(|(name, count)| (name, Value::Int(count)))
             .into_iter()
-            .chain([("first", (at == 0).into()), ("last", (at + 1 == length).into())]),
+            .chain([
+                ("first", (at == 0).into()),
+                ("last", (at + 1 == length).into()),
+            ]),
     )
 }
 
 /// cc-backend rounds floats to two decimals, and Go drops their trailing zeros.
 fn as_go(value: &Value) -> String {
     match value {
-        Value::Float(number) if number.is_infinite() => if *number > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
+        Value::Float(number) if number.is_infinite() => {
+            if *number > 0.0 { "+Inf" } else { "-Inf" }.to_owned()
+        }
         Value::Float(number) => ((number * 100.0).round() / 100.0).to_string(),
         Value::Bool(truth) => truth.to_string(),
         Value::None => "<no value>".to_owned(),
         Value::Dict(pairs) => {
-            let mut entries: Vec<String> = pairs.iter().map(|(key, value)| format!("{key}:{}", as_go(value))).collect();
+            let mut entries: Vec<String> = pairs
+                .iter()
+                .map(|(key, value)| format!("{key}:{}", as_go(value)))
+                .collect();
             entries.sort();
             format!("map[{}]", entries.join(" "))
         }
@@ -222,10 +272,9 @@ impl<'a> Reader<'a, '_> {
             .map_or("", |(_, closer)| closer);
         let mut close = open + 2;
         while !source[close..].starts_with(closer) {
-            let next = source[close..]
-                .chars()
-                .next()
-                .ok_or_else(|| Error::new(format!("`{opener}` is not closed by `{closer}`")).at(&(open..open + 2)))?;
+            let next = source[close..].chars().next().ok_or_else(|| {
+                Error::new(format!("`{opener}` is not closed by `{closer}`")).at(&(open..open + 2))
+            })?;
             let string = if opener != "{#" && matches!(next, '"' | '\'') {
                 lexer::string_length(&source[close..])
             } else {
@@ -234,12 +283,24 @@ impl<'a> Reader<'a, '_> {
             close += string.unwrap_or(next.len_utf8());
         }
         let inner = &source[open + 2..close];
-        let text = if inner.starts_with('-') { source[from..open].trim_end() } else { &source[from..open] };
+        let text = if inner.starts_with('-') {
+            source[from..open].trim_end()
+        } else {
+            &source[from..open]
+        };
         let after = &source[close + 2..];
-        self.at = source.len() - if inner.ends_with('-') { after.trim_start() } else { after }.len();
+        self.at = source.len()
+            - if inner.ends_with('-') {
+                after.trim_start()
+            } else {
+                after
+            }
+            .len();
         let body = inner.strip_prefix(['-', '+']).unwrap_or(inner).trim_start();
         let keyword = if opener == "{%" {
-            &body[..body.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(body.len())]
+            &body[..body
+                .find(|c: char| !c.is_ascii_alphabetic())
+                .unwrap_or(body.len())]
         } else {
             opener
         };
@@ -255,18 +316,37 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Nodes up to one of the keywords in `ends`, and that tag.
-    fn block(&mut self, ends: &[&str], opened: Range<usize>, depth: usize) -> Result<(Template, Tag<'a>)> {
+    fn block(
+        &mut self,
+        ends: &[&str],
+        opened: Range<usize>,
+        depth: usize,
+    ) -> Result<(Template, Tag<'a>)> {
         if depth > MOST_NESTING {
-            return Err(Error::new("this is nested deeper than the limit of 64 levels").at(&opened));
+            return Err(
+                Error::new("this is nested deeper than the limit of 64 levels").at(&opened),
+            );
         }
         let mut nodes = Vec::new();
         loop {
             let (text, tag) = self.next()?;
             nodes.extend((!text.is_empty()).then(|| Node::Text(text.to_owned())));
             match (tag, ends.last()) {
-                (None, None) => return Ok((Template(nodes), Tag { keyword: "", rest: 0..0, span: 0..0 })),
+                (None, None) => {
+                    return Ok((
+                        Template(nodes),
+                        Tag {
+                            keyword: "",
+                            rest: 0..0,
+                            span: 0..0,
+                        },
+                    ));
+                }
                 (None, Some(end)) => {
-                    return Err(Error::new(format!("this block is not closed by `{{% {end} %}}`")).at(&opened));
+                    return Err(
+                        Error::new(format!("this block is not closed by `{{% {end} %}}`"))
+                            .at(&opened),
+                    );
                 }
                 (Some(tag), _) if ends.contains(&tag.keyword) => return Ok((Template(nodes), tag)),
                 (Some(tag), _) => nodes.extend(self.statement(tag, depth + 1)?),
@@ -275,7 +355,11 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn otherwise(&mut self, tag: Tag, end: &str, depth: usize) -> Result<Template> {
-        if tag.keyword == "else" { Ok(self.block(&[end], tag.span, depth)?.0) } else { Ok(Template::default()) }
+        if tag.keyword == "else" {
+            Ok(self.block(&[end], tag.span, depth)?.0)
+        } else {
+            Ok(Template::default())
+        }
     }
 
     fn statement(&mut self, mut tag: Tag<'a>, depth: usize) -> Result<Option<Node>> {
@@ -310,7 +394,10 @@ impl<'a> Reader<'a, '_> {
             }
             "set" | "with" => {
                 let mut parser = self.parser(tag.rest)?;
-                let set = Node::Set(parser.targets()?, parser.expect("=").and_then(|()| parser.whole())?);
+                let set = Node::Set(
+                    parser.targets()?,
+                    parser.expect("=").and_then(|()| parser.whole())?,
+                );
                 if tag.keyword == "set" {
                     return Ok(Some(set));
                 }
@@ -320,9 +407,18 @@ impl<'a> Reader<'a, '_> {
             }
             "raw" => {
                 let from = self.at;
-                let is_end = |at: &usize| self.source[at + 2..].trim_start_matches(['-', ' ']).starts_with("endraw");
-                let end = self.source[from..].match_indices("{%").map(|(at, _)| from + at).find(is_end);
-                self.at = end.ok_or_else(|| Error::new("this block is not closed by `{% endraw %}`").at(&tag.span))?;
+                let is_end = |at: &usize| {
+                    self.source[at + 2..]
+                        .trim_start_matches(['-', ' '])
+                        .starts_with("endraw")
+                };
+                let end = self.source[from..]
+                    .match_indices("{%")
+                    .map(|(at, _)| from + at)
+                    .find(is_end);
+                self.at = end.ok_or_else(|| {
+                    Error::new("this block is not closed by `{% endraw %}`").at(&tag.span)
+                })?;
                 let text = self.source[from..self.at].to_owned();
                 self.next().map(|_| Node::Text(text))?
             }

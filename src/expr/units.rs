@@ -94,19 +94,37 @@ impl Part {
 
     fn name(self, short: bool) -> String {
         let (long, symbol, _) = PREFIXES[self.prefix as usize];
-        let base = BASES[self.base as usize].0.split(' ').nth(usize::from(short)).unwrap_or_default();
+        let base = BASES[self.base as usize]
+            .0
+            .split(' ')
+            .nth(usize::from(short))
+            .unwrap_or_default();
         format!("{}{base}", if short { symbol } else { long })
     }
 }
 
 impl Unit {
-    const EMPTY: Part = Part { base: 0, prefix: 0, exponent: 0 };
+    const EMPTY: Part = Part {
+        base: 0,
+        prefix: 0,
+        exponent: 0,
+    };
     pub const DIMENSIONLESS: Self = Self([Self::EMPTY; 5]);
     pub const SECOND: Self = Self::single(0, 0);
     pub const BYTE: Self = Self::single(1, 0);
 
     const fn single(base: u8, prefix: u8) -> Self {
-        Self([Part { base, prefix, exponent: ONE }, Self::EMPTY, Self::EMPTY, Self::EMPTY, Self::EMPTY])
+        Self([
+            Part {
+                base,
+                prefix,
+                exponent: ONE,
+            },
+            Self::EMPTY,
+            Self::EMPTY,
+            Self::EMPTY,
+            Self::EMPTY,
+        ])
     }
 
     pub fn parse(text: &str) -> Result<Self> {
@@ -117,12 +135,21 @@ impl Unit {
     }
 
     fn named(word: &str) -> Result<Self> {
-        let base = |name: &str| BASES.iter().position(|(names, ..)| names.split(' ').any(|known| known == name));
+        let base = |name: &str| {
+            BASES
+                .iter()
+                .position(|(names, ..)| names.split(' ').any(|known| known == name))
+        };
         let prefixed = |word: &str| {
-            let spellings = PREFIXES.iter().zip(0..).flat_map(|((long, symbol, _), at)| [(*symbol, at), (*long, at)]);
+            let spellings = PREFIXES
+                .iter()
+                .zip(0..)
+                .flat_map(|((long, symbol, _), at)| [(*symbol, at), (*long, at)]);
             spellings
                 .chain([("K", 1), ("u", 13)])
-                .find_map(|(prefix, at)| Some(Self::single(base(word.strip_prefix(prefix)?)? as u8, at)))
+                .find_map(|(prefix, at)| {
+                    Some(Self::single(base(word.strip_prefix(prefix)?)? as u8, at))
+                })
         };
         let singular = word.strip_suffix('s').filter(|rest| rest.len() > 1);
         let known = (word == "dimensionless")
@@ -134,7 +161,10 @@ impl Unit {
                 .iter()
                 .flat_map(|(names, ..)| names.split(' '))
                 .chain(["GB", "MB", "GiB", "Gbit", "GHz", "MHz", "kWh", "GF"]);
-            Error::new(format!("unknown unit `{word}`{}", crate::text::suggestion(word, names)))
+            Error::new(format!(
+                "unknown unit `{word}`{}",
+                crate::text::suggestion(word, names)
+            ))
         })
     }
 
@@ -143,8 +173,9 @@ impl Unit {
     }
 
     fn dimension(self) -> Dimension {
-        self.parts()
-            .fold(NONE, |sum, part| std::array::from_fn(|axis| sum[axis] + part.dimension()[axis] * part.exponent))
+        self.parts().fold(NONE, |sum, part| {
+            std::array::from_fn(|axis| sum[axis] + part.dimension()[axis] * part.exponent)
+        })
     }
 
     pub fn is_dimensionless(self) -> bool {
@@ -169,7 +200,14 @@ impl Unit {
     }
 
     pub(super) fn to_base(self) -> Conversion {
-        Conversion(self.size(), if self == Self::single(CELSIUS, 0) { 273.15 } else { 0.0 })
+        Conversion(
+            self.size(),
+            if self == Self::single(CELSIUS, 0) {
+                273.15
+            } else {
+                0.0
+            },
+        )
     }
 
     pub(super) fn to(self, other: Self) -> Result<Conversion> {
@@ -177,7 +215,11 @@ impl Unit {
             return Ok(Conversion::NONE);
         }
         if !self.is_like(other) {
-            return fail(format!("cannot convert {} to {}", self.describe(), other.describe()));
+            return fail(format!(
+                "cannot convert {} to {}",
+                self.describe(),
+                other.describe()
+            ));
         }
         let (from, to) = (self.to_base(), other.to_base());
         Ok(Conversion(from.0 / to.0, (from.1 - to.1) / to.0))
@@ -185,19 +227,34 @@ impl Unit {
 
     pub(super) fn times(mut self, other: Self) -> Result<Self> {
         for part in other.parts() {
-            let fits = |own: &&mut Part| own.exponent == 0 || (own.base, own.prefix) == (part.base, part.prefix);
-            let own = self.0.iter_mut().find(fits).filter(|own| (own.exponent + part.exponent).abs() <= 32 * ONE);
-            let own = own.ok_or_else(|| Error::new("this unit has too many parts; convert with `.to()` on the way"))?;
-            *own = Some(Part { exponent: own.exponent + part.exponent, ..part })
-                .filter(|part| part.exponent != 0)
-                .unwrap_or_default();
-            self.0.sort_unstable_by_key(|part| (part.exponent == 0, *part));
+            let fits = |own: &&mut Part| {
+                own.exponent == 0 || (own.base, own.prefix) == (part.base, part.prefix)
+            };
+            let own = self
+                .0
+                .iter_mut()
+                .find(fits)
+                .filter(|own| (own.exponent + part.exponent).abs() <= 32 * ONE);
+            let own = own.ok_or_else(|| {
+                Error::new("this unit has too many parts; convert with `.to()` on the way")
+            })?;
+            *own = Some(Part {
+                exponent: own.exponent + part.exponent,
+                ..part
+            })
+            .filter(|part| part.exponent != 0)
+            .unwrap_or_default();
+            self.0
+                .sort_unstable_by_key(|part| (part.exponent == 0, *part));
         }
         Ok(self)
     }
 
     pub(super) fn inverse(self) -> Self {
-        Self(self.0.map(|part| Part { exponent: -part.exponent, ..part }))
+        Self(self.0.map(|part| Part {
+            exponent: -part.exponent,
+            ..part
+        }))
     }
 
     pub(super) fn power(self, power: f64) -> Result<Self> {
@@ -207,7 +264,10 @@ impl Unit {
                 return fail(format!("cannot raise {self} to the power {power}"));
             }
             let mut single = Self::DIMENSIONLESS;
-            single.0[0] = Part { exponent: exponent.round() as i16, ..part };
+            single.0[0] = Part {
+                exponent: exponent.round() as i16,
+                ..part
+            };
             product.times(single)
         })
     }
@@ -215,13 +275,19 @@ impl Unit {
     /// The unit after parts of one dimension have cancelled, as in gigabyte / byte. A percentage stays one.
     pub(super) fn cancelled(self) -> Self {
         let mut kept = Self::DIMENSIONLESS;
-        for part in self.parts().filter(|part| part.dimension() == NONE || !self.is_dimensionless()) {
+        for part in self
+            .parts()
+            .filter(|part| part.dimension() == NONE || !self.is_dimensionless())
+        {
             let like = self
                 .parts()
                 .find(|other| part.dimension() != NONE && other.dimension() == part.dimension())
                 .unwrap_or(part);
             let mut single = Self::DIMENSIONLESS;
-            single.0[0] = Part { exponent: part.exponent, ..like };
+            single.0[0] = Part {
+                exponent: part.exponent,
+                ..like
+            };
             kept = kept.times(single).unwrap_or(self);
         }
         kept
@@ -238,7 +304,9 @@ impl Unit {
             ("Hz", "a frequency"),
             ("F/s", "a flop rate"),
         ];
-        let kind = kinds.into_iter().find(|(unit, _)| Self::parse(unit).is_ok_and(|unit| unit.is_like(self)));
+        let kind = kinds
+            .into_iter()
+            .find(|(unit, _)| Self::parse(unit).is_ok_and(|unit| unit.is_like(self)));
         match kind {
             _ if self.is_dimensionless() => "a plain number".to_owned(),
             Some((_, kind)) => format!("{kind} ({self})"),
@@ -252,12 +320,23 @@ impl Unit {
         let term = |part: &Part| match part.exponent.abs() {
             ONE => part.name(short),
             exponent => {
-                format!("{} ** {}", part.name(short), (f64::from(exponent) / f64::from(ONE) * 1e6).round() / 1e6)
+                format!(
+                    "{} ** {}",
+                    part.name(short),
+                    (f64::from(exponent) / f64::from(ONE) * 1e6).round() / 1e6
+                )
             }
         };
-        let above: Vec<String> = parts.iter().filter(|part| part.exponent > 0).map(term).collect();
-        let below: String =
-            parts.iter().filter(|part| part.exponent < 0).map(|part| format!(" / {}", term(part))).collect();
+        let above: Vec<String> = parts
+            .iter()
+            .filter(|part| part.exponent > 0)
+            .map(term)
+            .collect();
+        let below: String = parts
+            .iter()
+            .filter(|part| part.exponent < 0)
+            .map(|part| format!(" / {}", term(part)))
+            .collect();
         match (above.is_empty(), below.is_empty()) {
             (true, true) => if short { "" } else { "dimensionless" }.to_owned(),
             (true, false) => format!("1{below}"),
@@ -279,19 +358,26 @@ pub fn parse_quantity(text: &str) -> Result<Value> {
     if rest.is_empty() {
         Ok(Value::Quantity(number, unit))
     } else {
-        fail(format!("cannot read `{text}` as a quantity, such as `600 s`"))
+        fail(format!(
+            "cannot read `{text}` as a quantity, such as `600 s`"
+        ))
     }
 }
 
 fn eat(rest: &mut &str, word: &str) -> bool {
-    rest.strip_prefix(word).map(|after| *rest = after.trim_start()).is_some()
+    rest.strip_prefix(word)
+        .map(|after| *rest = after.trim_start())
+        .is_some()
 }
 
 fn product(rest: &mut &str, depth: usize) -> Result<(Number, Unit)> {
     let (mut number, mut unit) = factor(rest, depth)?;
     while !rest.is_empty() && !rest.starts_with([')', ',']) {
         let divides = eat(rest, "/") || eat(rest, "per ");
-        if !divides && !eat(rest, "*") && rest.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+') {
+        if !divides
+            && !eat(rest, "*")
+            && rest.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+')
+        {
             return fail(
                 "two numbers stand side by side in this quantity; write one number and a unit, such as `600 s`",
             );
@@ -299,10 +385,16 @@ fn product(rest: &mut &str, depth: usize) -> Result<(Number, Unit)> {
         let (other, other_unit) = factor(rest, depth)?;
         number = match (number, other) {
             _ if divides => Number::Float(number.float() / other.float()),
-            (Number::Int(a), Number::Int(b)) if let Some(product) = a.checked_mul(b) => Number::Int(product),
+            (Number::Int(a), Number::Int(b)) if let Some(product) = a.checked_mul(b) => {
+                Number::Int(product)
+            }
             _ => Number::Float(number.float() * other.float()),
         };
-        unit = unit.times(if divides { other_unit.inverse() } else { other_unit })?;
+        unit = unit.times(if divides {
+            other_unit.inverse()
+        } else {
+            other_unit
+        })?;
     }
     Ok((number, unit))
 }
@@ -310,7 +402,11 @@ fn product(rest: &mut &str, depth: usize) -> Result<(Number, Unit)> {
 fn number(rest: &mut &str) -> Option<Number> {
     let sign = usize::from(rest.starts_with(['-', '+']));
     let (text, after) = rest.split_at(sign + number_length(&rest[sign..]));
-    let number = text.parse().map(Number::Int).or_else(|_| text.parse().map(Number::Float)).ok()?;
+    let number = text
+        .parse()
+        .map(Number::Int)
+        .or_else(|_| text.parse().map(Number::Float))
+        .ok()?;
     *rest = after.trim_start();
     Some(number)
 }
@@ -320,9 +416,15 @@ fn factor(rest: &mut &str, depth: usize) -> Result<(Number, Unit)> {
         (number, Unit::DIMENSIONLESS)
     } else if depth < 8 && eat(rest, "(") {
         let inner = product(rest, depth + 1)?;
-        if eat(rest, ")") { inner } else { return fail("a bracket in this quantity is not closed") }
+        if eat(rest, ")") {
+            inner
+        } else {
+            return fail("a bracket in this quantity is not closed");
+        }
     } else {
-        let length = rest.find(|c: char| !c.is_alphabetic() && !"_%°".contains(c)).unwrap_or(rest.len());
+        let length = rest
+            .find(|c: char| !c.is_alphabetic() && !"_%°".contains(c))
+            .unwrap_or(rest.len());
         let word = &rest[..length];
         if word.is_empty() || !eat(rest, word) {
             return fail("expected a number and a unit, such as `600 s`");
@@ -332,6 +434,15 @@ fn factor(rest: &mut &str, depth: usize) -> Result<(Number, Unit)> {
     if !eat(rest, "**") && !eat(rest, "^") {
         return Ok((base, unit));
     }
-    let power = number(rest).ok_or_else(|| Error::new("expected a number after `**`"))?.float();
-    Ok((if base.float() == 1.0 { base } else { Number::Float(base.float().powf(power)) }, unit.power(power)?))
+    let power = number(rest)
+        .ok_or_else(|| Error::new("expected a number after `**`"))?
+        .float();
+    Ok((
+        if base.float() == 1.0 {
+            base
+        } else {
+            Number::Float(base.float().powf(power))
+        },
+        unit.power(power)?,
+    ))
 }

@@ -51,7 +51,12 @@ impl Value {
     }
 
     pub fn dict<K: Into<Text>>(pairs: impl IntoIterator<Item = (K, Self)>) -> Self {
-        Self::Dict(Arc::new(pairs.into_iter().map(|(key, value)| (key.into(), value)).collect()))
+        Self::Dict(Arc::new(
+            pairs
+                .into_iter()
+                .map(|(key, value)| (key.into(), value))
+                .collect(),
+        ))
     }
 
     pub fn from_json(json: &serde_json::Value) -> Self {
@@ -59,12 +64,17 @@ impl Value {
         match json {
             Json::Null => Self::None,
             Json::Bool(truth) => Self::Bool(*truth),
-            Json::Number(number) => {
-                number.as_i64().map_or_else(|| Self::Float(number.as_f64().unwrap_or(f64::NAN)), Self::Int)
-            }
+            Json::Number(number) => number.as_i64().map_or_else(
+                || Self::Float(number.as_f64().unwrap_or(f64::NAN)),
+                Self::Int,
+            ),
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => Self::List(items.iter().map(Self::from_json).collect()),
-            Json::Object(pairs) => Self::dict(pairs.iter().map(|(key, value)| (key.as_str(), Self::from_json(value)))),
+            Json::Object(pairs) => Self::dict(
+                pairs
+                    .iter()
+                    .map(|(key, value)| (key.as_str(), Self::from_json(value))),
+            ),
         }
     }
 
@@ -117,7 +127,9 @@ impl Value {
             Self::List(items) | Self::Tuple(items) => !items.is_empty(),
             Self::Dict(pairs) => !pairs.is_empty(),
             Self::Array(array) => array.item()?.truth()?,
-            other => other.scalar().is_none_or(|(number, _)| number.float() != 0.0),
+            other => other
+                .scalar()
+                .is_none_or(|(number, _)| number.float() != 0.0),
         })
     }
 
@@ -127,14 +139,20 @@ impl Value {
             Self::Bool(truth) => Ok(*truth),
             Self::List(items) if let [Self::Bool(truth)] = **items => Ok(truth),
             Self::Array(array) if array.form == Form::Data || array.unit.is_none() => self.truth(),
-            other => fail(format!("expected one truth value, found {}", other.type_name())),
+            other => fail(format!(
+                "expected one truth value, found {}",
+                other.type_name()
+            )),
         }
     }
 
     /// Python's `float(x)`: a quantity must have no dimension.
     pub fn float(&self) -> Result<f64> {
         match (self, self.scalar()) {
-            (_, Some((number, unit))) => Ok(unit.unwrap_or_default().to(Unit::DIMENSIONLESS)?.apply(number.float())),
+            (_, Some((number, unit))) => Ok(unit
+                .unwrap_or_default()
+                .to(Unit::DIMENSIONLESS)?
+                .apply(number.float())),
             (Self::Array(array), _) => array.item()?.float(),
             (Self::Str(text), _) if let Ok(number) = text.trim().parse() => Ok(number),
             _ => fail(format!("expected a number, found {}", self.type_name())),
@@ -144,7 +162,9 @@ impl Value {
     /// The number to store for a rule: in the value's own unit, once units of one dimension have cancelled.
     pub fn magnitude(&self) -> Result<f64> {
         let (number, unit) = match self {
-            Self::Array(array) if array.element != Element::Bool => (array.only()?, array.unit.unwrap_or_default()),
+            Self::Array(array) if array.element != Element::Bool => {
+                (array.only()?, array.unit.unwrap_or_default())
+            }
             Self::Quantity(number, unit) if !unit.is_dimensionless() => (number.float(), *unit),
             other => return other.float(),
         };

@@ -33,14 +33,25 @@ impl Deref for Draft {
 
 impl Draft {
     pub fn new(base: Lake) -> Result<Self> {
-        let name = format!("{}-{}-{:08x}", path_safe(&files::host_name()), std::process::id(), fastrand::u32(..));
+        let name = format!(
+            "{}-{}-{:08x}",
+            path_safe(&files::host_name()),
+            std::process::id(),
+            fastrand::u32(..)
+        );
         let lease = Lease::for_this_process(base.root.join("_staging").join(name), DAY)?;
         let folder = lease.folder().join("next");
         let mut lake = base.clone();
         lake.folders.insert(0, folder.clone());
         lake.manifest.generation += 1;
         lake.manifest.format_version = FORMAT;
-        Ok(Self { lake, base, folder, lease, mends: false })
+        Ok(Self {
+            lake,
+            base,
+            folder,
+            lease,
+            mends: false,
+        })
     }
 
     pub fn state_mut(&mut self) -> &mut State {
@@ -49,29 +60,44 @@ impl Draft {
 
     /// Adds a file to what its part holds, and returns its name.
     pub fn append(&mut self, file: Encoded) -> Result<Option<String>> {
-        let Encoded { table, part, rows, reach, bytes } = file;
+        let Encoded {
+            table,
+            part,
+            rows,
+            reach,
+            bytes,
+        } = file;
         if bytes.is_empty() {
             return Ok(None);
         }
         let name = file_name(&part, &bytes);
         // Compared and not trusted by its name, so that deriving a table again mends a damaged file.
-        let is_there =
-            |old: &DataFile| old.name == name && fs::read(self.base.path(&table, old)).is_ok_and(|old| old == bytes);
+        let is_there = |old: &DataFile| {
+            old.name == name && fs::read(self.base.path(&table, old)).is_ok_and(|old| old == bytes)
+        };
         if !self.base.files(&table).any(is_there) {
             self.mends |= self.base.files(&table).any(|old| old.name == name);
             let folder = self.folder.join(&table);
-            fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(&name), &bytes)).map_err(|error| {
-                anyhow::anyhow!(
-                    "cannot write table `{table}` for {}: {error}\n\
+            fs::create_dir_all(&folder)
+                .and_then(|()| fs::write(folder.join(&name), &bytes))
+                .map_err(|error| {
+                    anyhow::anyhow!(
+                        "cannot write table `{table}` for {}: {error}\n\
                      note: nothing was published; the lake is as it was before this run\n\
                      help: see to space and permissions under {}, then run the same command again",
-                    format!("{} {}", part.cluster, part.period).trim(),
-                    self.root.display()
-                )
-            })?;
+                        format!("{} {}", part.cluster, part.period).trim(),
+                        self.root.display()
+                    )
+                })?;
             self.lease.renew();
         }
-        let file = DataFile { name: name.clone(), part, rows, bytes: bytes.len() as u64, reach };
+        let file = DataFile {
+            name: name.clone(),
+            part,
+            rows,
+            bytes: bytes.len() as u64,
+            reach,
+        };
         let files = self.lake.manifest.tables.entry(table).or_default();
         if !files.contains(&file) {
             files.insert(files.partition_point(|other| other.part <= file.part), file);
@@ -108,13 +134,25 @@ impl Draft {
         columns: &[&str],
         mut unwanted: impl FnMut(&R) -> bool,
     ) -> Result<()> {
-        for file in self.files(table.name).filter(|file| within(file)).cloned().collect::<Vec<_>>() {
+        for file in self
+            .files(table.name)
+            .filter(|file| within(file))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
             let (path, mut kept) = (self.path(table.name, &file), Vec::with_capacity(file.rows));
             parquet::scan(&path, columns, &mut |row| kept.push(!unwanted(&row)))?;
             if kept.contains(&false) {
-                let rows = if kept.contains(&true) { parquet::read::<R>(&path)? } else { Vec::new() };
+                let rows = if kept.contains(&true) {
+                    parquet::read::<R>(&path)?
+                } else {
+                    Vec::new()
+                };
                 self.remove(table.name, |other| *other == file);
-                let rows = rows.iter().zip(kept).filter_map(|(row, kept)| kept.then_some(row));
+                let rows = rows
+                    .iter()
+                    .zip(kept)
+                    .filter_map(|(row, kept)| kept.then_some(row));
                 self.append(parquet::encode(table, &file.part, rows)?)?;
             }
         }
@@ -124,7 +162,12 @@ impl Draft {
     /// Publishes all tables at once. A draft that changes nothing makes no generation.
     pub fn commit(mut self) -> Result<Lake> {
         for table in tables::ALL {
-            let files = self.lake.manifest.tables.entry(table.name().to_owned()).or_default();
+            let files = self
+                .lake
+                .manifest
+                .tables
+                .entry(table.name().to_owned())
+                .or_default();
             if files.len() > 1 {
                 files.retain(|file| file.rows > 0);
             } else if files.is_empty() {
@@ -144,18 +187,26 @@ impl Draft {
         }
         let target = generations::folder(&self.root, new.generation);
         // This rename is the commit. It fails if another writer took the number, whose folder is never empty.
-        let published = self.complete().and_then(|()| Ok(fs::rename(&self.folder, &target)?));
+        let published = self
+            .complete()
+            .and_then(|()| Ok(fs::rename(&self.folder, &target)?));
         if let Err(error) = published {
             return Err(if target.exists() {
-                Failure::Busy("another run published first; nothing of this one was kept\nhelp: run it again".into())
-                    .into()
+                Failure::Busy(
+                    "another run published first; nothing of this one was kept\nhelp: run it again"
+                        .into(),
+                )
+                .into()
             } else {
                 error.context("cannot publish; the lake is as it was before this run")
             });
         }
         files::sync(&self.root.join("_gen"))?;
         generations::repair(&self.root)?;
-        Ok(Lake { folders: vec![target], ..self.lake })
+        Ok(Lake {
+            folders: vec![target],
+            ..self.lake
+        })
     }
 
     /// Gives the folder exactly the manifest's files, and gets them onto the disk.
@@ -175,7 +226,8 @@ impl Draft {
             for file in files {
                 let (old, new) = (self.base.path(table, file), folder.join(&file.name));
                 if !new.exists() && fs::hard_link(&old, &new).is_err() {
-                    fs::copy(&old, &new).with_context(|| format!("cannot copy {}", old.display()))?;
+                    fs::copy(&old, &new)
+                        .with_context(|| format!("cannot copy {}", old.display()))?;
                     unsynced.push(new);
                 }
             }
@@ -192,14 +244,33 @@ impl Draft {
 /// Syncs wait for the disk and not for a core, and a file system commits those that wait together as one.
 fn sync_all(paths: &[PathBuf]) -> Result<()> {
     std::thread::scope(|scope| {
-        let sync = |chunk: &[PathBuf]| chunk.iter().map(PathBuf::as_path).try_for_each(|path: &Path| files::sync(path));
-        let spawn = |chunk| std::thread::Builder::new().stack_size(1 << 17).spawn_scoped(scope, move || sync(chunk));
+        let sync = |chunk: &[PathBuf]| {
+            chunk
+                .iter()
+                .map(PathBuf::as_path)
+                .try_for_each(|path: &Path| files::sync(path))
+        };
+        let spawn = |chunk| {
+            std::thread::Builder::new()
+                .stack_size(1 << 17)
+                .spawn_scoped(scope, move || sync(chunk))
+        };
         let threads: Vec<_> = paths.chunks(paths.len().div_ceil(8)).map(spawn).collect();
-        threads.into_iter().try_for_each(|thread| thread?.join().ok().context("a sync did not finish")?)
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread?.join().ok().context("a sync did not finish")?)
     })
 }
 
 pub(super) fn file_name(part: &Part, content: &[u8]) -> String {
-    let cluster = if part.cluster.is_empty() { String::new() } else { path_safe(&part.cluster) + "-" };
-    format!("{cluster}{}-{:032x}.parquet", part.period, xxhash_rust::xxh3::xxh3_128(content))
+    let cluster = if part.cluster.is_empty() {
+        String::new()
+    } else {
+        path_safe(&part.cluster) + "-"
+    };
+    format!(
+        "{cluster}{}-{:032x}.parquet",
+        part.period,
+        xxhash_rust::xxh3::xxh3_128(content)
+    )
 }

@@ -25,7 +25,10 @@ fn numbers(root: &Path) -> Result<Vec<u64>> {
         entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>),
     };
     let entries = entries.with_context(|| format!("cannot list {}", folder.display()))?;
-    let mut numbers: Vec<u64> = entries.iter().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    let mut numbers: Vec<u64> = entries
+        .iter()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect();
     numbers.sort_unstable();
     Ok(numbers)
 }
@@ -37,10 +40,15 @@ pub fn newest(root: &Path) -> Result<Option<u64>> {
 /// Does all that follows a commit: points the links at the newest generation, prunes, and sweeps dead staging.
 pub fn repair(root: &Path) -> Result<()> {
     Lease::sweep(&root.join("_staging"));
-    let Some(mut number) = newest(root)? else { return Ok(()) };
+    let Some(mut number) = newest(root)? else {
+        return Ok(());
+    };
     // The tables' links come first, so that on the first commit all of them begin to work at once.
     for table in tables::ALL {
-        link(&root.join(table.name()), &Path::new("_current").join(table.name()))?;
+        link(
+            &root.join(table.name()),
+            &Path::new("_current").join(table.name()),
+        )?;
     }
     // Without room for the view, the commit must still be shown.
     if let Ok(Some(view)) = handover::prepare(root, &folder(Path::new(""), number)) {
@@ -57,7 +65,10 @@ pub fn repair(root: &Path) -> Result<()> {
         }
     }
     files::remove_tree(&root.join(handover::FOLDER))?;
-    files::replace(&root.join("views.sql"), reference::views(&fs::canonicalize(root)?))?;
+    files::replace(
+        &root.join("views.sql"),
+        reference::views(&fs::canonicalize(root)?),
+    )?;
     prune(root, KEPT)
 }
 
@@ -98,7 +109,13 @@ fn prune(root: &Path, kept: usize) -> Result<()> {
                 }
             }
             // Last, so that a prune that was cut short is taken up again.
-            fs::remove_file(&manifest).or_else(|error| if manifest.exists() { Err(error.into()) } else { Ok(()) })
+            fs::remove_file(&manifest).or_else(|error| {
+                if manifest.exists() {
+                    Err(error.into())
+                } else {
+                    Ok(())
+                }
+            })
         };
         attempt().with_context(|| format!("cannot prune {}", folder.display()))?;
     }

@@ -25,11 +25,17 @@ pub fn prepare(root: &Path, generation: &Path) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     let names = |folder: PathBuf| -> Result<Vec<PathBuf>> {
-        fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().into())).collect()
+        fs::read_dir(folder)?
+            .map(|entry| Ok(entry?.file_name().into()))
+            .collect()
     };
     let (old, new) = (root.join(shown), root.join(generation));
     let loses_a_file = |table: &PathBuf| {
-        names(old.join(table)).is_ok_and(|files| files.iter().any(|file| !new.join(table).join(file).exists()))
+        names(old.join(table)).is_ok_and(|files| {
+            files
+                .iter()
+                .any(|file| !new.join(table).join(file).exists())
+        })
     };
     let (renamed, same): (Vec<_>, Vec<_>) = names(new.clone())?.into_iter().partition(loses_a_file);
     if renamed.is_empty() {
@@ -40,13 +46,22 @@ pub fn prepare(root: &Path, generation: &Path) -> Result<Option<PathBuf>> {
     files::remove_tree(&folder)?;
     fs::create_dir_all(&folder)?;
     for name in same {
-        symlink(Path::new("../..").join(generation).join(&name), folder.join(name))?;
+        symlink(
+            Path::new("../..").join(generation).join(&name),
+            folder.join(name),
+        )?;
     }
     for table in renamed {
-        let (source, target) = (Path::new("../../..").join(generation).join(&table), folder.join(&table));
+        let (source, target) = (
+            Path::new("../../..").join(generation).join(&table),
+            folder.join(&table),
+        );
         fs::create_dir(&target)?;
         for file in names(new.join(&table))? {
-            symlink(source.join(&file), target.join(file.with_extension("new.parquet")))?;
+            symlink(
+                source.join(&file),
+                target.join(file.with_extension("new.parquet")),
+            )?;
         }
         files::sync(&target)?;
     }

@@ -23,7 +23,13 @@ impl Lock {
         let root = out.join("lake");
         let path = root.join("_lock");
         let mut file = fs::create_dir_all(&root)
-            .and_then(|()| OpenOptions::new().write(true).create(true).truncate(false).open(&path))
+            .and_then(|()| {
+                OpenOptions::new()
+                    .write(true)
+                    .create(true)
+                    .truncate(false)
+                    .open(&path)
+            })
             .with_context(|| format!("cannot write {}", path.display()))?;
         let started = Instant::now();
         // Any other error is a file system without locks, where the commit is safe all the same.
@@ -31,16 +37,26 @@ impl Lock {
             if started.elapsed() >= wait {
                 let holder = fs::read_to_string(&path).unwrap_or_default();
                 let help = "help: wait for it to end, or pass `--lock-wait SECONDS`";
-                return Err(
-                    Failure::Busy(format!("another run holds {}: {}\n{help}", root.display(), holder.trim())).into()
-                );
+                return Err(Failure::Busy(format!(
+                    "another run holds {}: {}\n{help}",
+                    root.display(),
+                    holder.trim()
+                ))
+                .into());
             }
             interrupt()?;
             std::thread::sleep(Duration::from_millis(100));
         }
         // The note is a courtesy, and a full disk must not fail the run here.
-        let note = format!("host {}, pid {}, since {}\n", files::host_name(), std::process::id(), Time::now());
-        let _ = file.set_len(0).and_then(|()| file.write_all(note.as_bytes()));
+        let note = format!(
+            "host {}, pid {}, since {}\n",
+            files::host_name(),
+            std::process::id(),
+            Time::now()
+        );
+        let _ = file
+            .set_len(0)
+            .and_then(|()| file.write_all(note.as_bytes()));
         Ok(Self { _file: file })
     }
 }
@@ -79,11 +95,24 @@ impl Lease {
     }
 
     fn write(folder: PathBuf, pid: Option<i32>, seconds: i64) -> Result<Self> {
-        let lease = Self { folder, ends_with_process: pid.is_some() };
-        let terms = serde_json::to_vec(&Terms { host: files::host_name(), namespace: namespace(), pid, seconds })?;
+        let lease = Self {
+            folder,
+            ends_with_process: pid.is_some(),
+        };
+        let terms = serde_json::to_vec(&Terms {
+            host: files::host_name(),
+            namespace: namespace(),
+            pid,
+            seconds,
+        })?;
         fs::create_dir_all(&lease.folder)
             .and_then(|()| fs::write(lease.folder.join("lease"), terms))
-            .with_context(|| format!("cannot write in {}; the lake is as it was", lease.folder.display()))?;
+            .with_context(|| {
+                format!(
+                    "cannot write in {}; the lake is as it was",
+                    lease.folder.display()
+                )
+            })?;
         Ok(lease)
     }
 
@@ -92,16 +121,29 @@ impl Lease {
     }
 
     pub fn renew(&self) {
-        let _ = File::open(self.folder.join("lease")).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = File::open(self.folder.join("lease"))
+            .and_then(|file| file.set_modified(SystemTime::now()));
     }
 
     /// Removes each folder whose lease has run out, or whose owner is known to be dead.
     pub(super) fn sweep(staging: &Path) {
-        for folder in fs::read_dir(staging).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for folder in fs::read_dir(staging)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+        {
             let path = folder.join("lease");
-            let terms = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Terms>(&bytes).ok());
-            let renewed = fs::metadata(&path).or_else(|_| fs::metadata(&folder)).and_then(|file| file.modified());
-            let age = renewed.ok().and_then(|time| time.elapsed().ok()).map_or(0, |age| age.as_secs() as i64);
+            let terms = fs::read(&path)
+                .ok()
+                .and_then(|bytes| serde_json::from_slice::<Terms>(&bytes).ok());
+            let renewed = fs::metadata(&path)
+                .or_else(|_| fs::metadata(&folder))
+                .and_then(|file| file.modified());
+            let age = renewed
+                .ok()
+                .and_then(|time| time.elapsed().ok())
+                .map_or(0, |age| age.as_secs() as i64);
             if age > terms.as_ref().map_or(DAY, |terms| terms.seconds)
                 || terms.is_some_and(|terms| terms.owner_is_dead())
             {
@@ -116,8 +158,13 @@ impl Lease {
 impl Terms {
     fn owner_is_dead(&self) -> bool {
         let here = self.host == files::host_name() && self.namespace == namespace();
-        let pid = self.pid.and_then(rustix::process::Pid::from_raw).filter(|_| here);
-        pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+        let pid = self
+            .pid
+            .and_then(rustix::process::Pid::from_raw)
+            .filter(|_| here);
+        pid.is_some_and(|pid| {
+            rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH)
+        })
     }
 }
 

@@ -73,7 +73,10 @@ pub struct DerivedMonth {
 
 impl Part {
     pub fn new(cluster: &str, period: impl ToString) -> Self {
-        Self { cluster: cluster.into(), period: period.to_string().into() }
+        Self {
+            cluster: cluster.into(),
+            period: period.to_string().into(),
+        }
     }
 
     /// The one part of a small table.

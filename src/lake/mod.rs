@@ -47,18 +47,32 @@ impl Lake {
     pub fn open(out: &Path) -> Result<Self> {
         let root = out.join("lake");
         let Some(number) = generations::newest(&root)? else {
-            return Ok(Self { root, manifest: Manifest::default(), folders: Vec::new() });
+            return Ok(Self {
+                root,
+                manifest: Manifest::default(),
+                folders: Vec::new(),
+            });
         };
         let folder = generations::folder(&root, number);
-        let manifest = Manifest { generation: number, ..Manifest::read(&folder)? };
-        Ok(Self { root, manifest, folders: vec![folder] })
+        let manifest = Manifest {
+            generation: number,
+            ..Manifest::read(&folder)?
+        };
+        Ok(Self {
+            root,
+            manifest,
+            folders: vec![folder],
+        })
     }
 
     pub fn open_existing(out: &Path) -> Result<Self> {
         let lake = Self::open(out)?;
         if lake.is_new() {
             let help = "help: name the pipeline file or `--out DIR` of an earlier `sledger run`";
-            return Err(usage(format!("there is no lake in {}\n{help}", out.display())));
+            return Err(usage(format!(
+                "there is no lake in {}\n{help}",
+                out.display()
+            )));
         }
         Ok(lake)
     }
@@ -72,7 +86,12 @@ impl Lake {
     }
 
     pub fn files(&self, table: &str) -> impl DoubleEndedIterator<Item = &DataFile> + use<'_> {
-        self.manifest.tables.get(table).into_iter().flatten().filter(|file| file.rows > 0)
+        self.manifest
+            .tables
+            .get(table)
+            .into_iter()
+            .flatten()
+            .filter(|file| file.rows > 0)
     }
 
     pub fn parts(&self, table: &str) -> BTreeSet<Part> {
@@ -81,7 +100,11 @@ impl Lake {
 
     pub fn clusters(&self) -> BTreeSet<Text> {
         let files = self.manifest.tables.values().flatten();
-        files.map(|file| &file.part.cluster).filter(|name| !name.is_empty()).cloned().collect()
+        files
+            .map(|file| &file.part.cluster)
+            .filter(|name| !name.is_empty())
+            .cloned()
+            .collect()
     }
 
     pub fn row_count(&self, table: &str) -> usize {
@@ -89,17 +112,29 @@ impl Lake {
     }
 
     pub fn path(&self, table: &str, file: &DataFile) -> PathBuf {
-        let mut paths: Vec<_> = self.folders.iter().map(|folder| folder.join(table).join(&file.name)).collect();
+        let mut paths: Vec<_> = self
+            .folders
+            .iter()
+            .map(|folder| folder.join(table).join(&file.name))
+            .collect();
         let last = paths.pop().unwrap_or_default();
         paths.into_iter().find(|path| path.exists()).unwrap_or(last)
     }
 
     /// All rows of the files that `wanted` picks.
-    pub fn read<R: Row>(&self, table: &Table<R>, wanted: impl Fn(&DataFile) -> bool) -> Result<Vec<R>> {
+    pub fn read<R: Row>(
+        &self,
+        table: &Table<R>,
+        wanted: impl Fn(&DataFile) -> bool,
+    ) -> Result<Vec<R>> {
         let mut rows = Vec::new();
         for file in self.files(table.name).filter(|file| wanted(file)) {
             let more = parquet::read(&self.path(table.name, file))?;
-            if rows.is_empty() { rows = more } else { rows.extend(more) }
+            if rows.is_empty() {
+                rows = more
+            } else {
+                rows.extend(more)
+            }
         }
         Ok(rows)
     }
@@ -141,13 +176,22 @@ impl Lake {
                     Ok(bytes) if bytes.len() as u64 != file.bytes => {
                         format!("has {} bytes, and should have {}", bytes.len(), file.bytes)
                     }
-                    Ok(bytes) if draft::file_name(&file.part, &bytes) != file.name => "has been altered".to_owned(),
+                    Ok(bytes) if draft::file_name(&file.part, &bytes) != file.name => {
+                        "has been altered".to_owned()
+                    }
                     Ok(_) => continue,
                 };
                 found.push(format!("{} {fault}", path.display()));
             }
-            let entries = self.folders.iter().flat_map(|folder| std::fs::read_dir(folder.join(table))).flatten();
-            for entry in entries.flatten().filter(|entry| files.iter().all(|file| entry.file_name() != *file.name)) {
+            let entries = self
+                .folders
+                .iter()
+                .flat_map(|folder| std::fs::read_dir(folder.join(table)))
+                .flatten();
+            for entry in entries
+                .flatten()
+                .filter(|entry| files.iter().all(|file| entry.file_name() != *file.name))
+            {
                 found.push(format!("{} is not in the manifest", entry.path().display()));
             }
             if !self.root.join(table).is_dir() {

@@ -32,8 +32,18 @@ pub struct Encoded {
 }
 
 /// Takes the rows as they come, so that they need not all exist at once. No rows give no bytes.
-pub fn encode<R: Row>(table: &Table<R>, part: &Part, rows: impl IntoIterator<Item: Borrow<R>>) -> Result<Encoded> {
-    let mut file = Encoded { table: table.name.into(), part: part.clone(), rows: 0, reach: None, bytes: Vec::new() };
+pub fn encode<R: Row>(
+    table: &Table<R>,
+    part: &Part,
+    rows: impl IntoIterator<Item: Borrow<R>>,
+) -> Result<Encoded> {
+    let mut file = Encoded {
+        table: table.name.into(),
+        part: part.clone(),
+        rows: 0,
+        reach: None,
+        bytes: Vec::new(),
+    };
     let (mut rows, mut batch) = (rows.into_iter().peekable(), Vec::new());
     if rows.peek().is_none() {
         return Ok(file);
@@ -43,31 +53,49 @@ pub fn encode<R: Row>(table: &Table<R>, part: &Part, rows: impl IntoIterator<Ite
         batch.extend(rows.by_ref().take(BATCH_ROWS));
         let batch: Vec<&R> = batch.iter().map(Borrow::borrow).collect();
         file.rows += batch.len();
-        file.reach = batch.iter().filter_map(|row| (table.reach)(row)).chain(file.reach).reduce(Span::hull);
+        file.reach = batch
+            .iter()
+            .filter_map(|row| (table.reach)(row))
+            .chain(file.reach)
+            .reduce(Span::hull);
         (!batch.is_empty()).then(|| table.arrays(&batch))
     });
     file.bytes = encode_batches(&table.schema(), &mut batches)?;
     Ok(file)
 }
 
-pub fn encode_batches(schema: &SchemaRef, batches: &mut dyn Iterator<Item = Vec<ArrayRef>>) -> Result<Vec<u8>> {
+pub fn encode_batches(
+    schema: &SchemaRef,
+    batches: &mut dyn Iterator<Item = Vec<ArrayRef>>,
+) -> Result<Vec<u8>> {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_write_batch_size(BATCH_ROWS)
         .set_dictionary_enabled(false);
-    for field in schema.fields().iter().filter(|field| *field.data_type() == DataType::Utf8) {
+    for field in schema
+        .fields()
+        .iter()
+        .filter(|field| *field.data_type() == DataType::Utf8)
+    {
         // A dictionary only pays where values repeat.
-        let repeats = !matches!(field.name().as_str(), "run_id" | "slurm_id" | "message" | "sha256");
-        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), repeats);
+        let repeats = !matches!(
+            field.name().as_str(),
+            "run_id" | "slurm_id" | "message" | "sha256"
+        );
+        properties =
+            properties.set_column_dictionary_enabled(field.name().as_str().into(), repeats);
         // Readers skip files by these two alone; comparing every other text is wasted.
         if !matches!(field.name().as_str(), "cluster" | "metric") {
-            properties =
-                properties.set_column_statistics_enabled(field.name().as_str().into(), EnabledStatistics::None);
+            properties = properties.set_column_statistics_enabled(
+                field.name().as_str().into(),
+                EnabledStatistics::None,
+            );
         }
     }
-    let mut writer = ArrowWriter::try_new(Vec::new(), Arc::clone(schema), Some(properties.build()))?;
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), Arc::clone(schema), Some(properties.build()))?;
     for columns in batches {
         writer.write(&RecordBatch::try_new(Arc::clone(schema), columns)?)?;
     }
@@ -93,16 +121,29 @@ pub fn scan<R: Row>(path: &Path, columns: &[&str], visit: &mut dyn FnMut(R)) -> 
     })
 }
 
-fn batches(path: &Path, columns: &[&str], visit: &mut dyn FnMut(&RecordBatch, usize) -> Result<()>) -> Result<()> {
+fn batches(
+    path: &Path,
+    columns: &[&str],
+    visit: &mut dyn FnMut(&RecordBatch, usize) -> Result<()>,
+) -> Result<()> {
     let mut attempt = || -> Result<()> {
         // One read: from a `File`, parquet makes four system calls for each page.
-        let mut reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(std::fs::read(path)?))?;
+        let mut reader =
+            ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(std::fs::read(path)?))?;
         let total = usize::try_from(reader.metadata().file_metadata().num_rows())?;
         if !columns.is_empty() {
             let mask = ProjectionMask::columns(reader.parquet_schema(), columns.iter().copied());
             reader = reader.with_projection(mask);
         }
-        reader.with_batch_size(BATCH_ROWS).build()?.try_for_each(|batch| visit(&batch?, total))
+        reader
+            .with_batch_size(BATCH_ROWS)
+            .build()?
+            .try_for_each(|batch| visit(&batch?, total))
     };
-    attempt().with_context(|| format!("cannot read {} (`sledger verify` checks the whole lake)", path.display()))
+    attempt().with_context(|| {
+        format!(
+            "cannot read {} (`sledger verify` checks the whole lake)",
+            path.display()
+        )
+    })
 }

@@ -35,11 +35,19 @@ const VIEWS: &[(&str, &str, &str)] = &[
 
 pub fn views(root: &Path) -> String {
     // The path stands inside an SQL string, and inside a glob.
-    let root = root.to_string_lossy().replace('\'', "''").replace('[', "[[]").replace('*', "[*]").replace('?', "[?]");
+    let root = root
+        .to_string_lossy()
+        .replace('\'', "''")
+        .replace('[', "[[]")
+        .replace('*', "[*]")
+        .replace('?', "[?]");
     let mut sql = "-- Views of this lake for DuckDB: duckdb -init views.sql\n".to_owned();
     for name in tables::ALL.iter().map(|table| table.name()) {
         let files = format!("read_parquet('{root}/{name}/*.parquet', hive_partitioning = false)");
-        let _ = writeln!(sql, "CREATE OR REPLACE VIEW {name} AS SELECT * FROM {files};");
+        let _ = writeln!(
+            sql,
+            "CREATE OR REPLACE VIEW {name} AS SELECT * FROM {files};"
+        );
     }
     for (name, _, query) in VIEWS {
         let _ = writeln!(sql, "CREATE OR REPLACE VIEW {name} AS\n  {query};");
@@ -64,7 +72,12 @@ pub fn reference() -> String {
         for field in table.schema().fields() {
             let about = |key: &str| field.metadata().get(key).map_or("", String::as_str);
             let (name, sql) = (field.name(), sql_type(field.data_type()));
-            let _ = writeln!(page, "| `{name}` | {sql} | {} | {} |", about("unit"), about("doc"));
+            let _ = writeln!(
+                page,
+                "| `{name}` | {sql} | {} | {} |",
+                about("unit"),
+                about("doc")
+            );
         }
     }
     page

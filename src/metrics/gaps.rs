@@ -21,15 +21,23 @@ pub enum Edges {
 /// From the first measured sample to the last. Empty if there is none.
 pub fn measured_range(series: &[f64]) -> Range<usize> {
     let measured = |value: &f64| !value.is_nan();
-    series.iter().position(measured).unwrap_or(0)..series.iter().rposition(measured).map_or(0, |last| last + 1)
+    series.iter().position(measured).unwrap_or(0)
+        ..series.iter().rposition(measured).map_or(0, |last| last + 1)
 }
 
 /// Bridges the inner gaps and tells `filled` where each was. The ends stay missing.
 pub fn fill_inner(series: &mut [f64], mut filled: impl FnMut(Range<usize>)) {
     let Range { start: mut at, end } = measured_range(series);
     while let Some(gap) = first_gap(&series[at..end]).map(|offset| at + offset) {
-        at = gap + series[gap..end].iter().take_while(|value| value.is_nan()).count();
-        let (before, step) = (series[gap - 1], (series[at] - series[gap - 1]) / (at - gap + 1) as f64);
+        at = gap
+            + series[gap..end]
+                .iter()
+                .take_while(|value| value.is_nan())
+                .count();
+        let (before, step) = (
+            series[gap - 1],
+            (series[at] - series[gap - 1]) / (at - gap + 1) as f64,
+        );
         for (k, value) in series[gap..at].iter_mut().enumerate() {
             *value = before + step * (k + 1) as f64;
         }
@@ -43,7 +51,11 @@ pub fn fill_all(series: &mut [f64], edges: Edges) {
     if measured.is_empty() {
         return series.fill(0.0);
     }
-    let (first, last, length) = (series[measured.start], series[measured.end - 1], series.len());
+    let (first, last, length) = (
+        series[measured.start],
+        series[measured.end - 1],
+        series.len(),
+    );
     match edges {
         Edges::Hold => {
             series[..measured.start].fill(first);
@@ -62,9 +74,16 @@ mod tests {
     use super::*;
 
     fn filled(input: &str, fill: impl Fn(&mut [f64])) -> String {
-        let mut series: Vec<f64> = input.split(' ').map(|word| word.parse().unwrap_or(f64::NAN)).collect();
+        let mut series: Vec<f64> = input
+            .split(' ')
+            .map(|word| word.parse().unwrap_or(f64::NAN))
+            .collect();
         fill(&mut series);
-        series.iter().map(|value| value.to_string().replace("NaN", "_")).collect::<Vec<_>>().join(" ")
+        series
+            .iter()
+            .map(|value| value.to_string().replace("NaN", "_"))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]

@@ -18,7 +18,12 @@ pub struct Stats {
 
 impl Default for Stats {
     fn default() -> Self {
-        Self { count: 0, sum: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY }
+        Self {
+            count: 0,
+            sum: 0.0,
+            min: f64::INFINITY,
+            max: f64::NEG_INFINITY,
+        }
     }
 }
 
@@ -61,10 +66,31 @@ pub fn stats(series: &[f64]) -> Stats {
     for part in [chunks, &last] {
         for chunk in part {
             // A comparison with NaN is false, so these need no branch for a missing sample.
-            min = std::array::from_fn(|lane| if chunk[lane] < min[lane] { chunk[lane] } else { min[lane] });
-            max = std::array::from_fn(|lane| if chunk[lane] > max[lane] { chunk[lane] } else { max[lane] });
-            sum = std::array::from_fn(|lane| sum[lane] + if chunk[lane].is_nan() { 0.0 } else { chunk[lane] });
-            count = std::array::from_fn(|lane| count[lane] + if chunk[lane].is_nan() { 0.0 } else { 1.0 });
+            min = std::array::from_fn(|lane| {
+                if chunk[lane] < min[lane] {
+                    chunk[lane]
+                } else {
+                    min[lane]
+                }
+            });
+            max = std::array::from_fn(|lane| {
+                if chunk[lane] > max[lane] {
+                    chunk[lane]
+                } else {
+                    max[lane]
+                }
+            });
+            sum = std::array::from_fn(|lane| {
+                sum[lane]
+                    + if chunk[lane].is_nan() {
+                        0.0
+                    } else {
+                        chunk[lane]
+                    }
+            });
+            count = std::array::from_fn(|lane| {
+                count[lane] + if chunk[lane].is_nan() { 0.0 } else { 1.0 }
+            });
         }
     }
     finish(&count, &sum, &min, &max)
@@ -72,12 +98,23 @@ pub fn stats(series: &[f64]) -> Stats {
 
 /// Not inlined: next to this, the compiler no longer keeps the lanes in vectors.
 #[inline(never)]
-fn finish(count: &[f64; LANES], sum: &[f64; LANES], min: &[f64; LANES], max: &[f64; LANES]) -> Stats {
+fn finish(
+    count: &[f64; LANES],
+    sum: &[f64; LANES],
+    min: &[f64; LANES],
+    max: &[f64; LANES],
+) -> Stats {
     Stats {
         count: count.iter().sum::<f64>() as usize,
         sum: sum.iter().sum(),
-        min: min.iter().fold(f64::INFINITY, |least, &value| if value < least { value } else { least }),
-        max: max.iter().fold(f64::NEG_INFINITY, |most, &value| if value > most { value } else { most }),
+        min: min.iter().fold(
+            f64::INFINITY,
+            |least, &value| if value < least { value } else { least },
+        ),
+        max: max.iter().fold(
+            f64::NEG_INFINITY,
+            |most, &value| if value > most { value } else { most },
+        ),
     }
 }
 
@@ -102,9 +139,15 @@ pub fn add_into(total: &mut [f64], series: &[f64]) {
 #[multiversion(targets("x86_64+avx2"))]
 pub fn first_gap(series: &[f64]) -> Option<usize> {
     let (chunks, _) = series.as_chunks::<LANES>();
-    let whole =
-        chunks.iter().take_while(|chunk| !chunk.iter().fold(false, |gap, value| gap | value.is_nan())).count() * LANES;
-    series[whole..].iter().position(|value| value.is_nan()).map(|at| whole + at)
+    let whole = chunks
+        .iter()
+        .take_while(|chunk| !chunk.iter().fold(false, |gap, value| gap | value.is_nan()))
+        .count()
+        * LANES;
+    series[whole..]
+        .iter()
+        .position(|value| value.is_nan())
+        .map(|at| whole + at)
 }
 
 /// Linear between ranks, as numpy. Selects rather than sorts, and leaves `values` in another order.
@@ -115,7 +158,11 @@ pub fn quantile(values: &mut [f64], q: f64) -> f64 {
     let rank = q * (values.len() - 1) as f64;
     let (_, &mut low, above) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
     let share = rank.fract();
-    let high = if share > 0.0 { stats(above).min } else { return low };
+    let high = if share > 0.0 {
+        stats(above).min
+    } else {
+        return low;
+    };
     if q == 0.5 {
         (low + high) / 2.0
     } else if share < 0.5 {

@@ -35,10 +35,16 @@ pub struct Series {
 
 impl Block {
     pub fn longest(&self) -> usize {
-        self.series.iter().map(|series| series.range.len()).max().unwrap_or(0)
+        self.series
+            .iter()
+            .map(|series| series.range.len())
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn stats(&self) -> Stats {
-        self.series.iter().fold(Stats::default(), |all, series| all.merge(series.stats))
+        self.series
+            .iter()
+            .fold(Stats::default(), |all, series| all.merge(series.stats))
     }
 }

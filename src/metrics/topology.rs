@@ -17,16 +17,33 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub const ALL: [Self; 7] =
-        [Self::Thread, Self::Core, Self::MemoryDomain, Self::Die, Self::Socket, Self::Accelerator, Self::Node];
+    pub const ALL: [Self; 7] = [
+        Self::Thread,
+        Self::Core,
+        Self::MemoryDomain,
+        Self::Die,
+        Self::Socket,
+        Self::Accelerator,
+        Self::Node,
+    ];
 
     /// As the archive spells it.
     pub fn name(self) -> &'static str {
-        ["hwthread", "core", "memoryDomain", "die", "socket", "accelerator", "node"][self as usize]
+        [
+            "hwthread",
+            "core",
+            "memoryDomain",
+            "die",
+            "socket",
+            "accelerator",
+            "node",
+        ][self as usize]
     }
 
     pub fn parse(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|scope| scope.name() == name || (name == "thread" && *scope == Self::Thread))
+        Self::ALL
+            .into_iter()
+            .find(|scope| scope.name() == name || (name == "thread" && *scope == Self::Thread))
     }
 }
 
@@ -56,10 +73,15 @@ impl Place {
 
     /// The members of each unit of `scope`, ordered by node and then by unit. A member in no unit is left out.
     pub fn groups(places: impl Iterator<Item = Self>, scope: Scope) -> Vec<Vec<usize>> {
-        let mut keyed: Vec<_> =
-            places.enumerate().filter_map(|(at, place)| Some(((place.node(), place.get(scope)?), at))).collect();
+        let mut keyed: Vec<_> = places
+            .enumerate()
+            .filter_map(|(at, place)| Some(((place.node(), place.get(scope)?), at)))
+            .collect();
         keyed.sort_unstable();
-        keyed.chunk_by(|a, b| a.0 == b.0).map(|group| group.iter().map(|(_, at)| *at).collect()).collect()
+        keyed
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|group| group.iter().map(|(_, at)| *at).collect())
+            .collect()
     }
 }
 
@@ -78,7 +100,11 @@ impl Topology {
         accelerators: Vec<Text>,
         units: impl IntoIterator<Item = (Scope, Vec<Vec<u32>>)>,
     ) -> Self {
-        let mut topology = Self { threads, accelerators, ..Self::default() };
+        let mut topology = Self {
+            threads,
+            accelerators,
+            ..Self::default()
+        };
         for (scope, lists) in units {
             // In reverse, so that a thread listed twice lies in its first unit.
             for (index, list) in lists.iter().enumerate().rev() {
@@ -97,20 +123,25 @@ impl Topology {
     }
 
     pub fn of_thread(&self, thread: u32) -> Place {
-        self.places.get(&thread).copied().unwrap_or_default().with(Scope::Thread, thread)
+        self.places
+            .get(&thread)
+            .copied()
+            .unwrap_or_default()
+            .with(Scope::Thread, thread)
     }
 
     /// The place of a unit. It lies in a coarser one only if all its threads do.
     pub fn of_unit(&self, scope: Scope, index: u32) -> Place {
-        let threads = self.units(scope).get(index as usize).map_or(&[][..], Vec::as_slice);
+        let threads = self
+            .units(scope)
+            .get(index as usize)
+            .map_or(&[][..], Vec::as_slice);
         let mut places = threads.iter().filter_map(|thread| self.places.get(thread));
         let mut place = places.next().copied().unwrap_or_default();
         for other in places {
-            place
-                .0
-                .iter_mut()
-                .zip(other.0)
-                .for_each(|(own, other)| _ = own.take_if(|own| other.is_some_and(|other| other != *own)));
+            place.0.iter_mut().zip(other.0).for_each(|(own, other)| {
+                _ = own.take_if(|own| other.is_some_and(|other| other != *own))
+            });
         }
         place.within(scope).with(scope, index)
     }
@@ -134,8 +165,12 @@ impl Topology {
             .into_iter()
             .filter(|&scope| !self.units(scope).is_empty());
         listed.into_iter().find_map(|scope| {
-            let homeless = self.threads.iter().find(|&&thread| self.of_thread(thread).get(scope).is_none());
-            let surplus = self.units(scope).iter().map(Vec::len).sum::<usize>() != self.threads.len();
+            let homeless = self
+                .threads
+                .iter()
+                .find(|&&thread| self.of_thread(thread).get(scope).is_none());
+            let surplus =
+                self.units(scope).iter().map(Vec::len).sum::<usize>() != self.threads.len();
             let name = scope.name();
             homeless
                 .map(|thread| format!("hwthread {thread} is in no {name}"))

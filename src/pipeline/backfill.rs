@@ -57,15 +57,27 @@ impl Backfill {
     pub fn new(config: &Config, wanted: Option<usize>, most: usize) -> Result<Self> {
         let (out, lake) = (config.site.out(), Lake::open(config.site.out())?);
         discover::check_sources(config, &lake)?;
-        let mut pieces =
-            discover::discover(config, &mut Journal::read(&lake)?, false, &mut Warnings::default())?.pieces;
+        let mut pieces = discover::discover(
+            config,
+            &mut Journal::read(&lake)?,
+            false,
+            &mut Warnings::default(),
+        )?
+        .pieces;
         let (reader, stale) = (Reader::new(config, Forgotten::of(&lake), &()), pieces.len());
         let stale_bytes = pieces.iter().map(Piece::bytes).sum();
         pieces.retain(|piece| !PieceRows::is_saved(&pieces_folder(out).join(reader.key(piece))));
         pieces.sort_by_key(|piece| std::cmp::Reverse(piece.bytes()));
-        let (saved, by_size) =
-            (stale - pieces.len(), pieces.iter().map(Piece::bytes).sum::<u64>().div_ceil(SHARD_BYTES) as usize);
-        let mut shards = vec![(0, Vec::new()); wanted.unwrap_or(by_size).min(most).max(1).min(pieces.len())];
+        let (saved, by_size) = (
+            stale - pieces.len(),
+            pieces
+                .iter()
+                .map(Piece::bytes)
+                .sum::<u64>()
+                .div_ceil(SHARD_BYTES) as usize,
+        );
+        let mut shards =
+            vec![(0, Vec::new()); wanted.unwrap_or(by_size).min(most).max(1).min(pieces.len())];
         for piece in pieces {
             if let Some((bytes, shard)) = shards.iter_mut().min_by_key(|(bytes, _)| *bytes) {
                 *bytes += piece.bytes().max(1);
@@ -87,19 +99,34 @@ impl Backfill {
 
     /// The stored bytes of each shard.
     pub fn shard_bytes(&self) -> impl Iterator<Item = u64> {
-        self.shards.iter().map(|shard| shard.iter().map(Piece::bytes).sum())
+        self.shards
+            .iter()
+            .map(|shard| shard.iter().map(Piece::bytes).sum())
     }
 
     pub fn largest_job_bytes(&self) -> u64 {
-        self.shards.iter().flatten().flat_map(|piece| &piece.jobs).map(|job| job.bytes).max().unwrap_or(0)
+        self.shards
+            .iter()
+            .flatten()
+            .flat_map(|piece| &piece.jobs)
+            .map(|job| job.bytes)
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn write(&self, site: &Site) -> Result<()> {
         Lease::lasting(folder(site.out()), LEASE_SECONDS)?;
         for (index, shard) in self.shards.iter().enumerate() {
-            files::replace(&self.folder.join(format!("shard-{index}.json")), serde_json::to_vec(shard)?)?;
+            files::replace(
+                &self.folder.join(format!("shard-{index}.json")),
+                serde_json::to_vec(shard)?,
+            )?;
         }
-        let order = Order { site: site.to_remember()?, out: site.out().to_owned(), shards: self.shards() };
+        let order = Order {
+            site: site.to_remember()?,
+            out: site.out().to_owned(),
+            shards: self.shards(),
+        };
         files::replace(&self.folder.join("order.json"), serde_json::to_vec(&order)?)
     }
 
@@ -112,17 +139,23 @@ impl Backfill {
     pub fn outcome(&self, out: &Path) -> Option<serde_json::Value> {
         let left: serde_json::Value =
             serde_json::from_slice(&std::fs::read(out.join("submit/outcome.json")).ok()?).ok()?;
-        (left["submission"].as_str() == self.folder.file_name()?.to_str()).then(|| left["outcome"].clone())
+        (left["submission"].as_str() == self.folder.file_name()?.to_str())
+            .then(|| left["outcome"].clone())
     }
 }
 
 fn unfinished(submission: &Path, shards: usize) -> Vec<usize> {
-    (0..shards).filter(|&shard| !receipt(submission, shard).exists()).collect()
+    (0..shards)
+        .filter(|&shard| !receipt(submission, shard).exists())
+        .collect()
 }
 
 fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = std::fs::read(path).with_context(|| {
-        format!("cannot read {}; this backfill was published or swept, so submit again", path.display())
+        format!(
+            "cannot read {}; this backfill was published or swept, so submit again",
+            path.display()
+        )
     })?;
     Ok(serde_json::from_slice(&bytes)?)
 }

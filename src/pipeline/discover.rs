@@ -79,11 +79,18 @@ impl Reason {
         }
     }
 
-    fn of(known: Option<(i64, i64)>, stamp: i64, settings: Option<i64>, full: bool) -> Option<Self> {
+    fn of(
+        known: Option<(i64, i64)>,
+        stamp: i64,
+        settings: Option<i64>,
+        full: bool,
+    ) -> Option<Self> {
         match known {
             None => Some(Self::New),
             Some((old, _)) if old != stamp => Some(Self::Changed),
-            Some((_, old)) if settings.is_some_and(|settings| settings != old) => Some(Self::Settings),
+            Some((_, old)) if settings.is_some_and(|settings| settings != old) => {
+                Some(Self::Settings)
+            }
             _ => (full && settings.is_some()).then_some(Self::Full),
         }
     }
@@ -99,7 +106,12 @@ impl Work {
     pub fn absences(&self) -> Vec<String> {
         self.absent
             .iter()
-            .map(|path| format!("{} is missing or not mounted; its rows are kept", path.display()))
+            .map(|path| {
+                format!(
+                    "{} is missing or not mounted; its rows are kept",
+                    path.display()
+                )
+            })
             .collect()
     }
 }
@@ -109,27 +121,60 @@ fn matches(source: &Path) -> Vec<PathBuf> {
         return vec![source.to_owned()];
     }
     // Only the part that does not exist is a pattern: the folders above it may have brackets in their names.
-    let root = source.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new(""));
-    let pattern =
-        Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(source.strip_prefix(root).unwrap_or(source));
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    glob::glob_with(&pattern.to_string_lossy(), options).into_iter().flatten().flatten().collect()
+    let root = source
+        .ancestors()
+        .find(|folder| folder.exists())
+        .unwrap_or(Path::new(""));
+    let pattern = Path::new(&glob::Pattern::escape(&root.to_string_lossy()))
+        .join(source.strip_prefix(root).unwrap_or(source));
+    let options = glob::MatchOptions {
+        require_literal_leading_dot: true,
+        ..glob::MatchOptions::new()
+    };
+    glob::glob_with(&pattern.to_string_lossy(), options)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect()
 }
 
 /// A source that was never there is a mistake. One that was may only be purged or unmounted.
 pub fn check_sources(config: &Config, lake: &Lake) -> Result<()> {
-    if let Some(refusal) = config.site.settings.archives.iter().find_map(|root| archive::back_end(root)) {
+    if let Some(refusal) = config
+        .site
+        .settings
+        .archives
+        .iter()
+        .find_map(|root| archive::back_end(root))
+    {
         return Err(usage(refusal));
     }
-    if let Some(file) = config.site.settings.archives.iter().find(|root| root.is_file()) {
+    if let Some(file) = config
+        .site
+        .settings
+        .archives
+        .iter()
+        .find(|root| root.is_file())
+    {
         return Err(usage(format!(
             "{} is a file\nhelp: give the archive's folder, which holds a folder for each cluster",
             file.display()
         )));
     }
-    let sources = config.site.settings.archives.iter().chain(config.dumps.iter().map(|source| &source.path));
-    let missing: Vec<_> = sources.filter(|source| matches(source).is_empty()).collect();
-    let journal = if missing.is_empty() { return Ok(()) } else { Journal::read(lake)? };
+    let sources = config
+        .site
+        .settings
+        .archives
+        .iter()
+        .chain(config.dumps.iter().map(|source| &source.path));
+    let missing: Vec<_> = sources
+        .filter(|source| matches(source).is_empty())
+        .collect();
+    let journal = if missing.is_empty() {
+        return Ok(());
+    } else {
+        Journal::read(lake)?
+    };
     match missing.into_iter().find(|source| !journal.has_seen(source)) {
         Some(source) => Err(usage(format!(
             "there is nothing at {}\nhelp: check the path; in a pipeline file it is relative to that file",
@@ -140,9 +185,13 @@ pub fn check_sources(config: &Config, lake: &Lake) -> Result<()> {
 }
 
 /// The files of a file, folder or glob, in order, and what could not be listed. Nothing under `except` is a dump.
-pub fn list_dumps(source: &Path, except: Option<&Path>) -> (Vec<(PathBuf, fs::Metadata)>, Vec<Fault>) {
+pub fn list_dumps(
+    source: &Path,
+    except: Option<&Path>,
+) -> (Vec<(PathBuf, fs::Metadata)>, Vec<Fault>) {
     use std::os::unix::fs::MetadataExt;
-    let (mut found, mut faults, mut visited, mut pending) = (Vec::new(), Vec::new(), BTreeSet::new(), matches(source));
+    let (mut found, mut faults, mut visited, mut pending) =
+        (Vec::new(), Vec::new(), BTreeSet::new(), matches(source));
     let is_wanted = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_litter = name.starts_with('.')
@@ -157,8 +206,9 @@ pub fn list_dumps(source: &Path, except: Option<&Path>) -> (Vec<(PathBuf, fs::Me
             } else if !file.is_dir() {
                 return Err(std::io::Error::other("it is not a regular file"));
             } else if visited.insert((file.dev(), file.ino())) {
-                let entries =
-                    fs::read_dir(&path)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<BTreeSet<_>>>()?;
+                let entries = fs::read_dir(&path)?
+                    .map(|entry| Ok(entry?.path()))
+                    .collect::<std::io::Result<BTreeSet<_>>>()?;
                 pending.extend(entries.into_iter().rev().filter(is_wanted));
             }
             Ok(())
@@ -169,21 +219,46 @@ pub fn list_dumps(source: &Path, except: Option<&Path>) -> (Vec<(PathBuf, fs::Me
     (found, faults)
 }
 
-pub fn discover(config: &Config, journal: &mut Journal, full: bool, warnings: &mut Warnings) -> Result<Work> {
+pub fn discover(
+    config: &Config,
+    journal: &mut Journal,
+    full: bool,
+    warnings: &mut Warnings,
+) -> Result<Work> {
     let (mut work, mut seen) = (Work::default(), BTreeSet::new());
     for (index, source) in config.dumps.iter().enumerate() {
         let settings = text::fingerprint(format!(
             "{:?}",
-            (&source.cluster, source.options.zone.iana_name(), &source.options.columns)
+            (
+                &source.cluster,
+                source.options.zone.iana_name(),
+                &source.options.columns
+            )
         )) as i64;
         let (found, faults) = list_dumps(&source.path, Some(config.site.out()));
         faults.iter().for_each(|fault| journal.record_fault(fault));
-        work.absent.extend((found.is_empty() && !source.path.exists()).then(|| source.path.clone()));
-        for (path, file) in found.into_iter().filter(|(path, _)| seen.insert(path.clone())) {
+        work.absent
+            .extend((found.is_empty() && !source.path.exists()).then(|| source.path.clone()));
+        for (path, file) in found
+            .into_iter()
+            .filter(|(path, _)| seen.insert(path.clone()))
+        {
             let (bytes, stamp) = (file.len(), files::stamp(&[file]));
-            let reason = Reason::of(journal.known(&journal::name(&path)), stamp, Some(settings), full);
+            let reason = Reason::of(
+                journal.known(&journal::name(&path)),
+                stamp,
+                Some(settings),
+                full,
+            );
             work.unchanged += usize::from(reason.is_none());
-            work.dumps.push(Dump { path, source: index, stamp, settings, bytes, reason });
+            work.dumps.push(Dump {
+                path,
+                source: index,
+                stamp,
+                settings,
+                bytes,
+                reason,
+            });
         }
     }
     // These are no source of rows, and are listed for the audit trail.
@@ -192,26 +267,50 @@ pub fn discover(config: &Config, journal: &mut Journal, full: bool, warnings: &m
         let (size_bytes, sha256) = (bytes.len() as i64, Some(text::sha256(&bytes).into()));
         let rows = memchr::memchr_iter(b'\n', &bytes).count() as i64;
         journal.record(
-            &Input { path: journal::name(path), kind: "factors".into(), rows, size_bytes, sha256, ..Input::default() },
+            &Input {
+                path: journal::name(path),
+                kind: "factors".into(),
+                rows,
+                size_bytes,
+                sha256,
+                ..Input::default()
+            },
             [],
         );
     }
     let mut stale = Vec::new();
-    for root in config.site.settings.archives.iter().filter(|root| seen.insert(root.to_path_buf())) {
+    for root in config
+        .site
+        .settings
+        .archives
+        .iter()
+        .filter(|root| seen.insert(root.to_path_buf()))
+    {
         let listings = match archive::walk(root) {
             Err(_) if !root.exists() => Vec::new(),
-            Err(fault) => vec![Listing { faults: vec![fault], ..Listing::default() }],
+            Err(fault) => vec![Listing {
+                faults: vec![fault],
+                ..Listing::default()
+            }],
             Ok(listings) => listings,
         };
         if listings.is_empty() && journal.has_seen(root) {
             work.absent.push(root.clone());
         } else if listings.is_empty() {
-            warnings.add("no job was found; an archive holds CLUSTER/123/456/START/meta.json", root.display());
+            warnings.add(
+                "no job was found; an archive holds CLUSTER/123/456/START/meta.json",
+                root.display(),
+            );
         }
         for listing in listings {
-            listing.faults.iter().for_each(|fault| journal.record_fault(fault));
+            listing
+                .faults
+                .iter()
+                .for_each(|fault| journal.record_fault(fault));
             if !listing.folder.as_os_str().is_empty() {
-                stale.extend(stale_pieces(config, listing, &mut work, journal, full, warnings));
+                stale.extend(stale_pieces(
+                    config, listing, &mut work, journal, full, warnings,
+                ));
             }
         }
     }
@@ -222,13 +321,21 @@ pub fn discover(config: &Config, journal: &mut Journal, full: bool, warnings: &m
 
 /// A cluster file that cannot be read leaves a cluster of which only the name is known.
 pub fn read_cluster(folder: &Path, warnings: &mut Warnings) -> (Cluster, Option<Fault>) {
-    let (path, name) = (folder.join("cluster.json"), folder.file_name().unwrap_or_default().to_string_lossy());
+    let (path, name) = (
+        folder.join("cluster.json"),
+        folder.file_name().unwrap_or_default().to_string_lossy(),
+    );
     if path.symlink_metadata().is_err() {
-        warnings.add("there is no cluster.json, so metrics are taken without a topology", folder.display());
+        warnings.add(
+            "there is no cluster.json, so metrics are taken without a topology",
+            folder.display(),
+        );
         return (Cluster::named(&name), None);
     }
-    Cluster::read(&path, &name, warnings)
-        .map_or_else(|fault| (Cluster::named(&name), Some(fault)), |cluster| (cluster, None))
+    Cluster::read(&path, &name, warnings).map_or_else(
+        |fault| (Cluster::named(&name), Some(fault)),
+        |cluster| (cluster, None),
+    )
 }
 
 /// Covers all that an archived job's rows depend on beside its own files.
@@ -236,7 +343,12 @@ pub fn job_settings(config: &Config, cluster: &Cluster) -> i64 {
     let settings = &config.site.settings;
     text::fingerprint(format!(
         "{:?}",
-        (config.rules.fingerprint, settings.metrics, settings.limits.job_mib, &cluster.sha256)
+        (
+            config.rules.fingerprint,
+            settings.metrics,
+            settings.limits.job_mib,
+            &cluster.sha256
+        )
     )) as i64
 }
 
@@ -251,11 +363,19 @@ fn stale_pieces(
     let (cluster, fault) = read_cluster(&listing.folder, warnings);
     if let Ok(file) = fs::metadata(listing.folder.join("cluster.json")) {
         let path = journal::name(&listing.folder.join("cluster.json"));
-        if journal.files.get(&path).is_none_or(|known| known.sha256.as_deref() != cluster.sha256.as_deref()) || full {
+        if journal
+            .files
+            .get(&path)
+            .is_none_or(|known| known.sha256.as_deref() != cluster.sha256.as_deref())
+            || full
+        {
             work.nodes.extend(cluster.nodes());
         }
-        let (rows, clusters, sha256) =
-            (i64::from(fault.is_none()), vec![cluster.name.clone()], cluster.sha256.as_deref().map(Into::into));
+        let (rows, clusters, sha256) = (
+            i64::from(fault.is_none()),
+            vec![cluster.name.clone()],
+            cluster.sha256.as_deref().map(Into::into),
+        );
         let input = Input {
             path,
             kind: "cluster".into(),
@@ -271,29 +391,50 @@ fn stale_pieces(
     let settings = job_settings(config, &cluster);
     // Without the cluster file, what the lake holds of a job is better than what reading it again would give.
     let comparable = (cluster.sha256.is_some()
-        || !journal.files.contains_key(&journal::name(&listing.folder.join("cluster.json"))))
+        || !journal
+            .files
+            .contains_key(&journal::name(&listing.folder.join("cluster.json"))))
     .then_some(settings);
     let listed = listing.jobs.len();
     let stale = |JobFolder { path, stamp, bytes }| {
-        let reason = Reason::of(journal.known(&path.to_string_lossy()), stamp, comparable, full)?;
-        Some((day_of(&path), StaleJob { path, stamp, bytes, reason }))
+        let reason = Reason::of(
+            journal.known(&path.to_string_lossy()),
+            stamp,
+            comparable,
+            full,
+        )?;
+        Some((
+            day_of(&path),
+            StaleJob {
+                path,
+                stamp,
+                bytes,
+                reason,
+            },
+        ))
     };
     let mut jobs: Vec<_> = listing.jobs.into_par_iter().filter_map(stale).collect();
     jobs.sort_by_key(|(day, _)| *day);
     work.unchanged += listed - jobs.len();
     let (mut pieces, mut room) = (Vec::<(Option<Day>, Piece)>::new(), 0);
     for (day, job) in jobs {
-        match pieces
-            .last_mut()
-            .filter(|(last, piece)| *last == day && job.bytes <= room && piece.jobs.len() < PIECE_JOBS)
-        {
+        match pieces.last_mut().filter(|(last, piece)| {
+            *last == day && job.bytes <= room && piece.jobs.len() < PIECE_JOBS
+        }) {
             Some((_, piece)) => {
                 room -= job.bytes;
                 piece.jobs.push(job);
             }
             None => {
                 room = PIECE_BYTES.saturating_sub(job.bytes);
-                pieces.push((day, Piece { folder: listing.folder.clone(), settings, jobs: vec![job] }));
+                pieces.push((
+                    day,
+                    Piece {
+                        folder: listing.folder.clone(),
+                        settings,
+                        jobs: vec![job],
+                    },
+                ));
             }
         }
     }
@@ -303,6 +444,10 @@ fn stale_pieces(
 
 /// A job's folder is named after its start, except in the old layout.
 fn day_of(folder: &Path) -> Option<Day> {
-    let named = folder.file_name().and_then(|name| Time::plausible(name.to_str()?.parse().ok()?));
-    named.or_else(|| archive::start_of(folder)).map(Time::utc_day)
+    let named = folder
+        .file_name()
+        .and_then(|name| Time::plausible(name.to_str()?.parse().ok()?));
+    named
+        .or_else(|| archive::start_of(folder))
+        .map(Time::utc_day)
 }

@@ -34,12 +34,19 @@ pub fn is_gone(path: &str) -> bool {
 }
 
 pub fn reject(fault: &Fault) -> Reject {
-    Reject { path: name(&fault.path), line: fault.line.map(|line| line as i64), reason: fault.reason.as_str().into() }
+    Reject {
+        path: name(&fault.path),
+        line: fault.line.map(|line| line as i64),
+        reason: fault.reason.as_str().into(),
+    }
 }
 
 /// The part of `inputs` for a job that has been read.
 pub fn part_of(input: &Input) -> Option<Part> {
-    (input.kind == JOB).then_some(Part::new(input.clusters.first()?, input.first_time?.utc_day().month()))
+    (input.kind == JOB).then_some(Part::new(
+        input.clusters.first()?,
+        input.first_time?.utc_day().month(),
+    ))
 }
 
 fn holds_jobs(file: &DataFile) -> bool {
@@ -48,12 +55,21 @@ fn holds_jobs(file: &DataFile) -> bool {
 
 impl Journal {
     pub fn read(lake: &Lake) -> Result<Self> {
-        let mut jobs = FxHashMap::with_capacity_and_hasher(lake.row_count(INPUTS.name), Default::default());
-        lake.scan(&INPUTS, &["path", "stamp", "settings"], holds_jobs, |input| {
-            jobs.insert(input.path, (input.stamp, input.settings));
-        })?;
-        let files =
-            lake.read_part(&INPUTS, &Part::whole())?.into_iter().map(|input| (input.path.clone(), input)).collect();
+        let mut jobs =
+            FxHashMap::with_capacity_and_hasher(lake.row_count(INPUTS.name), Default::default());
+        lake.scan(
+            &INPUTS,
+            &["path", "stamp", "settings"],
+            holds_jobs,
+            |input| {
+                jobs.insert(input.path, (input.stamp, input.settings));
+            },
+        )?;
+        let files = lake
+            .read_part(&INPUTS, &Part::whole())?
+            .into_iter()
+            .map(|input| (input.path.clone(), input))
+            .collect();
         Ok(Self {
             files,
             jobs,
@@ -65,7 +81,11 @@ impl Journal {
     }
 
     pub fn known(&self, path: &str) -> Option<(i64, i64)> {
-        self.jobs.get(path).copied().or_else(|| self.files.get(path).map(|input| (input.stamp, input.settings)))
+        self.jobs.get(path).copied().or_else(|| {
+            self.files
+                .get(path)
+                .map(|input| (input.stamp, input.settings))
+        })
     }
 
     pub fn has_job(&self, path: &str) -> bool {
@@ -77,9 +97,14 @@ impl Journal {
         let pattern = glob::Pattern::new(&source.to_string_lossy()).ok();
         let is_from = |path: &Path| {
             path.starts_with(source)
-                || pattern.as_ref().is_some_and(|pattern| path.ancestors().any(|path| pattern.matches_path(path)))
+                || pattern
+                    .as_ref()
+                    .is_some_and(|pattern| path.ancestors().any(|path| pattern.matches_path(path)))
         };
-        self.files.keys().chain(self.jobs.keys()).any(|path| is_from(Path::new(path)))
+        self.files
+            .keys()
+            .chain(self.jobs.keys())
+            .any(|path| is_from(Path::new(path)))
     }
 
     /// Records that an input was read. One that [`part_of`] places elsewhere is the caller's to write.
@@ -91,7 +116,11 @@ impl Journal {
         if part_of(input).is_some() {
             self.changed |= self.files.remove(&input.path).is_some();
         } else {
-            self.changed |= self.files.insert(input.path.clone(), input.clone()).as_ref() != Some(input);
+            self.changed |= self
+                .files
+                .insert(input.path.clone(), input.clone())
+                .as_ref()
+                != Some(input);
         }
     }
 
@@ -102,15 +131,28 @@ impl Journal {
 
     /// Returns the rejects that were not listed before. Nothing under `absent` is taken to have been removed.
     pub fn write(&mut self, draft: &mut Draft, absent: &[PathBuf]) -> Result<Vec<String>> {
-        let is_gone = |path: &str| is_gone(path) && !absent.iter().any(|source| Path::new(path).starts_with(source));
+        let is_gone = |path: &str| {
+            is_gone(path)
+                && !absent
+                    .iter()
+                    .any(|source| Path::new(path).starts_with(source))
+        };
         let (before, mut removed) = (std::mem::take(&mut self.listed), Vec::new());
         let mut rejects = std::mem::take(&mut self.found);
         for reject in &before {
-            let folder = reject.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-            let owner = [reject.path.as_str(), folder].into_iter().find(|path| self.known(path).is_some());
+            let folder = reject
+                .path
+                .rsplit_once('/')
+                .map_or("", |(folder, _)| folder);
+            let owner = [reject.path.as_str(), folder]
+                .into_iter()
+                .find(|path| self.known(path).is_some());
             match owner.filter(|owner| !self.reread.contains(*owner)) {
                 // Removing a file that never gave a row is one way to mend it.
-                Some(owner) if self.files.get(owner).is_some_and(|input| input.rows == 0) && is_gone(owner) => {
+                Some(owner)
+                    if self.files.get(owner).is_some_and(|input| input.rows == 0)
+                        && is_gone(owner) =>
+                {
                     removed.push(Text::from(owner))
                 }
                 Some(_) => rejects.push(reject.clone()),
@@ -118,7 +160,9 @@ impl Journal {
             }
         }
         self.changed |= !removed.is_empty();
-        removed.iter().for_each(|path| drop(self.files.remove(path)));
+        removed
+            .iter()
+            .for_each(|path| drop(self.files.remove(path)));
         rejects.sort_by(|a, b| (&a.path, a.line, &a.reason).cmp(&(&b.path, b.line, &b.reason)));
         rejects.dedup();
         if self.changed {
@@ -127,7 +171,10 @@ impl Journal {
         if rejects != before {
             draft.put(&REJECTS, &Part::whole(), &rejects)?;
         }
-        let before: BTreeSet<_> = before.iter().map(|reject| (&reject.path, reject.line, &reject.reason)).collect();
+        let before: BTreeSet<_> = before
+            .iter()
+            .map(|reject| (&reject.path, reject.line, &reject.reason))
+            .collect();
         Ok(rejects
             .iter()
             .filter(|reject| !before.contains(&(&reject.path, reject.line, &reject.reason)))
@@ -136,25 +183,35 @@ impl Journal {
     }
 
     fn spans<'a>(&'a self, cluster: &'a str, kind: &'a str) -> impl Iterator<Item = Span> + 'a {
-        let inputs = self
-            .files
-            .values()
-            .filter(move |input| input.kind == kind && input.clusters.iter().any(|name| name == cluster));
+        let inputs = self.files.values().filter(move |input| {
+            input.kind == kind && input.clusters.iter().any(|name| name == cluster)
+        });
         inputs.filter_map(INPUTS.reach)
     }
 
     /// The times for which sacct or the archive has every job of a cluster.
     pub fn covered(&self, lake: &Lake, cluster: &str) -> Vec<Span> {
-        let archived =
-            lake.files(INPUTS.name).filter(|file| file.part.cluster == cluster).filter_map(|file| file.reach);
-        let mut spans: Vec<Span> = self.spans(cluster, "sacct").chain(archived.reduce(Span::hull)).collect();
+        let archived = lake
+            .files(INPUTS.name)
+            .filter(|file| file.part.cluster == cluster)
+            .filter_map(|file| file.reach);
+        let mut spans: Vec<Span> = self
+            .spans(cluster, "sacct")
+            .chain(archived.reduce(Span::hull))
+            .collect();
         for gap in &lake.state().forgotten_periods {
             let parts = |span: Span| {
-                [Span::new(span.start, span.end.min(gap.start)), Span::new(span.start.max(gap.end), span.end)]
+                [
+                    Span::new(span.start, span.end.min(gap.start)),
+                    Span::new(span.start.max(gap.end), span.end),
+                ]
             };
             let cut = |span: Span| {
                 if span.touches(*gap) {
-                    parts(span).into_iter().filter(|part| part.seconds() > 0).collect()
+                    parts(span)
+                        .into_iter()
+                        .filter(|part| part.seconds() > 0)
+                        .collect()
                 } else {
                     vec![span]
                 }
@@ -162,12 +219,18 @@ impl Journal {
             spans = spans.into_iter().flat_map(cut).collect();
         }
         spans.sort_unstable();
-        spans.dedup_by(|next, kept| next.touches(*kept).then(|| *kept = kept.hull(*next)).is_some());
+        spans.dedup_by(|next, kept| {
+            next.touches(*kept)
+                .then(|| *kept = kept.hull(*next))
+                .is_some()
+        });
         spans
     }
 
     /// When the queue was dumped, even if it was empty.
     pub fn queue_times(&self, cluster: &str) -> Vec<crate::time::Time> {
-        self.spans(cluster, "squeue").map(|span| crate::time::Time(span.end)).collect()
+        self.spans(cluster, "squeue")
+            .map(|span| crate::time::Time(span.end))
+            .collect()
     }
 }

@@ -37,12 +37,18 @@ pub struct Evidence {
 
 /// `margin` is a share, such as 0.25.
 pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Request, Evidence)> {
-    runs.retain(|run| matches!(run.state(), "COMPLETED" | "TIMEOUT" | "OUT_OF_MEMORY") && run.elapsed_s > Some(0));
+    runs.retain(|run| {
+        matches!(run.state(), "COMPLETED" | "TIMEOUT" | "OUT_OF_MEMORY") && run.elapsed_s > Some(0)
+    });
     runs.sort_by_key(|run| std::cmp::Reverse(run.key_time()));
     runs.truncate(MOST_RUNS);
     // A test on another partition or fewer nodes says nothing of the usual run.
     let shape = |run: &Job| (run.cluster.clone(), run.partition.clone(), run.nodes);
-    let usual = runs.iter().rev().map(shape).max_by_key(|one| runs.iter().filter(|run| shape(run) == *one).count());
+    let usual = runs
+        .iter()
+        .rev()
+        .map(shape)
+        .max_by_key(|one| runs.iter().filter(|run| shape(run) == *one).count());
     let alike = runs.iter().filter(|run| Some(shape(run)) == usual).count();
     runs.retain(|run| alike < LEAST_RUNS || Some(shape(run)) == usual);
     if runs.len() < LEAST_RUNS {
@@ -53,10 +59,14 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
     }
     let (latest, room) = (&runs[0], 1.0 + margin);
     let most = |state: &str, amount: &dyn Fn(&Job) -> Option<f64>| {
-        runs.iter().filter(|run| state.is_empty() || run.state() == state).filter_map(amount).reduce(f64::max)
+        runs.iter()
+            .filter(|run| state.is_empty() || run.state() == state)
+            .filter_map(amount)
+            .reduce(f64::max)
     };
-    let on_each_node =
-        |run: &Job, bytes: Option<i64>| Some(bytes? as f64 / MIB as f64 / run.nodes.unwrap_or(1).max(1) as f64);
+    let on_each_node = |run: &Job, bytes: Option<i64>| {
+        Some(bytes? as f64 / MIB as f64 / run.nodes.unwrap_or(1).max(1) as f64)
+    };
     let pushed = |used: Option<f64>, limit: Option<f64>| {
         used.map(|used| used * room)
             .into_iter()
@@ -64,18 +74,39 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
             .reduce(f64::max)
     };
     let longest_min = most("", &|run| Some(run.elapsed_s? as f64 / 60.0));
-    let runtime = pushed(longest_min, most("TIMEOUT", &|run| Some(run.time_limit_s.max(run.elapsed_s)? as f64 / 60.0)));
-    let peak_memory_mib = most("", &|run| on_each_node(run, run.peak_memory_bytes.filter(|_| !run.first_node_only)));
-    let requested_memory_mib = on_each_node(latest, latest.memory_bytes);
-    let memory = pushed(peak_memory_mib, most("OUT_OF_MEMORY", &|run| on_each_node(run, run.memory_bytes)))
-        .or(requested_memory_mib);
-    let most_cpus_used = most("COMPLETED", &|run| {
-        Some(run.cpu_used_s.filter(|&used| used > 0.0 && !run.first_node_only)? / run.elapsed_s? as f64)
+    let runtime = pushed(
+        longest_min,
+        most("TIMEOUT", &|run| {
+            Some(run.time_limit_s.max(run.elapsed_s)? as f64 / 60.0)
+        }),
+    );
+    let peak_memory_mib = most("", &|run| {
+        on_each_node(run, run.peak_memory_bytes.filter(|_| !run.first_node_only))
     });
-    let (nodes, held) = (latest.nodes.unwrap_or(1).max(1), most("", &|run| Some(run.cpus? as f64)).unwrap_or(1.0));
-    let ncores = (most_cpus_used.map_or(held, |used| (used * room).ceil().min(held)) as i64).max(nodes);
+    let requested_memory_mib = on_each_node(latest, latest.memory_bytes);
+    let memory = pushed(
+        peak_memory_mib,
+        most("OUT_OF_MEMORY", &|run| on_each_node(run, run.memory_bytes)),
+    )
+    .or(requested_memory_mib);
+    let most_cpus_used = most("COMPLETED", &|run| {
+        Some(
+            run.cpu_used_s
+                .filter(|&used| used > 0.0 && !run.first_node_only)?
+                / run.elapsed_s? as f64,
+        )
+    });
+    let (nodes, held) = (
+        latest.nodes.unwrap_or(1).max(1),
+        most("", &|run| Some(run.cpus? as f64)).unwrap_or(1.0),
+    );
+    let ncores =
+        (most_cpus_used.map_or(held, |used| (used * room).ceil().min(held)) as i64).max(nodes);
     // The program decides its number of ranks, so only the CPUs of each can shrink.
-    let tasks = latest.tasks.filter(|&tasks| tasks >= nodes).or((nodes == 1).then_some(1));
+    let tasks = latest
+        .tasks
+        .filter(|&tasks| tasks >= nodes)
+        .or((nodes == 1).then_some(1));
     let ncores = tasks.map_or(ncores, |tasks| (ncores + tasks - 1) / tasks * tasks);
     let gpus = latest.gpus.unwrap_or(0);
     let request = Request {
@@ -99,7 +130,10 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
     let evidence = Evidence {
         runs: runs.len(),
         timeouts: runs.iter().filter(|run| run.state() == "TIMEOUT").count(),
-        out_of_memory: runs.iter().filter(|run| run.state() == "OUT_OF_MEMORY").count(),
+        out_of_memory: runs
+            .iter()
+            .filter(|run| run.state() == "OUT_OF_MEMORY")
+            .count(),
         margin,
         cluster: latest.cluster.to_string(),
         partition: request.system.clone(),
@@ -111,9 +145,14 @@ pub fn from_history(name: &str, mut runs: Vec<Job>, margin: f64) -> Result<(Requ
         requested_cpus: latest.cpus,
         saved_cpu_hours: saved(&|run| run.hours_of(Some(run.cpus? - ncores))),
         saved_gib_hours: saved(&|run| {
-            Some(run.hours_of(Some(run.memory_bytes? - request.memory_mib? * MIB * nodes))? / GIB as f64)
+            Some(
+                run.hours_of(Some(run.memory_bytes? - request.memory_mib? * MIB * nodes))?
+                    / GIB as f64,
+            )
         }),
-        saved_limit_hours: saved(&|run| Some((run.time_limit_s? as f64 / 60.0 - request.runtime_min) / 60.0)),
+        saved_limit_hours: saved(&|run| {
+            Some((run.time_limit_s? as f64 / 60.0 - request.runtime_min) / 60.0)
+        }),
     };
     Ok((request, evidence))
 }

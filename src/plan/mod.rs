@@ -34,16 +34,31 @@ pub struct Request {
 impl Request {
     pub fn header(&self) -> Result<String> {
         let tasks = match self.tasks {
-            Some(tasks) => vec![format!("--ntasks={tasks}"), format!("--cpus-per-task={}", self.ncores / tasks)],
+            Some(tasks) => vec![
+                format!("--ntasks={tasks}"),
+                format!("--cpus-per-task={}", self.ncores / tasks),
+            ],
             None => vec![format!("--ntasks={}", self.ncores.max(self.nodes))],
         };
-        let sizes = [format!("--job-name={}", self.job), format!("--nodes={}", self.nodes)].into_iter().chain(tasks);
-        let time = format!("--time={}", show_duration((self.runtime_min - 1e-9).ceil().max(1.0) as i64 * 60));
+        let sizes = [
+            format!("--job-name={}", self.job),
+            format!("--nodes={}", self.nodes),
+        ]
+        .into_iter()
+        .chain(tasks);
+        let time = format!(
+            "--time={}",
+            show_duration((self.runtime_min - 1e-9).ceil().max(1.0) as i64 * 60)
+        );
         let optional = self
             .memory_mib
             .map(|mib| format!("--mem={mib}M"))
             .into_iter()
-            .chain(self.reservation.iter().map(|name| format!("--reservation={name}")));
+            .chain(
+                self.reservation
+                    .iter()
+                    .map(|name| format!("--reservation={name}")),
+            );
         let lines: Result<String> = sizes
             .chain([time])
             .chain(optional)
@@ -57,20 +72,36 @@ impl Request {
 /// sbatch splits a directive at spaces and ends it at `#`, unless they stand in quotes.
 fn directive(option: &str) -> Result<String> {
     if option.contains(char::is_control) {
-        return Err(usage(format!("{option:?} holds a control character, which a job script cannot carry")));
+        return Err(usage(format!(
+            "{option:?} holds a control character, which a job script cannot carry"
+        )));
     }
-    let is_plain = |value: &str| value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,:/%@+=[]".contains(c));
+    let is_plain = |value: &str| {
+        value
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-.,:/%@+=[]".contains(c))
+    };
     let is_quoted = |value: &str| {
         value
             .strip_prefix('"')
             .and_then(|rest| rest.strip_suffix('"'))
             .is_some_and(|inner| !inner.contains(['"', '\\']))
     };
-    Ok(match option.split_once('=').filter(|(name, value)| is_plain(name) && !is_plain(value)) {
-        Some((name, value)) if is_quoted(value) && name != "--job-name" => format!("#SBATCH {option}\n"),
-        Some((name, value)) => format!("#SBATCH {name}=\"{}\"\n", value.replace('\\', "\\\\").replace('"', "\\\"")),
-        None => format!("#SBATCH {option}\n"),
-    })
+    Ok(
+        match option
+            .split_once('=')
+            .filter(|(name, value)| is_plain(name) && !is_plain(value))
+        {
+            Some((name, value)) if is_quoted(value) && name != "--job-name" => {
+                format!("#SBATCH {option}\n")
+            }
+            Some((name, value)) => format!(
+                "#SBATCH {name}=\"{}\"\n",
+                value.replace('\\', "\\\\").replace('"', "\\\"")
+            ),
+            None => format!("#SBATCH {option}\n"),
+        },
+    )
 }
 
 /// `given` is one name, or one for CPU systems and one for GPU systems. Either can be `none`.
@@ -85,8 +116,11 @@ pub fn reservation(given: &str, system: &System) -> Result<Option<String>> {
             }
         }
         _ => {
-            return Err(usage(format!("cannot read the reservation `{given}`\nhelp: give NAME, or CPU_NAME,GPU_NAME")));
+            return Err(usage(format!(
+                "cannot read the reservation `{given}`\nhelp: give NAME, or CPU_NAME,GPU_NAME"
+            )));
         }
     };
-    Ok(Some(name.trim().to_owned()).filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("none")))
+    Ok(Some(name.trim().to_owned())
+        .filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("none")))
 }

@@ -15,7 +15,10 @@ use crate::text;
 
 const EMBEDDED: [(&str, &str); 2] = [
     ("desi", include_str!("../../pipelines/recipes/desi.toml")),
-    ("sledger", include_str!("../../pipelines/recipes/sledger.toml")),
+    (
+        "sledger",
+        include_str!("../../pipelines/recipes/sledger.toml"),
+    ),
 ];
 
 #[derive(Default, Deserialize)]
@@ -64,41 +67,78 @@ impl Host for Names {
 impl Recipes {
     /// `name` is a file, or the name of a set that is built in.
     pub fn load(name: &str) -> Result<Self> {
-        let source = match EMBEDDED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+        let source = match EMBEDDED
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+        {
             Some((_, source)) => (*source).to_owned(),
-            None => text::read(Path::new(name))
-                .map_err(|error| usage(format!("{error:#}\nhelp: `--recipes` takes a file, or `desi`")))?,
+            None => text::read(Path::new(name)).map_err(|error| {
+                usage(format!(
+                    "{error:#}\nhelp: `--recipes` takes a file, or `desi`"
+                ))
+            })?,
         };
-        Ok(Self { name: name.into(), file: text::parse_toml(name, &source).map_err(as_usage)?, source })
+        Ok(Self {
+            name: name.into(),
+            file: text::parse_toml(name, &source).map_err(as_usage)?,
+            source,
+        })
     }
 
     fn names(&self, question: &Question) -> Result<Names> {
-        let mut names: IndexMap<String, Value> =
-            self.file.inputs.iter().map(|(name, value)| (name.clone(), Value::from_json(value))).collect();
+        let mut names: IndexMap<String, Value> = self
+            .file
+            .inputs
+            .iter()
+            .map(|(name, value)| (name.clone(), Value::from_json(value)))
+            .collect();
         for setting in question.settings {
-            let (key, value) = setting
-                .split_once('=')
-                .ok_or_else(|| usage(format!("`--set {setting}` has no value\nhelp: write KEY=VALUE")))?;
+            let (key, value) = setting.split_once('=').ok_or_else(|| {
+                usage(format!(
+                    "`--set {setting}` has no value\nhelp: write KEY=VALUE"
+                ))
+            })?;
             let known = self.file.inputs.keys().map(String::as_str);
-            let Some((key, usual)) = self.file.inputs.iter().find(|(name, _)| name.eq_ignore_ascii_case(key.trim()))
+            let Some((key, usual)) = self
+                .file
+                .inputs
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(key.trim()))
             else {
-                return Err(usage(format!("the recipes have no input `{key}`{}", text::suggestion(key, known))));
+                return Err(usage(format!(
+                    "the recipes have no input `{key}`{}",
+                    text::suggestion(key, known)
+                )));
             };
-            let value = serde_json::from_str(value).unwrap_or_else(|_| serde_json::Value::from(value));
+            let value =
+                serde_json::from_str(value).unwrap_or_else(|_| serde_json::Value::from(value));
             if usual.is_number() && value.as_f64().is_none_or(|number| number < 0.0) {
-                return Err(usage(format!("`--set {setting}`: `{key}` must be a number of at least 0")));
+                return Err(usage(format!(
+                    "`--set {setting}`: `{key}` must be a number of at least 0"
+                )));
             }
             names.insert(key.clone(), Value::from_json(&value));
         }
         // Expressions cannot reach outside. They see only what the file asks for here.
         names.extend(self.file.environment.iter().map(|(name, variable)| {
-            (name.clone(), std::env::var(variable).map_or(Value::None, |value| value.as_str().into()))
+            (
+                name.clone(),
+                std::env::var(variable).map_or(Value::None, |value| value.as_str().into()),
+            )
         }));
-        names.extend(self.file.folders.iter().map(|(name, path)| (name.clone(), Path::new(path).is_dir().into())));
+        names.extend(
+            self.file
+                .folders
+                .iter()
+                .map(|(name, path)| (name.clone(), Path::new(path).is_dir().into())),
+        );
         let own = [
             ("job", question.job.to_lowercase().as_str().into()),
             ("no_gpu", question.no_gpu.into()),
-            ("forced_runtime", question.runtime_min.map_or(Value::None, Value::Float)),
+            (
+                "forced_runtime",
+                question.runtime_min.map_or(Value::None, Value::Float),
+            ),
         ];
         names.extend(own.map(|(name, value)| (name.to_owned(), value)));
         Ok(Names(names))
@@ -107,16 +147,29 @@ impl Recipes {
     fn eval(&self, written: &Spanned<String>, source: &str, names: &Names) -> Result<Value> {
         let mut symbols = Symbols::default();
         let parsed = expr::parse(source, Dialect::Python, &mut symbols);
-        parsed.and_then(|parsed| Env::new(&symbols, &[], names, Dialect::Python).eval(&parsed)).map_err(|error| {
-            let help = error.missing().map(|(_, name)| {
-                text::suggestion(name, names.0.keys().map(String::as_str).chain(BUILTINS.iter().copied()))
-            });
-            let start = self.source[written.span()].find(source).map(|at| written.span().start + at);
-            self.fault(
-                start.map_or(written.span(), |start| start + error.span().start..start + error.span().end),
-                &format!("{error}{}", help.unwrap_or_default()),
-            )
-        })
+        parsed
+            .and_then(|parsed| Env::new(&symbols, &[], names, Dialect::Python).eval(&parsed))
+            .map_err(|error| {
+                let help = error.missing().map(|(_, name)| {
+                    text::suggestion(
+                        name,
+                        names
+                            .0
+                            .keys()
+                            .map(String::as_str)
+                            .chain(BUILTINS.iter().copied()),
+                    )
+                });
+                let start = self.source[written.span()]
+                    .find(source)
+                    .map(|at| written.span().start + at);
+                self.fault(
+                    start.map_or(written.span(), |start| {
+                        start + error.span().start..start + error.span().end
+                    }),
+                    &format!("{error}{}", help.unwrap_or_default()),
+                )
+            })
     }
 
     fn fault(&self, span: Range<usize>, message: &str) -> anyhow::Error {
@@ -124,27 +177,48 @@ impl Recipes {
     }
 
     pub fn default_system(&self, question: &Question) -> Result<Option<String>> {
-        let Some(written) = &self.file.default_system else { return Ok(None) };
-        Ok(match self.eval(written, written.get_ref(), &self.names(question)?)? {
-            Value::Str(name) => Some(name.to_string()),
-            _ => None,
-        })
+        let Some(written) = &self.file.default_system else {
+            return Ok(None);
+        };
+        Ok(
+            match self.eval(written, written.get_ref(), &self.names(question)?)? {
+                Value::Str(name) => Some(name.to_string()),
+                _ => None,
+            },
+        )
     }
 
     pub fn size(&self, question: &Question, system: &System) -> Result<Request> {
         let job = question.job.to_lowercase();
-        let Some(recipe) =
-            self.file.job.iter().find(|recipe| recipe.names.iter().any(|name| name.to_lowercase() == job))
+        let Some(recipe) = self
+            .file
+            .job
+            .iter()
+            .find(|recipe| recipe.names.iter().any(|name| name.to_lowercase() == job))
         else {
-            let known = self.file.job.iter().flat_map(|recipe| &recipe.names).map(String::as_str);
-            return Err(usage(format!("the recipes have no job `{}`{}", question.job, text::suggestion(&job, known))));
+            let known = self
+                .file
+                .job
+                .iter()
+                .flat_map(|recipe| &recipe.names)
+                .map(String::as_str);
+            return Err(usage(format!(
+                "the recipes have no job `{}`{}",
+                question.job,
+                text::suggestion(&job, known)
+            )));
         };
         let mut names = self.names(question)?;
         let keys = serde_json::to_value(system)?;
+        names.0.extend(
+            keys.as_object()
+                .into_iter()
+                .flatten()
+                .map(|(key, value)| (key.clone(), Value::from_json(value))),
+        );
         names
             .0
-            .extend(keys.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), Value::from_json(value))));
-        names.0.insert("system".into(), system.name.to_lowercase().as_str().into());
+            .insert("system".into(), system.name.to_lowercase().as_str().into());
         self.run(&self.file.before, &mut names)?;
         if let Some(need) = &recipe.require
             && !self.eval(need, need.get_ref(), &names)?.truth()?
@@ -174,7 +248,10 @@ impl Recipes {
             })
         };
         let ncores = needed("ncores")?.ceil();
-        let nodes = amount("nodes")?.unwrap_or(ncores / f64::from(system.cores_per_node)).ceil().max(1.0) as i64;
+        let nodes = amount("nodes")?
+            .unwrap_or(ncores / f64::from(system.cores_per_node))
+            .ceil()
+            .max(1.0) as i64;
         // Recipes that do not place `--runtime` among their own steps get it as it is.
         let runtime_min = question
             .runtime_min
@@ -199,11 +276,19 @@ impl Recipes {
                 system.name
             );
         }
-        if let Some((gb, most)) = amount("memory_gb")?.zip(system.memory).filter(|(gb, most)| gb > most) {
-            bail!("`{job}` needs {gb} GB on a node, and `{}` has {most}\nhelp: choose another `--system`", system.name);
+        if let Some((gb, most)) = amount("memory_gb")?
+            .zip(system.memory)
+            .filter(|(gb, most)| gb > most)
+        {
+            bail!(
+                "`{job}` needs {gb} GB on a node, and `{}` has {most}\nhelp: choose another `--system`",
+                system.name
+            );
         }
-        let (memory_mib, gpus) =
-            (amount("memory_gb")?.map(|gb| (gb * 1024.0).ceil() as i64), nodes * i64::from(system.gpus_per_node));
+        let (memory_mib, gpus) = (
+            amount("memory_gb")?.map(|gb| (gb * 1024.0).ceil() as i64),
+            nodes * i64::from(system.gpus_per_node),
+        );
         Ok(Request {
             job,
             system: Some(system.name.clone()),
@@ -219,7 +304,9 @@ impl Recipes {
 
     fn run(&self, terms: &[Spanned<String>], names: &mut Names) -> Result<()> {
         for term in terms {
-            let is_name = |(name, _): &(&str, &str)| name.trim().chars().all(|c| c.is_alphanumeric() || c == '_');
+            let is_name = |(name, _): &(&str, &str)| {
+                name.trim().chars().all(|c| c.is_alphanumeric() || c == '_')
+            };
             let (name, source) = term
                 .get_ref()
                 .split_once('=')

@@ -139,28 +139,56 @@ impl Block {
     }
 
     pub fn hint(prose: impl Into<String>) -> Self {
-        Self::Hint { prose: prose.into() }
+        Self::Hint {
+            prose: prose.into(),
+        }
     }
 
     pub fn facts<const N: usize>(facts: [(&str, String); N]) -> Self {
-        Self::Facts { facts: facts.map(|(name, value)| (name.to_owned(), super::shown(&value))).into() }
+        Self::Facts {
+            facts: facts
+                .map(|(name, value)| (name.to_owned(), super::shown(&value)))
+                .into(),
+        }
     }
 
     pub fn pair(blocks: impl IntoIterator<Item = Self>) -> Self {
-        Self::Pair { blocks: blocks.into_iter().collect() }
+        Self::Pair {
+            blocks: blocks.into_iter().collect(),
+        }
     }
 }
 
 impl Document {
     pub fn section(&mut self, id: &'static str, title: &str, prose: &str, blocks: Vec<Block>) {
-        self.sections.push(Section { id, title: title.into(), prose: prose.into(), blocks });
+        self.sections.push(Section {
+            id,
+            title: title.into(),
+            prose: prose.into(),
+            blocks,
+        });
     }
 
-    pub fn figure(&mut self, label: &str, (value, unit): (String, &str), notes: impl IntoIterator<Item = String>) {
-        self.figures.push(Figure { label: label.into(), value, unit: unit.into(), notes: notes.into_iter().collect() });
+    pub fn figure(
+        &mut self,
+        label: &str,
+        (value, unit): (String, &str),
+        notes: impl IntoIterator<Item = String>,
+    ) {
+        self.figures.push(Figure {
+            label: label.into(),
+            value,
+            unit: unit.into(),
+            notes: notes.into_iter().collect(),
+        });
     }
 
     pub fn notice(&mut self, tone: Tone, title: &str, text: &str, prose: &str) {
-        self.notices.push(Notice { tone, title: title.into(), text: super::shown(text), prose: prose.into() });
+        self.notices.push(Notice {
+            tone,
+            title: title.into(),
+            text: super::shown(text),
+            prose: prose.into(),
+        });
     }
 }

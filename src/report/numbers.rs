@@ -29,7 +29,10 @@ pub struct Numbers {
 
 impl Default for Numbers {
     fn default() -> Self {
-        Self { thousands: ",".into(), decimal: ".".into() }
+        Self {
+            thousands: ",".into(),
+            decimal: ".".into(),
+        }
     }
 }
 
@@ -50,7 +53,10 @@ impl Unit {
     }
 
     pub fn adds_up(self) -> bool {
-        matches!(self, Self::Count | Self::Energy | Self::Mass | Self::Hours | Self::Amount)
+        matches!(
+            self,
+            Self::Count | Self::Energy | Self::Mass | Self::Hours | Self::Amount
+        )
     }
 }
 
@@ -65,7 +71,9 @@ impl Numbers {
     }
 
     pub fn plain(&self, value: impl Into<Option<f64>>) -> String {
-        let Some(value) = value.into().filter(|value| value.is_finite()) else { return UNKNOWN.into() };
+        let Some(value) = value.into().filter(|value| value.is_finite()) else {
+            return UNKNOWN.into();
+        };
         if value.abs() < 5e-7 {
             return "0".into();
         }
@@ -75,12 +83,19 @@ impl Numbers {
     }
 
     pub fn count(&self, value: impl Into<Option<f64>>) -> String {
-        value.into().map_or(UNKNOWN.into(), |value| self.localised(&format!("{:.0}", value + 0.0)))
+        value.into().map_or(UNKNOWN.into(), |value| {
+            self.localised(&format!("{:.0}", value + 0.0))
+        })
     }
 
     /// Without the zeros at its end, and the noise of a mean.
     pub fn exact(&self, value: f64) -> String {
-        self.localised(&format!("{value:.6e}").parse::<f64>().unwrap_or(value).to_string())
+        self.localised(
+            &format!("{value:.6e}")
+                .parse::<f64>()
+                .unwrap_or(value)
+                .to_string(),
+        )
     }
 
     /// A value in a column whose unit has been chosen.
@@ -88,7 +103,9 @@ impl Numbers {
         match (unit, value.map(|value| value * factor)) {
             (Unit::Count, value) => self.count(value),
             (Unit::Exact, Some(value)) => self.exact(value),
-            (Unit::Percent, Some(value)) => self.localised(&format!("{:.1}", (value * 10.0).round() / 10.0 + 0.0)),
+            (Unit::Percent, Some(value)) => {
+                self.localised(&format!("{:.1}", (value * 10.0).round() / 10.0 + 0.0))
+            }
             (_, value) => self.plain(value),
         }
     }
@@ -96,7 +113,10 @@ impl Numbers {
     pub fn parts(&self, value: impl Into<Option<f64>>, unit: Unit) -> (String, &'static str) {
         let value = value.into();
         let (factor, name) = unit.scale(value.unwrap_or(0.0));
-        (self.scaled(value, unit, factor), if value.is_some() { name } else { "" })
+        (
+            self.scaled(value, unit, factor),
+            if value.is_some() { name } else { "" },
+        )
     }
 
     pub fn with_unit(&self, value: impl Into<Option<f64>>, unit: Unit) -> String {
@@ -136,14 +156,20 @@ mod tests {
 
     #[test]
     fn numbers_have_three_digits_and_no_exponent() {
-        let german = Numbers { thousands: ".".into(), decimal: ",".into() };
+        let german = Numbers {
+            thousands: ".".into(),
+            decimal: ",".into(),
+        };
         for (value, plain, localised) in [
             (12345.0, "12,300", "12.300"),
             (0.000839, "0.000839", "0,000839"),
             (9.996, "10.0", "10,0"),
             (-1.5, "-1.50", "-1,50"),
         ] {
-            assert_eq!((Numbers::default().plain(value), german.plain(value)), (plain.into(), localised.into()));
+            assert_eq!(
+                (Numbers::default().plain(value), german.plain(value)),
+                (plain.into(), localised.into())
+            );
         }
         assert_eq!(Numbers::default().energy(None), "n/a");
     }

@@ -15,22 +15,32 @@ impl<'a> Accounted<'a> {
 
     /// Accounting has only totals, which are shared evenly.
     fn by_node(&self, total: Option<i64>) -> Option<Vec<f64>> {
-        let nodes = self.0.nodes.filter(|nodes| (1..=1_000_000).contains(nodes))?;
+        let nodes = self
+            .0
+            .nodes
+            .filter(|nodes| (1..=1_000_000).contains(nodes))?;
         Some(vec![total? as f64 / nodes as f64; nodes as usize])
     }
 
     fn job_field(&self, name: &str, dialect: Dialect) -> Option<Value> {
         let run = self.0;
         let text = |text: &Option<Text>| text.clone().map(Value::Str);
-        let bytes = |bytes: Option<i64>| bytes.map(|bytes| Value::Quantity(Number::Int(bytes), Unit::BYTE));
+        let bytes =
+            |bytes: Option<i64>| bytes.map(|bytes| Value::Quantity(Number::Int(bytes), Unit::BYTE));
         match name {
-            "duration" => run.elapsed_s.map(if dialect == Dialect::Tagger { Value::Int } else { Value::seconds }),
+            "duration" => run.elapsed_s.map(if dialect == Dialect::Tagger {
+                Value::Int
+            } else {
+                Value::seconds
+            }),
             "jobState" => run.state.clone().map(|mut state| {
                 state.make_ascii_lowercase();
                 Value::Str(state)
             }),
             "walltime" => run.time_limit_s.map(Value::seconds),
-            "cpu_time" => run.cpu_used_s.map(|seconds| Value::Quantity(Number::Float(seconds), Unit::SECOND)),
+            "cpu_time" => run
+                .cpu_used_s
+                .map(|seconds| Value::Quantity(Number::Float(seconds), Unit::SECOND)),
             "peak_memory" => bytes(run.peak_memory_bytes),
             "total_memory" => bytes(run.memory_bytes),
             "first_node_only" => Some(run.first_node_only.into()),
@@ -38,8 +48,13 @@ impl<'a> Accounted<'a> {
             "numHwthreads" | "numCores" => run.cpus.map(Value::Int),
             "numAcc" => run.gpus.map(Value::Int),
             "exclusive" => run.exclusive.map(|exclusive| Value::Int(exclusive.into())),
-            "shared" => run.exclusive.map(|exclusive| if exclusive { "none" } else { "multi_user" }.into()),
-            "jobId" => Some(run.job_id.map_or_else(|| Value::Str(run.slurm_id.clone()), Value::Int)),
+            "shared" => run
+                .exclusive
+                .map(|exclusive| if exclusive { "none" } else { "multi_user" }.into()),
+            "jobId" => Some(
+                run.job_id
+                    .map_or_else(|| Value::Str(run.slurm_id.clone()), Value::Int),
+            ),
             "user" => text(&run.user_name),
             "project" => text(&run.account),
             "partition" => text(&run.partition),
@@ -61,8 +76,12 @@ impl Inputs for Accounted<'_> {
         match (object, name) {
             ("job", _) => self.job_field(name, dialect),
             (_, "job") => self.0.cpus.map(thread_total),
-            (_, "node" | "nodes") => self.by_node(self.0.cpus).map(|counts| Array::vector(counts).into()),
-            (_, "accelerator") => self.by_node(self.0.gpus).map(|counts| Array::vector(counts).into()),
+            (_, "node" | "nodes") => self
+                .by_node(self.0.cpus)
+                .map(|counts| Array::vector(counts).into()),
+            (_, "accelerator") => self
+                .by_node(self.0.gpus)
+                .map(|counts| Array::vector(counts).into()),
             _ => None,
         }
     }
@@ -76,10 +95,14 @@ impl Inputs for Accounted<'_> {
     }
 
     fn excuse(&self, object: &str, field: &str) -> Option<Text> {
-        let is_usual = object == "numthreads" || JOB_FIELDS.contains(&field) || NAMES.contains(&field);
+        let is_usual =
+            object == "numthreads" || JOB_FIELDS.contains(&field) || NAMES.contains(&field);
         is_usual.then(|| {
-            format!("Slurm's accounting does not give `{object}{}{field}`", if object.is_empty() { "" } else { "." })
-                .into()
+            format!(
+                "Slurm's accounting does not give `{object}{}{field}`",
+                if object.is_empty() { "" } else { "." }
+            )
+            .into()
         })
     }
 }

@@ -12,7 +12,17 @@ use crate::expr::{self, BUILTINS, Dialect, Expr, Known, Symbols, Template, Unit,
 use crate::text::{self, Text};
 
 /// Python's ways to the file system and the interpreter. A rule that names one is refused, not merely failed.
-const FORBIDDEN: [&str; 9] = ["open", "eval", "exec", "compile", "globals", "locals", "vars", "input", "breakpoint"];
+const FORBIDDEN: [&str; 9] = [
+    "open",
+    "eval",
+    "exec",
+    "compile",
+    "globals",
+    "locals",
+    "vars",
+    "input",
+    "breakpoint",
+];
 
 pub struct Rule {
     pub name: String,
@@ -50,29 +60,65 @@ pub(super) struct Condition {
 }
 
 impl Rule {
-    pub(super) fn compile(spec: Spec, parameters: &Parameters, is_builtin: bool, set: &mut RuleSet) -> Result<Self> {
-        let dialect = if spec.is_tagger { Dialect::Tagger } else { Dialect::Python };
+    pub(super) fn compile(
+        spec: Spec,
+        parameters: &Parameters,
+        is_builtin: bool,
+        set: &mut RuleSet,
+    ) -> Result<Self> {
+        let dialect = if spec.is_tagger {
+            Dialect::Tagger
+        } else {
+            Dialect::Python
+        };
         let mut symbols = Symbols::default();
         let prepare = terms(spec.prepare, dialect, &mut symbols)?;
-        let for_all = parameters.job_requirements.iter().filter(|_| !spec.is_tagger);
-        let for_all = for_all.map(|source| Requirement { source: source.clone(), reason: None });
-        let requirements = for_all.chain(spec.requirements).map(|Requirement { source, reason }| {
-            let reason = reason.unwrap_or_else(|| format!("requirement not met: {}", source.text)).into();
-            Ok(Condition { expr: parse(&source, dialect, &mut symbols)?, source, reason })
+        let for_all = parameters
+            .job_requirements
+            .iter()
+            .filter(|_| !spec.is_tagger);
+        let for_all = for_all.map(|source| Requirement {
+            source: source.clone(),
+            reason: None,
         });
+        let requirements =
+            for_all
+                .chain(spec.requirements)
+                .map(|Requirement { source, reason }| {
+                    let reason = reason
+                        .unwrap_or_else(|| format!("requirement not met: {}", source.text))
+                        .into();
+                    Ok(Condition {
+                        expr: parse(&source, dialect, &mut symbols)?,
+                        source,
+                        reason,
+                    })
+                });
         let requirements = requirements.collect::<Result<Vec<_>>>()?;
         let terms = terms(spec.terms, dialect, &mut symbols)?;
-        let template = spec.template.as_ref().map_or(Ok(Template::default()), |source| {
-            let read = if spec.is_tagger { Template::go } else { Template::jinja };
-            read(&source.text, &mut symbols).map_err(|error| {
-                set.mistakes.push(source.diagnostic(error.span(), error.message()));
-                Text::from(format!("template: {error}"))
-            })
-        });
+        let template = spec
+            .template
+            .as_ref()
+            .map_or(Ok(Template::default()), |source| {
+                let read = if spec.is_tagger {
+                    Template::go
+                } else {
+                    Template::jinja
+                };
+                read(&source.text, &mut symbols).map_err(|error| {
+                    set.mistakes
+                        .push(source.diagnostic(error.span(), error.message()));
+                    Text::from(format!("template: {error}"))
+                })
+            });
         let mut rule = Self {
             output: parse(&spec.output, dialect, &mut symbols)?,
             scalar: spec.scalar.as_ref().map(|name| symbols.slot(&name.text)),
-            optional_metrics: spec.optional_metrics.into_iter().map(|name| (symbols.slot(&name), name)).collect(),
+            optional_metrics: spec
+                .optional_metrics
+                .into_iter()
+                .map(|name| (symbols.slot(&name), name))
+                .collect(),
             missing_parameter: spec
                 .parameters
                 .iter()
@@ -93,10 +139,17 @@ impl Rule {
             template,
         };
         let constant = |name: &str| match name {
-            "rule" if !spec.is_tagger => serde_json::from_str(&rule.json).ok().map(|json| Value::from_json(&json)),
+            "rule" if !spec.is_tagger => serde_json::from_str(&rule.json)
+                .ok()
+                .map(|json| Value::from_json(&json)),
             // The tagger shows a rule only the parameters that it declares.
-            _ if spec.is_tagger && spec.parameters.iter().all(|declared| declared.text != name) => expr::builtin(name),
-            _ => parameters.get(name, dialect).cloned().or_else(|| expr::builtin(name)),
+            _ if spec.is_tagger && spec.parameters.iter().all(|declared| declared.text != name) => {
+                expr::builtin(name)
+            }
+            _ => parameters
+                .get(name, dialect)
+                .cloned()
+                .or_else(|| expr::builtin(name)),
         };
         // `job` is the same object for every job, so it need not be looked up for each.
         rule.constants = rule
@@ -104,8 +157,19 @@ impl Rule {
             .names()
             .map(|name| constant(name).or((name == "job").then_some(Value::Object("job"))))
             .collect();
-        let mut review = Review { rule: &rule, set, parameters, declared: &spec.parameters, unknown: Vec::new() };
-        review.all(&spec.output, spec.scalar.as_ref(), spec.template.as_ref(), spec.metrics.is_some())?;
+        let mut review = Review {
+            rule: &rule,
+            set,
+            parameters,
+            declared: &spec.parameters,
+            unknown: Vec::new(),
+        };
+        review.all(
+            &spec.output,
+            spec.scalar.as_ref(),
+            spec.template.as_ref(),
+            spec.metrics.is_some(),
+        )?;
         if spec.metrics.is_none() {
             rule.metrics = review.unknown;
         }
@@ -119,7 +183,10 @@ impl Rule {
 
     /// Each term's name and expression, in order.
     pub fn steps(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.prepare.iter().chain(&self.terms).map(|term| (self.symbols.name(term.slot), term.source.text.as_str()))
+        self.prepare
+            .iter()
+            .chain(&self.terms)
+            .map(|term| (self.symbols.name(term.slot), term.source.text.as_str()))
     }
 }
 
@@ -128,10 +195,20 @@ fn parse(source: &Quoted, dialect: Dialect, symbols: &mut Symbols) -> Result<Exp
         .map_err(|error| anyhow!(source.diagnostic(error.span(), error.message())))
 }
 
-fn terms(written: Vec<(Text, Quoted)>, dialect: Dialect, symbols: &mut Symbols) -> Result<Vec<Term>> {
+fn terms(
+    written: Vec<(Text, Quoted)>,
+    dialect: Dialect,
+    symbols: &mut Symbols,
+) -> Result<Vec<Term>> {
     written
         .into_iter()
-        .map(|(name, source)| Ok(Term { expr: parse(&source, dialect, symbols)?, slot: symbols.slot(&name), source }))
+        .map(|(name, source)| {
+            Ok(Term {
+                expr: parse(&source, dialect, symbols)?,
+                slot: symbols.slot(&name),
+                source,
+            })
+        })
         .collect()
 }
 
@@ -153,14 +230,27 @@ impl Review<'_> {
         lists_metrics: bool,
     ) -> Result<()> {
         let rule = self.rule;
-        for name in self.declared.iter().filter(|name| self.parameters.get(&name.text, rule.dialect).is_none()) {
+        for name in self
+            .declared
+            .iter()
+            .filter(|name| self.parameters.get(&name.text, rule.dialect).is_none())
+        {
             let help = text::suggestion(&name.text, self.parameters.names());
-            let message =
-                format!("the parameter `{}` is not set, so `{}` is skipped for every job{help}", name.text, rule.tag);
+            let message = format!(
+                "the parameter `{}` is not set, so `{}` is skipped for every job{help}",
+                name.text, rule.tag
+            );
             self.set.warnings.push(name.whole_diagnostic(&message));
         }
-        if let Some(name) = rule.metrics.iter().find(|name| self.parameters.get(name, rule.dialect).is_some()) {
-            bail!("`{name}` is both a metric of {} and a parameter\nhelp: rename the parameter", rule.path);
+        if let Some(name) = rule
+            .metrics
+            .iter()
+            .find(|name| self.parameters.get(name, rule.dialect).is_some())
+        {
+            bail!(
+                "`{name}` is both a metric of {} and a parameter\nhelp: rename the parameter",
+                rule.path
+            );
         }
         let mut bound = Vec::new();
         self.terms(&rule.prepare, &mut bound, lists_metrics)?;
@@ -179,13 +269,19 @@ impl Review<'_> {
                     name.text,
                     text::suggestion(&name.text, term_names())
                 ));
-                if is_fatal { self.set.mistakes.push(shown) } else { self.set.warnings.push(shown) }
+                if is_fatal {
+                    self.set.mistakes.push(shown)
+                } else {
+                    self.set.warnings.push(shown)
+                }
             }
         }
         if let Some((Ok(parsed), source)) = template.map(|source| (&rule.template, source)) {
             let (exprs, own) = parsed.parts();
             bound.extend(own);
-            exprs.into_iter().for_each(|expr| self.message_part(expr, source, &bound));
+            exprs
+                .into_iter()
+                .for_each(|expr| self.message_part(expr, source, &bound));
         }
         Ok(())
     }
@@ -199,9 +295,12 @@ impl Review<'_> {
                 && !BUILTINS.contains(&name)
                 && self.rule.rehearses
             {
-                let message =
-                    format!("the term `{name}` hides an input of that name from here on\nhelp: rename the term");
-                self.set.warnings.push(term.source.whole_diagnostic(&message));
+                let message = format!(
+                    "the term `{name}` hides an input of that name from here on\nhelp: rename the term"
+                );
+                self.set
+                    .warnings
+                    .push(term.source.whole_diagnostic(&message));
             }
             bound.push(term.slot);
         }
@@ -219,11 +318,20 @@ impl Review<'_> {
     fn nearest(&self, name: &str, bound: &[usize]) -> String {
         let terms = bound.iter().map(|&slot| self.rule.symbols.name(slot));
         let fixed = NAMES.iter().chain(BUILTINS).copied();
-        let known = terms.chain(self.parameters.names()).chain(self.set.metrics.iter().map(Text::as_str)).chain(fixed);
+        let known = terms
+            .chain(self.parameters.names())
+            .chain(self.set.metrics.iter().map(Text::as_str))
+            .chain(fixed);
         text::nearest(name, known).unwrap_or_default().to_owned()
     }
 
-    fn expression(&mut self, expr: &Expr, source: &Quoted, bound: &[usize], lists_metrics: bool) -> Result<()> {
+    fn expression(
+        &mut self,
+        expr: &Expr,
+        source: &Quoted,
+        bound: &[usize],
+        lists_metrics: bool,
+    ) -> Result<()> {
         for (slot, span) in expr::free_names(expr) {
             let name = self.rule.symbols.name(slot);
             if bound.contains(&slot) || self.is_input(slot) {
@@ -256,8 +364,19 @@ impl Review<'_> {
             }
         }
         if self.rule.dialect == Dialect::Python {
-            let found = expr::check(expr, &self.rule.symbols, &Inputs { review: self, bound });
-            self.set.mistakes.extend(found.iter().map(|error| source.diagnostic(error.span(), error.message())));
+            let found = expr::check(
+                expr,
+                &self.rule.symbols,
+                &Inputs {
+                    review: self,
+                    bound,
+                },
+            );
+            self.set.mistakes.extend(
+                found
+                    .iter()
+                    .map(|error| source.diagnostic(error.span(), error.message())),
+            );
         }
         Ok(())
     }
@@ -266,7 +385,10 @@ impl Review<'_> {
     fn message_part(&mut self, expr: &Expr, source: &Quoted, bound: &[usize]) {
         for (slot, span) in expr::free_names(expr) {
             let name = self.rule.symbols.name(slot);
-            if !bound.contains(&slot) && !self.is_input(slot) && !self.unknown.iter().any(|known| known == name) {
+            if !bound.contains(&slot)
+                && !self.is_input(slot)
+                && !self.unknown.iter().any(|known| known == name)
+            {
                 let message = format!(
                     "`{name}` is not defined, and prints as nothing\nhelp: the nearest known name is `{}`",
                     self.nearest(name, bound)
@@ -274,8 +396,19 @@ impl Review<'_> {
                 self.set.warnings.push(source.diagnostic(span, &message));
             }
         }
-        let found = expr::check(expr, &self.rule.symbols, &Inputs { review: self, bound });
-        self.set.mistakes.extend(found.iter().map(|error| source.diagnostic(error.span(), error.message())));
+        let found = expr::check(
+            expr,
+            &self.rule.symbols,
+            &Inputs {
+                review: self,
+                bound,
+            },
+        );
+        self.set.mistakes.extend(
+            found
+                .iter()
+                .map(|error| source.diagnostic(error.span(), error.message())),
+        );
     }
 }
 
@@ -286,13 +419,19 @@ struct Inputs<'a> {
 
 impl Inputs<'_> {
     fn is_hidden(&self, name: &str) -> bool {
-        self.review.rule.symbols.find(name).is_some_and(|slot| self.bound.contains(&slot))
+        self.review
+            .rule
+            .symbols
+            .find(name)
+            .is_some_and(|slot| self.bound.contains(&slot))
     }
 }
 
 impl Known for Inputs<'_> {
     fn constant(&self, slot: usize) -> Option<&Value> {
-        self.review.rule.constants[slot].as_ref().filter(|_| !self.bound.contains(&slot))
+        self.review.rule.constants[slot]
+            .as_ref()
+            .filter(|_| !self.bound.contains(&slot))
     }
 
     fn is_metric(&self, name: &str) -> bool {
@@ -300,7 +439,8 @@ impl Known for Inputs<'_> {
     }
 
     fn field_unit(&self, object: &str, field: &str) -> Option<Unit> {
-        (object == "job" && matches!(field, "duration" | "walltime") && !self.is_hidden(object)).then_some(Unit::SECOND)
+        (object == "job" && matches!(field, "duration" | "walltime") && !self.is_hidden(object))
+            .then_some(Unit::SECOND)
     }
 
     fn meant_field(&self, object: &str, field: &str) -> Option<&'static str> {
@@ -310,6 +450,10 @@ impl Known for Inputs<'_> {
             "numthreads" => &THREAD_FIELDS,
             _ => return None,
         };
-        known.iter().copied().find(|meant| text::is_slip(field, meant)).filter(|_| !known.contains(&field))
+        known
+            .iter()
+            .copied()
+            .find(|meant| text::is_slip(field, meant))
+            .filter(|_| !known.contains(&field))
     }
 }

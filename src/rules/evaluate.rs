@@ -49,7 +49,10 @@ pub enum Halt {
 }
 
 fn first_line(what: &str, error: &Error) -> Text {
-    compact_str::format_compact!("{what}: {}", error.message().lines().next().unwrap_or_default())
+    compact_str::format_compact!(
+        "{what}: {}",
+        error.message().lines().next().unwrap_or_default()
+    )
 }
 
 impl Rule {
@@ -58,7 +61,9 @@ impl Rule {
         let mut read_number_as_seconds = false;
         let outcome = self.scope(inputs).and_then(|scope| {
             let mut env = Env::new(&self.symbols, &self.constants, &scope, self.dialect);
-            let outcome = self.admit(&mut env, inputs).and_then(|()| self.conclude(&mut env, inputs, finding));
+            let outcome = self
+                .admit(&mut env, inputs)
+                .and_then(|()| self.conclude(&mut env, inputs, finding));
             read_number_as_seconds = env.read_number_as_seconds;
             outcome
         });
@@ -72,7 +77,9 @@ impl Rule {
 
     pub(super) fn scope<'a>(&self, inputs: &'a dyn Inputs) -> Result<Scope<'a>, Halt> {
         if let Some(name) = &self.missing_parameter {
-            return Err(Halt::Skipped(format!("the parameter `{name}` is not set").into()));
+            return Err(Halt::Skipped(
+                format!("the parameter `{name}` is not set").into(),
+            ));
         }
         let mut least_samples = i64::MAX;
         for name in &self.metrics {
@@ -81,11 +88,18 @@ impl Rule {
                 .ok_or_else(|| Halt::Skipped(format!("the metric `{name}` is missing").into()))?;
             least_samples = least_samples.min(samples as i64);
         }
-        Ok(Scope { inputs, dialect: self.dialect, least_samples })
+        Ok(Scope {
+            inputs,
+            dialect: self.dialect,
+            least_samples,
+        })
     }
 
     fn halt(&self, inputs: &dyn Inputs, what: &str, error: &Error) -> Halt {
-        match error.missing().and_then(|(object, field)| inputs.excuse(object, field)) {
+        match error
+            .missing()
+            .and_then(|(object, field)| inputs.excuse(object, field))
+        {
             Some(reason) => Halt::Skipped(reason),
             // cc-backend skips a rule that fails.
             None if self.dialect == Dialect::Tagger => Halt::Skipped(first_line(what, error)),
@@ -107,22 +121,37 @@ impl Rule {
     /// All that comes before the terms.
     pub(super) fn admit(&self, env: &mut Env, inputs: &dyn Inputs) -> Result<(), Halt> {
         for (slot, name) in &self.optional_metrics {
-            env.set(*slot, Some(inputs.lookup(name, self.dialect).unwrap_or_default()));
+            env.set(
+                *slot,
+                Some(inputs.lookup(name, self.dialect).unwrap_or_default()),
+            );
         }
-        self.prepare.iter().try_for_each(|term| self.bind(env, inputs, term)).map_err(|(halt, _)| halt)?;
+        self.prepare
+            .iter()
+            .try_for_each(|term| self.bind(env, inputs, term))
+            .map_err(|(halt, _)| halt)?;
         for condition in &self.requirements {
             match env.eval(&condition.expr).and_then(|value| value.verdict()) {
                 Ok(true) => {}
                 Ok(false) => return Err(Halt::Skipped(condition.reason.clone())),
                 Err(error) => {
-                    return Err(self.halt(inputs, &format!("requirement `{}`", condition.source.text), &error));
+                    return Err(self.halt(
+                        inputs,
+                        &format!("requirement `{}`", condition.source.text),
+                        &error,
+                    ));
                 }
             }
         }
         Ok(())
     }
 
-    fn conclude(&self, env: &mut Env, inputs: &dyn Inputs, finding: &mut Finding) -> Result<(), Halt> {
+    fn conclude(
+        &self,
+        env: &mut Env,
+        inputs: &dyn Inputs,
+        finding: &mut Finding,
+    ) -> Result<(), Halt> {
         // The first error is the cause of those after it.
         let mut first_error = None;
         let mut note = |error: Text| _ = first_error.get_or_insert(error);
@@ -139,19 +168,31 @@ impl Rule {
         }
         match env.eval(&self.output).and_then(|value| value.verdict()) {
             Ok(matched) => finding.matched = matched,
-            Err(error) if self.dialect == Dialect::Tagger => return Err(self.halt(inputs, "rule", &error)),
+            Err(error) if self.dialect == Dialect::Tagger => {
+                return Err(self.halt(inputs, "rule", &error));
+            }
             Err(error) => note(first_line("output", &error)),
         }
         match self.scalar.and_then(|slot| env.local(slot)) {
             Some(Value::Array(data)) if data.form == Form::Data && data.rows > 1 => {
-                note(format!("output_scalar: expected one value, found {} rows", data.rows).into());
+                note(
+                    format!(
+                        "output_scalar: expected one value, found {} rows",
+                        data.rows
+                    )
+                    .into(),
+                );
             }
             scalar => {
-                finding.scalar = scalar.and_then(|value| value.magnitude().ok()).filter(|number| number.is_finite())
+                finding.scalar = scalar
+                    .and_then(|value| value.magnitude().ok())
+                    .filter(|number| number.is_finite())
             }
         }
         let rendered = match &self.template {
-            Ok(template) if finding.matched => template.render(env).map(|text| finding.message = Some(text.into())),
+            Ok(template) if finding.matched => template
+                .render(env)
+                .map(|text| finding.message = Some(text.into())),
             Ok(template) if self.rehearses => template.rehearse(env),
             Ok(_) => Ok(()),
             Err(error) => {

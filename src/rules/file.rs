@@ -11,8 +11,17 @@ use serde_json::value::RawValue;
 
 use crate::text::{self, Text};
 
-const KEYS: [&str; 9] =
-    ["name", "tag", "parameters", "metrics", "requirements", "terms", "output", "output_scalar", "template"];
+const KEYS: [&str; 9] = [
+    "name",
+    "tag",
+    "parameters",
+    "metrics",
+    "requirements",
+    "terms",
+    "output",
+    "output_scalar",
+    "template",
+];
 /// The key, and its older spellings.
 const TERMS: [&str; 3] = ["terms", "rule_terms", "tagRule"];
 
@@ -62,7 +71,12 @@ pub type Object<'a> = IndexMap<String, &'a RawValue>;
 impl Quoted {
     /// Shows `message` under these bytes of the unescaped text.
     pub fn diagnostic(&self, span: Range<usize>, message: &str) -> String {
-        text::diagnostic(&self.file.path, &self.file.text, self.in_file(span.start)..self.in_file(span.end), message)
+        text::diagnostic(
+            &self.file.path,
+            &self.file.text,
+            self.in_file(span.start)..self.in_file(span.end),
+            message,
+        )
     }
 
     pub fn whole_diagnostic(&self, message: &str) -> String {
@@ -71,24 +85,29 @@ impl Quoted {
 
     fn in_file(&self, offset: usize) -> usize {
         let bytes = self.file.text.as_bytes();
-        self.text.char_indices().take_while(|&(at, _)| at < offset).fold(self.start + 1, |at, (_, c)| {
-            match bytes.get(at..at + 2) {
+        self.text
+            .char_indices()
+            .take_while(|&(at, _)| at < offset)
+            .fold(self.start + 1, |at, (_, c)| match bytes.get(at..at + 2) {
                 Some(b"\\u") => at + 6 * c.len_utf16(),
                 Some([b'\\', _]) => at + 2,
                 _ => at + c.len_utf8(),
-            }
-        })
+            })
     }
 }
 
 impl File {
     pub fn new(path: &str, text: &str) -> Self {
-        Self { path: path.into(), text: text.into() }
+        Self {
+            path: path.into(),
+            text: text.into(),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
         let text = text::read(path)?;
-        crate::json::check_depth(text.as_bytes()).map_err(|why| anyhow!("cannot read {}: {why}", path.display()))?;
+        crate::json::check_depth(text.as_bytes())
+            .map_err(|why| anyhow!("cannot read {}: {why}", path.display()))?;
         Ok(Self::new(&path.to_string_lossy(), &text))
     }
 
@@ -105,20 +124,39 @@ impl File {
     }
 
     pub fn diagnostic(&self, raw: &RawValue, message: &str) -> String {
-        let (start, first_line) = (self.start(raw), raw.get().lines().next().unwrap_or_default());
-        text::diagnostic(&self.path, &self.text, start..start + first_line.len(), message)
+        let (start, first_line) = (
+            self.start(raw),
+            raw.get().lines().next().unwrap_or_default(),
+        );
+        text::diagnostic(
+            &self.path,
+            &self.text,
+            start..start + first_line.len(),
+            message,
+        )
     }
 
     pub fn expect<'a, T: Deserialize<'a>>(&self, raw: &'a RawValue, what: &str) -> Result<T> {
-        serde_json::from_str(raw.get()).map_err(|_| anyhow!(self.diagnostic(raw, &format!("expected {what} here"))))
+        serde_json::from_str(raw.get())
+            .map_err(|_| anyhow!(self.diagnostic(raw, &format!("expected {what} here"))))
     }
 
     pub fn quoted(&self, raw: &RawValue) -> Result<Quoted> {
-        Ok(Quoted { text: self.expect(raw, "text in double quotes")?, file: self.clone(), start: self.start(raw) })
+        Ok(Quoted {
+            text: self.expect(raw, "text in double quotes")?,
+            file: self.clone(),
+            start: self.start(raw),
+        })
     }
 
-    pub fn list<T>(&self, raw: Option<&RawValue>, item: impl Fn(&RawValue) -> Result<T>) -> Result<Vec<T>> {
-        let items: Vec<&RawValue> = raw.map_or(Ok(Vec::new()), |raw| self.expect(raw, "a list in square brackets"))?;
+    pub fn list<T>(
+        &self,
+        raw: Option<&RawValue>,
+        item: impl Fn(&RawValue) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let items: Vec<&RawValue> = raw.map_or(Ok(Vec::new()), |raw| {
+            self.expect(raw, "a list in square brackets")
+        })?;
         items.into_iter().map(item).collect()
     }
 
@@ -133,34 +171,53 @@ impl File {
 
     fn rule(&self, raw: &RawValue) -> Result<Spec> {
         let object: Object = self.expect(raw, "a rule in curly brackets")?;
-        let get =
-            |keys: &[&str]| keys.iter().find_map(|&key| object.get(key).copied().filter(|raw| raw.get() != "null"));
+        let get = |keys: &[&str]| {
+            keys.iter()
+                .find_map(|&key| object.get(key).copied().filter(|raw| raw.get() != "null"))
+        };
         let quoted = |keys: &[&str]| get(keys).map(|raw| self.quoted(raw)).transpose();
-        let names = |key: &str| self.list(get(&[key]), |raw| self.expect::<Text>(raw, "a name in double quotes"));
+        let names = |key: &str| {
+            self.list(get(&[key]), |raw| {
+                self.expect::<Text>(raw, "a name in double quotes")
+            })
+        };
         let missing = |key: &str| {
-            let near = text::nearest(key, object.keys().map(String::as_str)).filter(|near| text::is_slip(near, key));
-            let help = near.map(|near| format!("\nhelp: it has `{near}`; write `{key}`")).unwrap_or_default();
+            let near = text::nearest(key, object.keys().map(String::as_str))
+                .filter(|near| text::is_slip(near, key));
+            let help = near
+                .map(|near| format!("\nhelp: it has `{near}`; write `{key}`"))
+                .unwrap_or_default();
             anyhow!(self.diagnostic(raw, &format!("this rule has no `{key}`{help}")))
         };
         let is_tagger = get(&["rule"]).is_some() && get(&TERMS).is_none();
         let (terms, output) = if is_tagger {
-            (self.list(get(&["variables"]), |raw| self.variable(raw))?, quoted(&["rule"])?)
+            (
+                self.list(get(&["variables"]), |raw| self.variable(raw))?,
+                quoted(&["rule"])?,
+            )
         } else {
             let terms = get(&TERMS).ok_or_else(|| missing("terms"))?;
-            (self.list(Some(terms), |raw| self.term(raw))?, quoted(&["output"])?)
+            (
+                self.list(Some(terms), |raw| self.term(raw))?,
+                quoted(&["output"])?,
+            )
         };
         let output = output.ok_or_else(|| missing("output"))?;
         let tag = quoted(&["tag"])?.map_or_else(|| output.text.clone(), |tag| tag.text);
-        let slips =
-            object.iter().filter(|(key, _)| !KEYS.contains(&key.as_str()) && *key != "parameter").filter_map(
-                |(key, raw)| {
-                    let meant = KEYS.iter().find(|known| text::is_slip(key, known) && get(&[known]).is_none())?;
-                    Some(self.diagnostic(
-                        raw,
-                        &format!("the key `{key}` is ignored\nhelp: the nearest known name is `{meant}`"),
-                    ))
-                },
-            );
+        let slips = object
+            .iter()
+            .filter(|(key, _)| !KEYS.contains(&key.as_str()) && *key != "parameter")
+            .filter_map(|(key, raw)| {
+                let meant = KEYS
+                    .iter()
+                    .find(|known| text::is_slip(key, known) && get(&[known]).is_none())?;
+                Some(self.diagnostic(
+                    raw,
+                    &format!(
+                        "the key `{key}` is ignored\nhelp: the nearest known name is `{meant}`"
+                    ),
+                ))
+            });
         Ok(Spec {
             name: quoted(&["name"])?.map_or_else(|| tag.clone(), |name| name.text),
             tag: tag.into(),
@@ -184,8 +241,9 @@ impl File {
     fn term(&self, raw: &RawValue) -> Result<(Text, Quoted)> {
         let what = r#"a term, as in {"name": "expression"},"#;
         let object: Object = self.expect(raw, what)?;
-        let (name, source) =
-            object.first().ok_or_else(|| anyhow!(self.diagnostic(raw, &format!("expected {what} here"))))?;
+        let (name, source) = object
+            .first()
+            .ok_or_else(|| anyhow!(self.diagnostic(raw, &format!("expected {what} here"))))?;
         Ok((name.into(), self.quoted(source)?))
     }
 
@@ -208,9 +266,16 @@ impl File {
             reason: String,
         }
         if !raw.get().starts_with('{') {
-            return Ok(Requirement { source: self.quoted(raw)?, reason: None });
+            return Ok(Requirement {
+                source: self.quoted(raw)?,
+                reason: None,
+            });
         }
-        let Explained { need, reason } = self.expect(raw, "an expression, or an object with `need` and `reason`,")?;
-        Ok(Requirement { source: self.quoted(need)?, reason: Some(reason) })
+        let Explained { need, reason } =
+            self.expect(raw, "an expression, or an object with `need` and `reason`,")?;
+        Ok(Requirement {
+            source: self.quoted(need)?,
+            reason: Some(reason),
+        })
     }
 }

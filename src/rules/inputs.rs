@@ -54,7 +54,16 @@ pub const JOB_FIELDS: [&str; 27] = [
     "first_node_only",
 ];
 
-pub const THREAD_FIELDS: [&str; 8] = ["job", "node", "nodes", "socket", "memoryDomain", "core", "die", "accelerator"];
+pub const THREAD_FIELDS: [&str; 8] = [
+    "job",
+    "node",
+    "nodes",
+    "socket",
+    "memoryDomain",
+    "core",
+    "die",
+    "accelerator",
+];
 
 pub struct Archived<'a> {
     job: &'a Job<'a>,
@@ -64,28 +73,51 @@ pub struct Archived<'a> {
 }
 
 pub fn thread_total(threads: i64) -> Value {
-    Array { element: Element::Int, ..Array::vector(vec![threads as f64]) }.into()
+    Array {
+        element: Element::Int,
+        ..Array::vector(vec![threads as f64])
+    }
+    .into()
 }
 
 pub fn bytes_by_node(bytes: Vec<f64>) -> Value {
-    Array { form: Form::Matrix, unit: Some(Unit::BYTE), ..Array::vector(bytes) }.into()
+    Array {
+        form: Form::Matrix,
+        unit: Some(Unit::BYTE),
+        ..Array::vector(bytes)
+    }
+    .into()
 }
 
 impl Archived<'_> {
     /// Lends the job's samples to `body`, with the gaps of the `wanted` metrics filled.
-    pub fn with<T>(job: &mut Job, edges: Edges, wanted: impl Fn(&str) -> bool, body: impl FnOnce(&Archived) -> T) -> T {
+    pub fn with<T>(
+        job: &mut Job,
+        edges: Edges,
+        wanted: impl Fn(&str) -> bool,
+        body: impl FnOnce(&Archived) -> T,
+    ) -> T {
         let mut values = std::mem::take(&mut job.memory.buffers.scanned.values);
         let metrics = job.metrics.iter().filter(|metric| wanted(&metric.name));
         // Scopes can share a series, so all gaps are noted before any is filled.
-        let padded: Vec<_> =
-            metrics.filter_map(|metric| Some((metric.name.clone(), Padded::new(job, metric, &mut values)?))).collect();
-        padded.iter().for_each(|(_, metric)| metric.fill(&mut values, edges));
+        let padded: Vec<_> = metrics
+            .filter_map(|metric| {
+                Some((metric.name.clone(), Padded::new(job, metric, &mut values)?))
+            })
+            .collect();
+        padded
+            .iter()
+            .for_each(|(_, metric)| metric.fill(&mut values, edges));
         let values = Arc::new(values);
         let metrics = padded.into_iter().map(|(name, metric)| {
             let least_samples = metric.least_samples;
             (name, metric.into_data(&values), least_samples)
         });
-        let result = body(&Archived { job, metrics: metrics.collect(), bytes: size_of_val(&values[..]) });
+        let result = body(&Archived {
+            job,
+            metrics: metrics.collect(),
+            bytes: size_of_val(&values[..]),
+        });
         job.memory.buffers.scanned.values = Arc::try_unwrap(values).unwrap_or_default();
         result
     }
@@ -93,7 +125,9 @@ impl Archived<'_> {
     fn spec(&self, name: &str) -> Option<Value> {
         let sub = self.job.sub_cluster;
         let rate = |rate: &Option<(f64, Text)>| {
-            rate.as_ref().map(|(value, unit)| Value::Quantity(Number::Float(*value), series::unit_of(Some(unit))))
+            rate.as_ref().map(|(value, unit)| {
+                Value::Quantity(Number::Float(*value), series::unit_of(Some(unit)))
+            })
         };
         let value = match name {
             "sockets_per_node" => sub.sockets.map(Value::Int),
@@ -110,11 +144,23 @@ impl Archived<'_> {
 
     /// A metric as the tagger sees it. Without a data file, the archiver's own statistics stand in.
     fn statistics(&self, name: &str) -> Option<Value> {
-        let measured = self.job.metric(name).and_then(|metric| metric.at(Scope::Node)).map(|block| block.stats());
+        let measured = self
+            .job
+            .metric(name)
+            .and_then(|metric| metric.at(Scope::Node))
+            .map(|block| block.stats());
         let stored = |key: &str| self.job.meta.statistics.get(name)?.get(key)?.as_f64();
-        let [min, avg, max] = measured
-            .map_or_else(|| ["min", "avg", "max"].map(stored), |stats| [stats.min(), stats.mean(), stats.max()]);
-        let limits = series::limits(self.job.cluster.limits(name, self.job.sub_cluster).unwrap_or_default(), None);
+        let [min, avg, max] = measured.map_or_else(
+            || ["min", "avg", "max"].map(stored),
+            |stats| [stats.min(), stats.mean(), stats.max()],
+        );
+        let limits = series::limits(
+            self.job
+                .cluster
+                .limits(name, self.job.sub_cluster)
+                .unwrap_or_default(),
+            None,
+        );
         Some(Value::dict([
             ("min", Value::Float(min?)),
             ("avg", Value::Float(avg?)),
@@ -125,7 +171,13 @@ impl Archived<'_> {
 
     fn job_field(&self, name: &str, dialect: Dialect) -> Option<Value> {
         let (job, meta) = (self.job, &self.job.meta);
-        let sharing = || if job.exclusive && dialect != Dialect::Tagger { Some(1) } else { meta.sharing() };
+        let sharing = || {
+            if job.exclusive && dialect != Dialect::Tagger {
+                Some(1)
+            } else {
+                meta.sharing()
+            }
+        };
         let written = || meta.scalars.get(name).map(Value::from_json);
         match (name, dialect) {
             ("duration", Dialect::Tagger) => Some(Value::Int(meta.duration)),
@@ -134,16 +186,17 @@ impl Archived<'_> {
             ("duration", _) => Some(Value::seconds(meta.duration)),
             ("walltime", _) => meta.walltime.map(Value::seconds),
             ("exclusive", _) => sharing().map(Value::Int),
-            ("shared", _) => written()
-                .or_else(|| Some((*["multi_user", "none", "single_user"].get(meta.sharing()? as usize)?).into())),
+            ("shared", _) => written().or_else(|| {
+                Some((*["multi_user", "none", "single_user"].get(meta.sharing()? as usize)?).into())
+            }),
             ("jobId", _) => Some(Value::Int(meta.job_id)),
             ("startTime", _) => Some(Value::Int(meta.start_time)),
             ("numNodes", _) => Some(Value::Int(job.nodes() as i64)),
             ("jobState", _) => meta.job_state.clone().map(Value::Str),
             ("slurminfo", _) => self.slurm_info(),
-            ("allocated_memory", _) => {
-                self.by_host(|host| host.memory_bytes.map(|bytes| bytes as f64)).map(bytes_by_node)
-            }
+            ("allocated_memory", _) => self
+                .by_host(|host| host.memory_bytes.map(|bytes| bytes as f64))
+                .map(bytes_by_node),
             _ => written(),
         }
     }
@@ -153,33 +206,68 @@ impl Archived<'_> {
         let pair = |(key, value): (&Text, &Text)| {
             (
                 key.clone(),
-                value.parse().ok().filter(|_| key == "JobId").map_or_else(|| Value::Str(value.clone()), Value::Int),
+                value
+                    .parse()
+                    .ok()
+                    .filter(|_| key == "JobId")
+                    .map_or_else(|| Value::Str(value.clone()), Value::Int),
             )
         };
-        let nodes = Value::List(info.nodes.values().map(|pairs| Value::dict(pairs.iter().map(pair))).collect());
-        Some(Value::dict(info.pairs.iter().map(pair).chain((!info.nodes.is_empty()).then(|| ("Nodes".into(), nodes)))))
+        let nodes = Value::List(
+            info.nodes
+                .values()
+                .map(|pairs| Value::dict(pairs.iter().map(pair)))
+                .collect(),
+        );
+        Some(Value::dict(info.pairs.iter().map(pair).chain(
+            (!info.nodes.is_empty()).then(|| ("Nodes".into(), nodes)),
+        )))
     }
 
     fn by_host(&self, value: impl Fn(&Host) -> Option<f64>) -> Option<Vec<f64>> {
-        self.job.hosts.iter().map(value).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+        self.job
+            .hosts
+            .iter()
+            .map(value)
+            .collect::<Option<Vec<_>>>()
+            .filter(|all| !all.is_empty())
     }
 
     fn threads(&self, name: &str) -> Option<Value> {
-        let by_node = || self.by_host(|host| host.threads.as_ref().map(|threads| threads.len() as f64));
+        let by_node =
+            || self.by_host(|host| host.threads.as_ref().map(|threads| threads.len() as f64));
         let counts = match name {
-            "job" => return by_node().map(|counts| thread_total(counts.iter().sum::<f64>() as i64)),
+            "job" => {
+                return by_node().map(|counts| thread_total(counts.iter().sum::<f64>() as i64));
+            }
             "node" | "nodes" => by_node()?,
             "accelerator" => self.by_host(|host| Some(host.accelerators as f64))?,
             _ => {
-                let (scope, topology) =
-                    (Scope::parse(name).filter(|&scope| scope != Scope::Thread)?, &self.job.sub_cluster.topology);
-                let by_host: Option<Vec<_>> =
-                    self.job.hosts.iter().map(|host| Some(topology.count_in(scope, host.threads.as_ref()?))).collect();
-                by_host?.into_iter().flatten().map(|count| count as f64).collect()
+                let (scope, topology) = (
+                    Scope::parse(name).filter(|&scope| scope != Scope::Thread)?,
+                    &self.job.sub_cluster.topology,
+                );
+                let by_host: Option<Vec<_>> = self
+                    .job
+                    .hosts
+                    .iter()
+                    .map(|host| Some(topology.count_in(scope, host.threads.as_ref()?)))
+                    .collect();
+                by_host?
+                    .into_iter()
+                    .flatten()
+                    .map(|count| count as f64)
+                    .collect()
             }
         };
         let allocated = (0..counts.len()).filter(|&at| counts[at] > 0.0).collect();
-        Some(Array { allocated: Some(allocated), ..Array::vector(counts) }.into())
+        Some(
+            Array {
+                allocated: Some(allocated),
+                ..Array::vector(counts)
+            }
+            .into(),
+        )
     }
 
     fn lacks_threads(&self) -> bool {
@@ -200,14 +288,21 @@ impl Inputs for Archived<'_> {
     }
 
     fn field(&self, object: &str, name: &str, dialect: Dialect) -> Option<Value> {
-        if object == "job" { self.job_field(name, dialect) } else { self.threads(name) }
+        if object == "job" {
+            self.job_field(name, dialect)
+        } else {
+            self.threads(name)
+        }
     }
 
     fn samples(&self, metric: &str, dialect: Dialect) -> Option<usize> {
         if dialect == Dialect::Tagger {
             return self.statistics(metric).map(|_| 1);
         }
-        self.metrics.iter().find(|(known, ..)| known == metric).map(|(.., samples)| *samples)
+        self.metrics
+            .iter()
+            .find(|(known, ..)| known == metric)
+            .map(|(.., samples)| *samples)
     }
 
     fn bytes(&self) -> usize {
@@ -216,6 +311,7 @@ impl Inputs for Archived<'_> {
 
     fn excuse(&self, object: &str, field: &str) -> Option<Text> {
         let needs_threads = object == "numthreads" || field == "numHwthreads";
-        (needs_threads && self.lacks_threads()).then(|| "the archive does not say which threads the job held".into())
+        (needs_threads && self.lacks_threads())
+            .then(|| "the archive does not say which threads the job held".into())
     }
 }

@@ -33,10 +33,22 @@ use crate::text::{self, Text};
 /// The name that stands for the built-in pack in a list of rule files.
 pub const BUILTIN: &str = "builtin";
 const PACK: [(&str, &str); 4] = [
-    ("builtin/processors.json", include_str!("../../pipelines/rules/processors.json")),
-    ("builtin/activity.json", include_str!("../../pipelines/rules/activity.json")),
-    ("builtin/memory.json", include_str!("../../pipelines/rules/memory.json")),
-    ("builtin/requests.json", include_str!("../../pipelines/rules/requests.json")),
+    (
+        "builtin/processors.json",
+        include_str!("../../pipelines/rules/processors.json"),
+    ),
+    (
+        "builtin/activity.json",
+        include_str!("../../pipelines/rules/activity.json"),
+    ),
+    (
+        "builtin/memory.json",
+        include_str!("../../pipelines/rules/memory.json"),
+    ),
+    (
+        "builtin/requests.json",
+        include_str!("../../pipelines/rules/requests.json"),
+    ),
 ];
 const PACK_PARAMETERS: &str = include_str!("../../pipelines/rules/parameters.json");
 const PARAMETERS_NAME: &str = "parameters.json";
@@ -66,16 +78,31 @@ impl RuleSet {
         let site = parameters.map(File::read).transpose()?;
         let mut texts: Vec<u64> = site.iter().map(File::fingerprint).collect();
         let overrides = Parameters::read(site.iter(), true)?;
-        let mut set = Self { parameters: overrides.clone(), ..Self::default() };
+        let mut set = Self {
+            parameters: overrides.clone(),
+            ..Self::default()
+        };
         let mut specs = Vec::new();
         for source in sources {
             let (files, own) = files_of(source)?;
             texts.extend(files.iter().chain(&own).map(File::fingerprint));
-            let rules: Vec<_> =
-                files.iter().map(File::rules).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-            let parameters = Parameters::read(own.iter().chain(&site), rules.iter().all(|spec| spec.is_tagger))?;
+            let rules: Vec<_> = files
+                .iter()
+                .map(File::rules)
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+                .collect();
+            let parameters = Parameters::read(
+                own.iter().chain(&site),
+                rules.iter().all(|spec| spec.is_tagger),
+            )?;
             set.parameters = parameters.clone().overridden_by(&set.parameters);
-            specs.extend(rules.into_iter().map(|spec| (spec, parameters.clone(), source.as_os_str() == BUILTIN)));
+            specs.extend(
+                rules
+                    .into_iter()
+                    .map(|spec| (spec, parameters.clone(), source.as_os_str() == BUILTIN)),
+            );
         }
         set.metrics = specs
             .iter()
@@ -94,12 +121,18 @@ impl RuleSet {
             set.metrics.extend(rule.metrics.iter().cloned());
             set.rules.push(rule);
         }
-        let used: Vec<&str> = set.rules.iter().flat_map(|rule| rule.symbols.names()).collect();
+        let used: Vec<&str> = set
+            .rules
+            .iter()
+            .flat_map(|rule| rule.symbols.names())
+            .collect();
         for name in overrides.names().filter(|name| !used.contains(name)) {
             let known = set.parameters.names().filter(|known| used.contains(known));
             let meant = text::nearest(name, known).filter(|meant| text::is_slip(name, meant));
             set.warnings.extend(meant.map(|meant| {
-                format!("no rule uses the parameter `{name}`\nhelp: the nearest known name is `{meant}`")
+                format!(
+                    "no rule uses the parameter `{name}`\nhelp: the nearest known name is `{meant}`"
+                )
             }));
         }
         set.fingerprint = text::fingerprint(format!("{texts:?}")) as i64;
@@ -112,7 +145,12 @@ impl RuleSet {
             job,
             edges,
             |name| self.metrics.contains(name),
-            |inputs| self.rules.iter().map(|rule| self.judge(rule, inputs, run)).collect(),
+            |inputs| {
+                self.rules
+                    .iter()
+                    .map(|rule| self.judge(rule, inputs, run))
+                    .collect()
+            },
         )
     }
 
@@ -143,8 +181,15 @@ impl RuleSet {
     /// The warnings of loading, and those that only showed on a job.
     pub fn all_warnings(&self) -> impl Iterator<Item = String> {
         let seconds = "a rule compares a time with a plain number, which is read as seconds; write it as \"600 s\"";
-        let late = self.read_number_as_seconds.load(Ordering::Relaxed).then(|| seconds.to_owned());
-        self.mistakes.iter().chain(&self.warnings).cloned().chain(late)
+        let late = self
+            .read_number_as_seconds
+            .load(Ordering::Relaxed)
+            .then(|| seconds.to_owned());
+        self.mistakes
+            .iter()
+            .chain(&self.warnings)
+            .cloned()
+            .chain(late)
     }
 }
 
@@ -152,24 +197,40 @@ impl RuleSet {
 fn files_of(source: &Path) -> Result<(Vec<File>, Option<File>)> {
     if source.as_os_str() == BUILTIN {
         let files = PACK.map(|(name, text)| File::new(name, text));
-        return Ok((files.into(), Some(File::new("builtin/parameters.json", PACK_PARAMETERS))));
+        return Ok((
+            files.into(),
+            Some(File::new("builtin/parameters.json", PACK_PARAMETERS)),
+        ));
     }
     if !source.is_dir() {
         let file = File::read(source)?;
         // A tagger's rule is of no use without its folder's parameters.
         let beside = source.with_file_name(PARAMETERS_NAME);
         let needs_them = beside.exists() && file.rules()?.iter().any(|spec| spec.is_tagger);
-        return Ok((vec![file], needs_them.then(|| File::read(&beside)).transpose()?));
+        return Ok((
+            vec![file],
+            needs_them.then(|| File::read(&beside)).transpose()?,
+        ));
     }
     let entries = std::fs::read_dir(source).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let entries = entries.with_context(|| format!("cannot list {}", source.display()))?;
-    let mut names: Vec<String> = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    let mut names: Vec<String> = entries
+        .iter()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect();
     names.retain(|name| name.to_lowercase().ends_with(".json") && !name.starts_with('.'));
     names.sort();
-    let (own, rules): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| name == PARAMETERS_NAME);
+    let (own, rules): (Vec<_>, Vec<_>) =
+        names.into_iter().partition(|name| name == PARAMETERS_NAME);
     if rules.is_empty() {
-        bail!("{} holds no rule\nhelp: a rule file's name ends in `.json`", source.display());
+        bail!(
+            "{} holds no rule\nhelp: a rule file's name ends in `.json`",
+            source.display()
+        );
     }
     let read = |name: &String| File::read(&source.join(name));
-    Ok((rules.iter().map(read).collect::<Result<_>>()?, own.first().map(read).transpose()?))
+    Ok((
+        rules.iter().map(read).collect::<Result<_>>()?,
+        own.first().map(read).transpose()?,
+    ))
 }

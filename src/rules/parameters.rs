@@ -21,26 +21,34 @@ impl Parameters {
     pub fn read<'a>(files: impl Iterator<Item = &'a File>, allows_text: bool) -> Result<Self> {
         let mut all = Self::default();
         for file in files {
-            for (name, raw) in file.expect::<Object>(file.root()?, "an object of names and values")? {
+            for (name, raw) in
+                file.expect::<Object>(file.root()?, "an object of names and values")?
+            {
                 if name == "job_requirements" {
                     all.job_requirements = file.list(Some(raw), |raw| file.quoted(raw))?;
                     continue;
                 }
                 if expr::builtin(&name).is_some() || super::inputs::NAMES.contains(&name.as_str()) {
-                    let message =
-                        format!("a parameter cannot be called `{name}`, which the language uses\nhelp: rename it");
+                    let message = format!(
+                        "a parameter cannot be called `{name}`, which the language uses\nhelp: rename it"
+                    );
                     return Err(anyhow!(file.diagnostic(raw, &message)));
                 }
                 let json: Json = file.expect(raw, "a value")?;
                 let plain = Value::from_json(&json);
                 let with_unit = match (&plain, &json) {
-                    (Value::Int(number), _) => Value::Quantity(Number::Int(*number), Unit::DIMENSIONLESS),
-                    (Value::Float(number), _) => Value::Quantity(Number::Float(*number), Unit::DIMENSIONLESS),
-                    (_, Json::String(_)) if name == "comment" || name.starts_with('_') => continue,
-                    (_, Json::String(text)) if allows_text => expr::parse_quantity(text).unwrap_or(plain.clone()),
-                    (_, Json::String(text)) => {
-                        expr::parse_quantity(text).map_err(|error| anyhow!(file.diagnostic(raw, error.message())))?
+                    (Value::Int(number), _) => {
+                        Value::Quantity(Number::Int(*number), Unit::DIMENSIONLESS)
                     }
+                    (Value::Float(number), _) => {
+                        Value::Quantity(Number::Float(*number), Unit::DIMENSIONLESS)
+                    }
+                    (_, Json::String(_)) if name == "comment" || name.starts_with('_') => continue,
+                    (_, Json::String(text)) if allows_text => {
+                        expr::parse_quantity(text).unwrap_or(plain.clone())
+                    }
+                    (_, Json::String(text)) => expr::parse_quantity(text)
+                        .map_err(|error| anyhow!(file.diagnostic(raw, error.message())))?,
                     _ => plain.clone(),
                 };
                 all.values.insert(name.into(), [with_unit, plain]);

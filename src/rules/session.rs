@@ -20,20 +20,37 @@ pub struct Session<'a> {
 
 impl RuleSet {
     /// Opens a job with all its metrics loaded.
-    pub fn explore<T>(&self, job: &mut Job, edges: Edges, body: impl FnOnce(&mut Session) -> T) -> T {
-        let metric_names: Vec<Text> = job.metrics.iter().map(|metric| metric.name.clone()).collect();
+    pub fn explore<T>(
+        &self,
+        job: &mut Job,
+        edges: Edges,
+        body: impl FnOnce(&mut Session) -> T,
+    ) -> T {
+        let metric_names: Vec<Text> = job
+            .metrics
+            .iter()
+            .map(|metric| metric.name.clone())
+            .collect();
         Archived::with(
             job,
             edges,
             |_| true,
             |inputs| {
-                let least = metric_names.iter().filter_map(|name| inputs.samples(name, Dialect::Python)).min();
+                let least = metric_names
+                    .iter()
+                    .filter_map(|name| inputs.samples(name, Dialect::Python))
+                    .min();
                 let scope = Scope {
                     inputs,
                     dialect: Dialect::Python,
                     least_samples: least.map_or(i64::MAX, |least| least as i64),
                 };
-                body(&mut Session { set: self, scope, metric_names, bound: IndexMap::new() })
+                body(&mut Session {
+                    set: self,
+                    scope,
+                    metric_names,
+                    bound: IndexMap::new(),
+                })
             },
         )
     }
@@ -44,21 +61,33 @@ impl Session<'_> {
     pub fn enter(&mut self, rule: &Rule) -> Result<(), Text> {
         let why = |(Halt::Skipped(why) | Halt::Failed(why))| why;
         self.scope = rule.scope(self.scope.inputs).map_err(why)?;
-        rule.admit(&mut Env::new(&rule.symbols, &rule.constants, &self.scope, rule.dialect), self.scope.inputs)
-            .map_err(why)?;
-        let constants =
-            rule.symbols.names().zip(&rule.constants).filter_map(|(name, value)| Some((name.into(), value.clone()?)));
-        let optional = rule
-            .optional_metrics
-            .iter()
-            .map(|(_, name)| (name.clone(), self.scope.inputs.lookup(name, rule.dialect).unwrap_or_default()));
+        rule.admit(
+            &mut Env::new(&rule.symbols, &rule.constants, &self.scope, rule.dialect),
+            self.scope.inputs,
+        )
+        .map_err(why)?;
+        let constants = rule
+            .symbols
+            .names()
+            .zip(&rule.constants)
+            .filter_map(|(name, value)| Some((name.into(), value.clone()?)));
+        let optional = rule.optional_metrics.iter().map(|(_, name)| {
+            (
+                name.clone(),
+                self.scope
+                    .inputs
+                    .lookup(name, rule.dialect)
+                    .unwrap_or_default(),
+            )
+        });
         self.bound = constants.chain(optional).collect();
         Ok(())
     }
 
     /// The rule's own verdict, whatever was bound at the prompt.
     pub fn finding(&self, rule: &Rule) -> crate::tables::Finding {
-        self.set.judge(rule, self.scope.inputs, &crate::tables::Job::default())
+        self.set
+            .judge(rule, self.scope.inputs, &crate::tables::Job::default())
     }
 
     pub fn bind(&mut self, name: &str, value: Value) {
@@ -77,7 +106,12 @@ impl Session<'_> {
         self.run(source, &symbols, |env| parsed?.render(env))
     }
 
-    fn run<T>(&self, source: &str, symbols: &Symbols, body: impl FnOnce(&mut Env) -> expr::Result<T>) -> Result<T> {
+    fn run<T>(
+        &self,
+        source: &str,
+        symbols: &Symbols,
+        body: impl FnOnce(&mut Env) -> expr::Result<T>,
+    ) -> Result<T> {
         let constant = |name| {
             self.bound
                 .get(name)
@@ -86,14 +120,32 @@ impl Session<'_> {
                 .or_else(|| expr::builtin(name))
         };
         let constants: Vec<_> = symbols.names().map(constant).collect();
-        body(&mut Env::new(symbols, &constants, &self.scope, self.scope.dialect)).map_err(|error| {
-            let own = self.bound.keys().chain(&self.metric_names).map(Text::as_str);
-            let known = own.chain(self.set.parameters.names()).chain(NAMES).chain(BUILTINS.iter().copied());
+        body(&mut Env::new(
+            symbols,
+            &constants,
+            &self.scope,
+            self.scope.dialect,
+        ))
+        .map_err(|error| {
+            let own = self
+                .bound
+                .keys()
+                .chain(&self.metric_names)
+                .map(Text::as_str);
+            let known = own
+                .chain(self.set.parameters.names())
+                .chain(NAMES)
+                .chain(BUILTINS.iter().copied());
             let help = match error.missing() {
                 Some(("", name)) => text::suggestion(name, known.filter(|known| *known != name)),
                 _ => String::new(),
             };
-            anyhow!(text::diagnostic("expression", source, error.span(), &format!("{error}{help}")))
+            anyhow!(text::diagnostic(
+                "expression",
+                source,
+                error.span(),
+                &format!("{error}{help}")
+            ))
         })
     }
 }

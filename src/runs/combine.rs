@@ -5,23 +5,58 @@ use crate::tables::Job;
 /// Fills in the columns that follow from the others.
 pub fn complete(job: &mut Job) {
     job.run_id = job.run_id_at(job.key_time());
-    let waited = job.start_time.zip(job.submit_time).map(|(start, submit)| start.0 - submit.0);
-    job.wait_s = waited.filter(|&wait| wait >= 0 && !(job.start_inferred && job.end_time.is_none()));
-    let held =
-        job.elapsed_s.zip(job.cpus).map(|(seconds, cpus)| seconds as f64 * cpus as f64).filter(|&held| held > 0.0);
-    job.cpu_efficiency = job.cpu_used_s.zip(held).map(|(used, held)| (used / held).min(1.0));
-    job.memory_efficiency = job.peak_memory_bytes.zip(job.memory_bytes).map(|(peak, held)| peak as f64 / held as f64);
+    let waited = job
+        .start_time
+        .zip(job.submit_time)
+        .map(|(start, submit)| start.0 - submit.0);
+    job.wait_s =
+        waited.filter(|&wait| wait >= 0 && !(job.start_inferred && job.end_time.is_none()));
+    let held = job
+        .elapsed_s
+        .zip(job.cpus)
+        .map(|(seconds, cpus)| seconds as f64 * cpus as f64)
+        .filter(|&held| held > 0.0);
+    job.cpu_efficiency = job
+        .cpu_used_s
+        .zip(held)
+        .map(|(used, held)| (used / held).min(1.0));
+    job.memory_efficiency = job
+        .peak_memory_bytes
+        .zip(job.memory_bytes)
+        .map(|(peak, held)| peak as f64 / held as f64);
 }
 
 /// Of two sightings of one run, the greater is believed. The last keys only make the order total.
 pub fn rank(job: &Job) -> impl Ord + '_ {
-    let source = [Job::SQUEUE, Job::ARCHIVE, Job::SACCT].iter().position(|source| job.sources == source);
-    let measured = (job.cpu_used_s.map(f64::to_bits), job.peak_memory_bytes, job.consumed_energy_j, job.memory_bytes);
-    let held = (job.end_time, job.submit_time, job.cpus, job.gpus, job.nodes, job.time_limit_s);
+    let source = [Job::SQUEUE, Job::ARCHIVE, Job::SACCT]
+        .iter()
+        .position(|source| job.sources == source);
+    let measured = (
+        job.cpu_used_s.map(f64::to_bits),
+        job.peak_memory_bytes,
+        job.consumed_energy_j,
+        job.memory_bytes,
+    );
+    let held = (
+        job.end_time,
+        job.submit_time,
+        job.cpus,
+        job.gpus,
+        job.nodes,
+        job.time_limit_s,
+    );
     let length = |text: &Option<crate::text::Text>| text.as_ref().map(|text| text.len());
     // Fixed-width dumps cut names, so the longer is the truer.
-    let names =
-        [&job.name, &job.user_name, &job.account, &job.partition, &job.node_list, &job.work_dir, &job.qos, &job.state];
+    let names = [
+        &job.name,
+        &job.user_name,
+        &job.account,
+        &job.partition,
+        &job.node_list,
+        &job.work_dir,
+        &job.qos,
+        &job.state,
+    ];
     let names = (names.map(length), names);
     (
         job.is_final(),

@@ -26,7 +26,10 @@ impl<'a> Merged<'a> {
     pub fn new(sightings: Vec<&'a Job>) -> Self {
         let mut keyed = identity::with_ids(sightings);
         keyed.sort_unstable_by_key(|(id, _)| *id);
-        let mut merged = Self { single: Vec::with_capacity(keyed.len()), combined: Vec::new() };
+        let mut merged = Self {
+            single: Vec::with_capacity(keyed.len()),
+            combined: Vec::new(),
+        };
         for group in keyed.chunk_by(|a, b| a.0 == b.0) {
             if let [(_, only)] = group {
                 merged.single.push(only);
@@ -34,7 +37,11 @@ impl<'a> Merged<'a> {
             }
             let group: Vec<&Job> = group.iter().map(|(_, sighting)| *sighting).collect();
             if let Some(parted) = parted(&group) {
-                merged.combined.extend(split_into_runs(parted.iter().collect()).into_iter().map(combine::combine));
+                merged.combined.extend(
+                    split_into_runs(parted.iter().collect())
+                        .into_iter()
+                        .map(combine::combine),
+                );
                 continue;
             }
             for run in split_into_runs(group) {
@@ -49,8 +56,13 @@ impl<'a> Merged<'a> {
 
     /// In order of time.
     pub fn runs(&self) -> Vec<&Job> {
-        let mut runs: Vec<_> =
-            self.single.iter().copied().chain(&self.combined).map(|run| (run.key_time(), run)).collect();
+        let mut runs: Vec<_> = self
+            .single
+            .iter()
+            .copied()
+            .chain(&self.combined)
+            .map(|run| (run.key_time(), run))
+            .collect();
         runs.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.run_id.cmp(&b.1.run_id)));
         runs.into_iter().map(|(_, run)| run).collect()
     }
@@ -59,21 +71,42 @@ impl<'a> Merged<'a> {
 /// Without Submit, a resized job's second row shows the first's Start. Only the first row, of any dump, parts them.
 fn parted(sightings: &[&Job]) -> Option<Vec<Job>> {
     let resized_at = |job: &Job| {
-        let is_first = |first: &&&Job| first.state() == "RESIZING" && first.start_time == job.start_time;
-        let ends = sightings.iter().filter(is_first).filter_map(|first| first.end_time);
-        ends.max().filter(|at| job.state() != "RESIZING" && job.span().is_some_and(|span| span.end > at.0))
+        let is_first =
+            |first: &&&Job| first.state() == "RESIZING" && first.start_time == job.start_time;
+        let ends = sightings
+            .iter()
+            .filter(is_first)
+            .filter_map(|first| first.end_time);
+        ends.max().filter(|at| {
+            job.state() != "RESIZING" && job.span().is_some_and(|span| span.end > at.0)
+        })
     };
     let part = |job: &&Job| {
         let mut job = (*job).clone();
         if let Some((at, span)) = resized_at(&job).zip(job.span()) {
-            (job.start_time, job.elapsed_s) = (Some(at), job.elapsed_s.map(|elapsed| elapsed.min(span.end - at.0)));
+            (job.start_time, job.elapsed_s) = (
+                Some(at),
+                job.elapsed_s.map(|elapsed| elapsed.min(span.end - at.0)),
+            );
             complete(&mut job);
         }
         job
     };
-    sightings.iter().any(|job| job.sources != Job::ARCHIVE && resized_at(job).is_some()).then(|| {
-        sightings.iter().map(|job| if job.sources == Job::ARCHIVE { (*job).clone() } else { part(job) }).collect()
-    })
+    sightings
+        .iter()
+        .any(|job| job.sources != Job::ARCHIVE && resized_at(job).is_some())
+        .then(|| {
+            sightings
+                .iter()
+                .map(|job| {
+                    if job.sources == Job::ARCHIVE {
+                        (*job).clone()
+                    } else {
+                        part(job)
+                    }
+                })
+                .collect()
+        })
 }
 
 fn distance(a: &Job, b: &Job) -> i64 {
@@ -86,7 +119,10 @@ fn distance(a: &Job, b: &Job) -> i64 {
 
 /// Whether `vague`, whose start may not be the run's, is a sighting of the same attempt as `other`.
 fn is_same_attempt(vague: &Job, other: &Job) -> bool {
-    let overlaps = vague.span().zip(other.span()).is_some_and(|(a, b)| a.overlap(b) > 0);
+    let overlaps = vague
+        .span()
+        .zip(other.span())
+        .is_some_and(|(a, b)| a.overlap(b) > 0);
     let same_submit = vague.submit_time.is_some() && vague.submit_time == other.submit_time;
     let from_one_dump = vague.path == other.path && vague.stamp == other.stamp;
     let is_live = vague.sources == Job::SQUEUE && !vague.is_final();
@@ -97,25 +133,37 @@ fn is_same_attempt(vague: &Job, other: &Job) -> bool {
         && vague.submit_time == other.submit_time;
     !from_one_dump
         && other.ran()
-        && ((vague.start_inferred && (overlaps || same_submit)) || (is_live && overlaps) || is_an_hour_off)
+        && ((vague.start_inferred && (overlaps || same_submit))
+            || (is_live && overlaps)
+            || is_an_hour_off)
 }
 
 /// Sorts the sightings of one id into its attempts.
 fn split_into_runs(mut sightings: Vec<&Job>) -> Vec<Vec<&Job>> {
     // The surest first, so that the vague ones find them.
     sightings.sort_by(|a, b| {
-        let order = |job: &Job| (job.start_inferred, job.sources == Job::SQUEUE, !job.is_final(), job.key_time());
+        let order = |job: &Job| {
+            (
+                job.start_inferred,
+                job.sources == Job::SQUEUE,
+                !job.is_final(),
+                job.key_time(),
+            )
+        };
         order(a).cmp(&order(b)).then_with(|| rank(b).cmp(&rank(a)))
     });
-    let (archived, from_slurm): (Vec<&Job>, Vec<&Job>) =
-        sightings.into_iter().partition(|job| job.sources == Job::ARCHIVE);
+    let (archived, from_slurm): (Vec<&Job>, Vec<&Job>) = sightings
+        .into_iter()
+        .partition(|job| job.sources == Job::ARCHIVE);
     let mut runs: Vec<Vec<&Job>> = Vec::new();
     for job in from_slurm {
-        let exact = runs
-            .iter()
-            .position(|run| distance(job, run[0]) == 0 && (job.ran() == run[0].ran() || job.key_time().is_none()));
+        let exact = runs.iter().position(|run| {
+            distance(job, run[0]) == 0 && (job.ran() == run[0].ran() || job.key_time().is_none())
+        });
         let vague = || {
-            (0..runs.len()).filter(|&at| is_same_attempt(job, runs[at][0])).min_by_key(|&at| distance(job, runs[at][0]))
+            (0..runs.len())
+                .filter(|&at| is_same_attempt(job, runs[at][0]))
+                .min_by_key(|&at| distance(job, runs[at][0]))
         };
         match exact.or_else(vague) {
             Some(at) => runs[at].push(job),
@@ -125,14 +173,22 @@ fn split_into_runs(mut sightings: Vec<&Job>) -> Vec<Vec<&Job>> {
     let mut pairs = Vec::new();
     for (index, job) in archived.iter().enumerate() {
         let fits = |run: &Job| {
-            run.ran() && (distance(job, run) <= PAIRING_SECONDS || (run.start_inferred && is_same_attempt(run, job)))
+            run.ran()
+                && (distance(job, run) <= PAIRING_SECONDS
+                    || (run.start_inferred && is_same_attempt(run, job)))
         };
         pairs.extend(
-            runs.iter().enumerate().filter(|(_, run)| fits(run[0])).map(|(at, run)| (distance(job, run[0]), index, at)),
+            runs.iter()
+                .enumerate()
+                .filter(|(_, run)| fits(run[0]))
+                .map(|(at, run)| (distance(job, run[0]), index, at)),
         );
     }
     pairs.sort_unstable();
-    let (mut unpaired, mut taken): (Vec<_>, _) = (archived.into_iter().map(Some).collect(), vec![false; runs.len()]);
+    let (mut unpaired, mut taken): (Vec<_>, _) = (
+        archived.into_iter().map(Some).collect(),
+        vec![false; runs.len()],
+    );
     for (_, index, at) in pairs {
         if !taken[at]
             && let Some(job) = unpaired[index].take()
@@ -171,22 +227,34 @@ mod tests {
         let cases: [(&str, Vec<Job>, &[&str]); 5] = [
             (
                 "a final state wins",
-                vec![seen("sacct", "RUNNING", 1000, 90), seen("sacct", "FAILED", 1000, 60)],
+                vec![
+                    seen("sacct", "RUNNING", 1000, 90),
+                    seen("sacct", "FAILED", 1000, 60),
+                ],
                 &["c/7/1000 FAILED 60"],
             ),
             (
                 "then the longer",
-                vec![seen("sacct", "RUNNING", 1000, 60), seen("squeue", "RUNNING", 1000, 90)],
+                vec![
+                    seen("sacct", "RUNNING", 1000, 60),
+                    seen("squeue", "RUNNING", 1000, 90),
+                ],
                 &["c/7/1000 RUNNING 90"],
             ),
             (
                 "the archive names the run",
-                vec![seen("sacct", "TIMEOUT", 1000, 60), seen("archive", "FAILED", 1120, 50)],
+                vec![
+                    seen("sacct", "TIMEOUT", 1000, 60),
+                    seen("archive", "FAILED", 1120, 50),
+                ],
                 &["c/7/1120 TIMEOUT 60"],
             ),
             (
                 "121 s apart",
-                vec![seen("sacct", "FAILED", 1000, 60), seen("archive", "FAILED", 1121, 50)],
+                vec![
+                    seen("sacct", "FAILED", 1000, 60),
+                    seen("archive", "FAILED", 1121, 50),
+                ],
                 &["c/7/1000 FAILED 60", "c/7/1121 FAILED 50"],
             ),
             (
@@ -200,7 +268,10 @@ mod tests {
             ),
         ];
         for (case, sightings, expected) in cases {
-            for order in [sightings.iter().collect::<Vec<_>>(), sightings.iter().rev().collect()] {
+            for order in [
+                sightings.iter().collect::<Vec<_>>(),
+                sightings.iter().rev().collect(),
+            ] {
                 let merged = Merged::new(order);
                 let shown: Vec<_> = merged
                     .runs()

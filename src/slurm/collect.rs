@@ -30,8 +30,15 @@ pub struct Mark {
 
 impl Mark {
     pub fn parse(line: &str) -> Option<Self> {
-        let value = |key| line.strip_prefix(MARK)?.split(' ').find_map(|pair| pair.strip_prefix(key));
-        Some(Self { time: Time::plausible(value("time=")?.parse().ok()?)?, cluster: value("cluster=")?.into() })
+        let value = |key| {
+            line.strip_prefix(MARK)?
+                .split(' ')
+                .find_map(|pair| pair.strip_prefix(key))
+        };
+        Some(Self {
+            time: Time::plausible(value("time=")?.parse().ok()?)?,
+            cluster: value("cluster=")?.into(),
+        })
     }
 }
 
@@ -55,7 +62,15 @@ impl<'a> Collector<'a> {
         let version = slurm.version()?;
         // Accounting can be had while the controller is down, and names its own cluster.
         let cluster = slurm.setting("ClusterName").unwrap_or_default();
-        Ok(Self { slurm, folder, now: Time::now(), version, cluster, written: Vec::new(), failures: Vec::new() })
+        Ok(Self {
+            slurm,
+            folder,
+            now: Time::now(),
+            version,
+            cluster,
+            written: Vec::new(),
+            failures: Vec::new(),
+        })
     }
 
     pub fn snapshots(&mut self) {
@@ -71,35 +86,60 @@ impl<'a> Collector<'a> {
 
     /// Jobs and sreport's days, from `since` if given, else from the last success, else from `first`.
     pub fn accounting(&mut self, since: Option<Time>, first: Time) {
-        let mut from = since.or(self.resume("sacct").map(|time| Time(time.0 - OVERLAP))).unwrap_or(first).0;
+        let mut from = since
+            .or(self.resume("sacct").map(|time| Time(time.0 - OVERLAP)))
+            .unwrap_or(first)
+            .0;
         while from < self.now.0 {
             let until = self.now.0.min(from + MOST_WINDOW);
-            let command = self.slurm.accounting_command(&local(from), &local(until + 1));
+            let command = self
+                .slurm
+                .accounting_command(&local(from), &local(until + 1));
             let command = command.map_err(|error| self.failures.push(error));
             if !command.is_ok_and(|command| {
-                self.save(&format!("sacct-from-{}", Time(from).utc_day()), &command) && self.reached("sacct", until)
+                self.save(&format!("sacct-from-{}", Time(from).utc_day()), &command)
+                    && self.reached("sacct", until)
             }) {
                 break;
             }
             from = until;
         }
         let first_day = since.or(self.resume("sreport")).unwrap_or(first).utc_day();
-        let days: Vec<Day> = first_day.through(Time(self.now.0 - ROLLUP_DELAY).utc_day().plus(-1)).collect();
+        let days: Vec<Day> = first_day
+            .through(Time(self.now.0 - ROLLUP_DELAY).utc_day().plus(-1))
+            .collect();
         // sreport refuses a TRES that the site does not track.
         let tracked = if days.is_empty() {
             String::new()
         } else {
-            self.slurm.setting("AccountingStorageTRES").unwrap_or_default()
+            self.slurm
+                .setting("AccountingStorageTRES")
+                .unwrap_or_default()
         };
-        let gpu = if tracked.split(',').any(|tres| tres == "gres/gpu") { ",gres/gpu" } else { "" };
+        let gpu = if tracked.split(',').any(|tres| tres == "gres/gpu") {
+            ",gres/gpu"
+        } else {
+            ""
+        };
         for day in days {
             let span = day.span(&TimeZone::UTC);
-            let period = [format!("Start={}", local(span.start)), format!("End={}", local(span.end))];
+            let period = [
+                format!("Start={}", local(span.start)),
+                format!("End={}", local(span.end)),
+            ];
             let usage = Slurm::report_command(
-                &["-T", &format!("cpu,mem{gpu}"), "cluster", "UserUtilizationByAccount"],
+                &[
+                    "-T",
+                    &format!("cpu,mem{gpu}"),
+                    "cluster",
+                    "UserUtilizationByAccount",
+                ],
                 &period,
             );
-            let capacity = Slurm::report_command(&["-T", &format!("cpu{gpu}"), "cluster", "utilization"], &period);
+            let capacity = Slurm::report_command(
+                &["-T", &format!("cpu{gpu}"), "cluster", "utilization"],
+                &period,
+            );
             let saved = self.save(&format!("sreport-usage-{day}"), &usage)
                 && self.save(&format!("sreport-capacity-{day}"), &capacity);
             if !(saved && self.reached("sreport", span.end)) {
@@ -113,7 +153,13 @@ impl<'a> Collector<'a> {
     }
 
     fn resume(&self, command: &str) -> Option<Time> {
-        let time = Time::plausible(std::fs::read_to_string(self.progress_path(command)).ok()?.trim().parse().ok()?)?;
+        let time = Time::plausible(
+            std::fs::read_to_string(self.progress_path(command))
+                .ok()?
+                .trim()
+                .parse()
+                .ok()?,
+        )?;
         Some(time.min(self.now))
     }
 
@@ -126,14 +172,24 @@ impl<'a> Collector<'a> {
 
     fn save(&mut self, name: &str, command: &[String]) -> bool {
         let stamp = self.now.civil(&TimeZone::UTC).strftime("%Y%m%dT%H%M%SZ");
-        let path = self.folder.join(self.now.utc_day().to_string()).join(format!("{stamp}-{name}.txt"));
+        let path = self
+            .folder
+            .join(self.now.utc_day().to_string())
+            .join(format!("{stamp}-{name}.txt"));
         let saved = self.slurm.run_to_file(command).and_then(|mut output| {
             files::replace_with(&path, Access::Shared, |file| {
-                writeln!(file, "{MARK}time={} cluster={} slurm={}", self.now.0, self.cluster, self.version)?;
+                writeln!(
+                    file,
+                    "{MARK}time={} cluster={} slurm={}",
+                    self.now.0, self.cluster, self.version
+                )?;
                 std::io::copy(&mut output, file)?;
                 Ok(())
             })
         });
-        saved.map(|()| self.written.push(path)).map_err(|error| self.failures.push(error)).is_ok()
+        saved
+            .map(|()| self.written.push(path))
+            .map_err(|error| self.failures.push(error))
+            .is_ok()
     }
 }

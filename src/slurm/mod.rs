@@ -16,7 +16,9 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 
 use crate::error::Warnings;
-use crate::tables::{Job, Node, NodeSnapshot, Partition, QueueRow, Reject, ReportedCapacity, ReportedUsage};
+use crate::tables::{
+    Job, Node, NodeSnapshot, Partition, QueueRow, Reject, ReportedCapacity, ReportedUsage,
+};
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,7 +59,10 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { zone: TimeZone::UTC, columns: Vec::new() }
+        Self {
+            zone: TimeZone::UTC,
+            columns: Vec::new(),
+        }
     }
 }
 
@@ -133,7 +138,13 @@ pub fn read_all(source: &Source, options: &Options) -> Result<(Rows, Summary)> {
     let mut seen = rustc_hash::FxHashSet::default();
     all.jobs.reverse();
     all.jobs.retain(|job| {
-        seen.insert((job.cluster.clone(), job.slurm_id.clone(), job.key_time(), job.elapsed_s, job.state.clone()))
+        seen.insert((
+            job.cluster.clone(),
+            job.slurm_id.clone(),
+            job.key_time(),
+            job.elapsed_s,
+            job.state.clone(),
+        ))
     });
     all.jobs.reverse();
     Ok((all, summary))

@@ -57,7 +57,8 @@ row! {
     }
 }
 
-pub const JOB_CARBON: Table<JobCarbon> = Table::new("job_carbon", "One row for each run that started.");
+pub const JOB_CARBON: Table<JobCarbon> =
+    Table::new("job_carbon", "One row for each run that started.");
 
 row! {
     DailyUsage {
@@ -94,9 +95,11 @@ row! {
     }
 }
 
-pub const DAILY_USAGE: Table<DailyUsage> =
-    Table::new("daily_usage", "One row for each site day, cluster, partition, account and user.")
-        .reach(|row| day_reach(row.day));
+pub const DAILY_USAGE: Table<DailyUsage> = Table::new(
+    "daily_usage",
+    "One row for each site day, cluster, partition, account and user.",
+)
+.reach(|row| day_reach(row.day));
 
 row! {
     DailyEnergy {
@@ -123,8 +126,11 @@ row! {
     }
 }
 
-pub const DAILY_ENERGY: Table<DailyEnergy> =
-    Table::new("daily_energy", "One row for each site day, cluster and basis.").reach(|row| day_reach(row.day));
+pub const DAILY_ENERGY: Table<DailyEnergy> = Table::new(
+    "daily_energy",
+    "One row for each site day, cluster and basis.",
+)
+.reach(|row| day_reach(row.day));
 
 row! {
     DailyWaste {
@@ -157,9 +163,11 @@ row! {
     }
 }
 
-pub const DAILY_WASTE: Table<DailyWaste> =
-    Table::new("daily_waste", "One row for each site day, cluster, account, user and waste heading.")
-        .reach(|row| day_reach(row.day));
+pub const DAILY_WASTE: Table<DailyWaste> = Table::new(
+    "daily_waste",
+    "One row for each site day, cluster, account, user and waste heading.",
+)
+.reach(|row| day_reach(row.day));
 
 row! {
     LedgerLine {
@@ -180,8 +188,11 @@ row! {
     }
 }
 
-pub const SITE_LEDGER: Table<LedgerLine> =
-    Table::new("site_ledger", "One row for each site day, cluster and line.").reach(|row| day_reach(row.day));
+pub const SITE_LEDGER: Table<LedgerLine> = Table::new(
+    "site_ledger",
+    "One row for each site day, cluster and line.",
+)
+.reach(|row| day_reach(row.day));
 
 row! {
     MonthFigure {
@@ -198,8 +209,11 @@ row! {
     }
 }
 
-pub const MONTH_FIGURES: Table<MonthFigure> =
-    Table::new("month_figures", "One row for each month and figure of its report.").reach(|row| day_reach(row.month));
+pub const MONTH_FIGURES: Table<MonthFigure> = Table::new(
+    "month_figures",
+    "One row for each month and figure of its report.",
+)
+.reach(|row| day_reach(row.month));
 
 row! {
     Check {
@@ -214,8 +228,11 @@ row! {
     }
 }
 
-pub const CHECKS: Table<Check> =
-    Table::new("checks", "One row for each month and check of its accounts.").reach(|row| day_reach(row.month));
+pub const CHECKS: Table<Check> = Table::new(
+    "checks",
+    "One row for each month and check of its accounts.",
+)
+.reach(|row| day_reach(row.month));
 
 row! {
     Factor {
@@ -237,7 +254,8 @@ row! {
 }
 
 pub const FACTORS: Table<Factor> =
-    Table::new("factors", "One row for each month and factor in force.").reach(|row| day_reach(row.month));
+    Table::new("factors", "One row for each month and factor in force.")
+        .reach(|row| day_reach(row.month));
 
 row! {
     Revision {
@@ -256,4 +274,7 @@ row! {
     }
 }
 
-pub const REVISIONS: Table<Revision> = Table::new("revisions", "One row for each closed month, revision and figure.");
+pub const REVISIONS: Table<Revision> = Table::new(
+    "revisions",
+    "One row for each closed month, revision and figure.",
+);

@@ -52,8 +52,14 @@ pub fn encode<R, S: Slot>(rows: &[&R], field: impl Fn(&R) -> &S) -> ArrayRef {
     S::Cell::encode(rows.iter().map(|row| field(row).get()))
 }
 
-pub fn decode<R, S: Slot>(column: &dyn Array, rows: &mut [R], field: impl Fn(&mut R) -> &mut S) -> Option<()> {
-    rows.iter_mut().zip(S::Cell::decode(column)?).for_each(|(row, cell)| field(row).set(cell));
+pub fn decode<R, S: Slot>(
+    column: &dyn Array,
+    rows: &mut [R],
+    field: impl Fn(&mut R) -> &mut S,
+) -> Option<()> {
+    rows.iter_mut()
+        .zip(S::Cell::decode(column)?)
+        .for_each(|(row, cell)| field(row).set(cell));
     Some(())
 }
 
@@ -64,7 +70,12 @@ impl Cell for Text {
         Arc::new(column.finish())
     }
     fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        Some(column.as_string_opt::<i32>()?.iter().map(|cell| cell.map(Text::from)))
+        Some(
+            column
+                .as_string_opt::<i32>()?
+                .iter()
+                .map(|cell| cell.map(Text::from)),
+        )
     }
 }
 
@@ -94,7 +105,12 @@ impl Cell for f64 {
     /// What is not finite is written as NULL: in DuckDB one NaN spoils `avg` and passes `x > 100`.
     fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
         let mut column = Float64Builder::with_capacity(cells.len());
-        cells.for_each(|cell| column.append_option(cell.map(|value| value + 0.0).filter(|value| value.is_finite())));
+        cells.for_each(|cell| {
+            column.append_option(
+                cell.map(|value| value + 0.0)
+                    .filter(|value| value.is_finite()),
+            )
+        });
         Arc::new(column.finish())
     }
     fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
@@ -110,7 +126,11 @@ impl Cell for Time {
     }
     fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
         let micros = column.as_primitive_opt::<TimestampMicrosecondType>()?;
-        Some(micros.iter().map(|cell| cell.map(|micros| Time(micros / 1_000_000))))
+        Some(
+            micros
+                .iter()
+                .map(|cell| cell.map(|micros| Time(micros / 1_000_000))),
+        )
     }
 }
 
@@ -121,16 +141,25 @@ impl Cell for Day {
         Arc::new(column.finish())
     }
     fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        Some(column.as_primitive_opt::<Date32Type>()?.iter().map(|cell| cell.map(Day)))
+        Some(
+            column
+                .as_primitive_opt::<Date32Type>()?
+                .iter()
+                .map(|cell| cell.map(Day)),
+        )
     }
 }
 
 /// A series. In memory a missing sample is NaN; in the lake it is NULL.
 impl Cell for Vec<f64> {
     fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let series: Vec<&[f64]> = cells.map(|cell| cell.map_or(&[][..], Vec::as_slice)).collect();
+        let series: Vec<&[f64]> = cells
+            .map(|cell| cell.map_or(&[][..], Vec::as_slice))
+            .collect();
         let values = series.concat();
-        let present = NullBuffer::new(BooleanBuffer::collect_bool(values.len(), |index| values[index].is_finite()));
+        let present = NullBuffer::new(BooleanBuffer::collect_bool(values.len(), |index| {
+            values[index].is_finite()
+        }));
         Arc::new(ListArray::new(
             Arc::new(Field::new_list_field(DataType::Float64, true)),
             OffsetBuffer::from_lengths(series.iter().map(|one| one.len())),
@@ -146,7 +175,8 @@ impl Cell for Vec<f64> {
 impl Cell for Vec<i64> {
     fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
         let mut column = ListBuilder::new(Int64Builder::new());
-        cells.for_each(|cell| column.append_option(cell.map(|list| list.iter().copied().map(Some))));
+        cells
+            .for_each(|cell| column.append_option(cell.map(|list| list.iter().copied().map(Some))));
         Arc::new(column.finish())
     }
     fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
@@ -165,9 +195,16 @@ impl Cell for Vec<Text> {
     }
 }
 
-fn decode_lists<C: Cell + Clone>(column: &dyn Array, missing: C) -> Option<impl Iterator<Item = Option<Vec<C>>>> {
+fn decode_lists<C: Cell + Clone>(
+    column: &dyn Array,
+    missing: C,
+) -> Option<impl Iterator<Item = Option<Vec<C>>>> {
     Some(column.as_list_opt::<i32>()?.iter().map(move |list| {
         let list = list?;
-        Some(C::decode(&list)?.map(|cell| cell.unwrap_or_else(|| missing.clone())).collect())
+        Some(
+            C::decode(&list)?
+                .map(|cell| cell.unwrap_or_else(|| missing.clone()))
+                .collect(),
+        )
     }))
 }

@@ -125,7 +125,8 @@ impl Job {
     }
 
     pub fn is_pending(&self) -> bool {
-        self.state() == "PENDING" || (self.state.is_none() && !self.ran() && self.end_time.is_none())
+        self.state() == "PENDING"
+            || (self.state.is_none() && !self.ran() && self.end_time.is_none())
     }
 
     pub fn is_final(&self) -> bool {
@@ -149,7 +150,10 @@ impl Job {
     pub fn span(&self) -> Option<Span> {
         let start = self.start_time?.0;
         let least = start + self.elapsed_s.unwrap_or(0);
-        Some(Span::new(start, self.end_time.map_or(least, |end| end.0.max(start))))
+        Some(Span::new(
+            start,
+            self.end_time.map_or(least, |end| end.0.max(start)),
+        ))
     }
 
     pub fn reach(&self) -> Option<Span> {
@@ -241,9 +245,11 @@ pub const FINDINGS: Table<Finding> = Table::new(
 )
 .without(&["rule_set"]);
 
-pub const SOURCE_FINDINGS: Table<Finding> =
-    Table::new("source_findings", "One row for each archived run and rule, as evaluated on the archive alone.")
-        .without(&["outdated"]);
+pub const SOURCE_FINDINGS: Table<Finding> = Table::new(
+    "source_findings",
+    "One row for each archived run and rule, as evaluated on the archive alone.",
+)
+.without(&["outdated"]);
 
 row! {
     DailyFinding {
@@ -272,6 +278,8 @@ row! {
     }
 }
 
-pub const DAILY_FINDINGS: Table<DailyFinding> =
-    Table::new("daily_findings", "One row for each site day, cluster, rule, account and user with a match.")
-        .reach(|row| day_reach(row.day));
+pub const DAILY_FINDINGS: Table<DailyFinding> = Table::new(
+    "daily_findings",
+    "One row for each site day, cluster, rule, account and user with a match.",
+)
+.reach(|row| day_reach(row.day));

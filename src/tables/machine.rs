@@ -36,8 +36,10 @@ row! {
 }
 
 pub const NODES: Table<Node> = Table::new("nodes", "One row for each node, as last seen.");
-pub const SOURCE_NODES: Table<Node> =
-    Table::new("source_nodes", "One row for each node and set of columns that a dump gave for it: the latest.");
+pub const SOURCE_NODES: Table<Node> = Table::new(
+    "source_nodes",
+    "One row for each node and set of columns that a dump gave for it: the latest.",
+);
 
 row! {
     Partition {
@@ -62,7 +64,8 @@ row! {
     }
 }
 
-pub const PARTITIONS: Table<Partition> = Table::new("partitions", "One row for each partition, as last seen.");
+pub const PARTITIONS: Table<Partition> =
+    Table::new("partitions", "One row for each partition, as last seen.");
 pub const SOURCE_PARTITIONS: Table<Partition> = Table::new(
     "source_partitions",
     "One row for each partition and set of columns that a dump gave for it: the latest.",
@@ -111,14 +114,23 @@ row! {
     }
 }
 
-pub const NODE_SNAPSHOTS: Table<NodeSnapshot> = Table::new("node_snapshots", "One row for each snapshot and node.")
-    .without(&["path", "stamp"])
-    .reach(|row| Some(Span::at(row.time)));
-
-pub const SOURCE_NODE_STATES: Table<NodeSnapshot> =
-    Table::new("source_node_states", "One row for each snapshot, node and dump, before the queue is joined to it.")
-        .without(&["gpu_jobs", "cpu_jobs", "load_per_job", "load_per_gpu", "overloaded"])
+pub const NODE_SNAPSHOTS: Table<NodeSnapshot> =
+    Table::new("node_snapshots", "One row for each snapshot and node.")
+        .without(&["path", "stamp"])
         .reach(|row| Some(Span::at(row.time)));
+
+pub const SOURCE_NODE_STATES: Table<NodeSnapshot> = Table::new(
+    "source_node_states",
+    "One row for each snapshot, node and dump, before the queue is joined to it.",
+)
+.without(&[
+    "gpu_jobs",
+    "cpu_jobs",
+    "load_per_job",
+    "load_per_gpu",
+    "overloaded",
+])
+.reach(|row| Some(Span::at(row.time)));
 
 row! {
     QueueRow {
@@ -165,8 +177,11 @@ row! {
     }
 }
 
-pub const QUEUE_SNAPSHOTS: Table<QueueRow> =
-    Table::new("queue_snapshots", "One row for each snapshot and row of squeue.").reach(|row| Some(Span::at(row.time)));
+pub const QUEUE_SNAPSHOTS: Table<QueueRow> = Table::new(
+    "queue_snapshots",
+    "One row for each snapshot and row of squeue.",
+)
+.reach(|row| Some(Span::at(row.time)));
 
 row! {
     NodeStateDay {
@@ -189,9 +204,11 @@ row! {
     }
 }
 
-pub const NODE_STATE_DAYS: Table<NodeStateDay> =
-    Table::new("node_state_days", "One row for each site day and node, from snapshots alone.")
-        .reach(|row| day_reach(row.day));
+pub const NODE_STATE_DAYS: Table<NodeStateDay> = Table::new(
+    "node_state_days",
+    "One row for each site day and node, from snapshots alone.",
+)
+.reach(|row| day_reach(row.day));
 
 row! {
     NodeDay {
@@ -244,6 +261,8 @@ row! {
     }
 }
 
-pub const PARTITION_DAYS: Table<PartitionDay> =
-    Table::new("partition_days", "One row for each site day and partition, and one for the whole cluster.")
-        .reach(|row| day_reach(row.day));
+pub const PARTITION_DAYS: Table<PartitionDay> = Table::new(
+    "partition_days",
+    "One row for each site day and partition, and one for the whole cluster.",
+)
+.reach(|row| day_reach(row.day));

@@ -27,8 +27,10 @@ row! {
     }
 }
 
-pub const JOB_METRICS: Table<JobMetric> =
-    Table::new("job_metrics", "One row for each run and metric, over its measured node-level samples.");
+pub const JOB_METRICS: Table<JobMetric> = Table::new(
+    "job_metrics",
+    "One row for each run and metric, over its measured node-level samples.",
+);
 
 row! {
     ScopeMetric {
@@ -89,7 +91,8 @@ row! {
     }
 }
 
-pub const SAMPLES: Table<Sample> = Table::new("samples", "One row for each run, metric and series kept.");
+pub const SAMPLES: Table<Sample> =
+    Table::new("samples", "One row for each run, metric and series kept.");
 
 row! {
     EnergyProfile {
@@ -112,5 +115,7 @@ row! {
     }
 }
 
-pub const SOURCE_ENERGY: Table<EnergyProfile> =
-    Table::new("source_energy", "One row for each archived run and power metric. Metrics overlap: do not add them.");
+pub const SOURCE_ENERGY: Table<EnergyProfile> = Table::new(
+    "source_energy",
+    "One row for each archived run and power metric. Metrics overlap: do not add them.",
+);

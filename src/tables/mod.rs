@@ -109,7 +109,12 @@ pub trait AnyTable: Sync {
 
 impl<R: Row> Table<R> {
     const fn new(name: &'static str, grain: &'static str) -> Self {
-        Self { name, grain, without: &[], reach: |_| None }
+        Self {
+            name,
+            grain,
+            without: &[],
+            reach: |_| None,
+        }
     }
 
     const fn without(self, without: &'static [&'static str]) -> Self {
@@ -121,7 +126,9 @@ impl<R: Row> Table<R> {
     }
 
     fn columns(&self) -> impl Iterator<Item = &'static Column<R>> {
-        R::COLUMNS.iter().filter(|column| !self.without.contains(&column.name))
+        R::COLUMNS
+            .iter()
+            .filter(|column| !self.without.contains(&column.name))
     }
 
     /// The rows' columns, in the order of the schema.
@@ -143,7 +150,8 @@ impl<R: Row> AnyTable for Table<R> {
         let fields = self.columns().map(|column| {
             let mut metadata = HashMap::from([("doc".to_owned(), column.doc.trim().to_owned())]);
             metadata.extend(unit(column.name).map(|unit| ("unit".to_owned(), unit.to_owned())));
-            Field::new(column.name, (column.encode)(&[]).data_type().clone(), true).with_metadata(metadata)
+            Field::new(column.name, (column.encode)(&[]).data_type().clone(), true)
+                .with_metadata(metadata)
         });
         Arc::new(Schema::new(fields.collect::<Vec<_>>()))
     }
@@ -155,8 +163,13 @@ pub fn append_rows<R: Row>(batch: &RecordBatch, rows: &mut Vec<R>) -> Result<()>
     rows.resize_with(first + batch.num_rows(), R::default);
     for column in R::COLUMNS {
         if let Some(array) = batch.column_by_name(column.name) {
-            (column.decode)(array, &mut rows[first..])
-                .with_context(|| format!("column `{}` has the wrong type, {}", column.name, array.data_type()))?;
+            (column.decode)(array, &mut rows[first..]).with_context(|| {
+                format!(
+                    "column `{}` has the wrong type, {}",
+                    column.name,
+                    array.data_type()
+                )
+            })?;
         }
     }
     Ok(())
@@ -178,7 +191,9 @@ fn unit(column: &str) -> Option<&'static str> {
 
 /// A day's reach. Zones differ, so this only says roughly where the day lies.
 fn day_reach(day: Day) -> Option<Span> {
-    Some(Span::at(Time(i64::from(day.0) * crate::time::DAY + crate::time::DAY / 2)))
+    Some(Span::at(Time(
+        i64::from(day.0) * crate::time::DAY + crate::time::DAY / 2,
+    )))
 }
 
 /// The name of a column's type in DuckDB.

@@ -29,9 +29,11 @@ row! {
     }
 }
 
-pub const INPUTS: Table<Input> =
-    Table::new("inputs", "One row for each dump, cluster.json, file of factors or archived job ever read.")
-        .reach(|row| Some(Span::new(row.first_time?.0, row.last_time?.0)));
+pub const INPUTS: Table<Input> = Table::new(
+    "inputs",
+    "One row for each dump, cluster.json, file of factors or archived job ever read.",
+)
+.reach(|row| Some(Span::new(row.first_time?.0, row.last_time?.0)));
 
 row! {
     Reject {
@@ -44,7 +46,10 @@ row! {
     }
 }
 
-pub const REJECTS: Table<Reject> = Table::new("rejects", "One row for each file or row that could not be read.");
+pub const REJECTS: Table<Reject> = Table::new(
+    "rejects",
+    "One row for each file or row that could not be read.",
+);
 
 row! {
     ReportedUsage {
@@ -118,8 +123,11 @@ row! {
     }
 }
 
-pub const SREPORT_CAPACITY: Table<ReportedCapacity> =
-    Table::new("sreport_capacity", "One row for each period, cluster and TRES.").reach(|row| Some(row.period()));
+pub const SREPORT_CAPACITY: Table<ReportedCapacity> = Table::new(
+    "sreport_capacity",
+    "One row for each period, cluster and TRES.",
+)
+.reach(|row| Some(row.period()));
 
 impl ReportedCapacity {
     pub fn period(&self) -> Span {
@@ -129,6 +137,12 @@ impl ReportedCapacity {
 
 impl std::fmt::Display for Reject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}: {}", self.path, self.line.map(|line| format!(":{line}")).unwrap_or_default(), self.reason)
+        write!(
+            f,
+            "{}{}: {}",
+            self.path,
+            self.line.map(|line| format!(":{line}")).unwrap_or_default(),
+            self.reason
+        )
     }
 }

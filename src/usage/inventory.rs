@@ -24,8 +24,13 @@ fn latest<R: std::fmt::Debug + PartialEq, K: Ord, T: Ord>(
     for mut row in rows {
         let key = key(&row);
         if let Some(mut other) = kept.remove(&key) {
-            let by_content =
-                || if other == row { std::cmp::Ordering::Equal } else { format!("{other:?}").cmp(&format!("{row:?}")) };
+            let by_content = || {
+                if other == row {
+                    std::cmp::Ordering::Equal
+                } else {
+                    format!("{other:?}").cmp(&format!("{row:?}"))
+                }
+            };
             if time(&other).cmp(&time(&row)).then_with(by_content).is_gt() {
                 std::mem::swap(&mut row, &mut other);
             }
@@ -37,24 +42,52 @@ fn latest<R: std::fmt::Debug + PartialEq, K: Ord, T: Ord>(
 }
 
 fn first_seen(newer: &mut Node, older: &Node) {
-    newer.first_seen_time = newer.first_seen_time.into_iter().chain(older.first_seen_time).min();
+    newer.first_seen_time = newer
+        .first_seen_time
+        .into_iter()
+        .chain(older.first_seen_time)
+        .min();
 }
 
 /// Keeps, for each node and set of columns, the latest row.
 pub fn reduce_nodes(rows: Vec<Node>) -> Vec<Node> {
     let key = |node: &Node| {
-        let counts = [node.cpus, node.cores, node.memory_bytes, node.reserved_memory_bytes, node.gpus]
-            .map(|count| count.is_some());
-        let texts = [&node.hostname, &node.gres, &node.features, &node.cpu_model].map(Option::is_some);
-        (node.cluster.clone(), node.node.clone(), counts, texts, node.partitions.is_some())
+        let counts = [
+            node.cpus,
+            node.cores,
+            node.memory_bytes,
+            node.reserved_memory_bytes,
+            node.gpus,
+        ]
+        .map(|count| count.is_some());
+        let texts =
+            [&node.hostname, &node.gres, &node.features, &node.cpu_model].map(Option::is_some);
+        (
+            node.cluster.clone(),
+            node.node.clone(),
+            counts,
+            texts,
+            node.partitions.is_some(),
+        )
     };
-    latest(rows, key, |node| node.last_seen_time, |newer, older| first_seen(newer, &older))
+    latest(
+        rows,
+        key,
+        |node| node.last_seen_time,
+        |newer, older| first_seen(newer, &older),
+    )
 }
 
 pub fn reduce_partitions(rows: Vec<Partition>) -> Vec<Partition> {
     let key = |one: &Partition| {
         let texts = [&one.over_subscribe, &one.preempt_mode].map(Option::is_some);
-        (one.cluster.clone(), one.partition.clone(), one.unlimited.is_some(), one.is_default.is_some(), texts)
+        (
+            one.cluster.clone(),
+            one.partition.clone(),
+            one.unlimited.is_some(),
+            one.is_default.is_some(),
+            texts,
+        )
     };
     latest(rows, key, |one| one.last_seen_time, |_, _| ())
 }
@@ -74,7 +107,8 @@ impl Inventory {
                 node.cpus = node.cpus.or(older.cpus);
                 node.cores = node.cores.or(older.cores);
                 node.memory_bytes = node.memory_bytes.or(older.memory_bytes);
-                node.reserved_memory_bytes = node.reserved_memory_bytes.or(older.reserved_memory_bytes);
+                node.reserved_memory_bytes =
+                    node.reserved_memory_bytes.or(older.reserved_memory_bytes);
                 node.gpus = node.gpus.or(older.gpus);
                 node.gres = node.gres.take().or(older.gres);
                 node.features = node.features.take().or(older.features);
@@ -100,27 +134,47 @@ impl Inventory {
         let unplaced: Vec<bool> = nodes.iter().map(|node| node.partitions.is_none()).collect();
         for one in &partitions {
             hostlist::for_each(one.node_list.as_deref().unwrap_or_default(), |host| {
-                let found = nodes
-                    .binary_search_by(|node| (node.cluster.as_str(), node.node.as_str()).cmp(&(&one.cluster, host)));
+                let found = nodes.binary_search_by(|node| {
+                    (node.cluster.as_str(), node.node.as_str()).cmp(&(&one.cluster, host))
+                });
                 if let Some(at) = found.ok().filter(|&at| unplaced[at]) {
-                    nodes[at].partitions.get_or_insert_default().push(one.partition.clone());
+                    nodes[at]
+                        .partitions
+                        .get_or_insert_default()
+                        .push(one.partition.clone());
                 }
             });
         }
         for one in &mut partitions {
             let is_member = |node: &&Node| {
-                node.cluster == one.cluster && node.partitions.iter().flatten().any(|name| *name == one.partition)
+                node.cluster == one.cluster
+                    && node
+                        .partitions
+                        .iter()
+                        .flatten()
+                        .any(|name| *name == one.partition)
             };
-            let members = hostlist::compress(nodes.iter().filter(is_member).map(|node| node.node.as_str()));
-            one.node_list = Some(Text::from(members)).filter(|list| !list.is_empty()).or(one.node_list.take());
+            let members = hostlist::compress(
+                nodes
+                    .iter()
+                    .filter(is_member)
+                    .map(|node| node.node.as_str()),
+            );
+            one.node_list = Some(Text::from(members))
+                .filter(|list| !list.is_empty())
+                .or(one.node_list.take());
         }
         Self { nodes, partitions }
     }
 
     pub fn of(&self, cluster: &str) -> (&[Node], &[Partition]) {
         fn within<'a, R>(rows: &'a [R], cluster: &str, of: fn(&R) -> &str) -> &'a [R] {
-            &rows[rows.partition_point(|row| of(row) < cluster)..rows.partition_point(|row| of(row) <= cluster)]
+            &rows[rows.partition_point(|row| of(row) < cluster)
+                ..rows.partition_point(|row| of(row) <= cluster)]
         }
-        (within(&self.nodes, cluster, |node| &node.cluster), within(&self.partitions, cluster, |one| &one.cluster))
+        (
+            within(&self.nodes, cluster, |node| &node.cluster),
+            within(&self.partitions, cluster, |one| &one.cluster),
+        )
     }
 }

@@ -8,7 +8,9 @@ use crate::support::*;
 fn each_bad_job_costs_only_itself() {
     let scratch = Scratch::new();
     let metrics = json!({ "cpu_load": at_nodes("", 1800, json!([[1, 2]])) });
-    let folders: Vec<String> = (0..10).map(|id| scratch.archive().job(id, json!({}), metrics.clone())).collect();
+    let folders: Vec<String> = (0..10)
+        .map(|id| scratch.archive().job(id, json!({}), metrics.clone()))
+        .collect();
     let mut flipped = gzip(metrics.to_string().as_bytes());
     let checksum = flipped.len() - 6;
     flipped[checksum] ^= 1;
@@ -16,23 +18,54 @@ fn each_bad_job_costs_only_itself() {
     let faults = [
         ("data.json.gz", Vec::new()),
         ("data.json.gz", flipped),
-        ("data.json.gz", gzip(metrics.to_string().replace("[1,2]", r#"[1,"two"]"#).as_bytes())),
-        ("data.json.gz", gzip(format!(r#"{{"a":{}{}}}"#, "[".repeat(99), "]".repeat(99)).as_bytes())),
-        ("data.json.gz", gzip(format!("{{{}}}", " ".repeat(2 << 20)).as_bytes())),
+        (
+            "data.json.gz",
+            gzip(
+                metrics
+                    .to_string()
+                    .replace("[1,2]", r#"[1,"two"]"#)
+                    .as_bytes(),
+            ),
+        ),
+        (
+            "data.json.gz",
+            gzip(format!(r#"{{"a":{}{}}}"#, "[".repeat(99), "]".repeat(99)).as_bytes()),
+        ),
+        (
+            "data.json.gz",
+            gzip(format!("{{{}}}", " ".repeat(2 << 20)).as_bytes()),
+        ),
         ("meta.json", meta[..40].into()),
         ("meta.json", meta.replace("3600", "-5").into()),
-        ("meta.json", meta.replace("1772409600", "99999999999").into()),
-        ("meta.json", meta.replace(r#""numNodes":1"#, r#""numNodes":"many""#).into()),
+        (
+            "meta.json",
+            meta.replace("1772409600", "99999999999").into(),
+        ),
+        (
+            "meta.json",
+            meta.replace(r#""numNodes":1"#, r#""numNodes":"many""#)
+                .into(),
+        ),
     ];
     faults
         .iter()
         .zip(&folders[1..])
         .for_each(|((name, bytes), folder)| _ = scratch.write(&format!("{folder}/{name}"), bytes));
     std::os::unix::fs::symlink("..", scratch.path("archive/c/0/loop")).unwrap();
-    scratch.write("pipeline.toml", "archives = ['archive']\n[limits]\njob_mib = 1").sledger(&["run"]).exits(3);
+    scratch
+        .write(
+            "pipeline.toml",
+            "archives = ['archive']\n[limits]\njob_mib = 1",
+        )
+        .sledger(&["run"])
+        .exits(3);
     let rejects = scratch.table("rejects");
     for (folder, (name, _)) in folders[1..].iter().zip(&faults) {
-        one(&rejects, "path", scratch.path(&format!("{folder}/{name}")).to_str());
+        one(
+            &rejects,
+            "path",
+            scratch.path(&format!("{folder}/{name}")).to_str(),
+        );
     }
     assert_eq!((rejects.len(), scratch.table("jobs").len()), (10, 1));
     assert_eq!(scratch.sledger(&["run"]).exits(0).stderr, "");
@@ -54,10 +87,17 @@ fn each_bad_row_costs_only_itself() {
         .sledger(&["run"])
         .exits(3)
         .says("sacct.txt:2");
-    let lines: Vec<_> = scratch.table("rejects").iter().map(|reject| reject["line"].as_i64()).collect();
+    let lines: Vec<_> = scratch
+        .table("rejects")
+        .iter()
+        .map(|reject| reject["line"].as_i64())
+        .collect();
     assert_eq!(
         (lines, scratch.table("jobs").len()),
-        (vec![None, None, Some(2), Some(3), Some(4), Some(5), Some(7)], 1)
+        (
+            vec![None, None, Some(2), Some(3), Some(4), Some(5), Some(7)],
+            1
+        )
     );
     assert!(scratch.read("out/reports/summary.md").contains("photo.jpg"));
     scratch.remove("dumps/photo.jpg");

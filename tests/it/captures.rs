@@ -7,7 +7,11 @@ use serde_json::Value;
 use crate::support::*;
 
 /// These have lost the unit or the amount, and must be refused with the command that keeps it.
-const LOSSY: [&str; 3] = ["sreport_top_noheader.txt", "sreport_top_percent.txt", "sreport_utilization_percent.txt"];
+const LOSSY: [&str; 3] = [
+    "sreport_top_noheader.txt",
+    "sreport_top_percent.txt",
+    "sreport_utilization_percent.txt",
+];
 
 fn capture(name: &str) -> String {
     data(&format!("captures/{name}"))
@@ -28,7 +32,9 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
         .collect::<std::collections::BTreeMap<_, _>>()
         .into_values()
         .collect();
-    let limit = |partition: &str| having(&rows("partitions"), "partition", partition)[0]["max_time_s"].as_f64();
+    let limit = |partition: &str| {
+        having(&rows("partitions"), "partition", partition)[0]["max_time_s"].as_f64()
+    };
     Some(match name {
         "rows" if file.starts_with("sreport_account") => return None,
         "rows" | "records" => dump["records"].as_f64()?,
@@ -36,7 +42,10 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
         "job_rows" => count(queue),
         "user_rows" => count(used("cpu")),
         "steps" => dump["steps"].as_f64()?,
-        "started" => jobs.iter().filter(|job| !job["start_time"].is_null()).count() as f64,
+        "started" => jobs
+            .iter()
+            .filter(|job| !job["start_time"].is_null())
+            .count() as f64,
         "running" | "pending" => count(having(&queue, "state", name.to_uppercase())),
         "running_cpus" | "running_gpus" => sum(&having(&queue, "state", "RUNNING"), &name[8..]),
         "gpus_visible_in_rows" => sum(&queue, "gpus"),
@@ -45,34 +54,53 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
         "allocated_cpus" => sum(&rows("node_states"), "cpus_allocated"),
         "gpus_in_use" if file == "node_usage_input.txt" => return None,
         "gpus_in_use" => sum(&rows("node_states"), "gpus_used"),
-        "partitions" => {
-            rows("partitions").iter().map(|row| row["partition"].to_string()).collect::<BTreeSet<_>>().len() as f64
-        }
+        "partitions" => rows("partitions")
+            .iter()
+            .map(|row| row["partition"].to_string())
+            .collect::<BTreeSet<_>>()
+            .len() as f64,
         "batch_max_seconds" | "gpu_max_seconds" => limit(name.split('_').next()?).unwrap(),
         "job31_elapsed" | "job32_elapsed" | "job3_elapsed" => {
             job(&name[3..name.len() - 8])["elapsed_s"].as_f64().unwrap()
         }
         "job1_totalcpu_seconds" => job("1")["cpu_used_s"].as_f64().unwrap(),
         "job1_energy_joules" => job("1")["consumed_energy_j"].as_f64().unwrap(),
-        "sum_cputimeraw" => {
-            jobs.iter().map(|job| job["cpus"].as_f64().unwrap() * job["elapsed_s"].as_f64().unwrap()).sum()
-        }
+        "sum_cputimeraw" => jobs
+            .iter()
+            .map(|job| job["cpus"].as_f64().unwrap() * job["elapsed_s"].as_f64().unwrap())
+            .sum(),
         "cpu_seconds" | "allocated" => seconds("cpu"),
         "cpu_minutes" | "allocated_minutes" => seconds("cpu") / 60.0,
         "cpu_hours" | "allocated_hours" => seconds("cpu") / 3600.0,
         "gpu_seconds" => seconds("gres/gpu"),
-        "down" | "planned_down" | "idle" | "planned" | "reported" => capacity("cpu", &format!("{name}_s")),
+        "down" | "planned_down" | "idle" | "planned" | "reported" => {
+            capacity("cpu", &format!("{name}_s"))
+        }
         "reported_minutes" => capacity("cpu", "reported_s") / 60.0,
         "reported_hours" => capacity("cpu", "reported_s") / 3600.0,
         "gpu_reported" => capacity("gres/gpu", "reported_s"),
-        "alice/physics_mem" => {
-            sum(&having(&having(&used("mem"), "user_name", "alice"), "account", "physics"), "used_s")
-        }
-        "columns" | "account_rows" | "sum_of_all_rows" | "allocated_percent" | "cpu_seconds_in_window" => return None,
+        "alice/physics_mem" => sum(
+            &having(
+                &having(&used("mem"), "user_name", "alice"),
+                "account",
+                "physics",
+            ),
+            "used_s",
+        ),
+        "columns"
+        | "account_rows"
+        | "sum_of_all_rows"
+        | "allocated_percent"
+        | "cpu_seconds_in_window" => return None,
         _ if name == name.to_uppercase() => count(having(&jobs, "state", name)),
         _ => {
-            let (user, account) = name.split_once('/').unwrap_or_else(|| panic!("no check for the fact {name}"));
-            sum(&having(&having(&used("cpu"), "user_name", user), "account", account), "used_s")
+            let (user, account) = name
+                .split_once('/')
+                .unwrap_or_else(|| panic!("no check for the fact {name}"));
+            sum(
+                &having(&having(&used("cpu"), "user_name", user), "account", account),
+                "used_s",
+            )
         }
     })
 }
@@ -80,22 +108,34 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
 #[test]
 fn every_capture_gives_its_facts() {
     let (scratch, mut wrong, mut checked) = (Scratch::new(), Vec::new(), 0);
-    for row in tsv("captures/index.tsv").iter().filter(|row| row["file"] != "workload.tsv") {
+    for row in tsv("captures/index.tsv")
+        .iter()
+        .filter(|row| row["file"] != "workload.tsv")
+    {
         let file = row["file"].as_str();
         let output = scratch.sledger(&[
             "inspect",
             &capture(file),
             "--json",
             "--timezone",
-            if file.contains("berlin") { "Europe/Berlin" } else { "UTC" },
+            if file.contains("berlin") {
+                "Europe/Berlin"
+            } else {
+                "UTC"
+            },
         ]);
         if LOSSY.contains(&file) {
             output.exits(3).says("sreport -P -t seconds");
             continue;
         }
         let dump = output.exits(0).json();
-        for (name, expected) in row["facts"].split("; ").map(|fact| fact.split_once('=').unwrap()) {
-            let Some(actual) = fact(name, file, &dump) else { continue };
+        for (name, expected) in row["facts"]
+            .split("; ")
+            .map(|fact| fact.split_once('=').unwrap())
+        {
+            let Some(actual) = fact(name, file, &dump) else {
+                continue;
+            };
             // These two forms round: energy to four digits, and time to minutes.
             let tolerance = if name == "job1_energy_joules" {
                 5e3
@@ -111,21 +151,46 @@ fn every_capture_gives_its_facts() {
             checked += 1;
         }
     }
-    assert!(wrong.is_empty() && checked > 190, "{checked} checked: {wrong:#?}");
+    assert!(
+        wrong.is_empty() && checked > 190,
+        "{checked} checked: {wrong:#?}"
+    );
 }
 
 #[test]
 fn overlapping_nights_count_each_run_once_in_any_order() {
-    for order in [["sacct_day1.txt", "sacct_day2.txt"], ["sacct_day2.txt", "sacct_day1.txt"]] {
+    for order in [
+        ["sacct_day1.txt", "sacct_day2.txt"],
+        ["sacct_day2.txt", "sacct_day1.txt"],
+    ] {
         let scratch = Scratch::new();
         for (file, in_window) in order.map(|file| {
-            (file, if file.contains('1') { ("2026-10-24", 7_142_500.0) } else { ("2026-10-25", 2_592_000.0) })
+            (
+                file,
+                if file.contains('1') {
+                    ("2026-10-24", 7_142_500.0)
+                } else {
+                    ("2026-10-25", 2_592_000.0)
+                },
+            )
         }) {
-            scratch.sledger(&["run", "--dumps", &capture(file)]).exits(0);
-            close(sum(&having(&scratch.table("daily_usage"), "day", in_window.0), "cpu_hours") * 3600.0, in_window.1);
+            scratch
+                .sledger(&["run", "--dumps", &capture(file)])
+                .exits(0);
+            close(
+                sum(
+                    &having(&scratch.table("daily_usage"), "day", in_window.0),
+                    "cpu_hours",
+                ) * 3600.0,
+                in_window.1,
+            );
         }
-        let days = ["2026-10-24", "2026-10-25"]
-            .map(|day| sum(&having(&scratch.table("daily_usage"), "day", day), "cpu_hours"));
+        let days = ["2026-10-24", "2026-10-25"].map(|day| {
+            sum(
+                &having(&scratch.table("daily_usage"), "day", day),
+                "cpu_hours",
+            )
+        });
         close((days[0] + days[1]) * 3600.0, 9_734_500.0);
         assert_eq!(scratch.table("jobs").len(), 5);
     }
@@ -134,15 +199,39 @@ fn overlapping_nights_count_each_run_once_in_any_order() {
 #[test]
 fn sacct_squeue_and_sinfo_make_one_picture() {
     let scratch = Scratch::new();
-    let names = ["sacct", "squeue", "sinfo", "sreport"]
-        .map(|kind| (format!("dumps/2026-10-26T12:00/{kind}.txt"), capture(&format!("{kind}_recommended.txt"))));
-    names.iter().for_each(|(name, source)| _ = scratch.write(name, std::fs::read(source).unwrap()));
-    assert_eq!(scratch.sledger(&["run", "--dumps", "dumps"]).exits(0).stderr, "");
+    let names = ["sacct", "squeue", "sinfo", "sreport"].map(|kind| {
+        (
+            format!("dumps/2026-10-26T12:00/{kind}.txt"),
+            capture(&format!("{kind}_recommended.txt")),
+        )
+    });
+    names
+        .iter()
+        .for_each(|(name, source)| _ = scratch.write(name, std::fs::read(source).unwrap()));
+    assert_eq!(
+        scratch
+            .sledger(&["run", "--dumps", "dumps"])
+            .exits(0)
+            .stderr,
+        ""
+    );
     let (jobs, nodes) = (scratch.table("jobs"), scratch.table("node_snapshots"));
     assert!(jobs.iter().all(|job| job["cluster"] == "lab"));
-    assert_eq!((having(&jobs, "state", "RUNNING").len(), having(&jobs, "job_id", 17).len()), (12, 2));
+    assert_eq!(
+        (
+            having(&jobs, "state", "RUNNING").len(),
+            having(&jobs, "job_id", 17).len()
+        ),
+        (12, 2)
+    );
     close(one(&jobs, "job_id", 1)["cpu_efficiency"].clone(), 0.9);
-    for (node, jobs, gpus) in [("cn002", 4, 0), ("gpu01", 3, 4), ("gpu02", 3, 4), ("gpu03", 1, 2), ("r1n08", 1, 0)] {
+    for (node, jobs, gpus) in [
+        ("cn002", 4, 0),
+        ("gpu01", 3, 4),
+        ("gpu02", 3, 4),
+        ("gpu03", 1, 2),
+        ("r1n08", 1, 0),
+    ] {
         let node = one(&nodes, "node", node);
         assert_eq!(
             (
@@ -153,13 +242,25 @@ fn sacct_squeue_and_sinfo_make_one_picture() {
             "{node}"
         );
     }
-    assert!(scratch.table("daily_usage").iter().all(|row| row["source"] == "jobs"), "sreport is never added to jobs");
+    assert!(
+        scratch
+            .table("daily_usage")
+            .iter()
+            .all(|row| row["source"] == "jobs"),
+        "sreport is never added to jobs"
+    );
 }
 
 #[test]
 fn saved_forms_of_a_dump_give_the_same_rows() {
-    let (scratch, text) = (Scratch::new(), std::fs::read_to_string(capture("sacct_day1.txt")).unwrap());
-    let wide: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let (scratch, text) = (
+        Scratch::new(),
+        std::fs::read_to_string(capture("sacct_day1.txt")).unwrap(),
+    );
+    let wide: Vec<u8> = format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let forms = [
         text.replace('\n', "\r\n").into_bytes(),
         gzip(text.as_bytes()),
@@ -168,10 +269,16 @@ fn saved_forms_of_a_dump_give_the_same_rows() {
         text.replace('|', "\t").into(),
         wide,
     ];
-    let clean = scratch.sledger(&["inspect", &capture("sacct_day1.txt"), "--json"]).json();
+    let clean = scratch
+        .sledger(&["inspect", &capture("sacct_day1.txt"), "--json"])
+        .json();
     for (index, form) in forms.iter().enumerate() {
         assert_eq!(
-            scratch.write("dump", form).sledger(&["inspect", "dump", "--json"]).exits(0).json()["jobs"],
+            scratch
+                .write("dump", form)
+                .sledger(&["inspect", "dump", "--json"])
+                .exits(0)
+                .json()["jobs"],
             clean["jobs"],
             "form {index}"
         );
@@ -181,7 +288,10 @@ fn saved_forms_of_a_dump_give_the_same_rows() {
         .write("dumps/bare", rows)
         .write(
             "pipeline.toml",
-            format!("[[cluster]]\ndumps = ['dumps']\nsacct_columns = '{}'", header.replace('|', ",")),
+            format!(
+                "[[cluster]]\ndumps = ['dumps']\nsacct_columns = '{}'",
+                header.replace('|', ",")
+            ),
         )
         .run();
     assert_eq!(scratch.table("jobs").len(), 4);

@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn cases(file: &str) -> (Scratch, Vec<Value>) {
-    let (scratch, all) =
-        (Scratch::new(), serde_json::from_slice::<Value>(&std::fs::read(data(file)).unwrap()).unwrap());
+    let (scratch, all) = (
+        Scratch::new(),
+        serde_json::from_slice::<Value>(&std::fs::read(data(file)).unwrap()).unwrap(),
+    );
     scratch.write("parameters.json", all["parameters"].to_string());
     (scratch, all["cases"].as_array().unwrap().clone())
 }
@@ -14,9 +16,12 @@ fn cases(file: &str) -> (Scratch, Vec<Value>) {
 fn agrees(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
         (Value::Number(a), Value::Number(b)) => {
-            (a.as_f64().unwrap() - b.as_f64().unwrap()).abs() <= 1e-12 + 1e-9 * b.as_f64().unwrap().abs()
+            (a.as_f64().unwrap() - b.as_f64().unwrap()).abs()
+                <= 1e-12 + 1e-9 * b.as_f64().unwrap().abs()
         }
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agrees(a, b)),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agrees(a, b))
+        }
         (Value::Object(_), Value::Object(b)) => b.iter().all(|(key, b)| agrees(&actual[key], b)),
         _ => actual == expected,
     }
@@ -24,8 +29,11 @@ fn agrees(actual: &Value, expected: &Value) -> bool {
 
 #[test]
 fn expressions() {
-    let ((scratch, cases), job, mut wrong) =
-        (cases("conformance/expressions.json"), data("conformance/tiny/tiny/1/234/1700000000"), Vec::new());
+    let ((scratch, cases), job, mut wrong) = (
+        cases("conformance/expressions.json"),
+        data("conformance/tiny/tiny/1/234/1700000000"),
+        Vec::new(),
+    );
     for case in &cases {
         let expected = match case["id"].as_str().unwrap() {
             "job-22" => json!({ "value": 2 * 4 }),
@@ -39,10 +47,25 @@ fn expressions() {
             _ => case["expect"].clone(),
         };
         let source = case["expr"].as_str().or(case["template"].as_str()).unwrap();
-        let flags: &[&str] =
-            if case["template"].is_null() { &["--json", "--"] } else { &["--json", "--template", "--"] };
+        let flags: &[&str] = if case["template"].is_null() {
+            &["--json", "--"]
+        } else {
+            &["--json", "--template", "--"]
+        };
         let output = scratch.sledger(
-            &[&["rules", "eval", "--parameters", "parameters.json", "--job", &job], flags, &[source]].concat(),
+            &[
+                &[
+                    "rules",
+                    "eval",
+                    "--parameters",
+                    "parameters.json",
+                    "--job",
+                    &job,
+                ],
+                flags,
+                &[source],
+            ]
+            .concat(),
         );
         let is_right = if expected["error"].is_null() {
             output.code == 0 && agrees(&output.json(), &expected)
@@ -66,8 +89,12 @@ fn outcomes() {
     let ((scratch, cases), mut wrong) = (cases("conformance/outcomes.json"), Vec::new());
     for case in &cases {
         let mut rule = json!({ "name": "case", "tag": "case", "metrics": [], "output": "out", "template": "hit" });
-        rule.as_object_mut().unwrap().extend(case["rule"].as_object().unwrap().clone());
-        rule.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        rule.as_object_mut()
+            .unwrap()
+            .extend(case["rule"].as_object().unwrap().clone());
+        rule.as_object_mut()
+            .unwrap()
+            .retain(|_, value| !value.is_null());
         let (id, mut expected) = (case["id"].as_str().unwrap(), case["expect"].clone());
         let mended = match id {
             "requirement-false-data" | "requirement-false-numpy" => {
@@ -83,7 +110,10 @@ fn outcomes() {
             }
             _ => json!({}),
         };
-        expected.as_object_mut().unwrap().extend(mended.as_object().unwrap().clone());
+        expected
+            .as_object_mut()
+            .unwrap()
+            .extend(mended.as_object().unwrap().clone());
         expected.as_object_mut().unwrap().remove("errors");
         let words = [
             "run",
@@ -96,14 +126,18 @@ fn outcomes() {
             "--out",
             id,
         ];
-        let output = scratch.write("rule.json", json!([rule]).to_string()).sledger(&words);
+        let output = scratch
+            .write("rule.json", json!([rule]).to_string())
+            .sledger(&words);
         if id == "template-syntax" {
             output.exits(0).says("rule.json:1");
             (expected["evaluated"], expected["match"]) = (true.into(), true.into());
         }
         let found = table(&scratch.path(id), "findings").remove(0);
         let actual = json!({ "evaluated": found["evaluated"], "match": found["matched"], "scalar": found["scalar"], "error": !found["error"].is_null(), "message": found["message"] });
-        wrong.extend((!agrees(&actual, &expected)).then(|| format!("{id}: {found}, not {expected}")));
+        wrong.extend(
+            (!agrees(&actual, &expected)).then(|| format!("{id}: {found}, not {expected}")),
+        );
     }
     assert!(wrong.is_empty() && cases.len() == 32, "{wrong:#?}");
 }
@@ -122,12 +156,18 @@ fn a_mistake_is_shown_in_place_before_any_job_is_read() {
         .says("rule.json:9")
         .says("^^^^^^^^")
         .says("`cpu_load`");
-    scratch.sledger(&["rules", "check"]).exits(0).says("15 rules");
+    scratch
+        .sledger(&["rules", "check"])
+        .exits(0)
+        .says("15 rules");
 }
 
 #[test]
 fn a_rule_cannot_reach_outside_or_run_for_ever() {
-    let (scratch, job) = (Scratch::new(), data("conformance/tiny/tiny/1/234/1700000000"));
+    let (scratch, job) = (
+        Scratch::new(),
+        data("conformance/tiny/tiny/1/234/1700000000"),
+    );
     let deep = "(".repeat(200) + "1" + &")".repeat(200);
     for source in [
         "open('pipeline.toml')",
@@ -138,25 +178,60 @@ fn a_rule_cannot_reach_outside_or_run_for_ever() {
         "[[0] * 10**6 for i in range(10**6)]",
         &deep,
     ] {
-        scratch.sledger(&["rules", "eval", "--job", &job, source]).exits(1);
+        scratch
+            .sledger(&["rules", "eval", "--job", &job, source])
+            .exits(1);
     }
 }
 
 #[test]
 fn the_debugger_steps_binds_and_dumps() {
-    let (scratch, job) = (Scratch::new(), data("conformance/tiny/tiny/1/234/1700000000"));
-    scratch.write("rule.json", rule(json!([{ "nodes": "job.numNodes" }, { "out": "nodes == 2" }])));
-    let command = scratch.command(&["rules", "debug", "--rules", "rule.json", "--job", &job, "--dump", "terms"]);
-    finish(command, "x = 20 + 1\nx * 2 == 42\n!nt\n!w load.csv cpu_load\n!nr\n")
-        .exits(0)
-        .says("int: 21")
-        .says("bool: True")
-        .says("match: hit");
+    let (scratch, job) = (
+        Scratch::new(),
+        data("conformance/tiny/tiny/1/234/1700000000"),
+    );
+    scratch.write(
+        "rule.json",
+        rule(json!([{ "nodes": "job.numNodes" }, { "out": "nodes == 2" }])),
+    );
+    let command = scratch.command(&[
+        "rules",
+        "debug",
+        "--rules",
+        "rule.json",
+        "--job",
+        &job,
+        "--dump",
+        "terms",
+    ]);
+    finish(
+        command,
+        "x = 20 + 1\nx * 2 == 42\n!nt\n!w load.csv cpu_load\n!nr\n",
+    )
+    .exits(0)
+    .says("int: 21")
+    .says("bool: True")
+    .says("match: hit");
     assert_eq!(scratch.read("terms/t_0_nodes_1234.csv"), "2\r\n");
-    assert!(scratch.read("terms/load.csv").starts_with("1700000000000000000,"));
+    assert!(
+        scratch
+            .read("terms/load.csv")
+            .starts_with("1700000000000000000,")
+    );
     let tested = scratch
-        .sledger(&["rules", "test", "--rules", "rule.json", "--archive", &data("conformance/tiny"), "--json"])
+        .sledger(&[
+            "rules",
+            "test",
+            "--rules",
+            "rule.json",
+            "--archive",
+            &data("conformance/tiny"),
+            "--json",
+        ])
         .exits(0)
         .json();
-    assert_eq!((&tested["rules"][0]["matched"], scratch.path("out").exists()), (&json!(1), false));
+    assert_eq!(
+        (&tested["rules"][0]["matched"], scratch.path("out").exists()),
+        (&json!(1), false)
+    );
 }

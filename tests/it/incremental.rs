@@ -9,7 +9,14 @@ const SITE: &str = "archives = ['archive']\ntimezone = 'Asia/Tokyo'\n[carbon]\np
 
 /// Writes one file at random. Jobs lie around the end of March, share two nodes, and are seen by several sources.
 fn arrive(scratch: &Scratch, rng: &mut Rng) {
-    let job = |id: i64| (MARCH_2 + 27 * 86400 + id * 29_000, 3600 * (1 + id * 7 % 40), 1 + id % 2, 1 + id % 3);
+    let job = |id: i64| {
+        (
+            MARCH_2 + 27 * 86400 + id * 29_000,
+            3600 * (1 + id * 7 % 40),
+            1 + id % 2,
+            1 + id % 3,
+        )
+    };
     let id = rng.i64(1..20);
     match rng.u8(..4) {
         0 => {
@@ -20,7 +27,10 @@ fn arrive(scratch: &Scratch, rng: &mut Rng) {
         1 => {
             _ = scratch.write(
                 &format!("dumps/sinfo-{}.txt", job(id).0),
-                format!("NODELIST|STATE|CPUS\nn1|idle|4\nn2|{}|4\n", ["down", "idle"][id as usize % 2]),
+                format!(
+                    "NODELIST|STATE|CPUS\nn1|idle|4\nn2|{}|4\n",
+                    ["down", "idle"][id as usize % 2]
+                ),
             )
         }
         _ => {
@@ -53,20 +63,43 @@ fn arrive(scratch: &Scratch, rng: &mut Rng) {
 fn any_sequence_of_nights_equals_one_clean_run() {
     for mut rng in (1..=4).map(Rng::with_seed) {
         let scratch = Scratch::new();
-        scratch.archive().write("pipeline.toml", SITE).write("dumps/first.txt", SACCT);
+        scratch
+            .archive()
+            .write("pipeline.toml", SITE)
+            .write("dumps/first.txt", SACCT);
         for _ in 0..6 {
             (0..rng.usize(1..5)).for_each(|_| arrive(&scratch, &mut rng));
-            let change = [("pue = 1.2", "pue = 1.4"), ("Asia/Tokyo", "America/Denver"), ("", ""), ("", ""), ("", "")]
-                [rng.usize(..5)];
-            scratch.write("pipeline.toml", scratch.read("pipeline.toml").replacen(change.0, change.1, 1)).run();
+            let change = [
+                ("pue = 1.2", "pue = 1.4"),
+                ("Asia/Tokyo", "America/Denver"),
+                ("", ""),
+                ("", ""),
+                ("", ""),
+            ][rng.usize(..5)];
+            scratch
+                .write(
+                    "pipeline.toml",
+                    scratch
+                        .read("pipeline.toml")
+                        .replacen(change.0, change.1, 1),
+                )
+                .run();
         }
-        scratch.sledger(&["run", "pipeline.toml", "--out", "clean", "--threads", "1"]).exits(0);
+        scratch
+            .sledger(&["run", "pipeline.toml", "--out", "clean", "--threads", "1"])
+            .exits(0);
         assert_same_tables(&scratch.path("out"), &scratch.path("clean"));
 
         let total = sum(&scratch.table("job_carbon"), "it_kwh");
         assert!(total > 0.0);
         close(sum(&scratch.table("daily_usage"), "it_kwh"), total);
-        close(sum(&having(&scratch.table("site_ledger"), "line", "jobs"), "kwh"), total);
+        close(
+            sum(
+                &having(&scratch.table("site_ledger"), "line", "jobs"),
+                "kwh",
+            ),
+            total,
+        );
         let (jobs, runs) = (scratch.table("jobs"), scratch.table("job_carbon"));
         for (column, job) in ["account", "user_name", "partition"]
             .into_iter()
@@ -75,19 +108,31 @@ fn any_sequence_of_nights_equals_one_clean_run() {
             let of_runs = having(&jobs, column, job[column].clone())
                 .into_iter()
                 .map(|job| sum(&having(&runs, "run_id", job["run_id"].clone()), "it_kwh"));
-            close(sum(&having(&scratch.table("daily_usage"), column, job[column].clone()), "it_kwh"), of_runs.sum());
+            close(
+                sum(
+                    &having(&scratch.table("daily_usage"), column, job[column].clone()),
+                    "it_kwh",
+                ),
+                of_runs.sum(),
+            );
         }
         for (name, bytes) in files(&scratch.path("dumps")) {
             scratch.write(&format!("dumps/a-copy/{}", name.display()), bytes);
         }
         scratch.run();
-        assert_eq!(scratch.table("job_carbon"), runs, "a second copy of each dump changes nothing");
+        assert_eq!(
+            scratch.table("job_carbon"),
+            runs,
+            "a second copy of each dump changes nothing"
+        );
     }
 }
 
 fn archived() -> (Scratch, [String; 2]) {
     let scratch = Scratch::new();
-    scratch.archive().write("pipeline.toml", "archives = ['archive']\n");
+    scratch
+        .archive()
+        .write("pipeline.toml", "archives = ['archive']\n");
     let folders = [1, 2].map(|id| {
         scratch.job(
             id,
@@ -104,23 +149,53 @@ fn only_what_is_stale_is_read_and_rewritten() {
     let (scratch, [first, _]) = archived();
     let (before, again) = (files(&scratch.path("out/lake/_current/")), scratch.run());
     assert_eq!(
-        (&again["changed"], &again["archive_jobs_read"], &again["generation"]),
+        (
+            &again["changed"],
+            &again["archive_jobs_read"],
+            &again["generation"]
+        ),
         (&json!(false), &json!(0), &json!(1))
     );
-    scratch.write(&format!("{first}/meta.json"), scratch.read(&format!("{first}/meta.json")).replace("user1", "user9"));
-    scratch.sledger(&["run", "--dry-run"]).exits(0).says("because it has changed").says(&first);
+    scratch.write(
+        &format!("{first}/meta.json"),
+        scratch
+            .read(&format!("{first}/meta.json"))
+            .replace("user1", "user9"),
+    );
+    scratch
+        .sledger(&["run", "--dry-run"])
+        .exits(0)
+        .says("because it has changed")
+        .says(&first);
     let night = scratch.run();
-    assert_eq!((&night["archive_jobs_read"], &night["months"]), (&json!(1), &json!(["2026-04"])));
+    assert_eq!(
+        (&night["archive_jobs_read"], &night["months"]),
+        (&json!(1), &json!(["2026-04"]))
+    );
     let after = files(&scratch.path("out/lake/_current/"));
     assert!(
-        before.keys().filter(|name| name.to_string_lossy().contains("2026-05")).all(|name| after.contains_key(name))
+        before
+            .keys()
+            .filter(|name| name.to_string_lossy().contains("2026-05"))
+            .all(|name| after.contains_key(name))
     );
-    assert_eq!((scratch.table("samples").len(), having(&scratch.table("jobs"), "user_name", "user9").len()), (2, 1));
     assert_eq!(
-        scratch.write("pipeline.toml", "archives = ['archive']\n[carbon]\npue = 2").run()["archive_jobs_read"],
+        (
+            scratch.table("samples").len(),
+            having(&scratch.table("jobs"), "user_name", "user9").len()
+        ),
+        (2, 1)
+    );
+    assert_eq!(
+        scratch
+            .write("pipeline.toml", "archives = ['archive']\n[carbon]\npue = 2")
+            .run()["archive_jobs_read"],
         0
     );
-    close(sum(&scratch.table("job_carbon"), "facility_kwh"), 2.0 * 0.048 * 2.0);
+    close(
+        sum(&scratch.table("job_carbon"), "facility_kwh"),
+        2.0 * 0.048 * 2.0,
+    );
 }
 
 #[test]
@@ -129,27 +204,48 @@ fn purged_jobs_keep_their_rows_and_their_old_findings() {
     scratch.remove(&first);
     scratch
         .write("parameters.json", r#"{"idle_cpu_share": 0.001}"#)
-        .write("pipeline.toml", "archives = ['archive']\n[rules]\nparameters = 'parameters.json'");
+        .write(
+            "pipeline.toml",
+            "archives = ['archive']\n[rules]\nparameters = 'parameters.json'",
+        );
     scratch.sledger(&["run", "--full"]).exits(0);
     let idle = having(&scratch.table("findings"), "tag", "idle_cpu");
     assert_eq!(
-        [1, 2].map(|id| ["matched", "outdated"].map(|column| one(&idle, "job_id", id)[column].clone())),
+        [1, 2].map(
+            |id| ["matched", "outdated"].map(|column| one(&idle, "job_id", id)[column].clone())
+        ),
         [[true, true], [false, false]]
     );
     let before = contents(&scratch.path("out"));
     scratch.remove("archive");
-    scratch.sledger(&["run", "--full"]).exits(0).says("not mounted");
+    scratch
+        .sledger(&["run", "--full"])
+        .exits(0)
+        .says("not mounted");
     assert_eq!(contents(&scratch.path("out")), before);
 }
 
 #[test]
 fn a_half_written_job_alarms_once_and_is_retried() {
     let (scratch, [first, _]) = archived();
-    let (path, clean) = (format!("{first}/data.json.gz"), contents(&scratch.path("out")));
+    let (path, clean) = (
+        format!("{first}/data.json.gz"),
+        contents(&scratch.path("out")),
+    );
     let whole = std::fs::read(scratch.path(&path)).unwrap();
-    scratch.write(&path, &whole[..30]).sledger(&["run"]).exits(3).says("data.json.gz");
+    scratch
+        .write(&path, &whole[..30])
+        .sledger(&["run"])
+        .exits(3)
+        .says("data.json.gz");
     assert_eq!(scratch.sledger(&["run"]).exits(0).stderr, "");
-    assert_eq!((scratch.table("rejects").len(), scratch.table("samples").len()), (1, 2));
+    assert_eq!(
+        (
+            scratch.table("rejects").len(),
+            scratch.table("samples").len()
+        ),
+        (1, 2)
+    );
     scratch.write(&path, whole).run();
     assert_eq!(contents(&scratch.path("out")), clean);
 }
@@ -163,11 +259,22 @@ fn a_corrected_zone_or_cluster_moves_the_rows() {
     );
     scratch.run();
     scratch
-        .write("pipeline.toml", scratch.read("pipeline.toml").replace("UTC", "Europe/Berlin").replace("'c'", "'d'"))
+        .write(
+            "pipeline.toml",
+            scratch
+                .read("pipeline.toml")
+                .replace("UTC", "Europe/Berlin")
+                .replace("'c'", "'d'"),
+        )
         .run();
-    scratch.sledger(&["run", "pipeline.toml", "--out", "clean"]).exits(0);
+    scratch
+        .sledger(&["run", "pipeline.toml", "--out", "clean"])
+        .exits(0);
     assert_same_tables(&scratch.path("out"), &scratch.path("clean"));
-    assert_eq!(one(&scratch.table("daily_usage"), "cluster", "d")["day"], "2026-03-31");
+    assert_eq!(
+        one(&scratch.table("daily_usage"), "cluster", "d")["day"],
+        "2026-03-31"
+    );
     assert!(!scratch.path("out/reports/2026-04").exists());
 }
 
@@ -175,18 +282,28 @@ fn a_corrected_zone_or_cluster_moves_the_rows() {
 fn forgotten_rows_leave_every_generation_and_stay_out() {
     let (scratch, _) = archived();
     scratch.sledger(&["report", "--user", "user2"]).exits(0);
-    scratch.sledger(&["forget", "--user", "user2"]).exits(0).says("1 job");
+    scratch
+        .sledger(&["forget", "--user", "user2"])
+        .exits(0)
+        .says("1 job");
     scratch.sledger(&["run", "--full"]).exits(0);
-    assert!(!format!("{:?}", contents(&scratch.path("out"))).contains("user2") && scratch.table("samples").len() == 1);
     assert!(
-        files(&scratch.path("out/reports")).iter().all(|(name, bytes)| !format!(
-            "{name:?}{}",
-            String::from_utf8_lossy(bytes)
-        )
-        .contains("user2"))
+        !format!("{:?}", contents(&scratch.path("out"))).contains("user2")
+            && scratch.table("samples").len() == 1
+    );
+    assert!(
+        files(&scratch.path("out/reports"))
+            .iter()
+            .all(
+                |(name, bytes)| !format!("{name:?}{}", String::from_utf8_lossy(bytes))
+                    .contains("user2")
+            )
     );
     assert!(!scratch.path("out/lake/_gen/000001/jobs").exists());
     scratch.sledger(&["forget", "--month", "2026-04"]).exits(0);
     scratch.sledger(&["run", "--full"]).exits(0);
-    assert!(scratch.table("jobs").is_empty() && having(&scratch.table("site_ledger"), "day", "2026-04-11").is_empty());
+    assert!(
+        scratch.table("jobs").is_empty()
+            && having(&scratch.table("site_ledger"), "day", "2026-04-11").is_empty()
+    );
 }

@@ -13,20 +13,30 @@ fn cpu_hours(scratch: &Scratch) -> f64 {
 fn a_task_by_its_printed_id_and_by_its_raw_id() {
     let sacct = "JobID|State|Start|End|AllocCPUS\n39_1|COMPLETED|2026-03-02T00:00:00|2026-03-02T03:00:00|8\n";
     let scratch = Scratch::with_jobs("", "", sacct);
-    let queue = |id, cpus| format!("{id} RUNNING {cpus} 1 x 4:00:00 2:00:00 p n1 2026-03-02T00:00:00 /home\n");
-    scratch.write("dumps/squeue-20260302T0200.txt", queue(40, 8) + &queue(41, 1));
+    let queue = |id, cpus| {
+        format!("{id} RUNNING {cpus} 1 x 4:00:00 2:00:00 p n1 2026-03-02T00:00:00 /home\n")
+    };
+    scratch.write(
+        "dumps/squeue-20260302T0200.txt",
+        queue(40, 8) + &queue(41, 1),
+    );
     close(cpu_hours(&scratch), 8.0 * 3.0 + 2.0);
-    assert_eq!(one(&scratch.table("jobs"), "job_id", 40)["slurm_id"], "39_1");
+    assert_eq!(
+        one(&scratch.table("jobs"), "job_id", 40)["slurm_id"],
+        "39_1"
+    );
 }
 
 #[test]
 fn a_resized_job_without_submit() {
     let header = "JobID|State|Start|End|ElapsedRaw|AllocCPUS\n";
-    let rows =
-        "5|RESIZING|2026-03-02T00:00:00|2026-03-02T03:00:00|10800|8\n5|RUNNING|2026-03-02T00:00:00|Unknown|14400|4\n";
+    let rows = "5|RESIZING|2026-03-02T00:00:00|2026-03-02T03:00:00|10800|8\n5|RUNNING|2026-03-02T00:00:00|Unknown|14400|4\n";
     let scratch = Scratch::with_jobs("", "", &format!("{header}{rows}"));
     close(cpu_hours(&scratch), 24.0 + 4.0);
-    scratch.write("dumps/later.txt", format!("{header}5|COMPLETED|2026-03-02T00:00:00|2026-03-02T05:00:00|18000|4\n"));
+    scratch.write(
+        "dumps/later.txt",
+        format!("{header}5|COMPLETED|2026-03-02T00:00:00|2026-03-02T05:00:00|18000|4\n"),
+    );
     close(cpu_hours(&scratch), 24.0 + 8.0);
 }
 
@@ -35,21 +45,33 @@ fn a_start_in_the_hour_that_repeats() {
     let header = "JobID|State|Start|End|ElapsedRaw|AllocCPUS\n";
     let running = format!("{header}5|RUNNING|2026-10-25T02:30:00|Unknown|600|1\n");
     let scratch = Scratch::with_jobs("timezone = 'Europe/Berlin'", "", &running);
-    scratch.write("dumps/later.txt", format!("{header}5|COMPLETED|2026-10-25T02:30:00|2026-10-25T04:30:00|7200|1\n"));
+    scratch.write(
+        "dumps/later.txt",
+        format!("{header}5|COMPLETED|2026-10-25T02:30:00|2026-10-25T04:30:00|7200|1\n"),
+    );
     close(cpu_hours(&scratch), 2.0);
 }
 
 #[test]
 fn a_corrected_zone_after_a_dump_was_packed_or_moved() {
     for runs_between in [true, false] {
-        let scratch =
-            Scratch::with_jobs("", "", "1|u|a|p|COMPLETED|2026-03-02T05:00:00|2026-03-02T06:00:00|n1|100|||\n");
+        let scratch = Scratch::with_jobs(
+            "",
+            "",
+            "1|u|a|p|COMPLETED|2026-03-02T05:00:00|2026-03-02T06:00:00|n1|100|||\n",
+        );
         scratch.run();
         let dump = scratch.read("dumps/sacct.txt").into_bytes();
         scratch.remove("dumps/sacct.txt");
         scratch.write("dumps/moved", if runs_between { gzip(&dump) } else { dump });
         runs_between.then(|| scratch.run());
-        scratch.write("pipeline.toml", format!("timezone = 'Europe/Berlin'\n{}", scratch.read("pipeline.toml")));
+        scratch.write(
+            "pipeline.toml",
+            format!(
+                "timezone = 'Europe/Berlin'\n{}",
+                scratch.read("pipeline.toml")
+            ),
+        );
         close(cpu_hours(&scratch), 100.0);
         assert_eq!(scratch.table("jobs")[0]["start_time"], MARCH_2 + 4 * 3600);
     }
@@ -59,20 +81,34 @@ fn a_corrected_zone_after_a_dump_was_packed_or_moved() {
 fn steps_feed_the_job_of_their_own_cluster() {
     let scratch = Scratch::new();
     let rows = "5|a|60||\n5|b|60||\n5.batch|a|60|9K|\n5.batch|b|60|1K|\n";
-    scratch.write("sacct.txt", format!("JobID|Cluster|ElapsedRaw|MaxRSS|User\n{rows}"));
+    scratch.write(
+        "sacct.txt",
+        format!("JobID|Cluster|ElapsedRaw|MaxRSS|User\n{rows}"),
+    );
     scratch.sledger(&["run", "--dumps", "sacct.txt"]).exits(0);
-    let peaks = ["a", "b"].map(|name| one(&scratch.table("jobs"), "cluster", name)["peak_memory_bytes"].clone());
+    let peaks = ["a", "b"]
+        .map(|name| one(&scratch.table("jobs"), "cluster", name)["peak_memory_bytes"].clone());
     assert_eq!(peaks, [json!(9216), json!(1024)]);
 }
 
 #[test]
 fn a_node_is_not_down_after_the_newest_input() {
-    let scratch = Scratch::with_jobs("", "", "1|u|a|p|COMPLETED|2026-03-02T00:00:00|2026-03-02T04:00:00|n2|60|||\n");
+    let scratch = Scratch::with_jobs(
+        "",
+        "",
+        "1|u|a|p|COMPLETED|2026-03-02T00:00:00|2026-03-02T04:00:00|n2|60|||\n",
+    );
     for (time, state) in [("0000", "idle"), ("0350", "down")] {
         let nodes = format!("NODELIST|STATE|CPUS\nn1|{state}|60\nn2|allocated|60\n");
         scratch.write(&format!("dumps/sinfo-20260302T{time}.txt"), nodes);
     }
     scratch.run();
-    close(sum(&scratch.table("partition_days"), "down_cpu_hours"), 10.0);
-    close(sum(&scratch.table("partition_days"), "idle_cpu_hours"), 230.0);
+    close(
+        sum(&scratch.table("partition_days"), "down_cpu_hours"),
+        10.0,
+    );
+    close(
+        sum(&scratch.table("partition_days"), "idle_cpu_hours"),
+        230.0,
+    );
 }

@@ -13,7 +13,8 @@ use super::rates::Rates;
 use super::{Factors, reported};
 use crate::runs::PAIRING_SECONDS;
 use crate::tables::{
-    Allocation, EnergyProfile, Job, JobCarbon, Node, NodeStateDay, Partition, ReportedCapacity, ReportedUsage,
+    Allocation, EnergyProfile, Job, JobCarbon, Node, NodeStateDay, Partition, ReportedCapacity,
+    ReportedUsage,
 };
 use crate::text::{self, Text};
 use crate::time::{Day, Midnights, Month, QUARTER_HOUR, Span};
@@ -109,17 +110,31 @@ impl Source {
 impl<'a> Account<'a> {
     /// The time over which a run's energy is spread. GreenAlgorithms4HPC books it all at submission.
     pub fn booked(run: &Job, factors: &Factors) -> Option<Span> {
-        run.submit_time.filter(|_| factors.is_ga4hpc()).map(Span::at).or(run.span())
+        run.submit_time
+            .filter(|_| factors.is_ga4hpc())
+            .map(Span::at)
+            .or(run.span())
     }
 
     /// Changes with what the inventory means for the accounts, and not each time that a node is seen again.
     pub fn inventory_fingerprint(nodes: &[Node], partitions: &[Partition]) -> u64 {
         let nodes = nodes.iter().zip(Machine::days_in_use(nodes));
         let nodes: Vec<_> = nodes
-            .map(|(node, days)| (&node.node, node.cpus, node.gpus, node.memory_bytes, &node.partitions, days))
+            .map(|(node, days)| {
+                (
+                    &node.node,
+                    node.cpus,
+                    node.gpus,
+                    node.memory_bytes,
+                    &node.partitions,
+                    days,
+                )
+            })
             .collect();
-        let partitions: Vec<_> =
-            partitions.iter().map(|one| (&one.partition, one.is_default, &one.over_subscribe)).collect();
+        let partitions: Vec<_> = partitions
+            .iter()
+            .map(|one| (&one.partition, one.is_default, &one.over_subscribe))
+            .collect();
         text::fingerprint(format!("{nodes:?}{partitions:?}"))
     }
 
@@ -151,9 +166,15 @@ impl<'a> Account<'a> {
             defaults: run::Defaults::default(),
         };
         account.place_runs();
-        let (profiles, crowds) = (by_run(records.energy, |row| &row.run_id), std::cell::OnceCell::new());
+        let (profiles, crowds) = (
+            by_run(records.energy, |row| &row.run_id),
+            std::cell::OnceCell::new(),
+        );
         for (index, run) in records.runs.iter().enumerate() {
-            let profiles = profiles.get(run.run_id.as_str()).copied().unwrap_or_default();
+            let profiles = profiles
+                .get(run.run_id.as_str())
+                .copied()
+                .unwrap_or_default();
             let carbon = account.account_run(index, profiles, &crowds);
             account.carbon.push(carbon);
         }
@@ -166,24 +187,40 @@ impl<'a> Account<'a> {
     fn place_runs(&mut self) {
         let allocations = by_run(self.records.allocations, |row| &row.run_id);
         let place = |run: &&Job| {
-            let day = run.start_time.map_or(self.month.first_day(), |start| self.midnights.day(start.0));
+            let day = run
+                .start_time
+                .map_or(self.month.first_day(), |start| self.midnights.day(start.0));
             run.ran().then(|| {
-                self.machine.place(run, allocations.get(run.run_id.as_str()).copied().unwrap_or_default(), day)
+                self.machine.place(
+                    run,
+                    allocations
+                        .get(run.run_id.as_str())
+                        .copied()
+                        .unwrap_or_default(),
+                    day,
+                )
             })
         };
         self.placements = self.records.runs.iter().map(place).collect();
         // Time spent suspended would look like two jobs on the same CPUs.
         let was_steady = |run: &Job| {
-            run.span().zip(run.elapsed_s).is_some_and(|(span, elapsed)| span.seconds() - elapsed <= PAIRING_SECONDS)
+            run.span()
+                .zip(run.elapsed_s)
+                .is_some_and(|(span, elapsed)| span.seconds() - elapsed <= PAIRING_SECONDS)
         };
         let cpus = self.occupancy(|run, place, host| {
-            (place.is_exact && !run.start_inferred && was_steady(run)).then_some(host.cpus? / host.node_cpus?)
+            (place.is_exact && !run.start_inferred && was_steady(run))
+                .then_some(host.cpus? / host.node_cpus?)
         });
-        self.fullest =
-            cpus.peak(self.span, PAIRING_SECONDS).map(|(node, share)| (self.machine.nodes[node].name.clone(), share));
+        self.fullest = cpus
+            .peak(self.span, PAIRING_SECONDS)
+            .map(|(node, share)| (self.machine.nodes[node].name.clone(), share));
     }
 
-    fn occupancy(&self, amount: impl Fn(&Job, &Placement, &super::machine::Holding) -> Option<f64>) -> Occupancy {
+    fn occupancy(
+        &self,
+        amount: impl Fn(&Job, &Placement, &super::machine::Holding) -> Option<f64>,
+    ) -> Occupancy {
         let placed = self
             .records
             .runs
@@ -201,46 +238,75 @@ impl<'a> Account<'a> {
     /// A run's weight on each of its nodes: its share of them, or where their size is not known, its watts.
     fn weight(run: &Job, place: &Placement) -> Option<f64> {
         let watts = || Some(energy::held_and_whole_watts(run, place)?.0 / place.nodes);
-        if place.spec.cpus.is_some() { energy::share(run, place) } else { watts() }
+        if place.spec.cpus.is_some() {
+            energy::share(run, place)
+        } else {
+            watts()
+        }
     }
 
     /// Where a node type has enough runs with both figures, their spread replaces the default range of its models.
     fn calibrate(&mut self) {
         let kind = |index: usize| self.placements[index].as_ref()?.spec.kind;
         let mut ratios = BTreeMap::<usize, Vec<f64>>::new();
-        for slice in self.slices.iter().filter(|slice| slice.ended && slice.label == Label::MeasuredNode) {
+        for slice in self
+            .slices
+            .iter()
+            .filter(|slice| slice.ended && slice.label == Label::MeasuredNode)
+        {
             let ratio = slice.run.and_then(|index| {
                 let carbon = self.carbon[index].as_ref()?;
-                Some((kind(index)?, carbon.it_kwh? / carbon.model_kwh.filter(|&model| model > 0.0)?))
+                Some((
+                    kind(index)?,
+                    carbon.it_kwh? / carbon.model_kwh.filter(|&model| model > 0.0)?,
+                ))
             });
             ratio.inspect(|&(kind, ratio)| ratios.entry(kind).or_default().push(ratio));
         }
         ratios.retain(|_, ratios| ratios.len() >= CALIBRATION_RUNS);
-        ratios.values_mut().for_each(|ratios| ratios.sort_by(f64::total_cmp));
-        for slice in self.slices.iter_mut().filter(|slice| !slice.label.is_measured()) {
-            let Some((index, ratios)) = slice.run.and_then(|index| Some((index, ratios.get(&kind(index)?)?))) else {
+        ratios
+            .values_mut()
+            .for_each(|ratios| ratios.sort_by(f64::total_cmp));
+        for slice in self
+            .slices
+            .iter_mut()
+            .filter(|slice| !slice.label.is_measured())
+        {
+            let Some((index, ratios)) = slice
+                .run
+                .and_then(|index| Some((index, ratios.get(&kind(index)?)?)))
+            else {
                 continue;
             };
-            let percentile = |share: f64| ratios[((ratios.len() - 1) as f64 * share).round() as usize];
+            let percentile =
+                |share: f64| ratios[((ratios.len() - 1) as f64 * share).round() as usize];
             slice.range = (percentile(0.1).min(1.0), percentile(0.9).max(1.0));
             if let Some(carbon) = &mut self.carbon[index] {
-                (carbon.low_kwh, carbon.high_kwh) =
-                    carbon.it_kwh.map(|kwh| (kwh * slice.range.0, kwh * slice.range.1)).unzip();
+                (carbon.low_kwh, carbon.high_kwh) = carbon
+                    .it_kwh
+                    .map(|kwh| (kwh * slice.range.0, kwh * slice.range.1))
+                    .unzip();
             }
         }
     }
 
     pub(super) fn is_covered(&self, span: Span) -> bool {
-        self.records
-            .covered
-            .iter()
-            .any(|covered| span.start.max(covered.start) < span.end.min(covered.end.max(covered.start + 1)))
+        self.records.covered.iter().any(|covered| {
+            span.start.max(covered.start) < span.end.min(covered.end.max(covered.start + 1))
+        })
     }
 
     fn find_days(&mut self) {
-        self.days.extend(self.records.states.iter().map(|state| (state.day, Source::Snapshots)));
+        self.days.extend(
+            self.records
+                .states
+                .iter()
+                .map(|state| (state.day, Source::Snapshots)),
+        );
         for slice in &self.slices {
-            let is_queued = slice.run.is_some_and(|index| self.records.runs[index].sources == Job::SQUEUE);
+            let is_queued = slice
+                .run
+                .is_some_and(|index| self.records.runs[index].sources == Job::SQUEUE);
             let source = self.days.entry(slice.day).or_insert(Source::Jobs);
             *source = if is_queued { *source } else { Source::Jobs };
         }
@@ -260,14 +326,18 @@ impl<'a> Account<'a> {
             return;
         }
         let each_second = kwh / span.seconds() as f64;
-        quarters[first as usize] += each_second * (month.start + (first + 1) * QUARTER_HOUR - span.start) as f64;
+        quarters[first as usize] +=
+            each_second * (month.start + (first + 1) * QUARTER_HOUR - span.start) as f64;
         quarters[first as usize + 1..last as usize]
             .iter_mut()
             .for_each(|sum| *sum += each_second * QUARTER_HOUR as f64);
-        quarters[last as usize] += each_second * (span.end - month.start - last * QUARTER_HOUR) as f64;
+        quarters[last as usize] +=
+            each_second * (span.end - month.start - last * QUARTER_HOUR) as f64;
     }
 }
 
 fn by_run<R>(rows: &[R], run_id: fn(&R) -> &Text) -> FxHashMap<&str, &[R]> {
-    rows.chunk_by(|a, b| run_id(a) == run_id(b)).map(|rows| (run_id(&rows[0]).as_str(), rows)).collect()
+    rows.chunk_by(|a, b| run_id(a) == run_id(b))
+        .map(|rows| (run_id(&rows[0]).as_str(), rows))
+        .collect()
 }

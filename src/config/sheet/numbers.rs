@@ -5,7 +5,9 @@ use std::ops::RangeInclusive;
 use super::Fault;
 
 fn bare(cell: &str) -> String {
-    cell.chars().filter(|c| !c.is_whitespace() && !matches!(c, '\'' | '’' | '€' | '£' | '$')).collect()
+    cell.chars()
+        .filter(|c| !c.is_whitespace() && !matches!(c, '\'' | '’' | '€' | '£' | '$'))
+        .collect()
 }
 
 fn parse(cell: &str, decimal: char) -> Option<f64> {
@@ -13,11 +15,17 @@ fn parse(cell: &str, decimal: char) -> Option<f64> {
     let (whole, fraction) = cell.split_once(decimal).unwrap_or((&cell, ""));
     let mut groups = whole.trim_start_matches(['-', '+']).split(grouping);
     let first = groups.next()?;
-    let is_grouped = (1..=3).contains(&first.len()) && !first.starts_with('0') && groups.all(|group| group.len() == 3);
+    let is_grouped = (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && groups.all(|group| group.len() == 3);
     if (whole.contains(grouping) && !is_grouped) || fraction.contains(grouping) {
         return None;
     }
-    cell.replace(grouping, "").replace(decimal, ".").parse().ok().filter(|number: &f64| number.is_finite())
+    cell.replace(grouping, "")
+        .replace(decimal, ".")
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
 }
 
 pub fn is_number(cell: &str) -> bool {
@@ -28,26 +36,42 @@ fn is_empty(cell: &str) -> bool {
     ["", "-", "nd", "na", "n/a", "#n/a", "nan", "null"].contains(&cell.to_lowercase().as_str())
 }
 
-pub fn read(cells: &[&str], separator: u8, plausible: RangeInclusive<f64>) -> Result<Vec<Option<f64>>, Fault> {
+pub fn read(
+    cells: &[&str],
+    separator: u8,
+    plausible: RangeInclusive<f64>,
+) -> Result<Vec<Option<f64>>, Fault> {
     let with = |decimal: char| -> Result<Vec<Option<f64>>, Fault> {
         let number = |(at, cell): (usize, &&str)| match parse(cell, decimal) {
             _ if is_empty(cell) => Ok(None),
             Some(number) if plausible.contains(&number) => Ok(Some(number)),
             Some(_) => Err((
                 at,
-                format!("`{cell}` is not between {} and {}", plausible.start(), plausible.end()),
+                format!(
+                    "`{cell}` is not between {} and {}",
+                    plausible.start(),
+                    plausible.end()
+                ),
                 "check the value and its unit",
             )),
-            None if is_number(cell) => {
-                Err((at, format!("`{cell}` has another decimal mark than the rows before"), "use one mark throughout"))
-            }
-            None => Err((at, format!("`{cell}` is not a number"), "correct it, or leave the cell empty")),
+            None if is_number(cell) => Err((
+                at,
+                format!("`{cell}` has another decimal mark than the rows before"),
+                "use one mark throughout",
+            )),
+            None => Err((
+                at,
+                format!("`{cell}` is not a number"),
+                "correct it, or leave the cell empty",
+            )),
         };
         cells.iter().enumerate().map(number).collect()
     };
     match (with('.'), with(',')) {
         (Ok(point), Ok(comma)) => {
-            let Some(at) = point.iter().zip(&comma).position(|(a, b)| a != b) else { return Ok(point) };
+            let Some(at) = point.iter().zip(&comma).position(|(a, b)| a != b) else {
+                return Ok(point);
+            };
             // Spreadsheets use semicolons exactly where the comma is the decimal mark.
             let has = |mark: char| cells.iter().any(|cell| cell.contains(mark));
             match separator {
@@ -65,9 +89,13 @@ pub fn read(cells: &[&str], separator: u8, plausible: RangeInclusive<f64>) -> Re
         }
         (Ok(only), Err(_)) | (Err(_), Ok(only)) => Ok(only),
         // The reading that went further is the likelier, and so is its fault.
-        (Err(point), Err(comma)) => {
-            Err(if comma.0 > point.0 || (comma.0 == point.0 && cells[comma.0].contains(',')) { comma } else { point })
-        }
+        (Err(point), Err(comma)) => Err(
+            if comma.0 > point.0 || (comma.0 == point.0 && cells[comma.0].contains(',')) {
+                comma
+            } else {
+                point
+            },
+        ),
     }
 }
 
@@ -88,8 +116,9 @@ mod tests {
             (&["1,5", "2.5"], b';', None),
         ];
         for (cells, separator, expected) in cases {
-            let read =
-                read(cells, separator, 0.0..=1e9).ok().map(|column| column.into_iter().flatten().collect::<Vec<_>>());
+            let read = read(cells, separator, 0.0..=1e9)
+                .ok()
+                .map(|column| column.into_iter().flatten().collect::<Vec<_>>());
             assert_eq!(read.as_deref(), expected, "{cells:?}");
         }
     }

@@ -35,66 +35,126 @@ struct Context<'a> {
 
 impl<'a> Context<'a> {
     fn new(lake: &Lake, config: &'a Config, journal: &Journal) -> Result<Self> {
-        let inventory = Inventory::new(lake.read_all(&SOURCE_NODES)?, lake.read_all(&SOURCE_PARTITIONS)?);
-        let base = [SOURCE_RUNS.name, SOURCE_NODE_STATES.name, SREPORT_USAGE.name, SREPORT_CAPACITY.name];
-        let clusters: BTreeSet<&Text> =
-            base.into_iter().flat_map(|table| lake.files(table)).map(|file| &file.part.cluster).collect();
-        let covered: BTreeMap<_, _> =
-            clusters.into_iter().map(|cluster| (cluster.clone(), journal.covered(lake, cluster))).collect();
+        let inventory = Inventory::new(
+            lake.read_all(&SOURCE_NODES)?,
+            lake.read_all(&SOURCE_PARTITIONS)?,
+        );
+        let base = [
+            SOURCE_RUNS.name,
+            SOURCE_NODE_STATES.name,
+            SREPORT_USAGE.name,
+            SREPORT_CAPACITY.name,
+        ];
+        let clusters: BTreeSet<&Text> = base
+            .into_iter()
+            .flat_map(|table| lake.files(table))
+            .map(|file| &file.part.cluster)
+            .collect();
+        let covered: BTreeMap<_, _> = clusters
+            .into_iter()
+            .map(|cluster| (cluster.clone(), journal.covered(lake, cluster)))
+            .collect();
         let inventories: Vec<u64> = covered
             .keys()
             .map(|cluster| inventory.of(cluster))
             .map(|(nodes, partitions)| Account::inventory_fingerprint(nodes, partitions))
             .collect();
-        let fixed = (inventories, config.rules.fingerprint, config.site.zone.iana_name(), env!("CARGO_PKG_VERSION"));
-        Ok(Self { config, inventory, covered, fingerprint: text::fingerprint(format!("{fixed:?}")) })
+        let fixed = (
+            inventories,
+            config.rules.fingerprint,
+            config.site.zone.iana_name(),
+            env!("CARGO_PKG_VERSION"),
+        );
+        Ok(Self {
+            config,
+            inventory,
+            covered,
+            fingerprint: text::fingerprint(format!("{fixed:?}")),
+        })
     }
 
     /// Every month that a base row touches.
     fn months(&self, lake: &Lake) -> BTreeSet<Month> {
-        let tables = [SOURCE_RUNS.name, SOURCE_NODE_STATES.name, SREPORT_USAGE.name, SREPORT_CAPACITY.name];
+        let tables = [
+            SOURCE_RUNS.name,
+            SOURCE_NODE_STATES.name,
+            SREPORT_USAGE.name,
+            SREPORT_CAPACITY.name,
+        ];
         let reaches = tables
             .into_iter()
             .flat_map(|table| lake.files(table))
             .filter(|file| file.part.period != OPEN)
             .filter_map(|file| file.reach);
-        let before = if self.config.factors.is_ga4hpc() { LONGEST_WAIT } else { 0 };
+        let before = if self.config.factors.is_ga4hpc() {
+            LONGEST_WAIT
+        } else {
+            0
+        };
         let reaches = reaches.chain(self.covered.values().flatten().copied());
         // A row of no length can stand at the very end of its file's reach.
-        reaches.flat_map(|span| Span::new(span.start - before, span.end + 1).months(&self.config.site.zone)).collect()
+        reaches
+            .flat_map(|span| {
+                Span::new(span.start - before, span.end + 1).months(&self.config.site.zone)
+            })
+            .collect()
     }
 
     fn month_fingerprint(&self, month: Month, window: Span) -> u64 {
-        let span = month.span(&self.config.site.zone).widened(32 * DAY).hull(window);
+        let span = month
+            .span(&self.config.site.zone)
+            .widened(32 * DAY)
+            .hull(window);
         let near = window.hull(month.span(&self.config.site.zone));
         let covered = self.covered.iter().map(|(cluster, spans)| {
             // Coverage that only goes on past the month changes nothing in it.
             let clipped = spans
                 .iter()
                 .filter(|covered| covered.touches(span))
-                .map(|covered| if covered.touches(near) { covered.clip(near) } else { Span::default() });
+                .map(|covered| {
+                    if covered.touches(near) {
+                        covered.clip(near)
+                    } else {
+                        Span::default()
+                    }
+                });
             (cluster, clipped.collect::<Vec<_>>())
         });
         text::fingerprint(format!(
             "{:?}",
-            (self.fingerprint, self.config.factors.fingerprint(window), covered.collect::<Vec<_>>())
+            (
+                self.fingerprint,
+                self.config.factors.fingerprint(window),
+                covered.collect::<Vec<_>>()
+            )
         ))
     }
 
     fn stale(&self, lake: &Lake, dirty: &[Span], full: bool) -> Vec<Month> {
         let is_fresh = |month: &Month| {
-            lake.state().months.get(&month.to_string()).is_some_and(|known| {
-                !full
-                    && !dirty.iter().any(|span| span.touches(known.window))
-                    && known.fingerprint == self.month_fingerprint(*month, known.window)
-            })
+            lake.state()
+                .months
+                .get(&month.to_string())
+                .is_some_and(|known| {
+                    !full
+                        && !dirty.iter().any(|span| span.touches(known.window))
+                        && known.fingerprint == self.month_fingerprint(*month, known.window)
+                })
         };
-        self.months(lake).into_iter().filter(|month| !is_fresh(month)).collect()
+        self.months(lake)
+            .into_iter()
+            .filter(|month| !is_fresh(month))
+            .collect()
     }
 }
 
 /// The months that are stale even if no input is.
-pub fn stale_months(lake: &Lake, config: &Config, journal: &Journal, full: bool) -> Result<Vec<Month>> {
+pub fn stale_months(
+    lake: &Lake,
+    config: &Config,
+    journal: &Journal,
+    full: bool,
+) -> Result<Vec<Month>> {
     Ok(Context::new(lake, config, journal)?.stale(lake, &[], full))
 }
 
@@ -110,7 +170,10 @@ pub fn derive(
     let context = Context::new(&base.draft, config, journal)?;
     machine::derive(&mut base, &context, journal, full)?;
     open::derive(&mut base, &context, full)?;
-    let (stale, all) = (context.stale(&base.draft, &base.dirty, full), context.months(&base.draft));
+    let (stale, all) = (
+        context.stale(&base.draft, &base.dirty, full),
+        context.months(&base.draft),
+    );
     let gone: Vec<Month> = base
         .draft
         .state()
@@ -126,27 +189,48 @@ pub fn derive(
         observer.check()?;
         let mut derived = month::derive(&mut base, &context, month)?;
         for file in &derived.files {
-            base.draft.remove(&file.table, |old| old.part.period == month.to_string());
+            base.draft
+                .remove(&file.table, |old| old.part.period == month.to_string());
         }
         // A meter alone makes no month.
         if gone.contains(&month) {
             derived.files.clear();
         }
-        derived.files.into_iter().try_for_each(|file| base.draft.append(file).map(drop))?;
+        derived
+            .files
+            .into_iter()
+            .try_for_each(|file| base.draft.append(file).map(drop))?;
         if revisions.iter().any(|row| row.month == month.first_day()) {
             revisions.extend(carbon::revise(&revisions, month, &derived.snapshot, cause));
         }
-        let (generation, months) = (base.draft.manifest.generation, &mut base.draft.state_mut().months);
+        let (generation, months) = (
+            base.draft.manifest.generation,
+            &mut base.draft.state_mut().months,
+        );
         let fingerprint = context.month_fingerprint(month, derived.window);
-        months.insert(month.to_string(), DerivedMonth { window: derived.window, fingerprint, generation });
+        months.insert(
+            month.to_string(),
+            DerivedMonth {
+                window: derived.window,
+                fingerprint,
+                generation,
+            },
+        );
         observer.advance(1);
     }
     if revisions.len() > closed {
         base.draft.put(&REVISIONS, &Part::whole(), &revisions)?;
     }
     let state = base.draft.state_mut();
-    gone.iter().for_each(|month| _ = state.months.remove(&month.to_string()));
+    gone.iter()
+        .for_each(|month| _ = state.months.remove(&month.to_string()));
     state.settings = config.site.to_remember()?;
-    state.rules.extend(config.rules.rules.iter().map(|rule| (rule.tag.clone(), rule.name.clone())));
+    state.rules.extend(
+        config
+            .rules
+            .rules
+            .iter()
+            .map(|rule| (rule.tag.clone(), rule.name.clone())),
+    );
     Ok((base.draft, stale))
 }

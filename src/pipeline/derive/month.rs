@@ -36,7 +36,10 @@ struct Loaded<'a> {
 }
 
 pub fn derive(base: &mut Base, context: &Context, month: Month) -> Result<Derived> {
-    let (span, factors) = (month.span(&context.config.site.zone), &context.config.factors);
+    let (span, factors) = (
+        month.span(&context.config.site.zone),
+        &context.config.factors,
+    );
     let window = load_window(base, span, factors.is_ga4hpc())?;
     let base = &*base;
     let loaded = context
@@ -62,7 +65,10 @@ pub fn derive(base: &mut Base, context: &Context, month: Month) -> Result<Derive
         files.extend(more);
         daily.extend(usage);
     }
-    let (statement, site) = (Statement::new(&accounts, &daily, factors, month), Part::new("", month));
+    let (statement, site) = (
+        Statement::new(&accounts, &daily, factors, month),
+        Part::new("", month),
+    );
     files.extend([
         encode(&SITE_LEDGER, &site, &statement.ledger)?,
         encode(&MONTH_FIGURES, &site, &statement.figures)?,
@@ -87,13 +93,23 @@ pub fn derive(base: &mut Base, context: &Context, month: Month) -> Result<Derive
         reach: None,
         bytes: Vec::new(),
     }));
-    Ok(Derived { files, window, snapshot: carbon::snapshot(&statement.figures, &statement.factors, &daily) })
+    Ok(Derived {
+        files,
+        window,
+        snapshot: carbon::snapshot(&statement.figures, &statement.factors, &daily),
+    })
 }
 
 /// Decodes the sightings of the month's runs and of their neighbours, and returns the time that those runs span.
 fn load_window(base: &mut Base, month: Span, as_ga4hpc: bool) -> Result<Span> {
-    let mut window = if as_ga4hpc { Span::new(month.start, month.end + LONGEST_WAIT) } else { month };
-    let reported = base.draft.read(&SREPORT_CAPACITY, |file| file.reaches(month))?;
+    let mut window = if as_ga4hpc {
+        Span::new(month.start, month.end + LONGEST_WAIT)
+    } else {
+        month
+    };
+    let reported = base
+        .draft
+        .read(&SREPORT_CAPACITY, |file| file.reaches(month))?;
     window = reported
         .iter()
         .map(ReportedCapacity::period)
@@ -104,30 +120,49 @@ fn load_window(base: &mut Base, month: Span, as_ga4hpc: bool) -> Result<Span> {
         let wanted: Vec<&DataFile> = sighting_files(&base.draft, window).collect();
         if is_final {
             base.decoded.retain(|name, _| {
-                base.draft
-                    .files(SOURCE_RUNS.name)
-                    .any(|file| file.name == *name && file.reach.is_some_and(|reach| reach.end >= window.start))
+                base.draft.files(SOURCE_RUNS.name).any(|file| {
+                    file.name == *name && file.reach.is_some_and(|reach| reach.end >= window.start)
+                })
             });
         }
-        let missing: Vec<_> = wanted.iter().filter(|file| !base.decoded.contains_key(&file.name)).collect();
-        let read = missing
-            .par_iter()
-            .map(|file| Ok((file.name.clone(), Base::read_sightings(&base.draft, |other| other == **file)?)));
+        let missing: Vec<_> = wanted
+            .iter()
+            .filter(|file| !base.decoded.contains_key(&file.name))
+            .collect();
+        let read = missing.par_iter().map(|file| {
+            Ok((
+                file.name.clone(),
+                Base::read_sightings(&base.draft, |other| other == **file)?,
+            ))
+        });
         base.decoded.extend(read.collect::<Result<Vec<_>>>()?);
         if !is_final {
-            let reaches = wanted.iter().flat_map(|file| &base.decoded[&file.name]).filter_map(|job| job.reach());
-            window = reaches.filter(|reach| reach.touches(core)).fold(core, Span::hull).widened(PAIRING_SECONDS);
+            let reaches = wanted
+                .iter()
+                .flat_map(|file| &base.decoded[&file.name])
+                .filter_map(|job| job.reach());
+            window = reaches
+                .filter(|reach| reach.touches(core))
+                .fold(core, Span::hull)
+                .widened(PAIRING_SECONDS);
         }
     }
     Ok(window)
 }
 
 fn sighting_files(lake: &Lake, window: Span) -> impl Iterator<Item = &DataFile> {
-    lake.files(SOURCE_RUNS.name).filter(move |file| file.part.period != OPEN && file.reaches(window))
+    lake.files(SOURCE_RUNS.name)
+        .filter(move |file| file.part.period != OPEN && file.reaches(window))
 }
 
 impl<'a> Loaded<'a> {
-    fn new(base: &'a Base, cluster: &'a str, month: Month, span: Span, window: Span) -> Result<Self> {
+    fn new(
+        base: &'a Base,
+        cluster: &'a str,
+        month: Month,
+        span: Span,
+        window: Span,
+    ) -> Result<Self> {
         let lake = &base.draft;
         let files = sighting_files(lake, window).filter(|file| file.part.cluster == cluster);
         let sightings: Vec<&Job> = files
@@ -141,11 +176,18 @@ impl<'a> Loaded<'a> {
             .filter(|job| job.sources == Job::ARCHIVE)
             .filter_map(|job| job.start_time.map(Time::utc_day));
         let days: std::collections::BTreeSet<Day> = archived.collect();
-        let periods: Vec<String> = days.iter().flat_map(|day| [day.to_string(), day.month().to_string()]).collect();
-        let of_archive =
-            |file: &DataFile| file.part.cluster == cluster && periods.iter().any(|period| file.part.period == period);
+        let periods: Vec<String> = days
+            .iter()
+            .flat_map(|day| [day.to_string(), day.month().to_string()])
+            .collect();
+        let of_archive = |file: &DataFile| {
+            file.part.cluster == cluster && periods.iter().any(|period| file.part.period == period)
+        };
         let reported = |file: &DataFile| file.part.cluster == cluster && file.reaches(span);
-        let (mut usage, mut capacity) = (lake.read(&SREPORT_USAGE, reported)?, lake.read(&SREPORT_CAPACITY, reported)?);
+        let (mut usage, mut capacity) = (
+            lake.read(&SREPORT_USAGE, reported)?,
+            lake.read(&SREPORT_CAPACITY, reported)?,
+        );
         usage.retain(|row| row.counted && row.period().overlap(span) > 0);
         capacity.retain(|row| row.counted && row.period().overlap(span) > 0);
         Ok(Self {
@@ -162,7 +204,15 @@ impl<'a> Loaded<'a> {
 
     fn records<'b>(&'b self, runs: &'b [&'b Job], context: &'b Context) -> Records<'b> {
         let (nodes, partitions) = context.inventory.of(self.cluster);
-        let Self { cluster, energy, allocations, states, usage, capacity, .. } = self;
+        let Self {
+            cluster,
+            energy,
+            allocations,
+            states,
+            usage,
+            capacity,
+            ..
+        } = self;
         Records {
             cluster,
             runs,
@@ -179,19 +229,33 @@ impl<'a> Loaded<'a> {
 }
 
 /// One cluster's files, and its rows of `daily_usage`.
-fn summarise(account: &Account, archived: &[Finding], context: &Context) -> Result<(Vec<Encoded>, Vec<DailyUsage>)> {
-    let (runs, part) = (account.records.runs, &Part::new(account.records.cluster, account.month));
+fn summarise(
+    account: &Account,
+    archived: &[Finding],
+    context: &Context,
+) -> Result<(Vec<Encoded>, Vec<DailyUsage>)> {
+    let (runs, part) = (
+        account.records.runs,
+        &Part::new(account.records.cluster, account.month),
+    );
     // A run's own rows go to the month in which it began. Runs are in order of time.
     let before = |instant: i64| runs.partition_point(|run| run.key_time() < Some(Time(instant)));
     let own = before(account.span.start)..before(account.span.end);
     let judge = || -> Result<[Encoded; 2]> {
-        let archived: FxHashMap<&str, &[Finding]> =
-            archived.chunk_by(|a, b| a.run_id == b.run_id).map(|rows| (rows[0].run_id.as_str(), rows)).collect();
+        let archived: FxHashMap<&str, &[Finding]> = archived
+            .chunk_by(|a, b| a.run_id == b.run_id)
+            .map(|rows| (rows[0].run_id.as_str(), rows))
+            .collect();
         let mut matches = vec![Vec::new(); runs.len()];
-        let judged =
-            (0..own.end).filter(|&index| own.contains(&index) || account.carbon[index].is_some()).flat_map(|index| {
-                let stored = archived.get(runs[index].run_id.as_str()).copied().unwrap_or_default();
-                verdicts::of(runs[index], stored, &context.config.rules).map(move |finding| (index, finding))
+        let judged = (0..own.end)
+            .filter(|&index| own.contains(&index) || account.carbon[index].is_some())
+            .flat_map(|index| {
+                let stored = archived
+                    .get(runs[index].run_id.as_str())
+                    .copied()
+                    .unwrap_or_default();
+                verdicts::of(runs[index], stored, &context.config.rules)
+                    .map(move |finding| (index, finding))
             });
         let findings = judged.filter_map(|(index, finding)| {
             if finding.matched {
@@ -200,17 +264,32 @@ fn summarise(account: &Account, archived: &[Finding], context: &Context) -> Resu
             own.contains(&index).then_some(finding)
         });
         let findings = encode(&FINDINGS, part, findings)?;
-        Ok([findings, encode(&DAILY_FINDINGS, part, usage::daily_findings(account, &matches)?)?])
+        Ok([
+            findings,
+            encode(
+                &DAILY_FINDINGS,
+                part,
+                usage::daily_findings(account, &matches)?,
+            )?,
+        ])
     };
     let rest = || -> Result<_> {
         let (daily, nodes) = (usage::daily_usage(account)?, usage::node_days(account)?);
         let files = vec![
             encode(&JOBS, part, runs[own.clone()].iter().copied())?,
-            encode(&JOB_CARBON, part, account.carbon[own.clone()].iter().flatten())?,
+            encode(
+                &JOB_CARBON,
+                part,
+                account.carbon[own.clone()].iter().flatten(),
+            )?,
             encode(&DAILY_USAGE, part, &daily)?,
             encode(&DAILY_ENERGY, part, usage::daily_energy(account)?)?,
             encode(&DAILY_WASTE, part, usage::daily_waste(account)?)?,
-            encode(&PARTITION_DAYS, part, usage::partition_days(account, &nodes)?)?,
+            encode(
+                &PARTITION_DAYS,
+                part,
+                usage::partition_days(account, &nodes)?,
+            )?,
             encode(&NODE_DAYS, part, &nodes)?,
         ];
         Ok((files, daily))

@@ -53,17 +53,38 @@ pub fn dumps(
     observer: &dyn Observer,
     warnings: &mut Warnings,
 ) -> Result<usize> {
-    let reader = Reader { config, forgotten: Forgotten::of(&base.draft), observer };
+    let reader = Reader {
+        config,
+        forgotten: Forgotten::of(&base.draft),
+        observer,
+    };
     let (mut buffer, mut read) = (Buffer::default(), Vec::new());
-    let stale: Vec<&Dump> = work.dumps.iter().filter(|dump| dump.reason.is_some()).collect();
+    let stale: Vec<&Dump> = work
+        .dumps
+        .iter()
+        .filter(|dump| dump.reason.is_some())
+        .collect();
     observer.begin("reading dumps", stale.iter().map(|dump| dump.bytes).sum());
     // Which cluster is the only one known is clear once the dumps that name theirs have been read.
-    let (first, mut later) = if stale.len() > 1 { (stale, Vec::new()) } else { (Vec::new(), stale) };
+    let (first, mut later) = if stale.len() > 1 {
+        (stale, Vec::new())
+    } else {
+        (Vec::new(), stale)
+    };
     later.extend(reader.read_all(&first, None, base, &mut buffer, &mut read)?);
-    reader.read_all(&later, Some(&guess(config, work, base, journal, &read)), base, &mut buffer, &mut read)?;
+    reader.read_all(
+        &later,
+        Some(&guess(config, work, base, journal, &read)),
+        base,
+        &mut buffer,
+        &mut read,
+    )?;
     let only = guess(config, work, base, journal, &read);
     let is_misplaced = |dump: &&Dump| {
-        let known = journal.files.get(&journal::name(&dump.path)).filter(|_| dump.reason.is_none());
+        let known = journal
+            .files
+            .get(&journal::name(&dump.path))
+            .filter(|_| dump.reason.is_none());
         known.is_some_and(|known| known.cluster_guessed && !known.clusters.contains(&only))
     };
     reader.read_all(
@@ -75,13 +96,19 @@ pub fn dumps(
     )?;
     buffer.flush(base)?;
     let (count, mut outdated) = (read.len(), FxHashSet::default());
-    let by_content = super::by_part(journal.files.values().filter(|_| count > 0).cloned(), |old| old.sha256.clone());
+    let by_content = super::by_part(
+        journal.files.values().filter(|_| count > 0).cloned(),
+        |old| old.sha256.clone(),
+    );
     for Read { mut input, summary } in read {
         if let Some(old) = journal.files.get(&input.path) {
             let is_same_file = old.size_bytes == input.size_bytes && input.sha256.is_some();
             if is_same_file
                 && (old.settings, old.cluster_guessed.then_some(&old.clusters))
-                    != (input.settings, input.cluster_guessed.then_some(&input.clusters))
+                    != (
+                        input.settings,
+                        input.cluster_guessed.then_some(&input.clusters),
+                    )
             {
                 outdated.insert((old.path.clone(), version(old)));
             } else {
@@ -98,7 +125,12 @@ pub fn dumps(
         if !journal.files.contains_key(&input.path)
             && let Some(others) = by_content.get(&input.sha256)
         {
-            outdated.extend(others.iter().filter(is_moved).map(|old| (old.path.clone(), version(old))));
+            outdated.extend(
+                others
+                    .iter()
+                    .filter(is_moved)
+                    .map(|old| (old.path.clone(), version(old))),
+            );
         }
         journal.record(&input, summary.rejects);
         warnings.absorb(summary.warnings);
@@ -106,15 +138,33 @@ pub fn dumps(
     if !outdated.is_empty() {
         drop_outdated_sightings(base, journal, &outdated)?;
         base.drop_others(|_, _, _, path, stamp| outdated.contains(&(path.into(), stamp)))?;
-        let named: BTreeSet<&Text> = journal.files.values().flat_map(|input| &input.clusters).collect();
-        base.draft.drop_rows(&SOURCE_NODES, |_| true, &[], |node| !named.contains(&node.cluster))?;
-        base.draft.drop_rows(&SOURCE_PARTITIONS, |_| true, &[], |partition| !named.contains(&partition.cluster))?;
+        let named: BTreeSet<&Text> = journal
+            .files
+            .values()
+            .flat_map(|input| &input.clusters)
+            .collect();
+        base.draft.drop_rows(
+            &SOURCE_NODES,
+            |_| true,
+            &[],
+            |node| !named.contains(&node.cluster),
+        )?;
+        base.draft.drop_rows(
+            &SOURCE_PARTITIONS,
+            |_| true,
+            &[],
+            |partition| !named.contains(&partition.cluster),
+        )?;
     }
     Ok(count)
 }
 
 /// Also drops what purged dumps said of the same runs: under the old zone or cluster, they would count a second time.
-fn drop_outdated_sightings(base: &mut Base, journal: &Journal, outdated: &FxHashSet<(Text, i64)>) -> Result<()> {
+fn drop_outdated_sightings(
+    base: &mut Base,
+    journal: &Journal,
+    outdated: &FxHashSet<(Text, i64)>,
+) -> Result<()> {
     let mut is_final = FxHashMap::<Text, bool>::default();
     base.drop_sightings(|job| {
         let is_outdated = outdated.contains(&(job.path.clone(), job.stamp));
@@ -123,24 +173,41 @@ fn drop_outdated_sightings(base: &mut Base, journal: &Journal, outdated: &FxHash
         }
         is_outdated
     })?;
-    let purged: FxHashSet<&Text> = journal.files.keys().filter(|path| journal::is_gone(path)).collect();
+    let purged: FxHashSet<&Text> = journal
+        .files
+        .keys()
+        .filter(|path| journal::is_gone(path))
+        .collect();
     base.drop_sightings(|job| {
         let is_replaced = |has_ended: &bool| *has_ended || !job.is_final();
-        purged.contains(&job.path) && is_final.get(&job.run_id_at(job.key_time())).is_some_and(is_replaced)
+        purged.contains(&job.path)
+            && is_final
+                .get(&job.run_id_at(job.key_time()))
+                .is_some_and(is_replaced)
     })
 }
 
 /// The cluster of a dump that nothing names: the only one known, else `default`.
 fn guess(config: &Config, work: &Work, base: &Base, journal: &Journal, read: &[Read]) -> Text {
-    let stale: FxHashSet<Text> =
-        work.dumps.iter().filter(|dump| dump.reason.is_some()).map(|dump| journal::name(&dump.path)).collect();
-    let inputs = journal.files.values().filter(|input| !stale.contains(&input.path));
+    let stale: FxHashSet<Text> = work
+        .dumps
+        .iter()
+        .filter(|dump| dump.reason.is_some())
+        .map(|dump| journal::name(&dump.path))
+        .collect();
+    let inputs = journal
+        .files
+        .values()
+        .filter(|input| !stale.contains(&input.path));
     let of_inputs = inputs
         .chain(read.iter().map(|one| &one.input))
         .filter(|input| !input.cluster_guessed)
         .flat_map(|input| &input.clusters);
-    let of_archives =
-        base.draft.files(crate::tables::INPUTS.name).map(|file| &file.part.cluster).filter(|name| !name.is_empty());
+    let of_archives = base
+        .draft
+        .files(crate::tables::INPUTS.name)
+        .map(|file| &file.part.cluster)
+        .filter(|name| !name.is_empty());
     let known: BTreeSet<&Text> = config
         .site
         .settings
@@ -150,7 +217,10 @@ fn guess(config: &Config, work: &Work, base: &Base, journal: &Journal, read: &[R
         .chain(of_inputs)
         .chain(of_archives)
         .collect();
-    known.first().filter(|_| known.len() == 1).map_or(DEFAULT_CLUSTER.into(), |only| (*only).clone())
+    known
+        .first()
+        .filter(|_| known.len() == 1)
+        .map_or(DEFAULT_CLUSTER.into(), |only| (*only).clone())
 }
 
 /// What a dump's rows carry, to tell them from those of another version or of other settings.
@@ -161,8 +231,13 @@ fn version(input: &Input) -> i64 {
 
 /// The lake keeps the rows of a dump that is overwritten each night, so it goes on covering their days.
 fn carry_over(old: &Input, new: &mut Input) {
-    let is_continued = old.last_time.zip(new.first_time).is_some_and(|(last, first)| first.0 <= last.0 + DAY);
-    if old.kind == Kind::Sacct.name() && (new.first_time.is_none() || (is_continued && old.clusters == new.clusters)) {
+    let is_continued = old
+        .last_time
+        .zip(new.first_time)
+        .is_some_and(|(last, first)| first.0 <= last.0 + DAY);
+    if old.kind == Kind::Sacct.name()
+        && (new.first_time.is_none() || (is_continued && old.clusters == new.clusters))
+    {
         new.first_time = old.first_time.into_iter().chain(new.first_time).min();
         new.last_time = old.last_time.max(new.last_time);
         (new.kind, new.clusters) = (old.kind.clone(), old.clusters.clone());
@@ -171,9 +246,15 @@ fn carry_over(old: &Input, new: &mut Input) {
 
 impl Buffer {
     fn add(&mut self, mut rows: Rows, base: &mut Base) -> Result<()> {
-        std::mem::take(&mut rows.jobs).into_iter().for_each(|job| self.sightings.push(job));
+        std::mem::take(&mut rows.jobs)
+            .into_iter()
+            .for_each(|job| self.sightings.push(job));
         self.others.absorb(rows);
-        if self.sightings.count + self.others.len() >= MOST_BUFFERED_ROWS { self.flush(base) } else { Ok(()) }
+        if self.sightings.count + self.others.len() >= MOST_BUFFERED_ROWS {
+            self.flush(base)
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self, base: &mut Base) -> Result<()> {
@@ -195,7 +276,14 @@ impl Reader<'_> {
         buffer: &mut Buffer,
         read: &mut Vec<Read>,
     ) -> Result<Vec<&'d Dump>> {
-        let size = |dump: &Dump| dump.bytes * if dump.path.extension().is_some_and(|end| end == "gz") { 8 } else { 1 };
+        let size = |dump: &Dump| {
+            dump.bytes
+                * if dump.path.extension().is_some_and(|end| end == "gz") {
+                    8
+                } else {
+                    1
+                }
+        };
         let (mut rest, mut put_off) = (dumps, Vec::new());
         while !rest.is_empty() {
             let mut total = 0;
@@ -207,7 +295,10 @@ impl Reader<'_> {
             let wave;
             (wave, rest) = rest.split_at(fitting.max(1));
             let outcomes = if let [large] = wave {
-                vec![(Vec::new(), self.read(large, guess, &mut |rows| buffer.add(rows, base))?)]
+                vec![(
+                    Vec::new(),
+                    self.read(large, guess, &mut |rows| buffer.add(rows, base))?,
+                )]
             } else {
                 let whole = |dump: &&Dump| {
                     let mut shares = Vec::new();
@@ -220,7 +311,9 @@ impl Reader<'_> {
                 wave.par_iter().map(whole).collect::<Result<_>>()?
             };
             for (dump, (shares, outcome)) in wave.iter().zip(outcomes) {
-                shares.into_iter().try_for_each(|rows| buffer.add(rows, base))?;
+                shares
+                    .into_iter()
+                    .try_for_each(|rows| buffer.add(rows, base))?;
                 match outcome {
                     Some(outcome) => read.push(outcome),
                     None => put_off.push(*dump),
@@ -246,31 +339,42 @@ impl Reader<'_> {
             ..Input::default()
         };
         let (mut is_put_off, mut times) = (false, Times::default());
-        let summary = slurm::read(&Source::File(dump.path.clone()), &source.options, &mut |mut rows| {
-            self.observer.check()?;
-            if input.clusters.is_empty()
-                && source.cluster.is_none()
-                && rows.clusters_mut().next().is_some_and(|first| first.is_empty())
-            {
-                let Some(guess) = guess else {
-                    is_put_off = true;
-                    return Ok(ControlFlow::Break(()));
-                };
-                (input.cluster_guessed, input.clusters) = (true, vec![guess.clone()]);
-            }
-            for cluster in rows.clusters_mut() {
-                if let Some(name) = source.cluster.as_ref().or(input.clusters.first().filter(|_| cluster.is_empty())) {
-                    cluster.clone_from(name);
+        let summary = slurm::read(
+            &Source::File(dump.path.clone()),
+            &source.options,
+            &mut |mut rows| {
+                self.observer.check()?;
+                if input.clusters.is_empty()
+                    && source.cluster.is_none()
+                    && rows
+                        .clusters_mut()
+                        .next()
+                        .is_some_and(|first| first.is_empty())
+                {
+                    let Some(guess) = guess else {
+                        is_put_off = true;
+                        return Ok(ControlFlow::Break(()));
+                    };
+                    (input.cluster_guessed, input.clusters) = (true, vec![guess.clone()]);
                 }
-                if !input.clusters.contains(cluster) {
-                    input.clusters.push(cluster.clone());
+                for cluster in rows.clusters_mut() {
+                    if let Some(name) = source
+                        .cluster
+                        .as_ref()
+                        .or(input.clusters.first().filter(|_| cluster.is_empty()))
+                    {
+                        cluster.clone_from(name);
+                    }
+                    if !input.clusters.contains(cluster) {
+                        input.clusters.push(cluster.clone());
+                    }
                 }
-            }
-            times.note(&rows);
-            rows.set_stamp(version(&input));
-            self.forgotten.filter(&mut rows);
-            keep(rows).map(ControlFlow::Continue)
-        })?;
+                times.note(&rows);
+                rows.set_stamp(version(&input));
+                self.forgotten.filter(&mut rows);
+                keep(rows).map(ControlFlow::Continue)
+            },
+        )?;
         if is_put_off {
             return Ok(None);
         }
@@ -280,14 +384,21 @@ impl Reader<'_> {
         } else {
             Some(Span::at(summary.time)).filter(|_| summary.kind != Kind::Unknown)
         };
-        (input.first_time, input.last_time) = span.map(|span| (Time(span.start), Time(span.end))).unzip();
+        (input.first_time, input.last_time) =
+            span.map(|span| (Time(span.start), Time(span.end))).unzip();
         if input.clusters.is_empty() {
-            input
-                .clusters
-                .extend(source.cluster.clone().or(Some(summary.cluster.clone()).filter(|name| !name.is_empty())));
+            input.clusters.extend(
+                source
+                    .cluster
+                    .clone()
+                    .or(Some(summary.cluster.clone()).filter(|name| !name.is_empty())),
+            );
         }
-        (input.kind, input.rows, input.sha256) =
-            (summary.kind.name().into(), summary.records as i64, summary.sha256.as_deref().map(Text::from));
+        (input.kind, input.rows, input.sha256) = (
+            summary.kind.name().into(),
+            summary.records as i64,
+            summary.sha256.as_deref().map(Text::from),
+        );
         Ok(Some(Read { input, summary }))
     }
 }
@@ -302,12 +413,24 @@ struct Times {
 
 impl Times {
     fn note(&mut self, rows: &Rows) {
-        let periods = rows.usage.iter().map(|row| row.period()).chain(rows.capacity.iter().map(|row| row.period()));
-        let ends =
-            rows.jobs.iter().filter_map(|job| job.span()).map(|span| Span::new(span.start.max(span.end - 1), span.end));
+        let periods = rows
+            .usage
+            .iter()
+            .map(|row| row.period())
+            .chain(rows.capacity.iter().map(|row| row.period()));
+        let ends = rows
+            .jobs
+            .iter()
+            .filter_map(|job| job.span())
+            .map(|span| Span::new(span.start.max(span.end - 1), span.end));
         for span in periods.chain(ends) {
-            (self.first_end, self.last) =
-                (Some(self.first_end.map_or(span.start, |first| first.min(span.start))), self.last.max(Some(span.end)));
+            (self.first_end, self.last) = (
+                Some(
+                    self.first_end
+                        .map_or(span.start, |first| first.min(span.start)),
+                ),
+                self.last.max(Some(span.end)),
+            );
         }
     }
 

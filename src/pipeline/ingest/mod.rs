@@ -30,7 +30,11 @@ pub struct Base {
 
 impl Base {
     pub fn new(draft: Draft) -> Self {
-        Self { draft, dirty: Vec::new(), decoded: BTreeMap::new() }
+        Self {
+            draft,
+            dirty: Vec::new(),
+            decoded: BTreeMap::new(),
+        }
     }
 
     /// Replaces each part that `rows` touch by what `merge` makes of its old rows and the new.
@@ -49,9 +53,13 @@ impl Base {
     }
 }
 
-fn by_part<R, K: Ord>(rows: impl IntoIterator<Item = R>, part: impl Fn(&R) -> K) -> BTreeMap<K, Vec<R>> {
+fn by_part<R, K: Ord>(
+    rows: impl IntoIterator<Item = R>,
+    part: impl Fn(&R) -> K,
+) -> BTreeMap<K, Vec<R>> {
     let mut parts = BTreeMap::<K, Vec<R>>::new();
-    rows.into_iter().for_each(|row| parts.entry(part(&row)).or_default().push(row));
+    rows.into_iter()
+        .for_each(|row| parts.entry(part(&row)).or_default().push(row));
     parts
 }
 
@@ -70,11 +78,21 @@ fn by_size<T: Sync, S: Ord, R: Send>(
     let rest = Mutex::new(order.into_iter());
     let take = |_| {
         let from_front = rayon::current_thread_index().is_none_or(|thread| thread % 2 == 0);
-        let next = rest.lock().ok().and_then(|mut rest| if from_front { rest.next() } else { rest.next_back() });
+        let next = rest.lock().ok().and_then(|mut rest| {
+            if from_front {
+                rest.next()
+            } else {
+                rest.next_back()
+            }
+        });
         let index = next.context("a worker has failed")?;
         Ok((index, work(&items[index])?))
     };
-    let mut results = (0..items.len()).into_par_iter().with_max_len(1).map(take).collect::<Result<Vec<_>>>()?;
+    let mut results = (0..items.len())
+        .into_par_iter()
+        .with_max_len(1)
+        .map(take)
+        .collect::<Result<Vec<_>>>()?;
     results.sort_by_key(|(index, _)| *index);
     Ok(results.into_iter().map(|(_, result)| result).collect())
 }

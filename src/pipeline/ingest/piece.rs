@@ -63,16 +63,35 @@ impl<'a> Reader<'a> {
 
     /// Names all that a piece's rows depend on.
     pub fn key(&self, piece: &Piece) -> String {
-        let jobs: Vec<_> = piece.jobs.iter().map(|job| (&job.path, job.stamp)).collect();
-        text::sha256(format!("{jobs:?} {} {:?} {}", piece.settings, self.forgotten, env!("CARGO_PKG_VERSION")))[..32]
+        let jobs: Vec<_> = piece
+            .jobs
+            .iter()
+            .map(|job| (&job.path, job.stamp))
+            .collect();
+        text::sha256(format!(
+            "{jobs:?} {} {:?} {}",
+            piece.settings,
+            self.forgotten,
+            env!("CARGO_PKG_VERSION")
+        ))[..32]
             .to_owned()
     }
 
     pub fn read(&self, piece: &Piece, cluster: &Cluster) -> Result<PieceRows> {
-        let read = |job: &StaleJob| self.observer.check().map(|()| self.read_job(job, piece.settings, cluster));
+        let read = |job: &StaleJob| {
+            self.observer
+                .check()
+                .map(|()| self.read_job(job, piece.settings, cluster))
+        };
         let jobs = by_size(&piece.jobs, |job| job.bytes, read)?;
         let (mut all, mut by_run) = (PieceRows::default(), indexmap::IndexMap::new());
-        for Read { input, rows, reject, warnings } in jobs {
+        for Read {
+            input,
+            rows,
+            reject,
+            warnings,
+        } in jobs
+        {
             all.inputs.push(input);
             all.rejects.extend(reject);
             all.warnings.absorb(warnings);
@@ -92,7 +111,11 @@ impl<'a> Reader<'a> {
                 samples?,
                 scopes?,
                 metrics,
-                lake::encode(&SOURCE_ALLOCATIONS, &part, rows().flat_map(|rows| &rows.allocations))?,
+                lake::encode(
+                    &SOURCE_ALLOCATIONS,
+                    &part,
+                    rows().flat_map(|rows| &rows.allocations),
+                )?,
             ]);
             for (rows, findings) in jobs {
                 all.runs.push(rows.run);
@@ -113,13 +136,21 @@ impl<'a> Reader<'a> {
             settings,
             ..Input::default()
         };
-        let loaded = archive::load(&stale.path, cluster, &self.budget, (site.limits.job_mib as usize) << 20);
+        let loaded = archive::load(
+            &stale.path,
+            cluster,
+            &self.budget,
+            (site.limits.job_mib as usize) << 20,
+        );
         self.observer.advance(stale.bytes);
         let mut job = match loaded {
             Ok(job) => job,
             Err(fault) => {
                 // A stamp that no file has makes the next run try again.
-                let input = Input { stamp: if fault.passing { 0 } else { stale.stamp }, ..input };
+                let input = Input {
+                    stamp: if fault.passing { 0 } else { stale.stamp },
+                    ..input
+                };
                 return Read {
                     input,
                     rows: None,
@@ -128,10 +159,19 @@ impl<'a> Reader<'a> {
                 };
             }
         };
-        let name = job.meta.cluster.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| cluster.name.clone());
+        let name = job
+            .meta
+            .cluster
+            .clone()
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| cluster.name.clone());
         let mut rows = job.rows(&name, site.metrics.samples);
         (rows.run.path, rows.run.stamp) = (path, stale.stamp);
-        let (first_time, last_time) = rows.run.span().map(|span| (Time(span.start), Time(span.end))).unzip();
+        let (first_time, last_time) = rows
+            .run
+            .span()
+            .map(|span| (Time(span.start), Time(span.end)))
+            .unzip();
         let input = Input {
             rows: 1,
             clusters: vec![name],
@@ -140,9 +180,17 @@ impl<'a> Reader<'a> {
             last_time,
             ..input
         };
-        let findings = (!self.forgotten.holds_job(&rows.run))
-            .then(|| self.config.rules.judge_archived(&mut job, &rows.run, site.metrics.edges));
-        Read { input, rows: findings.map(|findings| (rows, findings)), reject: None, warnings: job.warnings }
+        let findings = (!self.forgotten.holds_job(&rows.run)).then(|| {
+            self.config
+                .rules
+                .judge_archived(&mut job, &rows.run, site.metrics.edges)
+        });
+        Read {
+            input,
+            rows: findings.map(|findings| (rows, findings)),
+            reject: None,
+            warnings: job.warnings,
+        }
     }
 }
 
@@ -161,7 +209,11 @@ impl PieceRows {
             lake::encode(&INPUTS, &part, &self.inputs)?,
             lake::encode(&REJECTS, &part, &self.rejects)?,
         ];
-        let large = self.files.iter().enumerate().map(|(index, file)| (index.to_string(), file));
+        let large = self
+            .files
+            .iter()
+            .enumerate()
+            .map(|(index, file)| (index.to_string(), file));
         for (name, file) in large.chain(small.iter().map(|file| (file.table.clone(), file))) {
             crate::files::replace(&folder.join(name), &file.bytes)?;
         }
@@ -175,19 +227,31 @@ impl PieceRows {
     pub fn load(folder: &Path) -> Result<Self> {
         fn small<R: Row>(folder: &Path, table: &Table<R>) -> Result<Vec<R>> {
             let path = folder.join(table.name);
-            if std::fs::metadata(&path)?.len() == 0 { Ok(Vec::new()) } else { lake::parquet::read(&path) }
+            if std::fs::metadata(&path)?.len() == 0 {
+                Ok(Vec::new())
+            } else {
+                lake::parquet::read(&path)
+            }
         }
         let attempt = || -> Result<Self> {
             let mut piece: Self = serde_json::from_slice(&std::fs::read(folder.join(INDEX))?)?;
             for (index, file) in piece.files.iter_mut().enumerate() {
                 file.bytes = std::fs::read(folder.join(index.to_string()))?;
             }
-            (piece.runs, piece.energy, piece.findings) =
-                (small(folder, &SOURCE_RUNS)?, small(folder, &SOURCE_ENERGY)?, small(folder, &SOURCE_FINDINGS)?);
+            (piece.runs, piece.energy, piece.findings) = (
+                small(folder, &SOURCE_RUNS)?,
+                small(folder, &SOURCE_ENERGY)?,
+                small(folder, &SOURCE_FINDINGS)?,
+            );
             (piece.inputs, piece.rejects) = (small(folder, &INPUTS)?, small(folder, &REJECTS)?);
             piece.runs.iter_mut().for_each(crate::runs::complete);
             Ok(piece)
         };
-        attempt().with_context(|| format!("cannot read {}; remove it and submit again", folder.display()))
+        attempt().with_context(|| {
+            format!(
+                "cannot read {}; remove it and submit again",
+                folder.display()
+            )
+        })
     }
 }

@@ -25,25 +25,39 @@ fn join<R, K: Ord + Clone + std::hash::Hash, W: Ord>(
     key: impl Fn(&R) -> K,
     worth: impl Fn(&R) -> W,
 ) -> Vec<R> {
-    let versions: FxHashMap<_, _> =
-        new.iter().map(&origin).map(|(moment, path, stamp)| ((moment, path), stamp)).collect();
+    let versions: FxHashMap<_, _> = new
+        .iter()
+        .map(&origin)
+        .map(|(moment, path, stamp)| ((moment, path), stamp))
+        .collect();
     let superseded: FxHashSet<(Span, Text)> = old
         .iter()
         .map(&origin)
-        .filter(|(moment, path, stamp)| versions.get(&(*moment, *path)).is_some_and(|new| new != stamp))
+        .filter(|(moment, path, stamp)| {
+            versions
+                .get(&(*moment, *path))
+                .is_some_and(|new| new != stamp)
+        })
         .map(|(moment, path, _)| (moment, path.clone()))
         .collect();
-    old.retain(|row| superseded.is_empty() || !superseded.contains(&(origin(row).0, origin(row).1.clone())));
+    old.retain(|row| {
+        superseded.is_empty() || !superseded.contains(&(origin(row).0, origin(row).1.clone()))
+    });
     let mut kept = BTreeMap::new();
     for rows in [old, new] {
         // One file can hold a key several times, such as the rows of a format without ids.
         let mut counts = FxHashMap::<_, usize>::default();
         for row in rows {
             let (moment, path, _) = origin(&row);
-            let count = counts.entry((moment, crate::text::fingerprint(path), key(&row))).or_default();
+            let count = counts
+                .entry((moment, crate::text::fingerprint(path), key(&row)))
+                .or_default();
             *count += 1;
             let place = (moment, key(&row), *count);
-            if kept.get(&place).is_none_or(|other| (worth(&row), path) <= (worth(other), origin(other).1)) {
+            if kept
+                .get(&place)
+                .is_none_or(|other| (worth(&row), path) <= (worth(other), origin(other).1))
+            {
                 kept.insert(place, row);
             }
         }
@@ -60,14 +74,22 @@ impl Base {
             |row| day(&row.cluster, row.time),
             |old, new| {
                 let known = |row: &QueueRow| {
-                    [&row.user_name, &row.account, &row.node_list, &row.work_dir].into_iter().flatten().count()
+                    [&row.user_name, &row.account, &row.node_list, &row.work_dir]
+                        .into_iter()
+                        .flatten()
+                        .count()
                         + usize::from(row.gpus.is_some())
                 };
                 join(
                     old,
                     new,
                     |row| (Span::at(row.time), &row.path, row.stamp),
-                    |row| (row.job_id.filter(|_| row.slurm_id.is_none()), row.slurm_id.clone()),
+                    |row| {
+                        (
+                            row.job_id.filter(|_| row.slurm_id.is_none()),
+                            row.slurm_id.clone(),
+                        )
+                    },
                     |row| Reverse(known(row)),
                 )
             },
@@ -95,13 +117,25 @@ impl Base {
         )?;
         let mut capacity = by_part(rows.capacity, |row| row.cluster.clone());
         for (cluster, usage) in by_part(rows.usage, |row| row.cluster.clone()) {
-            self.add_reports(&cluster, usage, capacity.remove(&cluster).unwrap_or_default(), None)?;
+            self.add_reports(
+                &cluster,
+                usage,
+                capacity.remove(&cluster).unwrap_or_default(),
+                None,
+            )?;
         }
-        capacity.into_iter().try_for_each(|(cluster, capacity)| self.add_reports(&cluster, Vec::new(), capacity, None))
+        capacity.into_iter().try_for_each(|(cluster, capacity)| {
+            self.add_reports(&cluster, Vec::new(), capacity, None)
+        })
     }
 
     pub(super) fn add_nodes(&mut self, nodes: Vec<Node>) -> Result<()> {
-        self.update(&SOURCE_NODES, nodes, |_| Part::whole(), |old, new| usage::reduce_nodes([old, new].concat()))
+        self.update(
+            &SOURCE_NODES,
+            nodes,
+            |_| Part::whole(),
+            |old, new| usage::reduce_nodes([old, new].concat()),
+        )
     }
 
     /// Adds sreport's rows, and decides anew which of all that overlap them, or `also`, are safe to sum.
@@ -112,8 +146,13 @@ impl Base {
         capacity: Vec<ReportedCapacity>,
         also: Option<Span>,
     ) -> Result<()> {
-        let periods = usage.iter().map(ReportedUsage::period).chain(capacity.iter().map(ReportedCapacity::period));
-        let Some(mut reach) = periods.chain(also).reduce(Span::hull) else { return Ok(()) };
+        let periods = usage
+            .iter()
+            .map(ReportedUsage::period)
+            .chain(capacity.iter().map(ReportedCapacity::period));
+        let Some(mut reach) = periods.chain(also).reduce(Span::hull) else {
+            return Ok(());
+        };
         let part = |start: Time| Part::new(cluster, start.utc_day().month());
         let mut parts: BTreeSet<Part> = usage
             .iter()
@@ -128,16 +167,25 @@ impl Base {
                 .filter(|file| file.part.cluster == cluster)
         };
         // Overlap chains from one month's file to the next.
-        while let Some((file, span)) = files().filter_map(|file| Some((file, file.reach?))).find(|(file, span)| {
-            (span.overlap(reach) > 0 && !parts.contains(&file.part))
-                || (parts.contains(&file.part) && reach.hull(*span) != reach)
-        }) {
+        while let Some((file, span)) =
+            files()
+                .filter_map(|file| Some((file, file.reach?)))
+                .find(|(file, span)| {
+                    (span.overlap(reach) > 0 && !parts.contains(&file.part))
+                        || (parts.contains(&file.part) && reach.hull(*span) != reach)
+                })
+        {
             parts.insert(file.part.clone());
             reach = reach.hull(span);
         }
-        let old_usage = self.draft.read(&SREPORT_USAGE, |file| parts.contains(&file.part))?;
-        let old_capacity = self.draft.read(&SREPORT_CAPACITY, |file| parts.contains(&file.part))?;
-        let key = |row: &ReportedUsage| (row.account.clone(), row.user_name.clone(), row.tres.clone());
+        let old_usage = self
+            .draft
+            .read(&SREPORT_USAGE, |file| parts.contains(&file.part))?;
+        let old_capacity = self
+            .draft
+            .read(&SREPORT_CAPACITY, |file| parts.contains(&file.part))?;
+        let key =
+            |row: &ReportedUsage| (row.account.clone(), row.user_name.clone(), row.tres.clone());
         let mut usage = join(
             old_usage,
             usage,
@@ -153,11 +201,18 @@ impl Base {
             |row| (row.resolution_s, Reverse(row.allocated_s)),
         );
         carbon::mark_disjoint(&mut usage, &mut capacity);
-        let (usage, capacity) =
-            (by_part(usage, |row| part(row.period_start)), by_part(capacity, |row| part(row.period_start)));
+        let (usage, capacity) = (
+            by_part(usage, |row| part(row.period_start)),
+            by_part(capacity, |row| part(row.period_start)),
+        );
         for part in &parts {
-            self.draft.put(&SREPORT_USAGE, part, usage.get(part).into_iter().flatten())?;
-            self.draft.put(&SREPORT_CAPACITY, part, capacity.get(part).into_iter().flatten())?;
+            self.draft
+                .put(&SREPORT_USAGE, part, usage.get(part).into_iter().flatten())?;
+            self.draft.put(
+                &SREPORT_CAPACITY,
+                part,
+                capacity.get(part).into_iter().flatten(),
+            )?;
         }
         self.dirty.push(reach);
         Ok(())
@@ -173,7 +228,15 @@ impl Base {
             &QUEUE_SNAPSHOTS,
             |_| true,
             &[],
-            |row| unwanted(Span::at(row.time), row.user_name.as_deref(), row.work_dir.as_deref(), &row.path, row.stamp),
+            |row| {
+                unwanted(
+                    Span::at(row.time),
+                    row.user_name.as_deref(),
+                    row.work_dir.as_deref(),
+                    &row.path,
+                    row.stamp,
+                )
+            },
         )?;
         draft.drop_rows(
             &SOURCE_NODE_STATES,
@@ -183,7 +246,12 @@ impl Base {
         )?;
         let mut noted = |is_unwanted: bool, cluster: &Text, period: Span| {
             is_unwanted
-                .then(|| dropped.entry(cluster.clone()).and_modify(|all| *all = all.hull(period)).or_insert(period))
+                .then(|| {
+                    dropped
+                        .entry(cluster.clone())
+                        .and_modify(|all| *all = all.hull(period))
+                        .or_insert(period)
+                })
                 .is_some()
         };
         draft.drop_rows(
@@ -192,7 +260,13 @@ impl Base {
             &[],
             |row| {
                 noted(
-                    unwanted(row.period(), Some(&row.user_name), None, &row.path, row.stamp),
+                    unwanted(
+                        row.period(),
+                        Some(&row.user_name),
+                        None,
+                        &row.path,
+                        row.stamp,
+                    ),
                     &row.cluster,
                     row.period(),
                 )
@@ -202,10 +276,16 @@ impl Base {
             &SREPORT_CAPACITY,
             |_| true,
             &[],
-            |row| noted(unwanted(row.period(), None, None, &row.path, row.stamp), &row.cluster, row.period()),
+            |row| {
+                noted(
+                    unwanted(row.period(), None, None, &row.path, row.stamp),
+                    &row.cluster,
+                    row.period(),
+                )
+            },
         )?;
-        dropped
-            .into_iter()
-            .try_for_each(|(cluster, span)| self.add_reports(&cluster, Vec::new(), Vec::new(), Some(span)))
+        dropped.into_iter().try_for_each(|(cluster, span)| {
+            self.add_reports(&cluster, Vec::new(), Vec::new(), Some(span))
+        })
     }
 }

@@ -33,16 +33,26 @@ fn listed(users: &Avoidable, least_share: f64) -> Vec<(&str, f64)> {
 }
 
 fn largest<K>(groups: std::collections::BTreeMap<K, [Option<f64>; 1]>) -> Option<K> {
-    groups.into_iter().max_by(|a, b| a.1[0].unwrap_or(0.0).total_cmp(&b.1[0].unwrap_or(0.0))).map(|(key, _)| key)
+    groups
+        .into_iter()
+        .max_by(|a, b| a.1[0].unwrap_or(0.0).total_cmp(&b.1[0].unwrap_or(0.0)))
+        .map(|(key, _)| key)
 }
 
 pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) -> Result<Document> {
-    page.head("Contact list", &month.name(), ["users with the most avoidable energy".to_owned()]);
+    page.head(
+        "Contact list",
+        &month.name(),
+        ["users with the most avoidable energy".to_owned()],
+    );
     page.document.status = Some(("Personal data".into(), Tone::Bad));
     page.notice_defaults(&lake.read_period(&crate::tables::FACTORS, month)?);
     let (least, none) = (page.site.settings.report.contact_share, Avoidable::new());
     let users = history.avoidable(lake, month)?.unwrap_or(&none);
-    let (waste, findings) = (lake.read_period(&DAILY_WASTE, month)?, lake.read_period(&DAILY_FINDINGS, month)?);
+    let (waste, findings) = (
+        lake.read_period(&DAILY_WASTE, month)?,
+        lake.read_period(&DAILY_FINDINGS, month)?,
+    );
     let (mut rows, mut cards) = (Vec::new(), Vec::new());
     for (user, kwh) in listed(users, least) {
         let mut own: Vec<&DailyWaste> = waste
@@ -53,14 +63,32 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
                     && row.avoidable_kwh > Some(0.0)
             })
             .collect();
-        own.sort_by(|a, b| b.avoidable_kwh.unwrap_or(0.0).total_cmp(&a.avoidable_kwh.unwrap_or(0.0)));
-        let cause =
-            largest(sums(&own, |row| row.waste_heading.as_str(), |row| [row.avoidable_kwh])).unwrap_or_default();
-        let account = largest(sums(&own, |row| row.account.as_deref(), |row| [row.avoidable_kwh])).flatten();
+        own.sort_by(|a, b| {
+            b.avoidable_kwh
+                .unwrap_or(0.0)
+                .total_cmp(&a.avoidable_kwh.unwrap_or(0.0))
+        });
+        let cause = largest(sums(
+            &own,
+            |row| row.waste_heading.as_str(),
+            |row| [row.avoidable_kwh],
+        ))
+        .unwrap_or_default();
+        let account = largest(sums(
+            &own,
+            |row| row.account.as_deref(),
+            |row| [row.avoidable_kwh],
+        ))
+        .flatten();
         let [cpu_hours, gpu_hours] = total(&own, |row| [row.cpu_hours, row.gpu_hours]);
-        let by_rank = (0..3).flat_map(|rank| own.iter().filter_map(move |row| row.example_ids.split(' ').nth(rank)));
+        let by_rank = (0..3).flat_map(|rank| {
+            own.iter()
+                .filter_map(move |row| row.example_ids.split(' ').nth(rank))
+        });
         let examples = by_rank.take(3).collect::<Vec<_>>().join(", ");
-        let before = history.avoidable(lake, month.plus(-1))?.and_then(|users| users.get(user).copied());
+        let before = history
+            .avoidable(lake, month.plus(-1))?
+            .and_then(|users| users.get(user).copied());
         let mut last_listed = None;
         for earlier in (1..=MONTHS_BACK).map(|back| month.plus(-back)) {
             if history
@@ -87,7 +115,8 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         let size = format!(
             "{} avoidable, {} of all users'",
             page.numbers.energy(kwh),
-            page.numbers.percent(share(kwh, users.values().sum::<f64>()))
+            page.numbers
+                .percent(share(kwh, users.values().sum::<f64>()))
         );
         cards.push(Advice {
             title: shown(user),
@@ -98,7 +127,9 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         });
     }
     if rows.is_empty() {
-        page.document.overview.push(Block::hint("No user has avoidable energy with evidence in this month."));
+        page.document.overview.push(Block::hint(
+            "No user has avoidable energy with evidence in this month.",
+        ));
         return Ok(page.document);
     }
     let columns = [
@@ -112,17 +143,32 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         ("On last month", Unit::Percent),
         ("Last listed", Unit::Text),
     ];
-    let table = page.exported("users", &Data::new("By avoidable energy", &columns, rows).with_meter(3));
+    let table = page.exported(
+        "users",
+        &Data::new("By avoidable energy", &columns, rows).with_meter(3),
+    );
     let guide = "Failed and under-used runs count. Runs that were lost to the site, timed out or were cancelled do not, nor do those without measurements. `report.contact_share` sets the least share that is listed.";
-    page.document.section("users", "Whom to contact first", guide, vec![table]);
-    page.document.section("advice", "One thing to change", "", vec![Block::Advice { cards }]);
+    page.document
+        .section("users", "Whom to contact first", guide, vec![table]);
+    page.document.section(
+        "advice",
+        "One thing to change",
+        "",
+        vec![Block::Advice { cards }],
+    );
     Ok(page.document)
 }
 
 /// The message of the user's largest finding, or else what the cause calls for.
-fn advice<'a>(lake: &Lake, findings: &'a [DailyFinding], user: &str, cause: &'a str) -> (&'a str, String) {
+fn advice<'a>(
+    lake: &Lake,
+    findings: &'a [DailyFinding],
+    user: &str,
+    cause: &'a str,
+) -> (&'a str, String) {
     let own = findings.iter().filter(|row| {
-        row.user_name.as_deref() == Some(user) && !matches!(row.tag.as_str(), "short_job" | "loose_walltime")
+        row.user_name.as_deref() == Some(user)
+            && !matches!(row.tag.as_str(), "short_job" | "loose_walltime")
     });
     match own.max_by(|a, b| a.it_kwh.unwrap_or(0.0).total_cmp(&b.it_kwh.unwrap_or(0.0))) {
         _ if cause == "failed" => (

@@ -29,8 +29,15 @@ impl History {
         lake.read_all(&MONTH_FIGURES)?
             .into_iter()
             .for_each(|row| figures.entry(row.month.month()).or_default().push(row));
-        let avoidable = figures.keys().map(|&month| (month, OnceLock::new())).collect();
-        Ok(Self { figures, revisions: lake.read_all(&REVISIONS)?, avoidable })
+        let avoidable = figures
+            .keys()
+            .map(|&month| (month, OnceLock::new()))
+            .collect();
+        Ok(Self {
+            figures,
+            revisions: lake.read_all(&REVISIONS)?,
+            avoidable,
+        })
     }
 
     pub fn months(&self) -> impl DoubleEndedIterator<Item = Month> {
@@ -50,7 +57,11 @@ impl History {
     }
 
     pub fn revision(&self, month: Month) -> Option<i64> {
-        self.revisions.iter().filter(|row| row.month == month.first_day()).map(|row| row.revision).max()
+        self.revisions
+            .iter()
+            .filter(|row| row.month == month.first_day())
+            .map(|row| row.revision)
+            .max()
     }
 
     pub fn status(&self, month: Month) -> (String, Tone) {
@@ -65,7 +76,10 @@ impl History {
     pub fn measured_share(&self, month: Month) -> Option<f64> {
         let (metered, of_jobs) = (
             self.value(month, "metered_share").unwrap_or(0.0),
-            share(self.value(month, "measured_job_kwh"), self.value(month, "it_kwh"))?,
+            share(
+                self.value(month, "measured_job_kwh"),
+                self.value(month, "it_kwh"),
+            )?,
         );
         // Rounded, so that the noise of a sum does not leave a sliver estimated.
         Some(((metered + (1.0 - metered) * of_jobs.min(1.0)) * 1e9).round() / 1e9)
@@ -73,7 +87,9 @@ impl History {
 
     /// Read when first asked for, since a contact list looks back only until it finds its users.
     pub fn avoidable(&self, lake: &Lake, month: Month) -> Result<Option<&Avoidable>> {
-        let Some(cell) = self.avoidable.get(&month) else { return Ok(None) };
+        let Some(cell) = self.avoidable.get(&month) else {
+            return Ok(None);
+        };
         if cell.get().is_none() {
             let (mut users, period) = (Avoidable::new(), month.to_string());
             lake.scan(
@@ -101,11 +117,18 @@ impl History {
         let part = |of: fn(f64) -> f64| {
             months
                 .iter()
-                .map(|&month| Some(self.value(month, "co2e_kg")? * of(self.measured_share(month).unwrap_or(0.0))))
+                .map(|&month| {
+                    Some(
+                        self.value(month, "co2e_kg")?
+                            * of(self.measured_share(month).unwrap_or(0.0)),
+                    )
+                })
                 .collect()
         };
-        let known: Vec<(Month, f64)> =
-            months.iter().filter_map(|&month| Some((month, self.value(month, "co2e_kg")?))).collect();
+        let known: Vec<(Month, f64)> = months
+            .iter()
+            .filter_map(|&month| Some((month, self.value(month, "co2e_kg")?)))
+            .collect();
         let caption = match known.iter().max_by(|a, b| a.1.total_cmp(&b.1)) {
             Some((month, kg)) if known.len() > 1 => format!(
                 "Of these {} months, {} emitted the most: {}.",
@@ -121,8 +144,14 @@ impl History {
             unit: Unit::Mass,
             unit_name: "",
             label_name: "Month",
-            labels: months.iter().map(|month| day_name(month.first_day(), "%b")).collect(),
-            series: vec![("Measured", "s1", part(|share| share)), ("Estimated", HATCHED, part(|share| 1.0 - share))],
+            labels: months
+                .iter()
+                .map(|month| day_name(month.first_day(), "%b"))
+                .collect(),
+            series: vec![
+                ("Measured", "s1", part(|share| share)),
+                ("Estimated", HATCHED, part(|share| 1.0 - share)),
+            ],
             as_line: false,
         })
     }

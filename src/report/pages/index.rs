@@ -12,13 +12,19 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Resul
     page.head(
         "Cluster ledger",
         "Reports",
-        [clusters_in(&lake.clusters()), format!("{} in the lake", counted(lake.row_count(JOBS.name), "job"))],
+        [
+            clusters_in(&lake.clusters()),
+            format!("{} in the lake", counted(lake.row_count(JOBS.name), "job")),
+        ],
     );
     if lake.row_count(REJECTS.name) > 0 {
         page.document.notice(
             Tone::Bad,
             "Some input could not be read",
-            &format!("The nightly summary lists {}.", counted(lake.row_count(REJECTS.name), "reject")),
+            &format!(
+                "The nightly summary lists {}.",
+                counted(lake.row_count(REJECTS.name), "reject")
+            ),
             "",
         );
     }
@@ -28,7 +34,10 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Resul
             link("Nightly summary", "summary.html"),
             "The last seven days: how full the machine was, which nodes stand out, and what to tell job owners"
         ],
-        data![link("Hardware", "hardware.html"), "Each partition's nodes, limits and GPUs"],
+        data![
+            link("Hardware", "hardware.html"),
+            "Each partition's nodes, limits and GPUs"
+        ],
     ];
     page.document.overview.push(page.table(&Data::new(
         "",
@@ -36,7 +45,9 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Resul
         pages,
     )));
     let Some(last) = history.months().next_back() else {
-        page.document.overview.push(Block::hint("No input has a date yet, so there is no monthly report."));
+        page.document.overview.push(Block::hint(
+            "No input has a date yet, so there is no monthly report.",
+        ));
         return Ok(page.document);
     };
     page.notice_defaults(&lake.read_period(&FACTORS, last)?);
@@ -62,8 +73,10 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Resul
         ("Emissions", Unit::Mass),
         ("Measured", Unit::Percent),
     ];
-    let blocks =
-        vec![page.table(&Data::new("", &columns, rows).top(usize::MAX).with_meter(5)), history.chart(&mut page, last)];
+    let blocks = vec![
+        page.table(&Data::new("", &columns, rows).top(usize::MAX).with_meter(5)),
+        history.chart(&mut page, last),
+    ];
     page.document.section(
         "months",
         "Sustainability reports",

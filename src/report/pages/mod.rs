@@ -52,22 +52,47 @@ pub struct Columns<'a> {
 impl<'a> Page<'a> {
     pub fn new(site: &'a Site, prefix: &str) -> Self {
         let settings = &site.settings.report;
-        let numbers =
-            Numbers { thousands: settings.thousands_separator.clone(), decimal: settings.decimal_separator.clone() };
+        let numbers = Numbers {
+            thousands: settings.thousands_separator.clone(),
+            decimal: settings.decimal_separator.clone(),
+        };
         let footer = format!(
             "Made by sledger {}. Days and months are those of {}. Unknown reads n/a.",
             env!("CARGO_PKG_VERSION"),
             site.zone.iana_name().unwrap_or("UTC")
         );
-        Self { site, numbers, document: Document { footer, ..Document::default() }, prefix: prefix.into(), charts: 0 }
+        Self {
+            site,
+            numbers,
+            document: Document {
+                footer,
+                ..Document::default()
+            },
+            prefix: prefix.into(),
+            charts: 0,
+        }
     }
 
     /// `about` follows the organisation's name below the title.
     fn head(&mut self, kind: &str, title: &str, about: impl IntoIterator<Item = String>) {
-        let parts: Vec<String> =
-            self.site.settings.organisation.iter().cloned().chain(about).filter(|part| !part.is_empty()).collect();
-        (self.document.kind, self.document.title, self.document.subtitle) =
-            (kind.into(), super::shown(title), super::shown(&parts.join(" · ")));
+        let parts: Vec<String> = self
+            .site
+            .settings
+            .organisation
+            .iter()
+            .cloned()
+            .chain(about)
+            .filter(|part| !part.is_empty())
+            .collect();
+        (
+            self.document.kind,
+            self.document.title,
+            self.document.subtitle,
+        ) = (
+            kind.into(),
+            super::shown(title),
+            super::shown(&parts.join(" · ")),
+        );
     }
 
     fn table(&self, data: &Data) -> Block {
@@ -78,13 +103,24 @@ impl<'a> Page<'a> {
     fn exported(&mut self, name: &str, data: &Data) -> Block {
         let file = format!("{}{name}.csv", self.prefix);
         self.document.attachments.push((file.clone(), data.csv()));
-        Block::Table(super::document::Table { csv: Some(file), ..data.shown(&self.numbers) })
+        Block::Table(super::document::Table {
+            csv: Some(file),
+            ..data.shown(&self.numbers)
+        })
     }
 
     fn chart(&mut self, mut chart: Columns) -> Block {
-        chart.series.retain(|(.., values)| values.iter().any(|value| value.is_some_and(|value| value != 0.0)));
+        chart.series.retain(|(.., values)| {
+            values
+                .iter()
+                .any(|value| value.is_some_and(|value| value != 0.0))
+        });
         let total = |at: usize| known_sum(chart.series.iter().map(|(.., values)| values[at]));
-        let (factor, unit) = chart.unit.scale((0..chart.labels.len()).filter_map(total).fold(0.0, f64::max));
+        let (factor, unit) = chart.unit.scale(
+            (0..chart.labels.len())
+                .filter_map(total)
+                .fold(0.0, f64::max),
+        );
         let columns: Vec<_> = [(chart.label_name, Unit::Text)]
             .into_iter()
             .chain(chart.series.iter().map(|(name, ..)| (*name, chart.unit)))
@@ -95,9 +131,15 @@ impl<'a> Page<'a> {
                 .chain(chart.series.iter().map(|(.., values)| values[at].into()))
                 .collect()
         };
-        let data = Data::new("", &columns, (0..chart.labels.len()).filter(|&at| total(at).is_some()).map(row))
-            .top(usize::MAX)
-            .with_meter(1);
+        let data = Data::new(
+            "",
+            &columns,
+            (0..chart.labels.len())
+                .filter(|&at| total(at).is_some())
+                .map(row),
+        )
+        .top(usize::MAX)
+        .with_meter(1);
         self.charts += 1;
         let plot = Plot {
             id: self.charts,
@@ -108,7 +150,13 @@ impl<'a> Page<'a> {
                 .series
                 .iter()
                 .map(|(_, class, values)| {
-                    (*class, values.iter().map(|value| value.map(|value| value * factor)).collect())
+                    (
+                        *class,
+                        values
+                            .iter()
+                            .map(|value| value.map(|value| value * factor))
+                            .collect(),
+                    )
                 })
                 .collect(),
             as_line: chart.as_line,
@@ -117,7 +165,12 @@ impl<'a> Page<'a> {
         };
         Block::Chart(Chart {
             title: super::shown(chart.title),
-            unit: if unit.is_empty() { chart.unit_name } else { unit }.into(),
+            unit: if unit.is_empty() {
+                chart.unit_name
+            } else {
+                unit
+            }
+            .into(),
             legend: chart
                 .series
                 .iter()
@@ -132,12 +185,22 @@ impl<'a> Page<'a> {
 
     /// Names each built-in default in use, with the key that replaces it.
     fn notice_defaults<'f>(&mut self, factors: impl IntoIterator<Item = &'f Factor>) {
-        let used: BTreeMap<&Text, &Factor> =
-            factors.into_iter().filter(|factor| factor.is_default).map(|factor| (&factor.key, factor)).collect();
+        let used: BTreeMap<&Text, &Factor> = factors
+            .into_iter()
+            .filter(|factor| factor.is_default)
+            .map(|factor| (&factor.key, factor))
+            .collect();
         let describe = |factor: &&Factor| match factor.key.as_str() {
             "memory_mib" => "no memory where its size is not known (`memory_mib`)".to_owned(),
-            "carbon.pue" => format!("a PUE of {} (`carbon.pue`)", self.numbers.exact(factor.value)),
-            key => format!("{} {} (`{key}`)", self.numbers.exact(factor.value), factor.unit),
+            "carbon.pue" => format!(
+                "a PUE of {} (`carbon.pue`)",
+                self.numbers.exact(factor.value)
+            ),
+            key => format!(
+                "{} {} (`{key}`)",
+                self.numbers.exact(factor.value),
+                factor.unit
+            ),
         };
         if !used.is_empty() {
             let list = used.values().map(describe).collect::<Vec<_>>().join(", ");
@@ -160,7 +223,9 @@ fn sums<R, K: Ord, const N: usize>(
     let mut groups = BTreeMap::new();
     for row in rows {
         let sums = groups.entry(key(&row)).or_insert([None; N]);
-        sums.iter_mut().zip(amounts(&row)).for_each(|(sum, amount)| *sum = known_sum([*sum, amount]));
+        sums.iter_mut()
+            .zip(amounts(&row))
+            .for_each(|(sum, amount)| *sum = known_sum([*sum, amount]));
     }
     groups
 }
@@ -172,9 +237,15 @@ fn total<R, const N: usize>(
     sums(rows, |_| (), amounts).remove(&()).unwrap_or([None; N])
 }
 
-fn read_months<R: Row>(lake: &Lake, table: &Table<R>, months: impl IntoIterator<Item = Month>) -> Result<Vec<R>> {
+fn read_months<R: Row>(
+    lake: &Lake,
+    table: &Table<R>,
+    months: impl IntoIterator<Item = Month>,
+) -> Result<Vec<R>> {
     let periods: Vec<String> = months.into_iter().map(|month| month.to_string()).collect();
-    lake.read(table, |file| periods.iter().any(|period| file.part.period == period))
+    lake.read(table, |file| {
+        periods.iter().any(|period| file.part.period == period)
+    })
 }
 
 fn clusters_in<'a>(names: impl IntoIterator<Item = &'a Text>) -> String {

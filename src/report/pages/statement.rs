@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Columns, History, Page, clusters_in, day_name, heading_name, read_months, rule_title, sums, total};
+use super::{
+    Columns, History, Page, clusters_in, day_name, heading_name, read_months, rule_title, sums,
+    total,
+};
 use crate::carbon::{CAR_KM_GRAMS, PARIS_DUBLIN_GRAMS, TREE_MONTH_GRAMS};
 use crate::error::usage;
 use crate::lake::Lake;
@@ -26,7 +29,10 @@ impl Subject {
     }
 
     pub fn file_name(&self) -> String {
-        self.parts().map(|(kind, name)| format!("{kind}-{}", text::path_safe(name))).collect::<Vec<_>>().join("-")
+        self.parts()
+            .map(|(kind, name)| format!("{kind}-{}", text::path_safe(name)))
+            .collect::<Vec<_>>()
+            .join("-")
     }
 
     fn holds(&self, user: &Option<Text>, account: &Option<Text>) -> bool {
@@ -44,18 +50,33 @@ pub fn document(
     mut page: Page,
 ) -> Result<Document> {
     let months: Vec<Month> = month.map_or_else(|| history.months().collect(), |month| vec![month]);
-    let name = subject.parts().map(|(kind, name)| format!("{kind} {name}")).collect::<Vec<_>>().join(", ");
+    let name = subject
+        .parts()
+        .map(|(kind, name)| format!("{kind} {name}"))
+        .collect::<Vec<_>>()
+        .join(", ");
     let (days, others): (Vec<_>, Vec<_>) = read_months(lake, &DAILY_USAGE, months.clone())?
         .into_iter()
         .partition(|row| subject.holds(&row.user_name, &row.account));
-    let Some((first, last)) = days.iter().map(|row| row.day).min().zip(days.iter().map(|row| row.day).max()) else {
-        let known = others
-            .iter()
-            .filter_map(|row| if subject.user.is_some() { row.user_name.as_deref() } else { row.account.as_deref() });
+    let Some((first, last)) = days
+        .iter()
+        .map(|row| row.day)
+        .min()
+        .zip(days.iter().map(|row| row.day).max())
+    else {
+        let known = others.iter().filter_map(|row| {
+            if subject.user.is_some() {
+                row.user_name.as_deref()
+            } else {
+                row.account.as_deref()
+            }
+        });
         let help = text::suggestion(subject.parts().next().map_or("", |(_, name)| name), known);
         return Err(usage(format!(
             "the lake has no use by {name}{}{help}",
-            month.map(|month| format!(" in {month}")).unwrap_or_default()
+            month
+                .map(|month| format!(" in {month}"))
+                .unwrap_or_default()
         )));
     };
     let mut waste = read_months(lake, &DAILY_WASTE, months.clone())?;
@@ -65,24 +86,41 @@ pub fn document(
     page.head(
         "Footprint statement",
         &name,
-        [clusters_in(days.iter().map(|row| &row.cluster)), format!("{first} to {last}")],
+        [
+            clusters_in(days.iter().map(|row| &row.cluster)),
+            format!("{first} to {last}"),
+        ],
     );
     let factors = read_months(lake, &FACTORS, months.clone())?;
     page.notice_defaults(&factors);
     let numbers = page.numbers.clone();
     let [runs, cpu_hours, gpu_hours, it, facility, kg, cost] = total(&days, |row| {
-        [Some(row.runs as f64), row.cpu_hours, row.gpu_hours, row.it_kwh, row.facility_kwh, row.co2e_kg, row.cost]
+        [
+            Some(row.runs as f64),
+            row.cpu_hours,
+            row.gpu_hours,
+            row.it_kwh,
+            row.facility_kwh,
+            row.co2e_kg,
+            row.cost,
+        ]
     });
-    let [failed_runs, failed_kg] =
-        total(waste.iter().filter(|row| row.waste_heading != "under-used"), |row| [Some(row.runs as f64), row.co2e_kg])
-            .map(|sum| sum.unwrap_or(0.0));
+    let [failed_runs, failed_kg] = total(
+        waste.iter().filter(|row| row.waste_heading != "under-used"),
+        |row| [Some(row.runs as f64), row.co2e_kg],
+    )
+    .map(|sum| sum.unwrap_or(0.0));
     let [saving] = total(&waste, |row| [row.memory_saving_kg]);
     let currency = factors
         .iter()
         .find(|factor| factor.key == "carbon.tariff")
         .map_or("", |factor| factor.unit.trim_end_matches("/kWh"));
     let document = &mut page.document;
-    document.figure("Carbon footprint", numbers.parts(kg, Unit::Mass), ["location-based, with PUE".into()]);
+    document.figure(
+        "Carbon footprint",
+        numbers.parts(kg, Unit::Mass),
+        ["location-based, with PUE".into()],
+    );
     document.figure(
         "Energy",
         numbers.parts(facility, Unit::Energy),
@@ -93,7 +131,10 @@ pub fn document(
     document.figure(
         "Jobs",
         numbers.parts(runs, Unit::Count),
-        [format!("{} CPU-hours", numbers.plain(cpu_hours)), format!("{} GPU-hours", numbers.plain(gpu_hours))],
+        [
+            format!("{} CPU-hours", numbers.plain(cpu_hours)),
+            format!("{} GPU-hours", numbers.plain(gpu_hours)),
+        ],
     );
     document.figure(
         "Jobs that did not complete",
@@ -105,7 +146,10 @@ pub fn document(
     );
     let like = |grams: f64| numbers.plain(kg.map(|kg| kg * 1000.0 / grams));
     document.overview.push(Block::facts([
-        ("Saved by asking only for the memory needed", numbers.mass(saving)),
+        (
+            "Saved by asking only for the memory needed",
+            numbers.mass(saving),
+        ),
         (
             "For illustration",
             format!(
@@ -119,8 +163,10 @@ pub fn document(
 
     let by_day = last.0 - first.0 <= 62;
     let slot = |day: crate::time::Day| if by_day { day } else { day.month().first_day() };
-    let (by_slot, mut slots) =
-        (sums(&days, |row| slot(row.day), |row| [row.co2e_kg]), first.through(last).map(slot).collect::<Vec<_>>());
+    let (by_slot, mut slots) = (
+        sums(&days, |row| slot(row.day), |row| [row.co2e_kg]),
+        first.through(last).map(slot).collect::<Vec<_>>(),
+    );
     slots.dedup();
     let chart = page.chart(Columns {
         title: "Emissions over time",
@@ -128,8 +174,18 @@ pub fn document(
         unit: Unit::Mass,
         unit_name: "",
         label_name: if by_day { "Day" } else { "Month" },
-        labels: slots.iter().map(|&day| day_name(day, if by_day { "%-d %b" } else { "%b %y" })).collect(),
-        series: vec![("Emissions", "s1", slots.iter().map(|day| by_slot.get(day).and_then(|[kg]| *kg)).collect())],
+        labels: slots
+            .iter()
+            .map(|&day| day_name(day, if by_day { "%-d %b" } else { "%b %y" }))
+            .collect(),
+        series: vec![(
+            "Emissions",
+            "s1",
+            slots
+                .iter()
+                .map(|day| by_slot.get(day).and_then(|[kg]| *kg))
+                .collect(),
+        )],
         as_line: false,
     });
     let by_place = sums(
@@ -139,7 +195,9 @@ pub fn document(
     );
     let rows = by_place
         .into_iter()
-        .map(|((cluster, partition), [cpu, gpu, kwh, kg])| data![cluster, partition, cpu, gpu, kwh, kg]);
+        .map(|((cluster, partition), [cpu, gpu, kwh, kg])| {
+            data![cluster, partition, cpu, gpu, kwh, kg]
+        });
     let columns = [
         ("Cluster", Unit::Text),
         ("Partition", Unit::Text),
@@ -148,14 +206,25 @@ pub fn document(
         ("Energy", Unit::Energy),
         ("Emissions", Unit::Mass),
     ];
-    let places = page.table(&Data::new("By partition", &columns, rows).largest_first(5).with_meter(5).with_total());
-    page.document.section("use", "Where it came from", "", vec![chart, places]);
+    let places = page.table(
+        &Data::new("By partition", &columns, rows)
+            .largest_first(5)
+            .with_meter(5)
+            .with_total(),
+    );
+    page.document
+        .section("use", "Where it came from", "", vec![chart, places]);
 
-    let by_heading =
-        sums(&waste, |row| row.waste_heading.as_str(), |row| [Some(row.runs as f64), row.it_kwh, row.avoidable_kwh]);
+    let by_heading = sums(
+        &waste,
+        |row| row.waste_heading.as_str(),
+        |row| [Some(row.runs as f64), row.it_kwh, row.avoidable_kwh],
+    );
     let rows = by_heading
         .into_iter()
-        .map(|(heading, [runs, kwh, avoidable])| data![heading_name(heading), runs, kwh, avoidable]);
+        .map(|(heading, [runs, kwh, avoidable])| {
+            data![heading_name(heading), runs, kwh, avoidable]
+        });
     let mut blocks = vec![
         page.table(
             &Data::new(
@@ -172,8 +241,11 @@ pub fn document(
         ),
     ];
     if !findings.is_empty() {
-        blocks.push(super::summary::advice(&findings, &page, |tag| rule_title(lake, tag).to_owned()));
+        blocks.push(super::summary::advice(&findings, &page, |tag| {
+            rule_title(lake, tag).to_owned()
+        }));
     }
-    page.document.section("savings", "What could be saved", "", blocks);
+    page.document
+        .section("savings", "What could be saved", "", blocks);
     Ok(page.document)
 }

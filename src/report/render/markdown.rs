@@ -27,7 +27,11 @@ pub fn escape(text: &str) -> String {
 }
 
 pub fn markdown(document: &Document) -> String {
-    let status = document.status.as_ref().map(|(status, _)| format!(" · **{}**", escape(status))).unwrap_or_default();
+    let status = document
+        .status
+        .as_ref()
+        .map(|(status, _)| format!(" · **{}**", escape(status)))
+        .unwrap_or_default();
     let mut page = format!(
         "# {}: {}\n\nFor {}{status}\n",
         escape(&document.kind),
@@ -35,15 +39,30 @@ pub fn markdown(document: &Document) -> String {
         escape(&document.subtitle)
     );
     for notice in &document.notices {
-        let words = [escape(&notice.text), notice.prose.clone()].into_iter().filter(|words| !words.is_empty());
-        let _ = writeln!(page, "\n> **{}.** {}", escape(&notice.title), words.collect::<Vec<_>>().join(" "));
+        let words = [escape(&notice.text), notice.prose.clone()]
+            .into_iter()
+            .filter(|words| !words.is_empty());
+        let _ = writeln!(
+            page,
+            "\n> **{}.** {}",
+            escape(&notice.title),
+            words.collect::<Vec<_>>().join(" ")
+        );
     }
     if let Some(lead) = &document.lead {
         let _ = writeln!(page, "\n{}", escape(lead));
     }
-    page.push_str(if document.figures.is_empty() { "" } else { "\n" });
+    page.push_str(if document.figures.is_empty() {
+        ""
+    } else {
+        "\n"
+    });
     for figure in &document.figures {
-        let notes = if figure.notes.is_empty() { String::new() } else { format!(" ({})", figure.notes.join("; ")) };
+        let notes = if figure.notes.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", figure.notes.join("; "))
+        };
         let _ = writeln!(
             page,
             "- {}: **{}**{}",
@@ -52,7 +71,10 @@ pub fn markdown(document: &Document) -> String {
             escape(&notes)
         );
     }
-    document.overview.iter().for_each(|one| block(&mut page, one));
+    document
+        .overview
+        .iter()
+        .for_each(|one| block(&mut page, one));
     for section in &document.sections {
         let _ = writeln!(page, "\n## {}", escape(&section.title));
         if !section.prose.is_empty() {
@@ -64,20 +86,36 @@ pub fn markdown(document: &Document) -> String {
 }
 
 fn block(page: &mut String, one: &Block) {
-    let title = |title: &str| if title.is_empty() { String::new() } else { format!("### {}\n\n", escape(title)) };
+    let title = |title: &str| {
+        if title.is_empty() {
+            String::new()
+        } else {
+            format!("### {}\n\n", escape(title))
+        }
+    };
     let text = match one {
         Block::Pair { blocks } => return blocks.iter().for_each(|one| block(page, one)),
         Block::Text { text } => escape(text) + "\n",
         Block::Hint { prose } => format!("{prose}\n"),
-        Block::Facts { facts } => {
-            facts.iter().map(|(name, value)| format!("- **{}:** {}\n", escape(name), escape(value))).collect()
-        }
+        Block::Facts { facts } => facts
+            .iter()
+            .map(|(name, value)| format!("- **{}:** {}\n", escape(name), escape(value)))
+            .collect(),
         Block::Table(data) => {
             title(&data.title)
                 + &table(data)
-                + &data.csv.as_ref().map(|file| format!("\nIn full: [CSV]({file})\n")).unwrap_or_default()
+                + &data
+                    .csv
+                    .as_ref()
+                    .map(|file| format!("\nIn full: [CSV]({file})\n"))
+                    .unwrap_or_default()
         }
-        Block::Chart(chart) => format!("{}{}\n\n{}", title(&chart.title), escape(&chart.caption), table(&chart.table)),
+        Block::Chart(chart) => format!(
+            "{}{}\n\n{}",
+            title(&chart.title),
+            escape(&chart.caption),
+            table(&chart.table)
+        ),
         Block::Code { title: name, code } => format!("{}```sql\n{code}\n```\n", title(name)),
         Block::Advice { cards } => (cards.iter())
             .map(|card| {
@@ -99,7 +137,12 @@ pub fn table(table: &Table) -> String {
     let cell = |cell: &Cell| match (cell.meter, &cell.link) {
         (Some(meter), _) => {
             let filled = (meter * METER_WIDTH as f64).round() as usize;
-            format!("{} {}{}", escape(&cell.text), "█".repeat(filled), "░".repeat(METER_WIDTH - filled))
+            format!(
+                "{} {}{}",
+                escape(&cell.text),
+                "█".repeat(filled),
+                "░".repeat(METER_WIDTH - filled)
+            )
         }
         (_, Some(link)) => format!("[{}]({link})", escape(&cell.text)),
         _ => escape(&cell.text),
@@ -111,29 +154,56 @@ pub fn table(table: &Table) -> String {
             format!("{} ({})", heading.name, heading.unit)
         })
     });
-    let mut rows: Vec<Vec<String>> =
-        [header.collect()].into_iter().chain(table.rows.iter().map(|row| row.iter().map(cell).collect())).collect();
-    for (at, _) in
-        table.headings.iter().enumerate().filter(|(at, _)| table.rows.iter().any(|row| row[*at].meter.is_some()))
+    let mut rows: Vec<Vec<String>> = [header.collect()]
+        .into_iter()
+        .chain(table.rows.iter().map(|row| row.iter().map(cell).collect()))
+        .collect();
+    for (at, _) in table
+        .headings
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| table.rows.iter().any(|row| row[*at].meter.is_some()))
     {
-        let without_meter = rows.iter_mut().skip(1).zip(&table.rows).filter(|(_, cells)| cells[at].meter.is_none());
+        let without_meter = rows
+            .iter_mut()
+            .skip(1)
+            .zip(&table.rows)
+            .filter(|(_, cells)| cells[at].meter.is_none());
         without_meter.for_each(|(row, _)| row[at].push_str(&" ".repeat(METER_WIDTH + 1)));
     }
     // One very long name must not pad every other row.
     let widths: Vec<usize> = (0..table.headings.len())
-        .map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0).clamp(3, 80))
+        .map(|at| {
+            rows.iter()
+                .map(|row| row[at].width())
+                .max()
+                .unwrap_or(0)
+                .clamp(3, 80)
+        })
         .collect();
-    let rule = table
-        .headings
-        .iter()
-        .zip(&widths)
-        .map(|(heading, width)| "-".repeat(width - 1) + if heading.is_number { ":" } else { "-" });
+    let rule =
+        table.headings.iter().zip(&widths).map(|(heading, width)| {
+            "-".repeat(width - 1) + if heading.is_number { ":" } else { "-" }
+        });
     rows.insert(1, rule.collect());
     let padded = |(at, text): (usize, &String)| {
         let padding = " ".repeat(widths[at].saturating_sub(text.width()));
-        if table.headings[at].is_number { format!("{padding}{text}") } else { format!("{text}{padding}") }
+        if table.headings[at].is_number {
+            format!("{padding}{text}")
+        } else {
+            format!("{text}{padding}")
+        }
     };
     rows.iter()
-        .map(|row| format!("| {} |\n", row.iter().enumerate().map(padded).collect::<Vec<_>>().join(" | ")))
+        .map(|row| {
+            format!(
+                "| {} |\n",
+                row.iter()
+                    .enumerate()
+                    .map(padded)
+                    .collect::<Vec<_>>()
+                    .join(" | ")
+            )
+        })
         .collect()
 }

@@ -15,14 +15,25 @@ use super::document::Document;
 static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_syntax(
+        minijinja::syntax::SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .build()?,
+    );
     // MiniJinja's own escaping also rewrites slashes, which makes paths hard to search for.
     environment.set_formatter(|out, _, value| {
         let text = value.to_string();
         Ok(out.write_str(&if value.is_safe() { text } else { escape(&text) })?)
     });
     environment.add_filter("prose", |prose: &str| {
-        let part = |(index, part)| if index % 2 == 1 { format!("<code>{}</code>", escape(part)) } else { escape(part) };
+        let part = |(index, part)| {
+            if index % 2 == 1 {
+                format!("<code>{}</code>", escape(part))
+            } else {
+                escape(part)
+            }
+        };
         Value::from_safe_string(prose.split('`').enumerate().map(part).collect::<String>())
     });
     environment.add_template("page.html", include_str!("page.html"))?;
@@ -30,8 +41,13 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
 });
 
 pub fn html(document: &Document) -> Result<String> {
-    let template = TEMPLATES.as_ref().map_err(|error| anyhow!("{error}"))?.get_template("page.html")?;
-    Ok(template.render(context! { page => Value::from(Serde(document)), style => include_str!("page.css") })? + "\n")
+    let template = TEMPLATES
+        .as_ref()
+        .map_err(|error| anyhow!("{error}"))?
+        .get_template("page.html")?;
+    Ok(template.render(
+        context! { page => Value::from(Serde(document)), style => include_str!("page.css") },
+    )? + "\n")
 }
 
 /// For HTML and SVG.
@@ -53,7 +69,11 @@ pub fn escape(text: &str) -> String {
 
 /// A field of text as in RFC 4180, which no spreadsheet takes for a formula.
 pub fn csv_text(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r', '\0']) { "'" } else { "" };
+    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r', '\0']) {
+        "'"
+    } else {
+        ""
+    };
     if text.contains([',', '"', '\n', '\r', ';']) {
         format!("\"{guard}{}\"", text.replace('"', "\"\""))
     } else {

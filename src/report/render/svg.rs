@@ -23,7 +23,10 @@ pub struct Plot<'a> {
 }
 
 fn open(description: &str, height: f64) -> String {
-    format!(r#"<svg width="100%" height="{height}" role="img" aria-label="{}">"#, escape(description))
+    format!(
+        r#"<svg width="100%" height="{height}" role="img" aria-label="{}">"#,
+        escape(description)
+    )
 }
 
 /// A round step that divides the axis into at most five.
@@ -39,9 +42,20 @@ fn step(largest: f64) -> f64 {
 /// On a narrow screen the labels of class `minor` are hidden.
 fn label_row(svg: &mut String, labels: &[String], y: f64) {
     let (every, width) = (labels.len().div_ceil(16), 100.0 / labels.len() as f64);
-    let major =
-        every * labels.len().div_ceil(every).div_ceil(if labels.iter().all(|label| label.len() <= 3) { 8 } else { 4 });
-    for (index, label) in labels.iter().enumerate().filter(|(index, _)| index % every == 0) {
+    let major = every
+        * labels
+            .len()
+            .div_ceil(every)
+            .div_ceil(if labels.iter().all(|label| label.len() <= 3) {
+                8
+            } else {
+                4
+            });
+    for (index, label) in labels
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| index % every == 0)
+    {
         let class = if index % major == 0 { "" } else { " minor" };
         let _ = write!(
             svg,
@@ -56,13 +70,26 @@ impl Plot<'_> {
     pub fn draw(&self) -> String {
         let totals: Vec<Option<f64>> = (0..self.labels.len())
             .map(|at| {
-                crate::carbon::known_sum(self.series.iter().map(|(_, values)| values[at].map(|value| value.max(0.0))))
+                crate::carbon::known_sum(
+                    self.series
+                        .iter()
+                        .map(|(_, values)| values[at].map(|value| value.max(0.0))),
+                )
             })
             .collect();
-        let largest = Some(totals.iter().flatten().fold(0.0, |most: f64, total| most.max(*total)))
-            .filter(|&most| most > 0.0)
-            .unwrap_or(1.0);
-        let (step, base, width) = (step(largest), self.height - LABEL_ROOM, 100.0 / self.labels.len().max(1) as f64);
+        let largest = Some(
+            totals
+                .iter()
+                .flatten()
+                .fold(0.0, |most: f64, total| most.max(*total)),
+        )
+        .filter(|&most| most > 0.0)
+        .unwrap_or(1.0);
+        let (step, base, width) = (
+            step(largest),
+            self.height - LABEL_ROOM,
+            100.0 / self.labels.len().max(1) as f64,
+        );
         let ticks = (largest / step - 1e-9).ceil();
         let y = |value: f64| base - (base - TOP) * value / (ticks * step);
         let mut svg = open(self.description, self.height);
@@ -72,7 +99,10 @@ impl Plot<'_> {
             self.id
         );
         for value in (0..=ticks as usize).map(|tick| tick as f64 * step) {
-            let (y, class) = (y(value).round() + 0.5, if value == 0.0 { "axis" } else { "grid" });
+            let (y, class) = (
+                y(value).round() + 0.5,
+                if value == 0.0 { "axis" } else { "grid" },
+            );
             let _ = write!(
                 svg,
                 r#"<line class="{class}" x1="0" x2="100%" y1="{y}" y2="{y}"/><text class="end" x="-8" y="{}">{}</text>"#,
@@ -80,9 +110,17 @@ impl Plot<'_> {
                 (self.tick)(value)
             );
         }
-        for (at, total) in totals.iter().enumerate().filter_map(|(at, total)| Some((at, (*total)?))) {
+        for (at, total) in totals
+            .iter()
+            .enumerate()
+            .filter_map(|(at, total)| Some((at, (*total)?)))
+        {
             let middle = (at as f64 + 0.5) * width;
-            let title = format!("<title>{}: {}</title>", escape(&self.labels[at]), (self.total)(total));
+            let title = format!(
+                "<title>{}: {}</title>",
+                escape(&self.labels[at]),
+                (self.total)(total)
+            );
             if self.as_line {
                 if let Some(before) = at.checked_sub(1).and_then(|before| totals[before]) {
                     let _ = write!(
@@ -93,17 +131,18 @@ impl Plot<'_> {
                         y(total)
                     );
                 }
-                let _ =
-                    write!(svg, r#"<circle class="s2" cx="{middle:.2}%" cy="{:.1}" r="3">{title}</circle>"#, y(total));
+                let _ = write!(
+                    svg,
+                    r#"<circle class="s2" cx="{middle:.2}%" cy="{:.1}" r="3">{title}</circle>"#,
+                    y(total)
+                );
                 continue;
             }
             let (mut below, bar) = (0.0, (width * 0.72).min(12.0));
             let _ = write!(svg, "<g>{title}");
-            for (class, value) in self
-                .series
-                .iter()
-                .filter_map(|(class, values)| Some((*class, values[at].filter(|&value| value > 0.0)?)))
-            {
+            for (class, value) in self.series.iter().filter_map(|(class, values)| {
+                Some((*class, values[at].filter(|&value| value > 0.0)?))
+            }) {
                 let paint = if class == HATCHED {
                     format!(r#"class="bar" fill="url(#h{})""#, self.id)
                 } else {
@@ -121,7 +160,9 @@ impl Plot<'_> {
             svg.push_str("</g>");
             if self.labels.len() <= 13
                 && (self.labels.len() == 1
-                    || totals.iter().any(|other| other.is_none_or(|other| (other - total).abs() > 1e-3 * total)))
+                    || totals.iter().any(|other| {
+                        other.is_none_or(|other| (other - total).abs() > 1e-3 * total)
+                    }))
             {
                 let _ = write!(
                     svg,
@@ -141,8 +182,10 @@ pub type Heat = (Option<f64>, bool);
 
 pub fn heat_map(description: &str, columns: &[String], rows: &[(String, Vec<Heat>)]) -> String {
     const ROW: f64 = 17.0;
-    let (mut svg, width) =
-        (open(description, LABEL_ROOM + ROW * rows.len() as f64), 100.0 / columns.len().max(1) as f64);
+    let (mut svg, width) = (
+        open(description, LABEL_ROOM + ROW * rows.len() as f64),
+        100.0 / columns.len().max(1) as f64,
+    );
     label_row(&mut svg, columns, 14.0);
     for (index, (name, cells)) in rows.iter().enumerate() {
         let y = LABEL_ROOM + ROW * index as f64;
@@ -156,7 +199,10 @@ pub fn heat_map(description: &str, columns: &[String], rows: &[(String, Vec<Heat
             let level = share.map(|share| (share.clamp(0.0, 1.0) * 4.999) as u8);
             let (class, text) = match (level, is_down) {
                 (_, true) => ("down".into(), "down".into()),
-                (Some(level), _) => (format!("q{level}"), format!("{:.0}", share.unwrap_or(0.0) * 100.0)),
+                (Some(level), _) => (
+                    format!("q{level}"),
+                    format!("{:.0}", share.unwrap_or(0.0) * 100.0),
+                ),
                 (None, _) => ("qn".into(), "n/a".into()),
             };
             let (x, middle) = (at as f64 * width, (at as f64 + 0.5) * width);

@@ -45,21 +45,43 @@ fn for_each_position(bytes: &[u8], byte: u8, mut visit: impl FnMut(usize)) {
             zero_bytes &= zero_bytes - 1;
         }
     }
-    rest.iter().enumerate().filter(|(_, other)| **other == byte).for_each(|(at, _)| visit(words.len() * 8 + at));
+    rest.iter()
+        .enumerate()
+        .filter(|(_, other)| **other == byte)
+        .for_each(|(at, _)| visit(words.len() * 8 + at));
 }
 
 /// Joins surplus cells into the free-text column that they must have come from.
 pub fn mend(columns: &Columns, text: &str, cells: &[Range<usize>]) -> Result<Cells, String> {
-    let wrong =
-        || format!("the row has {} fields and the header has {}; {KEEP_SEPARATORS}", cells.len(), columns.fields.len());
-    let surplus = cells.len().checked_sub(columns.fields.len()).filter(|&surplus| surplus > 0).ok_or_else(wrong)?;
-    let free = columns.fields.iter().enumerate().filter(|(_, field)| field.is_free_text());
-    let joined = |at: usize| {
-        [&cells[..at], std::slice::from_ref(&(cells[at].start..cells[at + surplus].end)), &cells[at + surplus + 1..]]
-            .concat()
+    let wrong = || {
+        format!(
+            "the row has {} fields and the header has {}; {KEEP_SEPARATORS}",
+            cells.len(),
+            columns.fields.len()
+        )
     };
-    let mut ways: Vec<_> =
-        free.map(|(at, field)| (*field, joined(at))).filter(|(_, way)| columns.fit(text, way)).collect();
+    let surplus = cells
+        .len()
+        .checked_sub(columns.fields.len())
+        .filter(|&surplus| surplus > 0)
+        .ok_or_else(wrong)?;
+    let free = columns
+        .fields
+        .iter()
+        .enumerate()
+        .filter(|(_, field)| field.is_free_text());
+    let joined = |at: usize| {
+        [
+            &cells[..at],
+            std::slice::from_ref(&(cells[at].start..cells[at + surplus].end)),
+            &cells[at + surplus + 1..],
+        ]
+        .concat()
+    };
+    let mut ways: Vec<_> = free
+        .map(|(at, field)| (*field, joined(at)))
+        .filter(|(_, way)| columns.fit(text, way))
+        .collect();
     let could_be = |wanted: Field| ways.iter().any(|(field, _)| *field == wanted);
     // No directory has 0x1F in its name, but one can have a bar.
     if could_be(Field::Name) && could_be(Field::WorkDir) && !text.contains('\x1f') {
@@ -68,7 +90,10 @@ pub fn mend(columns: &Columns, text: &str, cells: &[Range<usize>]) -> Result<Cel
         ));
     }
     ways.sort_by_key(|(field, _)| *field != Field::Name);
-    ways.into_iter().next().map(|(_, way)| way).ok_or_else(wrong)
+    ways.into_iter()
+        .next()
+        .map(|(_, way)| way)
+        .ok_or_else(wrong)
 }
 
 struct Splitter<'a> {
@@ -88,10 +113,17 @@ pub fn read(
     trailing: bool,
 ) -> Result<Option<Table>, Stop> {
     let quoted = matches!(separator, "," | ";" | "\t") || table.header.starts_with('"');
-    let splitter = Splitter { columns: &table.columns, separator, trailing, quoted };
+    let splitter = Splitter {
+        columns: &table.columns,
+        separator,
+        trailing,
+        quoted,
+    };
     let width = table.columns.fields.len();
-    let ends_in_text =
-        matches!(table.columns.fields.last(), Some(Field::Name | Field::Comment | Field::Reason)) && !trailing;
+    let ends_in_text = matches!(
+        table.columns.fields.last(),
+        Some(Field::Name | Field::Comment | Field::Reason)
+    ) && !trailing;
     let (mut line, mut cells) = (Line::default(), Cells::new());
     while reader.next_line(lines, &mut line)? {
         let mut text = lenient_utf8(&line.bytes);
@@ -111,7 +143,9 @@ pub fn read(
                 return Ok(Some(other));
             }
         }
-        if !whole && let Some(joined) = splitter.join_broken(&lenient_utf8(&line.bytes), &cells, lines)? {
+        if !whole
+            && let Some(joined) = splitter.join_broken(&lenient_utf8(&line.bytes), &cells, lines)?
+        {
             text = joined.into();
             whole = splitter.split(&mut text, &mut cells);
         }
@@ -122,7 +156,10 @@ pub fn read(
             match mend(&table.columns, &text, &cells) {
                 Ok(mended) => cells = mended,
                 Err(_) if line.unfinished => {
-                    reader.reject(line.number, "the file ends in the middle of this row; dump it again")?;
+                    reader.reject(
+                        line.number,
+                        "the file ends in the middle of this row; dump it again",
+                    )?;
                     continue;
                 }
                 Err(reason) => {
@@ -131,12 +168,27 @@ pub fn read(
                 }
             }
         }
-        if line.unfinished && !trailing && table.columns.fields.last().is_some_and(|field| field.is_amount()) {
+        if line.unfinished
+            && !trailing
+            && table
+                .columns
+                .fields
+                .last()
+                .is_some_and(|field| field.is_amount())
+        {
             reader.warn(
                 "the last line has no line end, so its last value may be cut; dump again if the file is incomplete",
             );
         }
-        reader.record(table.kind, &Record { columns: &table.columns, text: &text, cells: &cells }, line.number)?;
+        reader.record(
+            table.kind,
+            &Record {
+                columns: &table.columns,
+                text: &text,
+                cells: &cells,
+            },
+            line.number,
+        )?;
     }
     Ok(None)
 }
@@ -154,37 +206,67 @@ impl Splitter<'_> {
         } else {
             split(text, self.separator, cells);
         }
-        let closed = cells.len() > width && cells.pop_if(|last| text[last.clone()].trim_ascii().is_empty()).is_some();
-        let open_text =
-            self.trailing && !closed && self.columns.fields.last().is_some_and(|field| field.is_free_text());
+        let closed = cells.len() > width
+            && cells
+                .pop_if(|last| text[last.clone()].trim_ascii().is_empty())
+                .is_some();
+        let open_text = self.trailing
+            && !closed
+            && self
+                .columns
+                .fields
+                .last()
+                .is_some_and(|field| field.is_free_text());
         cells.len() >= width && !(open_text && cells.len() == width)
     }
 
     #[cold]
     fn unquote(&self, text: &str, cells: &mut Cells) -> Option<String> {
         let mut csv = csv::ReaderBuilder::new();
-        let mut csv =
-            csv.has_headers(false).delimiter(*self.separator.as_bytes().first()?).from_reader(text.as_bytes());
+        let mut csv = csv
+            .has_headers(false)
+            .delimiter(*self.separator.as_bytes().first()?)
+            .from_reader(text.as_bytes());
         let record = csv.records().next()?.ok()?;
-        *cells = (0..record.len()).filter_map(|index| record.range(index)).collect();
+        *cells = (0..record.len())
+            .filter_map(|index| record.range(index))
+            .collect();
         Some(record.as_slice().to_owned())
     }
 
     /// The row that a line break inside free text has cut, if the lines below complete it.
-    fn join_broken(&self, text: &str, cells: &Cells, lines: &mut Lines) -> Result<Option<String>, Stop> {
-        let (mut joined, mut cells, mut below_cells) = (text.to_owned(), cells.clone(), Cells::new());
+    fn join_broken(
+        &self,
+        text: &str,
+        cells: &Cells,
+        lines: &mut Lines,
+    ) -> Result<Option<String>, Stop> {
+        let (mut joined, mut cells, mut below_cells) =
+            (text.to_owned(), cells.clone(), Cells::new());
         for below in 0..MOST_BREAKS {
-            let broke_in_text = self.columns.fields.iter().take(cells.len()).any(|field| field.is_free_text());
-            let Some(next) = lines.peek(below)?.filter(|next| broke_in_text && !next.overlong) else { break };
+            let broke_in_text = self
+                .columns
+                .fields
+                .iter()
+                .take(cells.len())
+                .any(|field| field.is_free_text());
+            let Some(next) = lines
+                .peek(below)?
+                .filter(|next| broke_in_text && !next.overlong)
+            else {
+                break;
+            };
             let mut next = lenient_utf8(&next.bytes);
             joined = format!("{joined}\n{next}");
-            let is_own_row = self.split(&mut next, &mut below_cells) && self.columns.fit(&next, &below_cells);
+            let is_own_row =
+                self.split(&mut next, &mut below_cells) && self.columns.fit(&next, &below_cells);
             if is_own_row || joined.len() > MOST_LINE_BYTES {
                 break;
             }
             let mut attempt = joined.as_str().into();
             if self.split(&mut attempt, &mut cells) {
-                let sound = self.columns.fit(&attempt, &cells) || mend(self.columns, &attempt, &cells).is_ok();
+                let sound = self.columns.fit(&attempt, &cells)
+                    || mend(self.columns, &attempt, &cells).is_ok();
                 lines.skip(if sound { below + 1 } else { 0 });
                 return Ok(sound.then_some(joined));
             }
@@ -194,8 +276,13 @@ impl Splitter<'_> {
 
     /// Slurm names these steps itself, so no line below can belong to their name.
     fn is_fixed_step(&self, text: &str, cells: &Cells) -> bool {
-        let id = self.columns.position(Field::JobId).and_then(|at| cells.get(at));
-        id.is_some_and(|id| text[id.clone()].ends_with(".batch") || text[id.clone()].ends_with(".extern"))
+        let id = self
+            .columns
+            .position(Field::JobId)
+            .and_then(|at| cells.get(at));
+        id.is_some_and(|id| {
+            text[id.clone()].ends_with(".batch") || text[id.clone()].ends_with(".extern")
+        })
     }
 
     /// Adds to the last cell the lines below that hold no separator, and cannot be the start of a row or a note.
@@ -211,15 +298,23 @@ impl Splitter<'_> {
             && text.len() < MOST_LINE_BYTES
         {
             let more = lenient_utf8(&next.bytes);
-            let is_message =
-                ["sacct:", "squeue:", "sinfo:", "slurm_", "#", "CLUSTER: "].iter().any(|start| more.starts_with(start));
+            let is_message = ["sacct:", "squeue:", "sinfo:", "slurm_", "#", "CLUSTER: "]
+                .iter()
+                .any(|start| more.starts_with(start));
             let is_date = super::date_line(&more, &jiff::tz::TimeZone::UTC).is_some();
-            if more.trim().is_empty() || is_message || is_date || values::job_id(&more).is_some() || more.contains('|')
+            if more.trim().is_empty()
+                || is_message
+                || is_date
+                || values::job_id(&more).is_some()
+                || more.contains('|')
             {
                 break;
             }
             *text = format!("{text}\n{more}").into();
-            cells.last_mut().into_iter().for_each(|last| last.end = text.len());
+            cells
+                .last_mut()
+                .into_iter()
+                .for_each(|last| last.end = text.len());
             lines.skip(1);
         }
         Ok(())

@@ -60,7 +60,10 @@ const SACCT: &[(Field, &str)] = &[
     (EnergyRaw, "consumedenergyraw"),
     (WorkDir, "workdir"),
     (ExitCode, "exitcode"),
-    (Comment, "comment admincomment systemcomment submitline constraints extra container stdin stdout stderr"),
+    (
+        Comment,
+        "comment admincomment systemcomment submitline constraints extra container stdin stdout stderr",
+    ),
 ];
 
 const SQUEUE: &[(Field, &str)] = &[
@@ -88,7 +91,10 @@ const SQUEUE: &[(Field, &str)] = &[
     (TresPerNode, "trespernode gres %b"),
     (TresPerJob, "tresperjob"),
     (WorkDir, "workdir %Z"),
-    (Comment, "comment command features feature stdout stderr %k %o %f"),
+    (
+        Comment,
+        "comment command features feature stdout stderr %k %o %f",
+    ),
 ];
 
 const SINFO: &[(Field, &str)] = &[
@@ -96,7 +102,10 @@ const SINFO: &[(Field, &str)] = &[
     (Hostname, "hostnames nodehost %n"),
     (Cluster, "cluster %V"),
     (Partition, "partition partitionname %P %R"),
-    (NodeState, "statecomplete state statelong statecompact %T %t"),
+    (
+        NodeState,
+        "statecomplete state statelong statecompact %T %t",
+    ),
     (Nodes, "nodes %D"),
     (Cpus, "cpus %c"),
     (CpuStates, "cpus(a/i/o/t) cpusstate %C"),
@@ -126,12 +135,27 @@ fn names(kind: Kind) -> &'static [(Field, &'static str)] {
 impl Field {
     pub fn named(kind: Kind, name: &str) -> Self {
         let name = match name.trim().strip_prefix('%') {
-            Some(code) => format!("%{}", code.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.')),
-            None => name.trim().split('%').next().unwrap_or_default().to_ascii_lowercase().replace(['_', '-'], ""),
+            Some(code) => format!(
+                "%{}",
+                code.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.')
+            ),
+            None => name
+                .trim()
+                .split('%')
+                .next()
+                .unwrap_or_default()
+                .to_ascii_lowercase()
+                .replace(['_', '-'], ""),
         };
-        let find = |name: &str| names(kind).iter().find(|(_, all)| all.split(' ').any(|known| known == name));
+        let find = |name: &str| {
+            names(kind)
+                .iter()
+                .find(|(_, all)| all.split(' ').any(|known| known == name))
+        };
         // `-O` takes a width after a colon.
-        find(&name).or_else(|| find(name.split(':').next()?)).map_or(Other, |(field, _)| *field)
+        find(&name)
+            .or_else(|| find(name.split(':').next()?))
+            .map_or(Other, |(field, _)| *field)
     }
 
     /// Whether people choose the value, so that it may hold separators and line breaks.
@@ -141,17 +165,27 @@ impl Field {
 
     /// Whether a cut value would be a wrong one, and not just a shorter name.
     pub fn is_amount(self) -> bool {
-        let names_something = matches!(self, JobId | JobIdRaw | State | NodeState | Qos | Hostname | ExitCode | Other);
-        !names_something && !self.is_free_text() && !matches!(self, OverSubscribe | PreemptMode | Layout)
+        let names_something = matches!(
+            self,
+            JobId | JobIdRaw | State | NodeState | Qos | Hostname | ExitCode | Other
+        );
+        !names_something
+            && !self.is_free_text()
+            && !matches!(self, OverSubscribe | PreemptMode | Layout)
     }
 
     /// The known name for which an unknown one is a slip of one letter.
     pub fn meant(kind: Kind, name: &str) -> Option<&'static str> {
         let lower = name.to_ascii_lowercase();
-        let is_near = |known: &&str| known.len() > 4 && strsim::damerau_levenshtein(&lower, known) == 1;
+        let is_near =
+            |known: &&str| known.len() > 4 && strsim::damerau_levenshtein(&lower, known) == 1;
         // ReqGRES is a field of its own up to Slurm 20.02.
         let is_unknown = Self::named(kind, name) == Other && lower != "reqgres";
-        names(kind).iter().flat_map(|(_, all)| all.split(' ')).find(is_near).filter(|_| is_unknown)
+        names(kind)
+            .iter()
+            .flat_map(|(_, all)| all.split(' '))
+            .find(is_near)
+            .filter(|_| is_unknown)
     }
 
     /// Whether a cell can be this field. Decides between the ways of reading a row with too many separators.
@@ -164,15 +198,21 @@ impl Field {
             State => values::job_state(cell).is_some(),
             NodeState => values::node_state(cell).is_some(),
             Submit | Start | End => values::time(cell, &TimeZone::UTC).is_some() || cell == "NONE",
-            Elapsed | TimeLimit | TotalCpu | CpuTime => values::is_no_limit(cell) || values::duration(cell).is_some(),
-            Nodes | Cpus | RequestedCpus | Tasks | Sockets | Cores | Threads | Memory | ElapsedRaw | CpuTimeRaw
-            | EnergyRaw | Energy | MaxRss | RequestedMemory | CpuStates | Load | Layout | ExitCode | ArrayJobId => {
-                cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.contains([' ', '|', '=']) || cell == "*"
+            Elapsed | TimeLimit | TotalCpu | CpuTime => {
+                values::is_no_limit(cell) || values::duration(cell).is_some()
+            }
+            Nodes | Cpus | RequestedCpus | Tasks | Sockets | Cores | Threads | Memory
+            | ElapsedRaw | CpuTimeRaw | EnergyRaw | Energy | MaxRss | RequestedMemory
+            | CpuStates | Load | Layout | ExitCode | ArrayJobId => {
+                cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.contains([' ', '|', '='])
+                    || cell == "*"
             }
             Tres | RequestedTres => values::tres(cell).is_some(),
             Gres | GresUsed | TresPerNode => values::gres(cell).is_some(),
             NodeList | Hostname => hostlist::len(cell).is_ok(),
-            NodeListOrReason => (cell.starts_with('(') && cell.ends_with(')')) || hostlist::len(cell).is_ok(),
+            NodeListOrReason => {
+                (cell.starts_with('(') && cell.ends_with(')')) || hostlist::len(cell).is_ok()
+            }
             User | Account | Partition | Qos | Cluster => !cell.contains([' ', '/']),
             WorkDir => cell.starts_with('/'),
             _ => true,
@@ -201,7 +241,12 @@ impl Columns {
     }
 
     pub fn named<'a>(kind: Kind, names: impl IntoIterator<Item = &'a str>) -> Self {
-        Self::new(names.into_iter().map(|name| Field::named(kind, name)).collect())
+        Self::new(
+            names
+                .into_iter()
+                .map(|name| Field::named(kind, name))
+                .collect(),
+        )
     }
 
     pub fn position(&self, field: Field) -> Option<usize> {
@@ -209,7 +254,9 @@ impl Columns {
     }
 
     pub fn fit(&self, text: &str, cells: &[Range<usize>]) -> bool {
-        let fits = |(field, cell): (&Field, &Range<usize>)| field.fits(text[cell.clone()].trim_matches(' '));
+        let fits = |(field, cell): (&Field, &Range<usize>)| {
+            field.fits(text[cell.clone()].trim_matches(' '))
+        };
         cells.len() == self.fields.len() && self.fields.iter().zip(cells).all(fits)
     }
 }
@@ -230,7 +277,8 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn raw(&self, field: Field) -> &'a str {
         let cell = self.cells.get(self.columns.position[field as usize]);
-        cell.and_then(|cell| self.text.get(cell.clone())).unwrap_or_default()
+        cell.and_then(|cell| self.text.get(cell.clone()))
+            .unwrap_or_default()
     }
 
     #[inline]
@@ -240,26 +288,45 @@ impl<'a> Record<'a> {
 
     pub fn text(&self, field: Field) -> Option<Text> {
         // A job may well be called "None".
-        let cell = if field == Name { Some(self.raw(Name)).filter(|name| !name.is_empty()) } else { self.get(field) };
+        let cell = if field == Name {
+            Some(self.raw(Name)).filter(|name| !name.is_empty())
+        } else {
+            self.get(field)
+        };
         cell.map(Text::from)
     }
 
     /// The field's value, or `None` if it is absent. A cell that `parse` refuses is the reason to reject the row.
     #[inline]
-    pub fn parse<T>(&self, field: Field, parse: impl FnOnce(&'a str) -> Option<T>) -> Result<Option<T>, String> {
-        let Some(cell) = self.get(field).filter(|cell| !values::is_no_value(cell)) else { return Ok(None) };
-        parse(cell).map(Some).ok_or_else(|| refusal(field, cell, "cannot be read, or is out of range"))
+    pub fn parse<T>(
+        &self,
+        field: Field,
+        parse: impl FnOnce(&'a str) -> Option<T>,
+    ) -> Result<Option<T>, String> {
+        let Some(cell) = self.get(field).filter(|cell| !values::is_no_value(cell)) else {
+            return Ok(None);
+        };
+        parse(cell)
+            .map(Some)
+            .ok_or_else(|| refusal(field, cell, "cannot be read, or is out of range"))
     }
 
     pub fn hosts(&self, field: Field) -> Result<Option<(&'a str, usize)>, String> {
-        let Some(list) = self.get(field) else { return Ok(None) };
-        hostlist::len(list).map(|count| Some((list, count))).map_err(|why| refusal(field, list, why))
+        let Some(list) = self.get(field) else {
+            return Ok(None);
+        };
+        hostlist::len(list)
+            .map(|count| Some((list, count)))
+            .map_err(|why| refusal(field, list, why))
     }
 }
 
 #[cold]
 fn refusal(field: Field, cell: &str, why: &str) -> String {
-    format!("{field:?} `{}` {why}; correct the row, or dump it again with `sledger collect`", shorten(cell, 40))
+    format!(
+        "{field:?} `{}` {why}; correct the row, or dump it again with `sledger collect`",
+        shorten(cell, 40)
+    )
 }
 
 /// A record put together field by field, from a form that is no table.
@@ -273,11 +340,16 @@ pub struct Pairs {
 impl Pairs {
     pub fn push(&mut self, field: Field, value: &str) {
         self.fields.push(field);
-        self.cells.push(self.text.len()..self.text.len() + value.len());
+        self.cells
+            .push(self.text.len()..self.text.len() + value.len());
         self.text.push_str(value);
     }
 
     pub fn with_record<T>(self, use_record: impl FnOnce(&Record) -> T) -> T {
-        use_record(&Record { columns: &Columns::new(self.fields), text: &self.text, cells: &self.cells })
+        use_record(&Record {
+            columns: &Columns::new(self.fields),
+            text: &self.text,
+            cells: &self.cells,
+        })
     }
 }

@@ -16,8 +16,14 @@ fn identify<'a>(record: &Record<'a>) -> Result<JobId<'a>, String> {
     let raw = record.parse(Field::JobIdRaw, values::job_id)?;
     match (printed, raw) {
         // squeue heads both ids alike, so the plain one of the two is the raw one.
-        (Some(plain), Some(other)) if other.job.contains(['_', '+']) => Ok(JobId { raw: plain.raw, ..other }),
-        (Some(printed), Some(raw)) => Ok(JobId { raw: raw.raw, ..printed }),
+        (Some(plain), Some(other)) if other.job.contains(['_', '+']) => Ok(JobId {
+            raw: plain.raw,
+            ..other
+        }),
+        (Some(printed), Some(raw)) => Ok(JobId {
+            raw: raw.raw,
+            ..printed
+        }),
         (Some(only), None) | (None, Some(only)) => Ok(only),
         (None, None) => Err("the row has no job id; dump it again with `sledger collect`".into()),
     }
@@ -42,24 +48,54 @@ pub fn accounted(reader: &mut Reader, record: &Record) -> Result<(), String> {
 }
 
 pub fn energy(record: &Record) -> Result<Option<i64>, String> {
-    let field = if record.has(Field::EnergyRaw) { Field::EnergyRaw } else { Field::Energy };
+    let field = if record.has(Field::EnergyRaw) {
+        Field::EnergyRaw
+    } else {
+        Field::Energy
+    };
     // A counter that ran backwards, with or without wrapping round, is as unknown as one that reads 0.
     let is_broken = |cell: &str| cell.starts_with('-') || cell.starts_with("1844");
-    let joules = record.parse(field, |cell| values::energy(cell).or(is_broken(cell).then_some(0)))?;
+    let joules = record.parse(field, |cell| {
+        values::energy(cell).or(is_broken(cell).then_some(0))
+    })?;
     Ok(joules.filter(|&joules| joules > 0))
 }
 
 pub fn queued(reader: &mut Reader, record: &Record) -> Result<(), String> {
-    let nameless = JobId { job: "", number: 0, raw: None, tasks: Some(1), step: None };
-    let id = if record.has(Field::JobId) { identify(record)? } else { nameless };
+    let nameless = JobId {
+        job: "",
+        number: 0,
+        raw: None,
+        tasks: Some(1),
+        step: None,
+    };
+    let id = if record.has(Field::JobId) {
+        identify(record)?
+    } else {
+        nameless
+    };
     if id.step.is_some() {
         reader.summary.steps += 1;
         return Ok(());
     }
     let composed = composed_id(record, id);
-    let id = composed.as_deref().and_then(values::job_id).map_or(id, |full| JobId { raw: id.raw, ..full });
-    let job = sighting(reader, record, id, record.parse(Field::Tres, values::tres)?, Job::SQUEUE)?;
-    let bracketed = record.get(Field::NodeListOrReason).and_then(|cell| cell.strip_prefix('(')?.strip_suffix(')'));
+    let id = composed
+        .as_deref()
+        .and_then(values::job_id)
+        .map_or(id, |full| JobId {
+            raw: id.raw,
+            ..full
+        });
+    let job = sighting(
+        reader,
+        record,
+        id,
+        record.parse(Field::Tres, values::tres)?,
+        Job::SQUEUE,
+    )?;
+    let bracketed = record
+        .get(Field::NodeListOrReason)
+        .and_then(|cell| cell.strip_prefix('(')?.strip_suffix(')'));
     reader.rows.queue.push(QueueRow {
         time: reader.summary.time,
         cluster: job.cluster.clone(),
@@ -93,14 +129,20 @@ fn composed_id(record: &Record, id: JobId) -> Option<String> {
     let number = |field| record.get(field).filter(|cell| !values::is_no_value(cell));
     if id.job.contains(['_', '+']) {
         None
-    } else if let (Some(array), Some(task)) = (number(Field::ArrayJobId), number(Field::ArrayTaskId)) {
+    } else if let (Some(array), Some(task)) =
+        (number(Field::ArrayJobId), number(Field::ArrayTaskId))
+    {
         Some(if task.bytes().all(|byte| byte.is_ascii_digit()) {
             format!("{array}_{task}")
         } else {
             format!("{array}_[{task}]")
         })
     } else {
-        Some(format!("{}+{}", number(Field::HetJobId).filter(|&het| het != "0")?, number(Field::HetJobOffset)?))
+        Some(format!(
+            "{}+{}",
+            number(Field::HetJobId).filter(|&het| het != "0")?,
+            number(Field::HetJobOffset)?
+        ))
     }
 }
 
@@ -111,8 +153,16 @@ fn sighting(
     tres: Option<Tres>,
     source: &'static str,
 ) -> Result<Job, String> {
-    let place = if record.has(Field::NodeList) { Field::NodeList } else { Field::NodeListOrReason };
-    let hosts = if record.raw(place).starts_with('(') { None } else { record.hosts(place)? };
+    let place = if record.has(Field::NodeList) {
+        Field::NodeList
+    } else {
+        Field::NodeListOrReason
+    };
+    let hosts = if record.raw(place).starts_with('(') {
+        None
+    } else {
+        record.hosts(place)?
+    };
     let mut job = Job {
         cluster: reader.cluster_of(record),
         job_id: id.raw,
@@ -131,7 +181,8 @@ fn sighting(
         ..Job::default()
     };
     let says_allocation = record.has(Field::Tres) || record.has(Field::NodeList);
-    let allocated = says_allocation.then_some(hosts.is_some() || (tres.is_some() && source == Job::SACCT));
+    let allocated =
+        says_allocation.then_some(hosts.is_some() || (tres.is_some() && source == Job::SACCT));
     resources(&mut job, record, tres, hosts.map(|(_, count)| count as i64))?;
     times(&mut job, record, reader, allocated)?;
     Ok(job)
@@ -139,25 +190,42 @@ fn sighting(
 
 fn time_limit(record: &Record) -> Result<Option<i64>, String> {
     let raw = record.has(Field::TimeLimitRaw);
-    let limit = record.parse(if raw { Field::TimeLimitRaw } else { Field::TimeLimit }, |cell| match cell {
-        _ if values::is_no_limit(cell) => Some(None),
-        _ if raw => values::limit(cell).map(Some),
-        _ => values::duration(cell).map(|seconds| Some(seconds as i64)),
-    })?;
+    let limit = record.parse(
+        if raw {
+            Field::TimeLimitRaw
+        } else {
+            Field::TimeLimit
+        },
+        |cell| match cell {
+            _ if values::is_no_limit(cell) => Some(None),
+            _ if raw => values::limit(cell).map(Some),
+            _ => values::duration(cell).map(|seconds| Some(seconds as i64)),
+        },
+    )?;
     Ok(limit.flatten())
 }
 
-fn resources(job: &mut Job, record: &Record, tres: Option<Tres>, hosts: Option<i64>) -> Result<(), String> {
+fn resources(
+    job: &mut Job,
+    record: &Record,
+    tres: Option<Tres>,
+    hosts: Option<i64>,
+) -> Result<(), String> {
     // A job that waits may ask for a range, as in `2-4`.
-    let count =
-        |field| record.parse(field, |cell| values::count(cell).or_else(|| values::count(cell.split_once('-')?.0)));
+    let count = |field| {
+        record.parse(field, |cell| {
+            values::count(cell).or_else(|| values::count(cell.split_once('-')?.0))
+        })
+    };
     let tres = match tres {
         None => record.parse(Field::RequestedTres, values::tres)?,
         allocated => allocated,
     };
     let listed = |pick: fn(&Tres) -> Option<i64>| tres.as_ref().and_then(pick);
     job.nodes = listed(|tres| tres.nodes).or(count(Field::Nodes)?).or(hosts);
-    job.cpus = count(Field::Cpus)?.filter(|&cpus| cpus > 0).or(listed(|tres| tres.cpus));
+    job.cpus = count(Field::Cpus)?
+        .filter(|&cpus| cpus > 0)
+        .or(listed(|tres| tres.cpus));
     if job.cpus.is_none() {
         job.cpus = count(Field::RequestedCpus)?;
     }
@@ -165,18 +233,29 @@ fn resources(job: &mut Job, record: &Record, tres: Option<Tres>, hosts: Option<i
     job.gpus = listed(|tres| Some(tres.gpus));
     if job.gpus.is_none() {
         // N/A in `%b` proves nothing: a job that asked with `--gpus` shows it too.
-        let on_each = record.parse(Field::TresPerNode, values::gpu_count)?.map(|gpus| gpus * job.nodes.unwrap_or(1));
+        let on_each = record
+            .parse(Field::TresPerNode, values::gpu_count)?
+            .map(|gpus| gpus * job.nodes.unwrap_or(1));
         let both_shown = record.has(Field::TresPerJob) && !record.raw(Field::TresPerJob).is_empty();
-        job.gpus = record.parse(Field::TresPerJob, values::gpu_count)?.or(on_each).or(both_shown.then_some(0));
+        job.gpus = record
+            .parse(Field::TresPerJob, values::gpu_count)?
+            .or(on_each)
+            .or(both_shown.then_some(0));
     }
     let requested = record.parse(Field::RequestedMemory, |cell| {
         let (size, times) = values::requested_memory(cell, job.cpus, job.nodes);
-        Some((values::size(size, MIB)?, values::decimal_gb(size, 2)?, times))
+        Some((
+            values::size(size, MIB)?,
+            values::decimal_gb(size, 2)?,
+            times,
+        ))
     })?;
-    let requested = requested.and_then(|(bytes, gb, times)| Some((bytes.checked_mul(times?)?, gb * times? as f64)));
+    let requested = requested
+        .and_then(|(bytes, gb, times)| Some((bytes.checked_mul(times?)?, gb * times? as f64)));
     job.requested_decimal_gb = requested.map(|(_, gb)| gb);
-    job.memory_bytes =
-        listed(|tres| tres.memory_bytes).or(requested.map(|(bytes, _)| bytes)).filter(|&bytes| bytes > 0);
+    job.memory_bytes = listed(|tres| tres.memory_bytes)
+        .or(requested.map(|(bytes, _)| bytes))
+        .filter(|&bytes| bytes > 0);
     Ok(())
 }
 
@@ -189,13 +268,22 @@ fn elapsed(record: &Record, cpus: Option<i64>) -> Result<Option<i64>, String> {
     } else if record.has(Field::Elapsed) && record.raw(Field::Elapsed) != "INVALID" {
         record.parse(Field::Elapsed, |cell| clock(cell).filter(plausible))
     } else {
-        let held = record.parse(Field::CpuTimeRaw, seconds)?.or(record.parse(Field::CpuTime, clock)?);
-        Ok(held.and_then(|held| held.checked_div(cpus?)).filter(plausible))
+        let held = record
+            .parse(Field::CpuTimeRaw, seconds)?
+            .or(record.parse(Field::CpuTime, clock)?);
+        Ok(held
+            .and_then(|held| held.checked_div(cpus?))
+            .filter(plausible))
     }
 }
 
 /// `allocated` says whether the job has resources, if the record shows that.
-fn times(job: &mut Job, record: &Record, reader: &Reader, allocated: Option<bool>) -> Result<(), String> {
+fn times(
+    job: &mut Job,
+    record: &Record,
+    reader: &Reader,
+    allocated: Option<bool>,
+) -> Result<(), String> {
     let time = |field| {
         if record.raw(field) == "NONE" {
             Ok(None)
@@ -209,9 +297,16 @@ fn times(job: &mut Job, record: &Record, reader: &Reader, allocated: Option<bool
     // The end that squeue shows for a job that has not ended is a forecast, and so is the start of one that waits.
     let end = end.filter(|_| job.state.is_none() && job.sources == Job::SACCT || job.is_final());
     job.end_time = end.map(|[first, _]| first);
-    let no_time = job.elapsed_s.map_or(start.is_none() || start == end, |seconds| seconds == 0);
-    let without_resources = allocated.map_or(job.state() == "CANCELLED" || start.is_none(), |allocated| !allocated);
-    if job.state() == "PENDING" || (no_time && (without_resources || (record.has(Field::Start) && start.is_none()))) {
+    let no_time = job
+        .elapsed_s
+        .map_or(start.is_none() || start == end, |seconds| seconds == 0);
+    let without_resources = allocated
+        .map_or(job.state() == "CANCELLED" || start.is_none(), |allocated| {
+            !allocated
+        });
+    if job.state() == "PENDING"
+        || (no_time && (without_resources || (record.has(Field::Start) && start.is_none())))
+    {
         job.elapsed_s = job.elapsed_s.map(|_| 0);
         return Ok(());
     }
@@ -220,20 +315,40 @@ fn times(job: &mut Job, record: &Record, reader: &Reader, allocated: Option<bool
         (Some(starts), Some(ends), elapsed) => {
             // In the hour that repeats, the right readings are those that fit Elapsed.
             let pairs = [(0, 0), (0, 1), (1, 1), (1, 0)].map(|(s, e)| (starts[s], ends[e]));
-            let misfit = |(start, end): &(Time, Time)| (end < start, (end.0 - start.0 - elapsed.unwrap_or(0)).abs());
+            let misfit = |(start, end): &(Time, Time)| {
+                (end < start, (end.0 - start.0 - elapsed.unwrap_or(0)).abs())
+            };
             pairs.into_iter().min_by_key(misfit).unzip()
         }
-        (Some([first, second]), None, _) => (Some(if Some(first) < job.submit_time { second } else { first }), None),
+        (Some([first, second]), None, _) => (
+            Some(if Some(first) < job.submit_time {
+                second
+            } else {
+                first
+            }),
+            None,
+        ),
         (None, Some([end, _]), Some(elapsed)) => (Some(Time(end.0 - elapsed)), Some(end)),
         _ => (job.submit_time, job.end_time),
     };
-    let Some(span) = job.start_time.zip(job.end_time).map(|(start, end)| end.0 - start.0) else { return Ok(()) };
+    let Some(span) = job
+        .start_time
+        .zip(job.end_time)
+        .map(|(start, end)| end.0 - start.0)
+    else {
+        return Ok(());
+    };
     if span > MOST_ELAPSED || (span < 0 && job.elapsed_s.is_none()) {
-        return Err("End lies before Start, or years after it; correct the row, or set `dump_timezone`".into());
+        return Err(
+            "End lies before Start, or years after it; correct the row, or set `dump_timezone`"
+                .into(),
+        );
     }
     if span < job.elapsed_s.unwrap_or(0) {
         // A clock was changed, or the zone is wrong. Elapsed is to be trusted.
-        job.end_time = job.start_time.map(|start| Time(start.0 + job.elapsed_s.unwrap_or(0)));
+        job.end_time = job
+            .start_time
+            .map(|start| Time(start.0 + job.elapsed_s.unwrap_or(0)));
     }
     if job.elapsed_s.is_none() && !job.start_inferred && !record.has(Field::Elapsed) {
         job.elapsed_s = Some(span);

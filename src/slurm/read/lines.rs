@@ -58,12 +58,19 @@ impl<'a> Lines<'a> {
         let head = reader.fill_buf()?;
         let carriage_returns_only = head.contains(&b'\r') && !head.contains(&b'\n');
         if text::utf16(head).is_some() || carriage_returns_only {
-            let decoded = text::decode(&read_whole(&mut reader)?).replace("\r\n", "\n").replace('\r', "\n");
+            let decoded = text::decode(&read_whole(&mut reader)?)
+                .replace("\r\n", "\n")
+                .replace('\r', "\n");
             reader = Box::new(io::Cursor::new(decoded));
         } else if head.starts_with(b"\xef\xbb\xbf") {
             reader.consume(3);
         }
-        Ok(Self { reader, ahead: VecDeque::new(), count: 0, digest })
+        Ok(Self {
+            reader,
+            ahead: VecDeque::new(),
+            count: 0,
+            digest,
+        })
     }
 
     /// Whether the next thing in the file is a JSON object, which may be one line of any length.
@@ -136,7 +143,9 @@ fn read_whole(reader: &mut dyn Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(MOST_WHOLE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MOST_WHOLE_BYTES {
-        return Err(io::Error::other("a JSON or UTF-16 dump may hold at most 1 GiB"));
+        return Err(io::Error::other(
+            "a JSON or UTF-16 dump may hold at most 1 GiB",
+        ));
     }
     Ok(bytes)
 }

@@ -73,15 +73,21 @@ pub fn read(source: &Source, options: &Options, sink: Sink) -> Result<Summary> {
     if !strays.is_empty() {
         let (_, orphans) = pass(source, options, sink, strays.for_second_pass())?;
         for id in orphans.ids() {
-            summary
-                .warnings
-                .add("steps without a job row were counted and left out", format_args!("{id} in {}", source.name()));
+            summary.warnings.add(
+                "steps without a job row were counted and left out",
+                format_args!("{id} in {}", source.name()),
+            );
         }
     }
     Ok(summary)
 }
 
-fn pass(source: &Source, options: &Options, sink: Sink, steps: steps::Steps) -> Result<(Summary, steps::Steps)> {
+fn pass(
+    source: &Source,
+    options: &Options,
+    sink: Sink,
+    steps: steps::Steps,
+) -> Result<(Summary, steps::Steps)> {
     let mut reader = Reader {
         source,
         options,
@@ -90,18 +96,27 @@ fn pass(source: &Source, options: &Options, sink: Sink, steps: steps::Steps) -> 
         zone: options.zone.clone(),
         cluster: Text::default(),
         rows: Rows::default(),
-        summary: Summary { time: snapshot_time(source, &options.zone), ..Summary::default() },
+        summary: Summary {
+            time: snapshot_time(source, &options.zone),
+            ..Summary::default()
+        },
         steps,
         nodes: nodes::Seen::default(),
     };
-    let mut outcome = Lines::open(source).map_err(Stop::from).and_then(|mut lines| {
-        reader.dispatch(&mut lines)?;
-        reader.summary.sha256 = Some(lines.sha256());
-        Ok(())
-    });
+    let mut outcome = Lines::open(source)
+        .map_err(Stop::from)
+        .and_then(|mut lines| {
+            reader.dispatch(&mut lines)?;
+            reader.summary.sha256 = Some(lines.sha256());
+            Ok(())
+        });
     if !matches!(outcome, Err(Stop::Sink(_))) {
         if let Err(Stop::Refused(reason)) = outcome {
-            reader.summary.rejects.push(Reject { path: reader.path.clone(), line: None, reason: reason.into() });
+            reader.summary.rejects.push(Reject {
+                path: reader.path.clone(),
+                line: None,
+                reason: reason.into(),
+            });
         }
         reader.summary.cluster.clone_from(&reader.cluster);
         reader.steps.close(&mut reader.rows.jobs);
@@ -115,23 +130,51 @@ fn pass(source: &Source, options: &Options, sink: Sink, steps: steps::Steps) -> 
 
 /// The time in the file's or its folder's name, else its modification time. A time inside the dump overrides this.
 fn snapshot_time(source: &Source, zone: &TimeZone) -> Time {
-    let Some(path) = source.path() else { return Time::now() };
-    let names: Vec<_> = path.iter().rev().take(4).map(|name| name.to_string_lossy()).collect();
+    let Some(path) = source.path() else {
+        return Time::now();
+    };
+    let names: Vec<_> = path
+        .iter()
+        .rev()
+        .take(4)
+        .map(|name| name.to_string_lossy())
+        .collect();
     // The file's name alone, then with its folder, and so on: `2026/12/25/1030.txt` spreads the time over them.
-    let mut tails = (1..=names.len()).map(|depth| names[..depth].iter().rev().cloned().collect::<Vec<_>>().join("/"));
-    let named = tails.by_ref().take(2).find_map(|tail| values::time_in_name(&tail, zone)).or_else(|| {
-        let spread = |tail: &String| tail.split('/').next().is_some_and(|year| year.len() == 4);
-        tails.filter(spread).find_map(|tail| values::time_in_name(&tail, zone))
+    let mut tails = (1..=names.len()).map(|depth| {
+        names[..depth]
+            .iter()
+            .rev()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("/")
     });
+    let named = tails
+        .by_ref()
+        .take(2)
+        .find_map(|tail| values::time_in_name(&tail, zone))
+        .or_else(|| {
+            let spread = |tail: &String| tail.split('/').next().is_some_and(|year| year.len() == 4);
+            tails
+                .filter(spread)
+                .find_map(|tail| values::time_in_name(&tail, zone))
+        });
     let modified = || {
-        let since = path.metadata().ok()?.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+        let since = path
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .duration_since(std::time::UNIX_EPOCH)
+            .ok()?;
         Time::plausible(since.as_secs() as i64)
     };
     named.or_else(modified).unwrap_or_else(Time::now)
 }
 
 pub fn check_columns(kind: Kind, columns: &str) -> Result<(), String> {
-    if let Some((name, meant)) = header::names(columns).find_map(|name| Some((name, Field::meant(kind, name)?))) {
+    if let Some((name, meant)) =
+        header::names(columns).find_map(|name| Some((name, Field::meant(kind, name)?)))
+    {
         return Err(format!(
             "`{}_columns` has `{name}`, which is not known\nhelp: write `{meant}`, or `skip` for a column to pass over",
             kind.name()
@@ -140,8 +183,15 @@ pub fn check_columns(kind: Kind, columns: &str) -> Result<(), String> {
     if header::usable(kind, &header::declared(kind, columns)) {
         return Ok(());
     }
-    let needed = if kind == Kind::Sinfo { "NodeList, NodeHost or Partition" } else { "JobID" };
-    Err(format!("`{}_columns` must list the dump's fields, joined by commas, with {needed} among them", kind.name()))
+    let needed = if kind == Kind::Sinfo {
+        "NodeList, NodeHost or Partition"
+    } else {
+        "JobID"
+    };
+    Err(format!(
+        "`{}_columns` must list the dump's fields, joined by commas, with {needed} among them",
+        kind.name()
+    ))
 }
 
 impl Reader<'_, '_> {
@@ -165,7 +215,9 @@ impl Reader<'_, '_> {
             if key_values::is_record(text) {
                 return key_values::read(self, lines);
             }
-            if let Some(table) = header::detect(text, head.get(index + 1).map_or("", String::as_str)) {
+            if let Some(table) =
+                header::detect(text, head.get(index + 1).map_or("", String::as_str))
+            {
                 lines.skip(index + 1);
                 return self.table(lines, table);
             }
@@ -181,17 +233,26 @@ impl Reader<'_, '_> {
             // slurm.conf can open with any number of comments.
             None if head.len() == HEAD_LINES => key_values::read(self, lines),
             None if head.iter().any(|text| text.starts_with(collect::MARK)) => Ok(()),
-            None if self.path.rsplit('/').next().is_some_and(|name| name.contains("squeue")) => {
+            None if self
+                .path
+                .rsplit('/')
+                .next()
+                .is_some_and(|name| name.contains("squeue")) =>
+            {
                 // `squeue -h` prints nothing for an empty queue.
                 self.summary.kind = Kind::Squeue;
                 Ok(())
             }
-            None => Err(Stop::Refused("the file is empty; check the command that wrote it".into())),
+            None => Err(Stop::Refused(
+                "the file is empty; check the command that wrote it".into(),
+            )),
             Some(text) if sreport::lacks_title(text) => {
                 self.summary.kind = Kind::Sreport;
                 Err(Stop::Refused(sreport::NO_TITLE.into()))
             }
-            Some(_) if lines.peek(0)?.is_some_and(|line| line.overlong) => Err(Stop::Refused(OVERLONG.into())),
+            Some(_) if lines.peek(0)?.is_some_and(|line| line.overlong) => {
+                Err(Stop::Refused(OVERLONG.into()))
+            }
             Some(_) => Err(Stop::Refused(UNKNOWN.into())),
         }
     }
@@ -202,9 +263,10 @@ impl Reader<'_, '_> {
             self.summary.kind = table.kind;
             self.summary.has_users = table.columns.position(Field::User).is_some();
             next = match &table.layout {
-                Layout::Delimited { separator, trailing } => {
-                    delimited::read(self, lines, &table, separator, *trailing)?
-                }
+                Layout::Delimited {
+                    separator,
+                    trailing,
+                } => delimited::read(self, lines, &table, separator, *trailing)?,
                 Layout::Aligned(alignment) => aligned::read(self, lines, &table, alignment)?,
             };
         }
@@ -244,21 +306,34 @@ impl Reader<'_, '_> {
             Ok(()) => self.summary.records += 1,
             Err(reason) => self.reject(line, reason)?,
         }
-        if self.rows.jobs.len() + self.rows.queue.len() >= SHARE_ROWS { self.hand_over() } else { Ok(()) }
+        if self.rows.jobs.len() + self.rows.queue.len() >= SHARE_ROWS {
+            self.hand_over()
+        } else {
+            Ok(())
+        }
     }
 
     fn reject(&mut self, line: usize, reason: impl Into<Text>) -> Result<(), Stop> {
         if self.summary.rejects.len() == MOST_REJECTS {
-            return Err(Stop::Refused(format!("too many rows were refused, so reading ended at line {line}")));
+            return Err(Stop::Refused(format!(
+                "too many rows were refused, so reading ended at line {line}"
+            )));
         }
-        self.summary.rejects.push(Reject { path: self.path.clone(), line: Some(line as i64), reason: reason.into() });
+        self.summary.rejects.push(Reject {
+            path: self.path.clone(),
+            line: Some(line as i64),
+            reason: reason.into(),
+        });
         Ok(())
     }
 
     fn warn(&mut self, text: impl Into<String>) {
         let mut once = crate::error::Warnings::default();
         once.add(text, &self.path);
-        if !once.lines().all(|(new, _)| self.summary.warnings.lines().any(|(old, _)| old == new)) {
+        if !once
+            .lines()
+            .all(|(new, _)| self.summary.warnings.lines().any(|(old, _)| old == new))
+        {
             self.summary.warnings.absorb(once);
         }
     }
@@ -275,12 +350,17 @@ impl Reader<'_, '_> {
     }
 
     fn cluster_of(&self, record: &Record) -> Text {
-        record.text(Field::Cluster).unwrap_or_else(|| self.cluster.clone())
+        record
+            .text(Field::Cluster)
+            .unwrap_or_else(|| self.cluster.clone())
     }
 
     fn hand_over(&mut self) -> Result<(), Stop> {
         self.nodes.clear();
-        let next = Rows { jobs: Vec::with_capacity(self.rows.jobs.len()), ..Rows::default() };
+        let next = Rows {
+            jobs: Vec::with_capacity(self.rows.jobs.len()),
+            ..Rows::default()
+        };
         match (self.sink)(std::mem::replace(&mut self.rows, next)) {
             Ok(ControlFlow::Continue(())) => Ok(()),
             other => Err(Stop::Sink(other.map(|_| ()))),
@@ -296,7 +376,10 @@ fn date_line(text: &str, zone: &TimeZone) -> Option<Time> {
         return None;
     }
     let parse = |format| jiff::civil::DateTime::strptime(format, text).ok();
-    let readings = match (parse("%a %b %e %H:%M:%S %Y"), parse("%a %b %e %H:%M:%S UTC %Y")) {
+    let readings = match (
+        parse("%a %b %e %H:%M:%S %Y"),
+        parse("%a %b %e %H:%M:%S UTC %Y"),
+    ) {
         (Some(local), _) => Time::readings(local, zone),
         (_, Some(utc)) => Time::readings(utc, &TimeZone::UTC),
         _ => values::time(text, zone),

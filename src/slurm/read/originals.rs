@@ -36,20 +36,37 @@ pub fn detect(line: &str) -> Option<Form> {
     let by_words = |format| table(format, Layout::Aligned(aligned::Alignment::Words));
     let (words, mut bars) = (aligned::words(line), Vec::new());
     delimited::split(line, "|", &mut bars);
-    let has = |at: usize, part: &str| words.get(at).is_some_and(|word| line[word.clone()].contains(part));
+    let has = |at: usize, part: &str| {
+        words
+            .get(at)
+            .is_some_and(|word| line[word.clone()].contains(part))
+    };
     if gqueue_cells(line).is_some() {
         Some(Form::Gqueue)
     } else if fixed_columns(Kind::Sinfo, HARDWARE).fit(line, &bars) && !bars[2].is_empty() {
-        Some(Form::Table(table(HARDWARE, Layout::Delimited { separator: "|".into(), trailing: false })))
-    } else if line.starts_with(JOB_MARK) || (has(5, "/") && by_words(NODE_USAGE).columns.fit(line, &words)) {
+        Some(Form::Table(table(
+            HARDWARE,
+            Layout::Delimited {
+                separator: "|".into(),
+                trailing: false,
+            },
+        )))
+    } else if line.starts_with(JOB_MARK)
+        || (has(5, "/") && by_words(NODE_USAGE).columns.fit(line, &words))
+    {
         Some(Form::Table(by_words(NODE_USAGE)))
     } else if has(2, ":") && by_words(GRES).columns.fit(line, &words) {
         Some(Form::Table(by_words(GRES)))
     } else {
-        let makers =
-            ["intel", "amd", "xeon", "epyc", "opteron", "arm", "power", "ampere", "grace", "neoverse", "a64fx", "cpu"];
+        let makers = [
+            "intel", "amd", "xeon", "epyc", "opteron", "arm", "power", "ampere", "grace",
+            "neoverse", "a64fx", "cpu",
+        ];
         let (_, model) = processor(line)?;
-        makers.iter().any(|maker| model.to_lowercase().contains(maker)).then_some(Form::Processors)
+        makers
+            .iter()
+            .any(|maker| model.to_lowercase().contains(maker))
+            .then_some(Form::Processors)
     }
 }
 
@@ -67,10 +84,10 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, form: Form) -> Result<(), St
         }
         if reader.summary.kind == Kind::Processors {
             let outcome = processor(&text).map(|(host, model)| {
-                reader
-                    .rows
-                    .nodes
-                    .push(Node { cpu_model: Some(model.into()), ..super::nodes::named(reader, None, host) });
+                reader.rows.nodes.push(Node {
+                    cpu_model: Some(model.into()),
+                    ..super::nodes::named(reader, None, host)
+                });
             });
             reader.settle(
                 outcome.ok_or_else(|| "expected a host name, a tab and a processor model".into()),
@@ -79,19 +96,29 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, form: Form) -> Result<(), St
             continue;
         }
         if gqueue_cells(&text).is_none()
-            && let Some(next) =
-                lines.peek(0)?.map(|next| lenient_utf8(&next.bytes)).filter(|next| gqueue_cells(next).is_none())
+            && let Some(next) = lines
+                .peek(0)?
+                .map(|next| lenient_utf8(&next.bytes))
+                .filter(|next| gqueue_cells(next).is_none())
             && gqueue_cells(&format!("{text}\n{next}")).is_some()
         {
             text = format!("{text}\n{next}");
             lines.skip(1);
         }
         match gqueue_cells(&text) {
-            Some(cells) => {
-                reader.record(Kind::Squeue, &Record { columns: &columns, text: &text, cells: &cells }, line.number)?
-            }
-            None => reader
-                .reject(line.number, format!("the row does not have gqueue's format, `{GQUEUE}`; dump it again"))?,
+            Some(cells) => reader.record(
+                Kind::Squeue,
+                &Record {
+                    columns: &columns,
+                    text: &text,
+                    cells: &cells,
+                },
+                line.number,
+            )?,
+            None => reader.reject(
+                line.number,
+                format!("the row does not have gqueue's format, `{GQUEUE}`; dump it again"),
+            )?,
         }
     }
     Ok(())
@@ -99,41 +126,74 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, form: Form) -> Result<(), St
 
 fn processor(line: &str) -> Option<(&str, &str)> {
     let (host, model) = line.trim().split_once('\t')?;
-    (values::hostlist::len(host.trim()) == Ok(1) && !model.trim().contains('\t')).then(|| (host.trim(), model.trim()))
+    (values::hostlist::len(host.trim()) == Ok(1) && !model.trim().contains('\t'))
+        .then(|| (host.trim(), model.trim()))
 }
 
 /// Name, reason and directory can hold spaces, so the cells are found from the typed ones between them.
 fn gqueue_cells(line: &str) -> Option<Vec<Range<usize>>> {
     let words = aligned::words(line);
-    let is = |at: usize, field: Field| words.get(at).is_some_and(|word| field.fits(&line[word.clone()]));
+    let is = |at: usize, field: Field| {
+        words
+            .get(at)
+            .is_some_and(|word| field.fits(&line[word.clone()]))
+    };
     if !(is(0, Field::JobId) && is(1, Field::State) && is(2, Field::Cpus) && is(3, Field::Nodes)) {
         return None;
     }
-    (4..words.len()).filter(|&at| is(at, Field::TimeLimit) && is(at + 1, Field::Elapsed)).find_map(|limit| {
-        let start = (limit + 3..words.len()).find(|&at| is(at, Field::Start) && is(at + 1, Field::WorkDir))?;
-        let between =
-            |before: usize, after: usize| (words[before].end + 1).min(words[after].start - 1)..words[after].start - 1;
-        let (name, place) = (between(3, limit), between(limit + 2, start));
-        let tail = [place.clone(), words[start].clone(), words[start + 1].start..line.len()];
-        Field::NodeListOrReason
-            .fits(&line[place])
-            .then(|| [&words[..4], &[name], &words[limit..limit + 3], &tail].concat())
-    })
+    (4..words.len())
+        .filter(|&at| is(at, Field::TimeLimit) && is(at + 1, Field::Elapsed))
+        .find_map(|limit| {
+            let start = (limit + 3..words.len())
+                .find(|&at| is(at, Field::Start) && is(at + 1, Field::WorkDir))?;
+            let between = |before: usize, after: usize| {
+                (words[before].end + 1).min(words[after].start - 1)..words[after].start - 1
+            };
+            let (name, place) = (between(3, limit), between(limit + 2, start));
+            let tail = [
+                place.clone(),
+                words[start].clone(),
+                words[start + 1].start..line.len(),
+            ];
+            Field::NodeListOrReason
+                .fits(&line[place])
+                .then(|| [&words[..4], &[name], &words[limit..limit + 3], &tail].concat())
+        })
 }
 
 /// A line of `squeue -h -o "G> %N %P [%t] %b %q %C"`.
 pub fn node_usage_job(reader: &mut Reader, line: &str, number: usize) -> Result<(), Stop> {
     let words: Vec<&str> = line.split_whitespace().skip(1).collect();
-    let fields = [Field::NodeList, Field::Partition, Field::State, Field::TresPerNode, Field::Qos, Field::Cpus];
+    let fields = [
+        Field::NodeList,
+        Field::Partition,
+        Field::State,
+        Field::TresPerNode,
+        Field::Qos,
+        Field::Cpus,
+    ];
     // A job that waits has no nodes.
-    let Some(fields) =
-        fields.len().checked_sub(words.len()).filter(|&absent| absent <= 1).map(|absent| &fields[absent..])
+    let Some(fields) = fields
+        .len()
+        .checked_sub(words.len())
+        .filter(|&absent| absent <= 1)
+        .map(|absent| &fields[absent..])
     else {
-        return reader.reject(number, "the row does not have the format `G> %N %P [%t] %b %q %C`; dump it again");
+        return reader.reject(
+            number,
+            "the row does not have the format `G> %N %P [%t] %b %q %C`; dump it again",
+        );
     };
     let mut pairs = Pairs::default();
     for (&field, word) in fields.iter().zip(words) {
-        pairs.push(field, if field == Field::State { word.trim_matches(['[', ']']) } else { word });
+        pairs.push(
+            field,
+            if field == Field::State {
+                word.trim_matches(['[', ']'])
+            } else {
+                word
+            },
+        );
     }
     pairs.with_record(|record| reader.record(Kind::Squeue, record, number))
 }

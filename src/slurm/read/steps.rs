@@ -28,32 +28,54 @@ pub struct Step {
 impl Step {
     pub fn read(name: &str, record: &Record, zone: &TimeZone) -> Result<Self, String> {
         let (is_batch, is_extern) = (name.starts_with("ba"), name.starts_with("ex"));
-        let rss = record.parse(Field::MaxRss, |cell| values::size(cell, 1).zip(values::decimal_gb(cell, 1)))?;
+        let rss = record.parse(Field::MaxRss, |cell| {
+            values::size(cell, 1).zip(values::decimal_gb(cell, 1))
+        })?;
         let one_cpu = record.get(Field::Cpus) == Some("1");
-        let tasks = record.parse(Field::Tasks, values::count)?.or((is_batch || is_extern || one_cpu).then_some(1));
+        let tasks = record
+            .parse(Field::Tasks, values::count)?
+            .or((is_batch || is_extern || one_cpu).then_some(1));
         let total = record.get(Field::UsageTotal).and_then(values::used_memory);
         Ok(Self {
             cluster: record.text(Field::Cluster),
             tasks: tasks.filter(|_| !is_extern),
             is_batch,
             is_extern,
-            start: record.parse(Field::Start, |cell| values::time(cell, zone))?.map(|[_, later]| later),
-            completed: record.get(Field::State).is_none_or(|state| state == "COMPLETED"),
-            memory_bytes: total.map(Some).or(rss.map(|(bytes, _)| bytes.checked_mul(tasks?))),
+            start: record
+                .parse(Field::Start, |cell| values::time(cell, zone))?
+                .map(|[_, later]| later),
+            completed: record
+                .get(Field::State)
+                .is_none_or(|state| state == "COMPLETED"),
+            memory_bytes: total
+                .map(Some)
+                .or(rss.map(|(bytes, _)| bytes.checked_mul(tasks?))),
             max_rss_decimal_gb: rss.map(|(_, gb)| gb),
-            energy_j: if is_extern { super::jobs::energy(record)? } else { None },
+            energy_j: if is_extern {
+                super::jobs::energy(record)?
+            } else {
+                None
+            },
         })
     }
 
     /// False if the step must belong to another run of the same id.
     fn could_be_of(&self, job: &Job) -> bool {
-        if self.cluster.as_ref().is_some_and(|cluster| *cluster != job.cluster) {
+        if self
+            .cluster
+            .as_ref()
+            .is_some_and(|cluster| *cluster != job.cluster)
+        {
             return false;
         }
-        let (Some(start), Some(span)) = (self.start, job.span().filter(|_| !job.start_inferred)) else { return true };
+        let (Some(start), Some(span)) = (self.start, job.span().filter(|_| !job.start_inferred))
+        else {
+            return true;
+        };
         // Up to an hour late, for a reading in the hour that repeats.
         start.0 >= span.start
-            && (!job.is_final() || start.0 <= span.end + if job.state() == "REQUEUED" { 0 } else { 3600 })
+            && (!job.is_final()
+                || start.0 <= span.end + if job.state() == "REQUEUED" { 0 } else { 3600 })
     }
 }
 
@@ -80,12 +102,20 @@ impl Steps {
     }
 
     pub fn for_second_pass(self) -> Self {
-        Self { strays: self.strays, second_pass: true, ..Self::default() }
+        Self {
+            strays: self.strays,
+            second_pass: true,
+            ..Self::default()
+        }
     }
 
     /// The job id of each step that found no job.
     pub fn ids(&self) -> Vec<&str> {
-        let mut ids: Vec<_> = self.strays.iter().flat_map(|(id, steps)| steps.iter().map(|_| id.as_str())).collect();
+        let mut ids: Vec<_> = self
+            .strays
+            .iter()
+            .flat_map(|(id, steps)| steps.iter().map(|_| id.as_str()))
+            .collect();
         ids.sort_unstable();
         ids
     }
@@ -93,22 +123,34 @@ impl Steps {
     pub fn open(&mut self, mut job: Job, done: &mut Vec<Job>) {
         self.close(done);
         self.part_resized(&mut job);
-        let strays = if self.second_pass { self.strays.get_mut(&job.slurm_id) } else { None };
-        let mine: Vec<Step> =
-            strays.map(|all| all.extract_if(.., |step| step.could_be_of(&job)).collect()).unwrap_or_default();
-        let open =
-            Open { job, peak_unknown: false, has_batch: false, has_parallel: false, took_strays: !mine.is_empty() };
+        let strays = if self.second_pass {
+            self.strays.get_mut(&job.slurm_id)
+        } else {
+            None
+        };
+        let mine: Vec<Step> = strays
+            .map(|all| all.extract_if(.., |step| step.could_be_of(&job)).collect())
+            .unwrap_or_default();
+        let open = Open {
+            job,
+            peak_unknown: false,
+            has_batch: false,
+            has_parallel: false,
+            took_strays: !mine.is_empty(),
+        };
         let open = self.open.insert(open);
         mine.iter().for_each(|step| open.feed(step));
     }
 
     /// The second row of a resized job repeats the first's Start and time. It begins at its own Submit.
     fn part_resized(&mut self, job: &mut Job) {
-        let earlier = self
-            .resized
-            .get(&job.slurm_id)
-            .filter(|(start, end)| *start == job.start_time && end.map(|end| end.0) < job.span().map(|span| span.end));
-        let (first_start, resized_at) = (job.start_time, job.submit_time.max(earlier.and_then(|(_, end)| *end)));
+        let earlier = self.resized.get(&job.slurm_id).filter(|(start, end)| {
+            *start == job.start_time && end.map(|end| end.0) < job.span().map(|span| span.end)
+        });
+        let (first_start, resized_at) = (
+            job.start_time,
+            job.submit_time.max(earlier.and_then(|(_, end)| *end)),
+        );
         if let (Some(start), Some(at), Some(span)) = (job.start_time, resized_at, job.span())
             && start < at
             && at.0 <= span.end
@@ -117,20 +159,30 @@ impl Steps {
             job.elapsed_s = job.elapsed_s.map(|elapsed| elapsed.min(span.end - at.0));
         }
         if job.state() == "RESIZING" {
-            self.resized.insert(job.slurm_id.clone(), (first_start, job.end_time));
+            self.resized
+                .insert(job.slurm_id.clone(), (first_start, job.end_time));
         }
     }
 
     pub fn add(&mut self, id: &str, step: Step) {
         match &mut self.open {
-            Some(open) if open.job.slurm_id == id && step.could_be_of(&open.job) => open.feed(&step),
+            Some(open) if open.job.slurm_id == id && step.could_be_of(&open.job) => {
+                open.feed(&step)
+            }
             _ if self.second_pass => {}
             _ => self.strays.entry(id.into()).or_default().push(step),
         }
     }
 
     pub fn close(&mut self, done: &mut Vec<Job>) {
-        let Some(Open { mut job, peak_unknown, has_batch, has_parallel, took_strays }) = self.open.take() else {
+        let Some(Open {
+            mut job,
+            peak_unknown,
+            has_batch,
+            has_parallel,
+            took_strays,
+        }) = self.open.take()
+        else {
             return;
         };
         if peak_unknown {
@@ -146,9 +198,13 @@ impl Steps {
 impl Open {
     fn feed(&mut self, step: &Step) {
         let job = &mut self.job;
-        job.peak_memory_bytes = job.peak_memory_bytes.max(step.memory_bytes.flatten().filter(|&bytes| bytes > 0));
-        job.max_rss_decimal_gb =
-            [job.max_rss_decimal_gb, step.max_rss_decimal_gb].into_iter().flatten().reduce(f64::max);
+        job.peak_memory_bytes = job
+            .peak_memory_bytes
+            .max(step.memory_bytes.flatten().filter(|&bytes| bytes > 0));
+        job.max_rss_decimal_gb = [job.max_rss_decimal_gb, step.max_rss_decimal_gb]
+            .into_iter()
+            .flatten()
+            .reduce(f64::max);
         job.extern_energy_j = job.extern_energy_j.or(step.energy_j);
         job.tasks = job.tasks.max(step.tasks);
         job.step_failed |= !step.completed;

@@ -10,17 +10,33 @@ const MOST_COUNT: i64 = 100_000_000;
 
 /// Slurm's NO_VAL and INFINITE, in 32 and 64 bits.
 pub fn is_no_value(text: &str) -> bool {
-    matches!(text, "4294967294" | "4294967295" | "18446744073709551614" | "18446744073709551615")
+    matches!(
+        text,
+        "4294967294" | "4294967295" | "18446744073709551614" | "18446744073709551615"
+    )
 }
 
 /// A number, and the power that its suffix stands for: 1 for K, 2 for M, and so on.
 #[inline]
 fn with_suffix(text: &str) -> Option<(f64, Option<i32>)> {
-    let power = text.bytes().last().and_then(|last| b"KMGTP".iter().position(|&s| s == last.to_ascii_uppercase()));
-    let number = if power.is_some() { &text[..text.len() - 1] } else { text };
+    let power = text.bytes().last().and_then(|last| {
+        b"KMGTP"
+            .iter()
+            .position(|&s| s == last.to_ascii_uppercase())
+    });
+    let number = if power.is_some() {
+        &text[..text.len() - 1]
+    } else {
+        text
+    };
     let value = match digits(number) {
         Some(whole) => whole as f64,
-        None if number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => number.parse().ok()?,
+        None if number
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.') =>
+        {
+            number.parse().ok()?
+        }
         None => return None,
     };
     Some((value, power.map(|power| power as i32 + 1)))
@@ -38,7 +54,9 @@ fn binary(power: i32) -> f64 {
 #[inline]
 pub fn count(text: &str) -> Option<i64> {
     let scaled = || with_suffix(text).and_then(|(value, power)| whole(value * binary(power?)));
-    digits(text).or_else(scaled).filter(|&count| count <= MOST_COUNT)
+    digits(text)
+        .or_else(scaled)
+        .filter(|&count| count <= MOST_COUNT)
 }
 
 /// Bytes. A number without a suffix is in units of `bare` bytes.
@@ -55,8 +73,9 @@ pub fn decimal_gb(text: &str, bare_power: i32) -> Option<f64> {
 
 /// Joules, with suffixes in powers of 1000.
 pub fn energy(text: &str) -> Option<i64> {
-    digits(text)
-        .or_else(|| with_suffix(text).and_then(|(value, power)| whole(value * 1e3_f64.powi(power.unwrap_or(0)))))
+    digits(text).or_else(|| {
+        with_suffix(text).and_then(|(value, power)| whole(value * 1e3_f64.powi(power.unwrap_or(0))))
+    })
 }
 
 /// ReqMem's size, and what it must be multiplied by: up to Slurm 20.11 it ends in `c` for CPUs or `n` for nodes.

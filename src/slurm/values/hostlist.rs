@@ -22,8 +22,14 @@ struct Range {
 fn ranges(list: &str) -> impl Iterator<Item = Option<Range>> {
     list.split(',').map(|item| {
         let (first, last) = item.split_once('-').unwrap_or((item, item));
-        let range = Range { first: digits(first)?, last: digits(last)?, width: first.len() };
-        (0..MOST_IN_RANGE).contains(&(range.last - range.first)).then_some(range)
+        let range = Range {
+            first: digits(first)?,
+            last: digits(last)?,
+            width: first.len(),
+        };
+        (0..MOST_IN_RANGE)
+            .contains(&(range.last - range.first))
+            .then_some(range)
     })
 }
 
@@ -37,22 +43,33 @@ pub fn len(list: &str) -> Result<usize, &'static str> {
     for name in split_outside_brackets(list).filter(|name| !name.is_empty()) {
         let (mut rest, mut product, mut bytes) = (name, 1_usize, 0);
         loop {
-            let (plain, bracket) = rest.split_once('[').map_or((rest, None), |(plain, after)| (plain, Some(after)));
+            let (plain, bracket) = rest
+                .split_once('[')
+                .map_or((rest, None), |(plain, after)| (plain, Some(after)));
             bytes += plain.len() + 1;
             if bytes > MOST_NAME_BYTES
-                || !plain.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b) || b > 127)
+                || !plain
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b) || b > 127)
             {
                 return Err(MALFORMED);
             }
             let Some(bracket) = bracket else { break };
             let (inside, after) = bracket.split_once(']').ok_or(MALFORMED)?;
-            let count: Option<usize> = ranges(inside).map(|range| range.map(|r| (r.last - r.first + 1) as usize)).sum();
-            let count = count.ok_or("is not a host list: each range must rise, and hold at most 65,536 hosts")?;
+            let count: Option<usize> = ranges(inside)
+                .map(|range| range.map(|r| (r.last - r.first + 1) as usize))
+                .sum();
+            let count = count
+                .ok_or("is not a host list: each range must rise, and hold at most 65,536 hosts")?;
             (rest, product) = (after, product.saturating_mul(count));
         }
         total = total.saturating_add(product);
     }
-    if total > MOST_HOSTS { Err("names more than a million hosts, which is the limit") } else { Ok(total) }
+    if total > MOST_HOSTS {
+        Err("names more than a million hosts, which is the limit")
+    } else {
+        Ok(total)
+    }
 }
 
 pub fn expand(list: &str) -> Option<Vec<Text>> {
@@ -65,7 +82,10 @@ pub fn expand(list: &str) -> Option<Vec<Text>> {
 pub fn for_each(list: &str, mut visit: impl FnMut(&str)) {
     fn walk(name: &mut String, rest: &str, visit: &mut dyn FnMut(&str)) {
         let kept = name.len();
-        match rest.split_once('[').and_then(|(plain, after)| Some((plain, after.split_once(']')?))) {
+        match rest
+            .split_once('[')
+            .and_then(|(plain, after)| Some((plain, after.split_once(']')?)))
+        {
             None if kept == 0 => visit(rest),
             None => {
                 name.push_str(rest);
@@ -85,7 +105,9 @@ pub fn for_each(list: &str, mut visit: impl FnMut(&str)) {
     }
     if !is_absent(list) {
         let mut name = String::new();
-        split_outside_brackets(list).filter(|one| !one.is_empty()).for_each(|one| walk(&mut name, one, &mut visit));
+        split_outside_brackets(list)
+            .filter(|one| !one.is_empty())
+            .for_each(|one| walk(&mut name, one, &mut visit));
     }
 }
 
@@ -99,10 +121,21 @@ pub fn compress<'a>(hosts: impl IntoIterator<Item = &'a str>) -> String {
             groups.push((host, Vec::new()));
             continue;
         };
-        let alone = Range { first: number, last: number, width };
-        match groups.last_mut().filter(|(name, ranges)| *name == prefix && !ranges.is_empty()) {
+        let alone = Range {
+            first: number,
+            last: number,
+            width,
+        };
+        match groups
+            .last_mut()
+            .filter(|(name, ranges)| *name == prefix && !ranges.is_empty())
+        {
             Some((_, ranges)) => match ranges.last_mut() {
-                Some(r) if r.width == width && r.last + 1 == number && number - r.first < MOST_IN_RANGE => {
+                Some(r)
+                    if r.width == width
+                        && r.last + 1 == number
+                        && number - r.first < MOST_IN_RANGE =>
+                {
                     r.last = number
                 }
                 _ => ranges.push(alone),
@@ -111,13 +144,22 @@ pub fn compress<'a>(hosts: impl IntoIterator<Item = &'a str>) -> String {
         }
     }
     let show = |&Range { first, last, width }: &Range| {
-        if first == last { format!("{first:0width$}") } else { format!("{first:0width$}-{last:0width$}") }
+        if first == last {
+            format!("{first:0width$}")
+        } else {
+            format!("{first:0width$}-{last:0width$}")
+        }
     };
-    let names = groups.iter().map(|(prefix, ranges)| match ranges.as_slice() {
-        [] => (*prefix).to_owned(),
-        [one] if one.first == one.last => format!("{prefix}{}", show(one)),
-        _ => format!("{prefix}[{}]", ranges.iter().map(show).collect::<Vec<_>>().join(",")),
-    });
+    let names = groups
+        .iter()
+        .map(|(prefix, ranges)| match ranges.as_slice() {
+            [] => (*prefix).to_owned(),
+            [one] if one.first == one.last => format!("{prefix}{}", show(one)),
+            _ => format!(
+                "{prefix}[{}]",
+                ranges.iter().map(show).collect::<Vec<_>>().join(",")
+            ),
+        });
     names.collect::<Vec<_>>().join(",")
 }
 

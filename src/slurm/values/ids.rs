@@ -19,9 +19,17 @@ pub fn job_id(text: &str) -> Option<JobId<'_>> {
     let (head, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
     let number = digits(head).filter(|&number| number <= u32::MAX.into())?;
     if let Some(list) = rest.strip_prefix("_[") {
-        let sound = list.bytes().all(|byte| byte.is_ascii_digit() || b",-:%.]+".contains(&byte));
+        let sound = list
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || b",-:%.]+".contains(&byte));
         let tasks = list.strip_suffix(']').and_then(task_count);
-        return sound.then_some(JobId { job: text, number, raw: Some(number), tasks, step: None });
+        return sound.then_some(JobId {
+            job: text,
+            number,
+            raw: Some(number),
+            tasks,
+            step: None,
+        });
     }
     let (part, step) = match rest.bytes().position(|byte| byte == b'.') {
         Some(dot) => (&rest[..dot], Some(&rest[dot + 1..])),
@@ -33,9 +41,19 @@ pub fn job_id(text: &str) -> Option<JobId<'_>> {
         Some(b'+') => Some(number + digits(&part[1..])?),
         _ => return None,
     };
-    let is_step =
-        |step: &str| !step.is_empty() && step.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+');
-    step.is_none_or(is_step).then(|| JobId { job: &text[..head.len() + part.len()], number, raw, tasks: Some(1), step })
+    let is_step = |step: &str| {
+        !step.is_empty()
+            && step
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'+')
+    };
+    step.is_none_or(is_step).then(|| JobId {
+        job: &text[..head.len() + part.len()],
+        number,
+        raw,
+        tasks: Some(1),
+        step,
+    })
 }
 
 fn task_count(list: &str) -> Option<i64> {
@@ -43,6 +61,11 @@ fn task_count(list: &str) -> Option<i64> {
     items.try_fold(0_i64, |total, item| {
         let (range, step) = item.split_once(':').unwrap_or((item, "1"));
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        total.checked_add((digits(last)? - digits(first)?).max(0).checked_div(digits(step)?)? + 1)
+        total.checked_add(
+            (digits(last)? - digits(first)?)
+                .max(0)
+                .checked_div(digits(step)?)?
+                + 1,
+        )
     })
 }

@@ -11,7 +11,10 @@ pub use self::{amounts::*, ids::*, states::*, times::*, tres::*};
 
 /// The words that stand in for a missing value.
 pub fn is_absent(text: &str) -> bool {
-    matches!(text, "" | "N/A" | "n/a" | "(null)" | "None" | "Unknown" | "None assigned")
+    matches!(
+        text,
+        "" | "N/A" | "n/a" | "(null)" | "None" | "Unknown" | "None assigned"
+    )
 }
 
 /// Digits only, and few enough that no sum or product of two overflows where it is used.
@@ -20,7 +23,10 @@ fn digits(text: &str) -> Option<i64> {
     if text.is_empty() || text.len() > 18 {
         return None;
     }
-    text.bytes().try_fold(0, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0')))
+    text.bytes().try_fold(0, |sum, byte| {
+        byte.is_ascii_digit()
+            .then(|| sum * 10 + i64::from(byte - b'0'))
+    })
 }
 
 /// Splits at the commas that are outside all brackets.

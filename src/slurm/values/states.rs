@@ -33,13 +33,23 @@ const JOB_STATES: &[(&str, &str, &str)] = &[
 
 /// The base state. One that this version does not know is kept as it is.
 pub fn job_state(text: &str) -> Option<Text> {
-    let word = &text[..text.bytes().position(|byte| matches!(byte, b' ' | b'+' | b',')).unwrap_or(text.len())];
+    let word = &text[..text
+        .bytes()
+        .position(|byte| matches!(byte, b' ' | b'+' | b','))
+        .unwrap_or(text.len())];
     // sacct marks a cut with a plus; `squeue -l` cuts at eight letters with no mark.
     let cut = |name: &str| (text.ends_with('+') || word.len() >= 8) && name.starts_with(word);
-    let known = JOB_STATES.iter().find(|(name, code, _)| *name == word || *code == word);
-    match known.or_else(|| JOB_STATES.iter().find(|(name, ..)| !word.is_empty() && cut(name))) {
+    let known = JOB_STATES
+        .iter()
+        .find(|(name, code, _)| *name == word || *code == word);
+    match known.or_else(|| {
+        JOB_STATES
+            .iter()
+            .find(|(name, ..)| !word.is_empty() && cut(name))
+    }) {
         Some((.., base)) => Some(Text::const_new(base)),
-        None => (word.len() > 3 && word.bytes().all(|b| b.is_ascii_uppercase() || b == b'_')).then(|| word.into()),
+        None => (word.len() > 3 && word.bytes().all(|b| b.is_ascii_uppercase() || b == b'_'))
+            .then(|| word.into()),
     }
 }
 
@@ -81,13 +91,23 @@ pub fn node_state(text: &str) -> Option<NodeState> {
     let mut parts = text.split('+');
     let marked = parts.next()?;
     let base = marked.trim_end_matches(SUFFIXES);
-    if base.is_empty() || !base.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') {
+    if base.is_empty()
+        || !base
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+    {
         return None;
     }
     let flags: Vec<&str> = parts.map(|flag| flag.trim_end_matches(SUFFIXES)).collect();
     let has = |flag: &str| flags.contains(&flag);
-    let base = NODE_STATES.iter().find(|(_, short)| *short == base).map_or(base, |(long, _)| long);
-    let busy = matches!(base, "allocated" | "mixed" | "completing" | "draining" | "failing");
+    let base = NODE_STATES
+        .iter()
+        .find(|(_, short)| *short == base)
+        .map_or(base, |(long, _)| long);
+    let busy = matches!(
+        base,
+        "allocated" | "mixed" | "completing" | "draining" | "failing"
+    );
     let name = match base {
         "down" => "down",
         _ if has("drain") => ["drained", "draining"][usize::from(busy)],
@@ -97,7 +117,10 @@ pub fn node_state(text: &str) -> Option<NodeState> {
         other => other,
     };
     let responding = !text.contains('*') && !has("not_responding");
-    let out = matches!(name, "down" | "drained" | "fail" | "maint" | "future" | "inval" | "unknown" | "reboot");
+    let out = matches!(
+        name,
+        "down" | "drained" | "fail" | "maint" | "future" | "inval" | "unknown" | "reboot"
+    );
     Some(NodeState {
         name: name.into(),
         in_service: !out && (responding || busy),

@@ -6,12 +6,23 @@ use crate::time::Time;
 
 #[test]
 fn durations_and_limits() {
-    let printed = [("0:16", 16.0), ("2:00:16", 7216.0), ("1-02:00:16", 93616.0), ("00:15.443", 15.443)];
+    let printed = [
+        ("0:16", 16.0),
+        ("2:00:16", 7216.0),
+        ("1-02:00:16", 93616.0),
+        ("00:15.443", 15.443),
+    ];
     for (text, seconds) in printed {
         assert_eq!(duration(text), Some(seconds), "{text}");
     }
     assert_eq!(duration("11291-21:00:48"), Some(975_618_048.0));
-    let typed = [("90", 5400), ("90:30", 5460), ("36:00:00", 129_600), ("2-3", 183_600), ("2-3:4:5", 183_900)];
+    let typed = [
+        ("90", 5400),
+        ("90:30", 5460),
+        ("36:00:00", 129_600),
+        ("2-3", 183_600),
+        ("2-3:4:5", 183_900),
+    ];
     for (text, seconds) in typed {
         assert_eq!(limit(text), Some(seconds), "{text}");
     }
@@ -27,7 +38,11 @@ fn sizes_are_binary_and_energy_is_decimal() {
 
 #[test]
 fn gpus_are_counted_once() {
-    for (text, gpus) in [("gres/gpu:a100=2,gres/gpu=2", 2), ("gres/gpu:a=1,gres/gpu:b=2", 3), ("gres/gpumem=4G", 0)] {
+    for (text, gpus) in [
+        ("gres/gpu:a100=2,gres/gpu=2", 2),
+        ("gres/gpu:a=1,gres/gpu:b=2", 3),
+        ("gres/gpumem=4G", 0),
+    ] {
         assert_eq!(tres(text).unwrap().gpus, gpus, "{text}");
     }
     assert!((tres("gres/gpu:a100_1g.5gb=7").unwrap().gpu_cards.unwrap() - 1.0).abs() < 1e-12);
@@ -62,7 +77,13 @@ fn host_lists_expand_as_scontrol_does() {
     for (list, hosts) in cases {
         assert_eq!(hostlist::expand(list).unwrap().join(" "), hosts);
     }
-    for refused in ["n[3-1]", "n[1-5:2]", "n[1-100000]", "n[1-2000]m[1-2000]", "n[1"] {
+    for refused in [
+        "n[3-1]",
+        "n[1-5:2]",
+        "n[1-100000]",
+        "n[1-2000]m[1-2000]",
+        "n[1",
+    ] {
         assert_eq!(hostlist::expand(refused), None, "{refused}");
     }
 }
@@ -84,7 +105,11 @@ fn job_ids() {
 
 #[test]
 fn states() {
-    for (text, base) in [("CANCELLED by 61002", "CANCELLED"), ("OUT_OF_ME+", "OUT_OF_MEMORY"), ("PD", "PENDING")] {
+    for (text, base) in [
+        ("CANCELLED by 61002", "CANCELLED"),
+        ("OUT_OF_ME+", "OUT_OF_MEMORY"),
+        ("PD", "PENDING"),
+    ] {
         assert_eq!(job_state(text).unwrap(), base);
     }
     let cases = [
@@ -98,7 +123,11 @@ fn states() {
     ];
     for (text, name, in_service) in cases {
         let state = node_state(text).unwrap();
-        assert_eq!((state.name.as_str(), state.in_service), (name, in_service), "{text}");
+        assert_eq!(
+            (state.name.as_str(), state.in_service),
+            (name, in_service),
+            "{text}"
+        );
     }
 }
 
@@ -113,7 +142,11 @@ fn times_in_names() {
         ("2026-12-25.txt", "2026-12-24T23:00:00Z"),
     ];
     for (name, expected) in cases {
-        assert_eq!(time_in_name(name, &berlin).unwrap().to_string(), expected, "{name}");
+        assert_eq!(
+            time_in_name(name, &berlin).unwrap().to_string(),
+            expected,
+            "{name}"
+        );
     }
     assert_eq!(time_in_name("sinfo_25.05.txt", &berlin), None);
 }

@@ -9,7 +9,10 @@ use crate::time::{DAY, HOUR, Time};
 /// The words for a time limit that is no number.
 pub fn is_no_limit(text: &str) -> bool {
     is_unlimited(text)
-        || matches!(text, "Partition_Limit" | "Partition_+" | "Partition+" | "NOT_SET" | "INVALID" | "NONE")
+        || matches!(
+            text,
+            "Partition_Limit" | "Partition_+" | "Partition+" | "NOT_SET" | "INVALID" | "NONE"
+        )
 }
 
 pub fn is_unlimited(text: &str) -> bool {
@@ -26,7 +29,9 @@ fn clock(text: &str) -> Option<(Option<i64>, [i64; 3], usize)> {
                 (parts[count], length) = (parts[count] * 10 + i64::from(byte - b'0'), length + 1)
             }
             b':' if length > 0 && count < 2 => (count, length) = (count + 1, 0),
-            b'-' if length > 0 && count == 0 && days.is_none() => (days, parts[0], length) = (Some(parts[0]), 0, 0),
+            b'-' if length > 0 && count == 0 && days.is_none() => {
+                (days, parts[0], length) = (Some(parts[0]), 0, 0)
+            }
             _ => return None,
         }
     }
@@ -36,12 +41,17 @@ fn clock(text: &str) -> Option<(Option<i64>, [i64; 3], usize)> {
 /// Seconds, from `[[D-]HH:]MM:SS[.mmm]` as the commands print it.
 pub fn duration(text: &str) -> Option<f64> {
     let (text, fraction) = match text.bytes().rposition(|byte| byte == b'.') {
-        Some(dot) => (&text[..dot], digits(&text[dot + 1..])? as f64 / 10_f64.powi((text.len() - dot - 1) as i32)),
+        Some(dot) => (
+            &text[..dot],
+            digits(&text[dot + 1..])? as f64 / 10_f64.powi((text.len() - dot - 1) as i32),
+        ),
         None => (text, 0.0),
     };
     let seconds = match clock(text)? {
         (None, [minutes, seconds, _], 2) => minutes * 60 + seconds,
-        (days, [hours, minutes, seconds], 3) => days.unwrap_or(0) * DAY + hours * HOUR + minutes * 60 + seconds,
+        (days, [hours, minutes, seconds], 3) => {
+            days.unwrap_or(0) * DAY + hours * HOUR + minutes * 60 + seconds
+        }
         _ => return None,
     };
     Some(seconds as f64 + fraction)
@@ -51,15 +61,26 @@ pub fn duration(text: &str) -> Option<f64> {
 pub fn limit(text: &str) -> Option<i64> {
     let seconds = match clock(text)? {
         (None, [minutes, seconds, _], 1 | 2) => minutes * 60 + seconds,
-        (days, [hours, minutes, seconds], _) => days.unwrap_or(0) * DAY + hours * HOUR + minutes * 60 + seconds,
+        (days, [hours, minutes, seconds], _) => {
+            days.unwrap_or(0) * DAY + hours * HOUR + minutes * 60 + seconds
+        }
     };
     Some((seconds + 59) / 60 * 60)
 }
 
 /// As sacct prints a duration, which sbatch takes too.
 pub fn show_duration(seconds: i64) -> String {
-    let days = if seconds >= DAY { format!("{}-", seconds / DAY) } else { String::new() };
-    format!("{days}{:02}:{:02}:{:02}", seconds % DAY / HOUR, seconds % HOUR / 60, seconds % 60)
+    let days = if seconds >= DAY {
+        format!("{}-", seconds / DAY)
+    } else {
+        String::new()
+    };
+    format!(
+        "{days}{:02}:{:02}:{:02}",
+        seconds % DAY / HOUR,
+        seconds % HOUR / 60,
+        seconds % 60
+    )
 }
 
 /// Both readings of a time, as [`Time::readings`] gives them. Takes epoch seconds, and ISO times with or without offset.
@@ -70,7 +91,9 @@ pub fn time(text: &str, zone: &TimeZone) -> Option<[Time; 2]> {
     }
     let local = match slurm_layout(text) {
         Some(local) => local,
-        None if let Ok(instant) = text.parse::<jiff::Timestamp>() => return exact(instant.as_second()),
+        None if let Ok(instant) = text.parse::<jiff::Timestamp>() => {
+            return exact(instant.as_second());
+        }
         None => text.parse().ok().filter(|_| text.len() >= 16)?,
     };
     Time::readings(local, zone).filter(|[first, _]| Time::plausible(first.0).is_some())
@@ -81,7 +104,10 @@ pub fn time(text: &str, zone: &TimeZone) -> Option<[Time; 2]> {
 fn slurm_layout(text: &str) -> Option<DateTime> {
     let bytes: &[u8; 19] = text.as_bytes().try_into().ok()?;
     let pair = |at: usize| {
-        let (tens, ones) = (bytes[at].wrapping_sub(b'0'), bytes[at + 1].wrapping_sub(b'0'));
+        let (tens, ones) = (
+            bytes[at].wrapping_sub(b'0'),
+            bytes[at + 1].wrapping_sub(b'0'),
+        );
         (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
     };
     if [bytes[4], bytes[7], bytes[10], bytes[13], bytes[16]] != *b"--T::" {
@@ -94,30 +120,45 @@ fn slurm_layout(text: &str) -> Option<DateTime> {
 /// A time within a file's or folder's name, such as `sinfo-20261225T1026Z.txt` or `2026-12-25_10-26-57`.
 pub fn time_in_name(name: &str, zone: &TimeZone) -> Option<Time> {
     let bytes = name.as_bytes();
-    let starts =
-        (0..bytes.len()).filter(|&at| bytes[at].is_ascii_digit() && (at == 0 || !bytes[at - 1].is_ascii_digit()));
+    let starts = (0..bytes.len())
+        .filter(|&at| bytes[at].is_ascii_digit() && (at == 0 || !bytes[at - 1].is_ascii_digit()));
     starts.into_iter().find_map(|start| {
         let mut rest = &name[start..];
         if rest.bytes().take_while(u8::is_ascii_digit).count() == 10 && rest.starts_with('1') {
             return Time::plausible(digits(&rest[..10])?);
         }
         let mut take = |width: usize| {
-            let here = rest.strip_prefix(['-', '_', ':', '.', 'T', ' ', '/', 'h']).unwrap_or(rest);
+            let here = rest
+                .strip_prefix(['-', '_', ':', '.', 'T', ' ', '/', 'h'])
+                .unwrap_or(rest);
             let number = digits(here.get(..width)?)?;
             rest = &here[width..];
             Some(number)
         };
         let date = jiff::civil::Date::new(take(4)? as i16, take(2)? as i8, take(2)? as i8).ok()?;
         let mut next = || take(2).map(|number| number as i8);
-        let clock = next().map(|hour| jiff::civil::Time::new(hour, next().unwrap_or(0), next().unwrap_or(0), 0));
+        let clock = next()
+            .map(|hour| jiff::civil::Time::new(hour, next().unwrap_or(0), next().unwrap_or(0), 0));
         let local = date.to_datetime(clock.and_then(Result::ok).unwrap_or_default());
-        let offset = rest.get(..6).into_iter().chain(rest.get(..5)).filter(|offset| offset.starts_with(['+', '-']));
-        if let Some(instant) =
-            offset.filter_map(|offset| format!("{local}{offset}").parse::<jiff::Timestamp>().ok()).next()
+        let offset = rest
+            .get(..6)
+            .into_iter()
+            .chain(rest.get(..5))
+            .filter(|offset| offset.starts_with(['+', '-']));
+        if let Some(instant) = offset
+            .filter_map(|offset| format!("{local}{offset}").parse::<jiff::Timestamp>().ok())
+            .next()
         {
             return Time::plausible(instant.as_second());
         }
-        let [time, _] = Time::readings(local, &if rest.starts_with('Z') { TimeZone::UTC } else { zone.clone() })?;
+        let [time, _] = Time::readings(
+            local,
+            &if rest.starts_with('Z') {
+                TimeZone::UTC
+            } else {
+                zone.clone()
+            },
+        )?;
         Time::plausible(time.0)
     })
 }

@@ -37,12 +37,17 @@ pub fn tres(text: &str) -> Option<Tres> {
 
 /// The bytes of `mem` in a TRESUsage list.
 pub fn used_memory(text: &str) -> Option<i64> {
-    size(text.split(',').find_map(|item| item.strip_prefix("mem="))?, 1)
+    size(
+        text.split(',').find_map(|item| item.strip_prefix("mem="))?,
+        1,
+    )
 }
 
 /// A MIG slice such as `a100_3g.20gb` is that many sevenths of a card.
 pub fn card_share(model: &str) -> f64 {
-    let slice = model.split_once("g.").filter(|(_, memory)| memory.contains("gb"));
+    let slice = model
+        .split_once("g.")
+        .filter(|(_, memory)| memory.contains("gb"));
     let sevenths = slice.and_then(|(head, _)| head.chars().last()?.to_digit(8));
     sevenths.map_or(1.0, |sevenths| f64::from(sevenths) / 7.0)
 }
@@ -59,8 +64,13 @@ pub struct Gpus<'a> {
 pub fn gres(text: &str) -> Option<Vec<Gpus<'_>>> {
     let mut all = Vec::new();
     for item in split_outside_brackets(text).filter(|item| !is_absent(item)) {
-        let item = item.strip_prefix("gres:").or(item.strip_prefix("gres/")).unwrap_or(item);
-        let item = item.strip_prefix("gpu:(null)").map_or((item, false), |rest| (rest, true));
+        let item = item
+            .strip_prefix("gres:")
+            .or(item.strip_prefix("gres/"))
+            .unwrap_or(item);
+        let item = item
+            .strip_prefix("gpu:(null)")
+            .map_or((item, false), |rest| (rest, true));
         let (head, detail) = match item.0.split_once('(') {
             Some((head, detail)) => (head, detail.strip_suffix(')')?),
             None => (item.0, ""),
@@ -74,12 +84,19 @@ pub fn gres(text: &str) -> Option<Vec<Gpus<'_>>> {
             (Some(""), _) => return None,
             other => other,
         };
-        let indexes = detail.strip_prefix("IDX:").and_then(hostlist::numbers).unwrap_or_default();
+        let indexes = detail
+            .strip_prefix("IDX:")
+            .and_then(hostlist::numbers)
+            .unwrap_or_default();
         let count = match number.or(detail.strip_prefix("CNT:")) {
             Some(number) => count(number)?,
             None => indexes.len().max(1) as i64,
         };
-        all.push(Gpus { model, count, indexes });
+        all.push(Gpus {
+            model,
+            count,
+            indexes,
+        });
     }
     Some(all)
 }

@@ -19,13 +19,19 @@ fn amounts(row: &&DailyFinding) -> [Option<f64>; 3] {
 
 /// A card for each rule, the one with the most CPU-hours first, with its message for its largest job.
 pub fn advice(findings: &[DailyFinding], page: &Page, title: impl Fn(&str) -> String) -> Block {
-    let mut rules: Vec<_> = sums(findings, |row| row.tag.as_str(), amounts).into_iter().collect();
+    let mut rules: Vec<_> = sums(findings, |row| row.tag.as_str(), amounts)
+        .into_iter()
+        .collect();
     rules.sort_by(|a, b| b.1[1].unwrap_or(0.0).total_cmp(&a.1[1].unwrap_or(0.0)));
     let size = |row: &&DailyFinding| row.cpu_hours.unwrap_or(0.0) / row.runs as f64;
     let card = |(tag, [runs, cpu_hours, gpu_hours]): (&str, [Option<f64>; 3])| {
-        let example = findings.iter().filter(|row| row.tag == tag).max_by(|a, b| size(a).total_cmp(&size(b)))?;
-        let gpus =
-            gpu_hours.filter(|&hours| hours > 0.0).map(|hours| format!(" and {} GPU-hours", page.numbers.plain(hours)));
+        let example = findings
+            .iter()
+            .filter(|row| row.tag == tag)
+            .max_by(|a, b| size(a).total_cmp(&size(b)))?;
+        let gpus = gpu_hours
+            .filter(|&hours| hours > 0.0)
+            .map(|hours| format!(" and {} GPU-hours", page.numbers.plain(hours)));
         let owner = example.user_name.as_ref().map(|user| format!(" of {user}"));
         Some(Advice {
             title: shown(&title(tag)),
@@ -36,16 +42,31 @@ pub fn advice(findings: &[DailyFinding], page: &Page, title: impl Fn(&str) -> St
                 page.numbers.plain(cpu_hours),
                 gpus.unwrap_or_default()
             ),
-            about: shown(&format!("Job {}{} on {}", example.example_id, owner.unwrap_or_default(), example.cluster)),
+            about: shown(&format!(
+                "Job {}{} on {}",
+                example.example_id,
+                owner.unwrap_or_default(),
+                example.cluster
+            )),
             text: crate::text::shorten(
                 &crate::text::printable(
-                    example.example_message.as_deref().unwrap_or("The rule has no message.").trim(),
+                    example
+                        .example_message
+                        .as_deref()
+                        .unwrap_or("The rule has no message.")
+                        .trim(),
                 ),
                 1000,
             ),
         })
     };
-    Block::Advice { cards: rules.into_iter().take(MOST_CARDS).filter_map(card).collect() }
+    Block::Advice {
+        cards: rules
+            .into_iter()
+            .take(MOST_CARDS)
+            .filter_map(card)
+            .collect(),
+    }
 }
 
 pub fn section(week: &Week, runs: Option<f64>, page: &mut Page) -> Result<()> {
@@ -54,14 +75,22 @@ pub fn section(week: &Week, runs: Option<f64>, page: &mut Page) -> Result<()> {
     page.document.figure(
         "Findings",
         page.numbers.parts(matches, Unit::Count),
-        [format!("on the {} that ended", counted(runs.unwrap_or(0.0) as usize, "run"))],
+        [format!(
+            "on the {} that ended",
+            counted(runs.unwrap_or(0.0) as usize, "run")
+        )],
     );
     let by_rule = sums(&findings, |row| row.tag.as_str(), amounts)
         .into_iter()
         .map(|(tag, [runs, cpu, gpu])| data![tag, runs, cpu, gpu]);
     let by_rule = Data::new(
         "",
-        &[("Rule", Unit::Text), ("Runs", Unit::Count), ("CPU-hours", Unit::Hours), ("GPU-hours", Unit::Hours)],
+        &[
+            ("Rule", Unit::Text),
+            ("Runs", Unit::Count),
+            ("CPU-hours", Unit::Hours),
+            ("GPU-hours", Unit::Hours),
+        ],
         by_rule,
     );
     page.exported("findings-by-rule", &by_rule);
@@ -79,14 +108,24 @@ pub fn section(week: &Week, runs: Option<f64>, page: &mut Page) -> Result<()> {
         let name = name.to_lowercase();
         page.exported(
             &format!("findings-by-{name}"),
-            &Data::new(&format!("By {name}"), &columns, rows).largest_first(3).top(10),
+            &Data::new(&format!("By {name}"), &columns, rows)
+                .largest_first(3)
+                .top(10),
         )
     };
-    let tables = Block::pair([by("User", |row| row.user_name.as_deref()), by("Account", |row| row.account.as_deref())]);
+    let tables = Block::pair([
+        by("User", |row| row.user_name.as_deref()),
+        by("Account", |row| row.account.as_deref()),
+    ]);
     let blocks = if findings.is_empty() {
-        vec![Block::hint("No run that ended in these days matched a rule.")]
+        vec![Block::hint(
+            "No run that ended in these days matched a rule.",
+        )]
     } else {
-        vec![advice(&findings, page, |tag| rule_title(week.lake, tag).to_owned()), tables]
+        vec![
+            advice(&findings, page, |tag| rule_title(week.lake, tag).to_owned()),
+            tables,
+        ]
     };
     page.document.section("findings", "What to tell job owners", "Each card quotes a rule's message for one of its largest jobs. A run can match several rules. `sledger job ID` shows one job.", blocks);
     Ok(())

@@ -19,17 +19,29 @@ const MOST_CHARTS: usize = 8;
 fn amounts(row: &&PartitionDay) -> [Option<f64>; 6] {
     let sized = row.idle_cpu_hours.and(row.allocated_cpu_hours);
     let all = sized.and(known_sum([sized, row.idle_cpu_hours, row.down_cpu_hours]));
-    [row.allocated_cpu_hours, sized, all, row.down_cpu_hours, row.allocated_gpu_hours, row.total_gpu_hours]
+    [
+        row.allocated_cpu_hours,
+        sized,
+        all,
+        row.down_cpu_hours,
+        row.allocated_gpu_hours,
+        row.total_gpu_hours,
+    ]
 }
 
 pub fn figures(days: &[PartitionDay], page: &mut Page) {
-    let [allocated, sized, all, _, gpus, all_gpus] = total(days.iter().filter(|row| row.partition.is_none()), amounts);
+    let [allocated, sized, all, _, gpus, all_gpus] =
+        total(days.iter().filter(|row| row.partition.is_none()), amounts);
     let numbers = &page.numbers;
     match share(sized, all) {
         Some(share) => page.document.figure(
             "CPUs allocated",
             numbers.parts(share, Unit::Percent),
-            [format!("{} of {} CPU-hours", numbers.plain(sized), numbers.plain(all))],
+            [format!(
+                "{} of {} CPU-hours",
+                numbers.plain(sized),
+                numbers.plain(all)
+            )],
         ),
         None => page.document.figure(
             "CPU-hours allocated",
@@ -41,25 +53,45 @@ pub fn figures(days: &[PartitionDay], page: &mut Page) {
         page.document.figure(
             "GPUs allocated",
             numbers.parts(share, Unit::Percent),
-            [format!("{} of {} GPU-hours", numbers.plain(gpus), numbers.plain(all_gpus))],
+            [format!(
+                "{} of {} GPU-hours",
+                numbers.plain(gpus),
+                numbers.plain(all_gpus)
+            )],
         );
     }
 }
 
 pub fn section(week: &Week, days: &[PartitionDay], page: &mut Page) -> Result<()> {
     let clusters: BTreeSet<&Text> = days.iter().map(|row| &row.cluster).collect();
-    let charts: Vec<Block> =
-        clusters.into_iter().take(MOST_CHARTS).map(|cluster| chart(week, days, cluster, page)).collect();
+    let charts: Vec<Block> = clusters
+        .into_iter()
+        .take(MOST_CHARTS)
+        .map(|cluster| chart(week, days, cluster, page))
+        .collect();
     let mut blocks = vec![Block::pair(charts)];
     let by_partition = sums(
         days.iter().filter(|row| row.partition.is_some()),
         |row| (row.cluster.as_str(), row.partition.as_deref()),
         amounts,
     );
-    let rows = by_partition.into_iter().map(|((cluster, partition), [allocated, sized, all, down, gpus, all_gpus])| {
-        let idle = all.zip(sized).map(|(all, sized)| all - sized - down.unwrap_or(0.0));
-        data![cluster, partition, share(sized, all), allocated, idle, down, gpus, share(gpus, all_gpus)]
-    });
+    let rows = by_partition.into_iter().map(
+        |((cluster, partition), [allocated, sized, all, down, gpus, all_gpus])| {
+            let idle = all
+                .zip(sized)
+                .map(|(all, sized)| all - sized - down.unwrap_or(0.0));
+            data![
+                cluster,
+                partition,
+                share(sized, all),
+                allocated,
+                idle,
+                down,
+                gpus,
+                share(gpus, all_gpus)
+            ]
+        },
+    );
     let columns = [
         ("Cluster", Unit::Text),
         ("Partition", Unit::Text),
@@ -70,7 +102,9 @@ pub fn section(week: &Week, days: &[PartitionDay], page: &mut Page) -> Result<()
         ("GPU-hours", Unit::Hours),
         ("GPUs allocated", Unit::Percent),
     ];
-    let table = Data::new("By partition", &columns, rows).largest_first(3).with_meter(2);
+    let table = Data::new("By partition", &columns, rows)
+        .largest_first(3)
+        .with_meter(2);
     blocks.extend((!table.rows.is_empty()).then(|| page.table(&table)));
     let rows = days.iter().map(|row| {
         let PartitionDay {
@@ -104,7 +138,10 @@ pub fn section(week: &Week, days: &[PartitionDay], page: &mut Page) -> Result<()
         "total GPU-hours",
         "source",
     ];
-    page.exported("utilisation", &Data::new("", &names.map(|name| (name, Unit::Amount)), rows));
+    page.exported(
+        "utilisation",
+        &Data::new("", &names.map(|name| (name, Unit::Amount)), rows),
+    );
     if days.iter().all(|row| row.idle_cpu_hours.is_none()) {
         blocks.push(Block::hint("Idle and down time need the machine's size: add a dump of sinfo or of `sreport cluster utilization`, or `nodes` and `cpus` under `[[cluster.hardware]]`."));
     }
@@ -119,17 +156,26 @@ pub fn section(week: &Week, days: &[PartitionDay], page: &mut Page) -> Result<()
 }
 
 fn chart(week: &Week, days: &[PartitionDay], cluster: &Text, page: &mut Page) -> Block {
-    let own: Vec<&PartitionDay> =
-        days.iter().filter(|row| row.cluster == *cluster && row.partition.is_none()).collect();
+    let own: Vec<&PartitionDay> = days
+        .iter()
+        .filter(|row| row.cluster == *cluster && row.partition.is_none())
+        .collect();
     let series = |amount: fn(&PartitionDay) -> Option<f64>| {
-        week.days().map(|day| amount(own.iter().find(|row| row.day == day)?)).collect()
+        week.days()
+            .map(|day| amount(own.iter().find(|row| row.day == day)?))
+            .collect()
     };
     let source = |row: &&PartitionDay| match row.source.as_str() {
         "jobs" => "job records (sacct or the archive)",
         "snapshots" => "snapshots of sinfo",
         _ => "sreport",
     };
-    let sources: Vec<&str> = own.iter().map(source).collect::<BTreeSet<_>>().into_iter().collect();
+    let sources: Vec<&str> = own
+        .iter()
+        .map(source)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect();
     let [allocated, sized, all, ..] = total(own.iter().copied(), amounts);
     let fullness = share(sized, all).map_or_else(
         || format!("Jobs held {} CPU-hours", page.numbers.plain(allocated)),
@@ -158,15 +204,27 @@ fn waits(week: &Week, page: &mut Page) -> Result<Block> {
         &["cluster", "partition", "start_time", "wait_s"],
         |file| file.reaches(week.span),
         |job| {
-            if let Some(wait) = job.wait_s.filter(|_| job.start_time.is_some_and(|start| week.span.contains(start.0))) {
-                partitions.entry((job.cluster, job.partition)).or_default().0.push(wait);
+            if let Some(wait) = job.wait_s.filter(|_| {
+                job.start_time
+                    .is_some_and(|start| week.span.contains(start.0))
+            }) {
+                partitions
+                    .entry((job.cluster, job.partition))
+                    .or_default()
+                    .0
+                    .push(wait);
             }
         },
     )?;
     for cluster in week.lake.clusters() {
-        let newest =
-            week.lake.files(QUEUE_SNAPSHOTS.name).rfind(|file| file.part.cluster == cluster && file.reaches(week.span));
-        let (last, mut has_queue) = (newest.and_then(|file| file.reach).map(|reach| reach.end), false);
+        let newest = week
+            .lake
+            .files(QUEUE_SNAPSHOTS.name)
+            .rfind(|file| file.part.cluster == cluster && file.reaches(week.span));
+        let (last, mut has_queue) = (
+            newest.and_then(|file| file.reach).map(|reach| reach.end),
+            false,
+        );
         week.lake.scan(
             &QUEUE_SNAPSHOTS,
             &["time", "partition", "state", "tasks"],
@@ -174,8 +232,11 @@ fn waits(week: &Week, page: &mut Page) -> Result<Block> {
             |row| {
                 has_queue = true;
                 if Some(row.time.0) == last && row.state.as_deref() == Some("PENDING") {
-                    *partitions.entry((cluster.clone(), row.partition)).or_default().1.get_or_insert(0.0) +=
-                        row.tasks.unwrap_or(1) as f64;
+                    *partitions
+                        .entry((cluster.clone(), row.partition))
+                        .or_default()
+                        .1
+                        .get_or_insert(0.0) += row.tasks.unwrap_or(1) as f64;
                 }
             },
         )?;
@@ -185,25 +246,29 @@ fn waits(week: &Week, page: &mut Page) -> Result<Block> {
             .for_each(|(_, (_, waiting))| *waiting = waiting.or(Some(0.0)));
     }
     if partitions.is_empty() {
-        return Ok(Block::hint("Queue waits need sacct's Submit and Start, or a dump of squeue."));
+        return Ok(Block::hint(
+            "Queue waits need sacct's Submit and Start, or a dump of squeue.",
+        ));
     }
-    let rows = partitions.into_iter().map(|((cluster, partition), (mut waits, waiting))| {
-        waits.sort_unstable();
-        let at = |share: f64| {
-            waits
-                .get(((waits.len() as f64 * share).ceil() as usize).saturating_sub(1))
-                .map(|&wait| page.numbers.duration(wait as f64))
-        };
-        data![
-            cluster.as_str(),
-            partition.as_deref(),
-            waits.len() as f64,
-            at(0.5).as_deref(),
-            at(0.95).as_deref(),
-            at(1.0).as_deref(),
-            waiting
-        ]
-    });
+    let rows = partitions
+        .into_iter()
+        .map(|((cluster, partition), (mut waits, waiting))| {
+            waits.sort_unstable();
+            let at = |share: f64| {
+                waits
+                    .get(((waits.len() as f64 * share).ceil() as usize).saturating_sub(1))
+                    .map(|&wait| page.numbers.duration(wait as f64))
+            };
+            data![
+                cluster.as_str(),
+                partition.as_deref(),
+                waits.len() as f64,
+                at(0.5).as_deref(),
+                at(0.95).as_deref(),
+                at(1.0).as_deref(),
+                waiting
+            ]
+        });
     let columns = [
         ("Cluster", Unit::Text),
         ("Partition", Unit::Text),

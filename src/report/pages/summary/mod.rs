@@ -29,7 +29,11 @@ struct Week<'a> {
 
 impl Week<'_> {
     fn read<R: Row>(&self, table: &Table<R>, day: fn(&R) -> Day) -> Result<Vec<R>> {
-        let mut rows = read_months(self.lake, table, self.first.month().through(self.last.month()))?;
+        let mut rows = read_months(
+            self.lake,
+            table,
+            self.first.month().through(self.last.month()),
+        )?;
         rows.retain(|row| (self.first..=self.last).contains(&day(row)));
         Ok(rows)
     }
@@ -51,22 +55,41 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Docume
             "Incomplete data",
             &format!(
                 "{} could not be read; see the last section.",
-                if rejects.len() == 1 { "One file or row".into() } else { format!("{} files or rows", rejects.len()) }
+                if rejects.len() == 1 {
+                    "One file or row".into()
+                } else {
+                    format!("{} files or rows", rejects.len())
+                }
             ),
             "",
         );
     }
-    let newest = history.months().next_back().map(|month| lake.read_period(&PARTITION_DAYS, month)).transpose()?;
+    let newest = history
+        .months()
+        .next_back()
+        .map(|month| lake.read_period(&PARTITION_DAYS, month))
+        .transpose()?;
     match newest.iter().flatten().map(|row| row.day).max() {
         Some(last) => {
             let (first, zone) = (last.plus(1 - DAYS), &page.site.zone);
-            week(&Week { lake, first, last, span: first.span(zone).hull(last.span(zone)) }, &mut page)?;
+            week(
+                &Week {
+                    lake,
+                    first,
+                    last,
+                    span: first.span(zone).hull(last.span(zone)),
+                },
+                &mut page,
+            )?;
         }
         None => {
             page.head(
                 "Nightly summary",
                 "No dated use yet",
-                [clusters_in(&lake.clusters()), counted(lake.row_count(JOBS.name), "job")],
+                [
+                    clusters_in(&lake.clusters()),
+                    counted(lake.row_count(JOBS.name), "job"),
+                ],
             );
             page.document.overview.push(Block::hint(
                 "No input says when jobs ran. Dump sacct with Start and End, or let `sledger collect` do it.",
@@ -76,25 +99,42 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Docume
     let rows = rejects.iter().map(|reject| {
         data![
             Datum::Code(reject.path.to_string()),
-            reject.line.map_or("whole file".into(), |line| line.to_string()),
+            reject
+                .line
+                .map_or("whole file".into(), |line| line.to_string()),
             reject.reason.as_str()
         ]
     });
     let table = page.exported(
         "rejects",
-        &Data::new("Rejects", &[("File", Unit::Text), ("Line", Unit::Text), ("Cause and mend", Unit::Text)], rows),
+        &Data::new(
+            "Rejects",
+            &[
+                ("File", Unit::Text),
+                ("Line", Unit::Text),
+                ("Cause and mend", Unit::Text),
+            ],
+            rows,
+        ),
     );
     page.document.section(
         "rejects",
         "What could not be read",
         "",
-        vec![if rejects.is_empty() { Block::hint("Every input was read.") } else { table }],
+        vec![if rejects.is_empty() {
+            Block::hint("Every input was read.")
+        } else {
+            table
+        }],
     );
     Ok(page.document)
 }
 
 fn week(week: &Week, page: &mut Page) -> Result<()> {
-    let (fullness, energy) = (week.read(&PARTITION_DAYS, |row| row.day)?, week.read(&DAILY_ENERGY, |row| row.day)?);
+    let (fullness, energy) = (
+        week.read(&PARTITION_DAYS, |row| row.day)?,
+        week.read(&DAILY_ENERGY, |row| row.day)?,
+    );
     let same_month = week.first.month() == week.last.month();
     let title = format!(
         "{} to {}",
@@ -102,25 +142,52 @@ fn week(week: &Week, page: &mut Page) -> Result<()> {
         day_name(week.last, "%-d %B %Y")
     );
     let zone = page.site.zone.iana_name().unwrap_or("UTC").to_owned();
-    page.head("Nightly summary", &title, [clusters_in(fullness.iter().map(|row| &row.cluster)), zone]);
-    page.notice_defaults(&read_months(week.lake, &FACTORS, week.first.month().through(week.last.month()))?);
+    page.head(
+        "Nightly summary",
+        &title,
+        [clusters_in(fullness.iter().map(|row| &row.cluster)), zone],
+    );
+    page.notice_defaults(&read_months(
+        week.lake,
+        &FACTORS,
+        week.first.month().through(week.last.month()),
+    )?);
     machine::figures(&fullness, page);
     let ledger = week.read(&SITE_LEDGER, |row| row.day)?;
     let [kwh, kg] = total(&ledger, |row| [Some(row.kwh), Some(row.co2e_kg)]);
     let [runs, of_jobs] = total(&energy, |row| [Some(row.runs as f64), row.it_kwh]);
-    let [measured] = total(energy.iter().filter(|row| row.basis.starts_with("measured")), |row| [row.it_kwh]);
-    let (numbers, is_whole) =
-        (page.numbers.clone(), ledger.iter().any(|row| row.line == "idle" || row.line == "unexplained"));
-    let measured = format!("{} of jobs' energy measured", numbers.percent(share(measured.unwrap_or(0.0), of_jobs)));
+    let [measured] = total(
+        energy
+            .iter()
+            .filter(|row| row.basis.starts_with("measured")),
+        |row| [row.it_kwh],
+    );
+    let (numbers, is_whole) = (
+        page.numbers.clone(),
+        ledger
+            .iter()
+            .any(|row| row.line == "idle" || row.line == "unexplained"),
+    );
+    let measured = format!(
+        "{} of jobs' energy measured",
+        numbers.percent(share(measured.unwrap_or(0.0), of_jobs))
+    );
     page.document.figure(
-        if is_whole { "Facility energy" } else { "Energy of jobs, with PUE" },
+        if is_whole {
+            "Facility energy"
+        } else {
+            "Energy of jobs, with PUE"
+        },
         numbers.parts(kwh, Unit::Energy),
         [measured],
     );
     page.document.figure(
         "Emissions",
         numbers.parts(kg, Unit::Mass),
-        [format!("at {} g CO2e/kWh", numbers.plain(share(kg.map(|kg| kg * 1000.0), kwh)))],
+        [format!(
+            "at {} g CO2e/kWh",
+            numbers.plain(share(kg.map(|kg| kg * 1000.0), kwh))
+        )],
     );
     findings::section(week, runs, page)?;
     machine::section(week, &fullness, page)?;
@@ -129,7 +196,11 @@ fn week(week: &Week, page: &mut Page) -> Result<()> {
     let by_day = sums(&ledger, |row| row.day, super::sustainability::line_groups);
     let chart = page.chart(Columns {
         title: "Facility energy by day",
-        caption: format!("The week used {} and emitted {}.", numbers.energy(kwh), numbers.mass(kg)),
+        caption: format!(
+            "The week used {} and emitted {}.",
+            numbers.energy(kwh),
+            numbers.mass(kg)
+        ),
         unit: Unit::Energy,
         unit_name: "",
         label_name: "Day",
@@ -139,15 +210,24 @@ fn week(week: &Week, page: &mut Page) -> Result<()> {
     });
     let by_basis = sums(
         &energy,
-        |row| Label::ALL.iter().position(|label| label.name() == row.basis),
+        |row| {
+            Label::ALL
+                .iter()
+                .position(|label| label.name() == row.basis)
+        },
         |row| [Some(row.runs as f64), row.cpu_hours, row.it_kwh],
     );
-    let rows = by_basis
-        .into_iter()
-        .map(|(label, [runs, hours, kwh])| data![label.map(|at| Label::ALL[at].name()), runs, hours, kwh]);
-    let columns =
-        [("Basis", Unit::Text), ("Runs", Unit::Count), ("CPU-hours", Unit::Hours), ("IT energy", Unit::Energy)];
-    let table = page.table(&Data::new("Where the jobs' energy figures come from", &columns, rows).with_total());
+    let rows = by_basis.into_iter().map(|(label, [runs, hours, kwh])| {
+        data![label.map(|at| Label::ALL[at].name()), runs, hours, kwh]
+    });
+    let columns = [
+        ("Basis", Unit::Text),
+        ("Runs", Unit::Count),
+        ("CPU-hours", Unit::Hours),
+        ("IT energy", Unit::Energy),
+    ];
+    let table = page
+        .table(&Data::new("Where the jobs' energy figures come from", &columns, rows).with_total());
     page.document.section(
         "energy",
         "Energy and CO2e",

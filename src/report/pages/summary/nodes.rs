@@ -23,8 +23,9 @@ const LITTLE: f64 = 0.25;
 type Nodes<'a> = BTreeMap<&'a Text, Vec<&'a NodeDay>>;
 
 fn mean<'a>(days: impl Iterator<Item = &'a &'a NodeDay>) -> Option<f64> {
-    let (sum, count) =
-        days.filter_map(|day| day.utilisation).fold((0.0, 0.0), |(sum, count), share| (sum + share, count + 1.0));
+    let (sum, count) = days
+        .filter_map(|day| day.utilisation)
+        .fold((0.0, 0.0), |(sum, count), share| (sum + share, count + 1.0));
     share(sum, count)
 }
 
@@ -37,39 +38,82 @@ struct Seen {
 }
 
 pub fn section(week: &Week, page: &mut Page) -> Result<()> {
-    let (mut days, mut clusters) = (week.read(&NODE_DAYS, |row| row.day)?, BTreeMap::<&Text, Nodes>::new());
+    let (mut days, mut clusters) = (
+        week.read(&NODE_DAYS, |row| row.day)?,
+        BTreeMap::<&Text, Nodes>::new(),
+    );
     for row in &mut days {
-        row.utilisation =
-            row.utilisation.and_then(|used| share(used * row.day.span(&page.site.zone).hours(), row.known_hours));
+        row.utilisation = row.utilisation.and_then(|used| {
+            share(
+                used * row.day.span(&page.site.zone).hours(),
+                row.known_hours,
+            )
+        });
     }
-    days.iter().for_each(|day| clusters.entry(&day.cluster).or_default().entry(&day.node).or_default().push(day));
+    days.iter().for_each(|day| {
+        clusters
+            .entry(&day.cluster)
+            .or_default()
+            .entry(&day.node)
+            .or_default()
+            .push(day)
+    });
     let mut seen = BTreeMap::<(Text, Text), Seen>::new();
-    let columns = ["time", "cluster", "node", "state", "in_service", "reason", "cpu_load", "overloaded"];
+    let columns = [
+        "time",
+        "cluster",
+        "node",
+        "state",
+        "in_service",
+        "reason",
+        "cpu_load",
+        "overloaded",
+    ];
     week.lake.scan(
         &NODE_SNAPSHOTS,
         &columns,
         |file| file.reaches(week.span),
         |row| {
-            let node = seen.entry((row.cluster.clone(), row.node.clone())).or_default();
-            (node.snapshots, node.overloaded) =
-                (node.snapshots + 1, node.overloaded + usize::from(row.overloaded == Some(true)));
-            node.highest_load = node.highest_load.into_iter().chain(row.cpu_load).reduce(f64::max);
+            let node = seen
+                .entry((row.cluster.clone(), row.node.clone()))
+                .or_default();
+            (node.snapshots, node.overloaded) = (
+                node.snapshots + 1,
+                node.overloaded + usize::from(row.overloaded == Some(true)),
+            );
+            node.highest_load = node
+                .highest_load
+                .into_iter()
+                .chain(row.cpu_load)
+                .reduce(f64::max);
             node.last = row;
         },
     )?;
     let (mut rows, mut maps) = (Vec::new(), Vec::new());
     for (cluster, nodes) in &clusters {
-        let mut means: Vec<f64> = nodes.values().filter_map(|days| mean(days.iter())).collect();
+        let mut means: Vec<f64> = nodes
+            .values()
+            .filter_map(|days| mean(days.iter()))
+            .collect();
         means.sort_by(f64::total_cmp);
         let median = means.get(means.len() / 2).copied();
         for (node, days) in nodes {
-            let (used, down) = (mean(days.iter()), days.iter().filter_map(|day| day.down_hours).sum::<f64>());
-            let (rank, what, tone, detail) = match seen.get(&((*cluster).clone(), (*node).clone())) {
+            let (used, down) = (
+                mean(days.iter()),
+                days.iter().filter_map(|day| day.down_hours).sum::<f64>(),
+            );
+            let (rank, what, tone, detail) = match seen.get(&((*cluster).clone(), (*node).clone()))
+            {
                 Some(Seen { last, .. }) if !last.in_service => (
                     0,
                     "Out of service",
                     Tone::Bad,
-                    [&last.state, &last.reason].into_iter().flatten().map(Text::as_str).collect::<Vec<_>>().join(": "),
+                    [&last.state, &last.reason]
+                        .into_iter()
+                        .flatten()
+                        .map(Text::as_str)
+                        .collect::<Vec<_>>()
+                        .join(": "),
                 ),
                 Some(seen) if seen.overloaded > 0 => (
                     1,
@@ -82,15 +126,41 @@ pub fn section(week: &Week, page: &mut Page) -> Result<()> {
                         page.numbers.plain(seen.highest_load)
                     ),
                 ),
-                _ if down > 0.0 => (2, "Was down", Tone::Warn, format!("for {}", page.numbers.duration(down * 3600.0))),
-                _ if used.zip(median).is_some_and(|(used, median)| median > 0.2 && used < LITTLE * median) => {
-                    (3, "Little used", Tone::Warn, format!("the cluster's median is {}", page.numbers.percent(median)))
+                _ if down > 0.0 => (
+                    2,
+                    "Was down",
+                    Tone::Warn,
+                    format!("for {}", page.numbers.duration(down * 3600.0)),
+                ),
+                _ if used
+                    .zip(median)
+                    .is_some_and(|(used, median)| median > 0.2 && used < LITTLE * median) =>
+                {
+                    (
+                        3,
+                        "Little used",
+                        Tone::Warn,
+                        format!("the cluster's median is {}", page.numbers.percent(median)),
+                    )
                 }
                 _ => continue,
             };
-            rows.push((rank, data![node.as_str(), cluster.as_str(), Datum::Toned(what.into(), tone), detail, used]));
+            rows.push((
+                rank,
+                data![
+                    node.as_str(),
+                    cluster.as_str(),
+                    Datum::Toned(what.into(), tone),
+                    detail,
+                    used
+                ],
+            ));
         }
-        maps.extend(median.filter(|_| maps.len() < MOST_MAPS).map(|median| map(week, cluster, nodes, median, page)));
+        maps.extend(
+            median
+                .filter(|_| maps.len() < MOST_MAPS)
+                .map(|median| map(week, cluster, nodes, median, page)),
+        );
     }
     rows.sort_by_key(|(rank, _)| *rank);
     let columns = [
@@ -100,7 +170,12 @@ pub fn section(week: &Week, page: &mut Page) -> Result<()> {
         ("Detail", Unit::Text),
         ("CPUs allocated", Unit::Percent),
     ];
-    let table = Data::new("Nodes to look at", &columns, rows.into_iter().map(|(_, row)| row)).with_meter(4);
+    let table = Data::new(
+        "Nodes to look at",
+        &columns,
+        rows.into_iter().map(|(_, row)| row),
+    )
+    .with_meter(4);
     let first = match page.exported("nodes", &table) {
         _ if maps.is_empty() && table.rows.is_empty() => Block::hint(
             "This needs the nodes' sizes and states: add dumps of `sinfo -N`, which `sledger collect` saves.",
@@ -121,22 +196,56 @@ fn map(week: &Week, cluster: &str, nodes: &Nodes, median: f64, page: &Page) -> B
     let (nodes, labels): (Vec<_>, _) = (nodes.iter().collect(), week.labels());
     let band = |band: &[(&&Text, &Vec<&NodeDay>)]| {
         let cell = |day| {
-            let rows = || band.iter().flat_map(|(_, days)| days.iter()).filter(move |row| row.day == day);
-            (mean(rows()), rows().filter(|row| row.down_hours > Some(12.0)).count() * 2 > band.len())
+            let rows = || {
+                band.iter()
+                    .flat_map(|(_, days)| days.iter())
+                    .filter(move |row| row.day == day)
+            };
+            (
+                mean(rows()),
+                rows().filter(|row| row.down_hours > Some(12.0)).count() * 2 > band.len(),
+            )
         };
-        let more = if band.len() > 1 { format!(" +{}", band.len() - 1) } else { String::new() };
-        (format!("{}{more}", shown(band[0].0)), week.days().map(cell).collect::<Vec<Heat>>())
+        let more = if band.len() > 1 {
+            format!(" +{}", band.len() - 1)
+        } else {
+            String::new()
+        };
+        (
+            format!("{}{more}", shown(band[0].0)),
+            week.days().map(cell).collect::<Vec<Heat>>(),
+        )
     };
-    let rows: Vec<_> = nodes.chunks(nodes.len().div_ceil(MOST_ROWS)).map(band).collect();
-    let cell = |&(share, is_down): &Heat| if is_down { Datum::from("down") } else { share.into() };
-    let columns: Vec<_> =
-        [("Node", Unit::Text)].into_iter().chain(labels.iter().map(|label| (label.as_str(), Unit::Percent))).collect();
+    let rows: Vec<_> = nodes
+        .chunks(nodes.len().div_ceil(MOST_ROWS))
+        .map(band)
+        .collect();
+    let cell = |&(share, is_down): &Heat| {
+        if is_down {
+            Datum::from("down")
+        } else {
+            share.into()
+        }
+    };
+    let columns: Vec<_> = [("Node", Unit::Text)]
+        .into_iter()
+        .chain(labels.iter().map(|label| (label.as_str(), Unit::Percent)))
+        .collect();
     let table = Data::new(
         "",
         &columns,
-        rows.iter().map(|(name, cells)| [name.as_str().into()].into_iter().chain(cells.iter().map(cell)).collect()),
+        rows.iter().map(|(name, cells)| {
+            [name.as_str().into()]
+                .into_iter()
+                .chain(cells.iter().map(cell))
+                .collect()
+        }),
     );
-    let bands = if rows.len() < nodes.len() { " Each row is a band of neighbouring nodes." } else { "" };
+    let bands = if rows.len() < nodes.len() {
+        " Each row is a band of neighbouring nodes."
+    } else {
+        ""
+    };
     let caption = format!(
         "The median of the {} was {} allocated.{bands}",
         counted(nodes.len(), "node"),

@@ -19,12 +19,34 @@ const QUERIES: &str = include_str!("queries.sql");
 pub fn quality(books: &Books, page: &mut Page) -> Result<()> {
     let by_basis = sums(
         &books.energy,
-        |row| Label::ALL.iter().position(|label| label.name() == row.basis),
-        |row| [Some(row.runs as f64), row.cpu_hours, row.it_kwh, row.low_kwh, row.high_kwh],
+        |row| {
+            Label::ALL
+                .iter()
+                .position(|label| label.name() == row.basis)
+        },
+        |row| {
+            [
+                Some(row.runs as f64),
+                row.cpu_hours,
+                row.it_kwh,
+                row.low_kwh,
+                row.high_kwh,
+            ]
+        },
     );
-    let rows = by_basis.into_iter().map(|(label, [runs, hours, kwh, low, high])| {
-        data![label.map(|at| Label::ALL[at].name()), runs, hours, kwh, low, high, share(kwh, books.value("jobs_kwh"))]
-    });
+    let rows = by_basis
+        .into_iter()
+        .map(|(label, [runs, hours, kwh, low, high])| {
+            data![
+                label.map(|at| Label::ALL[at].name()),
+                runs,
+                hours,
+                kwh,
+                low,
+                high,
+                share(kwh, books.value("jobs_kwh"))
+            ]
+        });
     let columns = [
         ("Basis", Unit::Text),
         ("Runs", Unit::Count),
@@ -35,7 +57,12 @@ pub fn quality(books: &Books, page: &mut Page) -> Result<()> {
         ("Share", Unit::Percent),
     ];
     let mut blocks = vec![
-        page.exported("data-quality", &Data::new("Jobs' energy by basis", &columns, rows).with_meter(6).with_total()),
+        page.exported(
+            "data-quality",
+            &Data::new("Jobs' energy by basis", &columns, rows)
+                .with_meter(6)
+                .with_total(),
+        ),
     ];
     let numbers = &page.numbers;
     let fills = [
@@ -48,34 +75,66 @@ pub fn quality(books: &Books, page: &mut Page) -> Result<()> {
     let filled = fills.into_iter().filter_map(|(fill, how)| {
         Some(format!(
             "{} {how}",
-            numbers.percent(share(books.value(&format!("intensity_{fill}_kwh")), books.value("facility_kwh"))?)
+            numbers.percent(share(
+                books.value(&format!("intensity_{fill}_kwh")),
+                books.value("facility_kwh")
+            )?)
         ))
     });
-    let (rejects, count) = (books.lake.read_all(&REJECTS)?, |figure| numbers.count(books.value(figure)));
+    let (rejects, count) = (books.lake.read_all(&REJECTS)?, |figure| {
+        numbers.count(books.value(figure))
+    });
     blocks.push(Block::facts([
         (
             "Days without any record",
-            numbers.count(books.value("days").map(|days| books.month.days().count() as f64 - days)),
+            numbers.count(
+                books
+                    .value("days")
+                    .map(|days| books.month.days().count() as f64 - days),
+            ),
         ),
         ("Runs merged from several sources", count("runs_merged")),
-        ("Runs with a refused reading", count("runs_with_refused_reading")),
-        ("Runs whose energy is a lower bound", count("runs_with_lower_bound")),
-        ("Intensity, by share of energy", filled.collect::<Vec<_>>().join(", ")),
-        ("Rejected files and rows, in the whole lake", numbers.count(rejects.len() as f64)),
+        (
+            "Runs with a refused reading",
+            count("runs_with_refused_reading"),
+        ),
+        (
+            "Runs whose energy is a lower bound",
+            count("runs_with_lower_bound"),
+        ),
+        (
+            "Intensity, by share of energy",
+            filled.collect::<Vec<_>>().join(", "),
+        ),
+        (
+            "Rejected files and rows, in the whole lake",
+            numbers.count(rejects.len() as f64),
+        ),
     ]));
     if !rejects.is_empty() {
         // What a reason quotes from its row could name a user.
         let cause = |reason: &str| {
-            reason.split(';').next().unwrap_or_default().split(['`', '"']).step_by(2).collect::<Vec<_>>().join("…")
+            reason
+                .split(';')
+                .next()
+                .unwrap_or_default()
+                .split(['`', '"'])
+                .step_by(2)
+                .collect::<Vec<_>>()
+                .join("…")
         };
         let rows = sums(&rejects, |reject| cause(&reject.reason), |_| [Some(1.0)])
             .into_iter()
             .map(|(cause, [count])| data![cause, count]);
         blocks.push(
             page.table(
-                &Data::new("Rejects by reason", &[("Reason", Unit::Text), ("Count", Unit::Count)], rows)
-                    .largest_first(1)
-                    .top(8),
+                &Data::new(
+                    "Rejects by reason",
+                    &[("Reason", Unit::Text), ("Count", Unit::Count)],
+                    rows,
+                )
+                .largest_first(1)
+                .top(8),
             ),
         );
     }
@@ -90,7 +149,11 @@ pub fn quality(books: &Books, page: &mut Page) -> Result<()> {
 
 pub fn factors(books: &Books, page: &mut Page) {
     let rows = books.factors.iter().map(|factor| {
-        let mark = if factor.is_default { Datum::Toned("default".into(), Tone::Warn) } else { "".into() };
+        let mark = if factor.is_default {
+            Datum::Toned("default".into(), Tone::Warn)
+        } else {
+            "".into()
+        };
         data![
             Datum::Code(factor.key.trim_start_matches("cluster.hardware.").into()),
             factor.applies_to.as_str(),
@@ -108,21 +171,42 @@ pub fn factors(books: &Books, page: &mut Page) {
         ("Source", Unit::Text),
         ("Note", Unit::Text),
     ];
-    let table = page.exported("factors", &Data::new("In force", &columns, rows).top(MOST_FACTORS));
-    page.document.section("factors", "10. Factors", "Every constant in force in this month.", vec![table]);
+    let table = page.exported(
+        "factors",
+        &Data::new("In force", &columns, rows).top(MOST_FACTORS),
+    );
+    page.document.section(
+        "factors",
+        "10. Factors",
+        "Every constant in force in this month.",
+        vec![table],
+    );
 }
 
 pub fn trail(books: &Books, page: &mut Page) -> Result<()> {
     let (span, zone) = (books.month.span(&page.site.zone), &page.site.zone);
-    let mut inputs = books.lake.read(&INPUTS, |file| file.part == Part::whole() || file.reaches(span))?;
+    let mut inputs = books.lake.read(&INPUTS, |file| {
+        file.part == Part::whole() || file.reaches(span)
+    })?;
     let is_in_force = |input: &Input| {
-        input.kind == "cluster" || page.site.settings.factor_files().any(|path| path.as_os_str() == input.path.as_str())
+        input.kind == "cluster"
+            || page
+                .site
+                .settings
+                .factor_files()
+                .any(|path| path.as_os_str() == input.path.as_str())
     };
-    inputs.retain(|input| (INPUTS.reach)(input).map_or_else(|| is_in_force(input), |reach| reach.touches(span)));
+    inputs.retain(|input| {
+        (INPUTS.reach)(input).map_or_else(|| is_in_force(input), |reach| reach.touches(span))
+    });
     inputs.sort_by_key(|input| (input.kind != "factors", std::cmp::Reverse(input.rows)));
     let rows = inputs.iter().map(|input| {
         // The folders above may be someone's home.
-        let parts: Vec<&str> = input.path.rsplit('/').take(if input.kind == "job" { 4 } else { 1 }).collect();
+        let parts: Vec<&str> = input
+            .path
+            .rsplit('/')
+            .take(if input.kind == "job" { 4 } else { 1 })
+            .collect();
         let period = input
             .first_time
             .zip(input.last_time)
@@ -148,33 +232,58 @@ pub fn trail(books: &Books, page: &mut Page) -> Result<()> {
             ("Method", format!("version {METHOD_VERSION}")),
             ("SHA-256 of the configuration", page.site.hash.clone()),
         ]),
-        page.exported("inputs", &Data::new("Inputs", &columns, rows).top(MOST_INPUTS)),
+        page.exported(
+            "inputs",
+            &Data::new("Inputs", &columns, rows).top(MOST_INPUTS),
+        ),
         Block::Code {
             title: "SQL that rebuilds the tables, after duckdb -init lake/views.sql".into(),
             code: QUERIES.trim().replace("YYYY-MM", &books.month.to_string()),
         },
     ];
-    page.document.section("audit", "11. Audit trail", "The same inputs give the same report, byte for byte.", blocks);
+    page.document.section(
+        "audit",
+        "11. Audit trail",
+        "The same inputs give the same report, byte for byte.",
+        blocks,
+    );
     Ok(())
 }
 
 pub fn restatements(books: &Books, page: &mut Page) {
-    let headlines =
-        ["it_kwh", "facility_kwh", "co2e_kg", "market_co2e_kg", "upstream_kg", "embodied_kg", "water_litres", "cost"];
-    let of_month =
-        books.history.revisions.iter().filter(|row| row.month == books.month.first_day() && row.revision > 1);
-    let (main, minor): (Vec<_>, Vec<_>) =
-        of_month.rev().filter(|row| row.has_moved()).partition(|row| headlines.contains(&row.figure.as_str()));
-    let rows = (if main.is_empty() { minor } else { main }).into_iter().map(|row| {
-        data![
-            row.revision.to_string(),
-            Datum::Code(row.figure.to_string()),
-            row.previous,
-            row.value,
-            row.value.zip(row.previous).and_then(|(new, old)| share(new - old, old)),
-            row.cause.as_str()
-        ]
-    });
+    let headlines = [
+        "it_kwh",
+        "facility_kwh",
+        "co2e_kg",
+        "market_co2e_kg",
+        "upstream_kg",
+        "embodied_kg",
+        "water_litres",
+        "cost",
+    ];
+    let of_month = books
+        .history
+        .revisions
+        .iter()
+        .filter(|row| row.month == books.month.first_day() && row.revision > 1);
+    let (main, minor): (Vec<_>, Vec<_>) = of_month
+        .rev()
+        .filter(|row| row.has_moved())
+        .partition(|row| headlines.contains(&row.figure.as_str()));
+    let rows = (if main.is_empty() { minor } else { main })
+        .into_iter()
+        .map(|row| {
+            data![
+                row.revision.to_string(),
+                Datum::Code(row.figure.to_string()),
+                row.previous,
+                row.value,
+                row.value
+                    .zip(row.previous)
+                    .and_then(|(new, old)| share(new - old, old)),
+                row.cause.as_str()
+            ]
+        });
     let columns = [
         ("Revision", Unit::Text),
         ("Figure", Unit::Text),
@@ -189,7 +298,9 @@ pub fn restatements(books: &Books, page: &mut Page) {
     } else {
         page.exported("restatements", &table)
     };
-    let km = page.numbers.plain(books.value("co2e_kg").map(|kg| kg * 1000.0 / CAR_KM_GRAMS));
+    let km = page
+        .numbers
+        .plain(books.value("co2e_kg").map(|kg| kg * 1000.0 / CAR_KM_GRAMS));
     let limits = format!(
         "For illustration only: the month's emissions equal {km} km in a European car. Modelled energy rests on rated power, and can miss a single job by half. Offsets are not subtracted."
     );

@@ -34,7 +34,11 @@ fn change(numbers: &Numbers, now: Option<f64>, before: Option<f64>) -> Option<St
     Some(if change.abs() < 5e-4 {
         "the same as".into()
     } else {
-        format!("{} {} than", numbers.percent(change.abs()), if change > 0.0 { "more" } else { "less" })
+        format!(
+            "{} {} than",
+            numbers.percent(change.abs()),
+            if change > 0.0 { "more" } else { "less" }
+        )
     })
 }
 
@@ -54,26 +58,43 @@ fn range(books: &Books, numbers: &Numbers, figure: &str, unit: Unit) -> Option<S
 
 fn notices(books: &Books, page: &mut Page) {
     let numbers = page.numbers.clone();
-    for check in books.checks.iter().filter(|check| check.passed == Some(false)) {
+    for check in books
+        .checks
+        .iter()
+        .filter(|check| check.passed == Some(false))
+    {
         let (tone, title) = if check.name == "Days covered" {
             (Tone::Warn, "Incomplete month, a failed check".into())
         } else {
-            (Tone::Bad, format!("Failed check: {}", check.name.to_lowercase()))
+            (
+                Tone::Bad,
+                format!("Failed check: {}", check.name.to_lowercase()),
+            )
         };
-        page.document.notice(tone, &title, &format!("{}.", check.detail), "");
+        page.document
+            .notice(tone, &title, &format!("{}.", check.detail), "");
     }
     let revision = books.history.revision(books.month);
     let emissions = |revision| {
-        let of_month = books.history.revisions.iter().filter(|row| row.month == books.month.first_day());
-        of_month.filter(|row| row.figure == "co2e_kg").find(|row| Some(row.revision) == revision)
+        let of_month = books
+            .history
+            .revisions
+            .iter()
+            .filter(|row| row.month == books.month.first_day());
+        of_month
+            .filter(|row| row.figure == "co2e_kg")
+            .find(|row| Some(row.revision) == revision)
     };
     let is_material = |old: &f64, new: f64| (new - old).abs() > MATERIAL * old;
     // Against the closed figure too, so that small steps cannot add up unseen.
     if let Some(row) = emissions(revision)
-        && let Some(old) = [emissions(Some(1)).and_then(|closed| closed.value), row.previous]
-            .into_iter()
-            .flatten()
-            .find(|old| is_material(old, row.value.unwrap_or(0.0)))
+        && let Some(old) = [
+            emissions(Some(1)).and_then(|closed| closed.value),
+            row.previous,
+        ]
+        .into_iter()
+        .flatten()
+        .find(|old| is_material(old, row.value.unwrap_or(0.0)))
     {
         page.document.notice(
             Tone::Warn,
@@ -87,7 +108,11 @@ fn notices(books: &Books, page: &mut Page) {
             "",
         );
     }
-    if books.energy.iter().any(|row| row.basis == "model-aggregate") {
+    if books
+        .energy
+        .iter()
+        .any(|row| row.basis == "model-aggregate")
+    {
         page.document.notice(
             Tone::Warn,
             "Estimated from sreport's totals",
@@ -101,27 +126,42 @@ fn notices(books: &Books, page: &mut Page) {
 pub fn first_screen(books: &Books, page: &mut Page) {
     notices(books, page);
     let (numbers, earlier) = (page.numbers.clone(), books.month.plus(-1));
-    let (kg, days, before) = (books.value("co2e_kg"), books.value("days").unwrap_or(0.0) as usize, |name| {
-        books.history.value(earlier, name)
-    });
+    let (kg, days, before) = (
+        books.value("co2e_kg"),
+        books.value("days").unwrap_or(0.0) as usize,
+        |name| books.history.value(earlier, name),
+    );
     let when = if days < books.month.days().count() {
         format!("In {} of {}", counted(days, "day"), books.month.name())
     } else {
         format!("In {}", books.month.name())
     };
-    let mut lead =
-        format!("{when}, {} emitted {}", if books.is_jobs_only() { "jobs" } else { "computing" }, numbers.mass(kg));
+    let mut lead = format!(
+        "{when}, {} emitted {}",
+        if books.is_jobs_only() {
+            "jobs"
+        } else {
+            "computing"
+        },
+        numbers.mass(kg)
+    );
     if let Some(change) = change(&numbers, kg, before("co2e_kg")) {
-        let part = before("days").map(|days| days as usize).filter(|&days| days < earlier.days().count());
+        let part = before("days")
+            .map(|days| days as usize)
+            .filter(|&days| days < earlier.days().count());
         lead += &format!(
             ", {change} in {}{}",
-            part.map(|days| format!("the {} on record of ", counted(days, "day"))).unwrap_or_default(),
+            part.map(|days| format!("the {} on record of ", counted(days, "day")))
+                .unwrap_or_default(),
             earlier.name()
         );
     }
     let causes = causes(books, earlier);
-    if let Some((cause, kg)) =
-        causes.iter().flatten().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).filter(|(_, kg)| *kg != 0.0)
+    if let Some((cause, kg)) = causes
+        .iter()
+        .flatten()
+        .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))
+        .filter(|(_, kg)| *kg != 0.0)
     {
         lead += &format!(
             ". The largest cause was {} {}",
@@ -133,17 +173,27 @@ pub fn first_screen(books: &Books, page: &mut Page) {
     page.document.lead = Some(match measured {
         Some(0.9995..) => lead + ". All of the energy was measured.",
         Some(5e-4..) => {
-            format!("{lead}. Of the energy, {} was measured and the rest estimated.", numbers.percent(measured))
+            format!(
+                "{lead}. Of the energy, {} was measured and the rest estimated.",
+                numbers.percent(measured)
+            )
         }
         _ => lead + ". All of the energy is estimated.",
     });
     let notes = |figure: &'static str, unit| {
-        let compared =
-            change(&numbers, books.value(figure), before(figure)).map(|change| format!("{change} last month"));
-        range(books, &numbers, figure, unit).map(|range| format!("plausibly {range}")).into_iter().chain(compared)
+        let compared = change(&numbers, books.value(figure), before(figure))
+            .map(|change| format!("{change} last month"));
+        range(books, &numbers, figure, unit)
+            .map(|range| format!("plausibly {range}"))
+            .into_iter()
+            .chain(compared)
     };
     let document = &mut page.document;
-    document.figure("Emissions, location-based", numbers.parts(kg, Unit::Mass), notes("co2e_kg", Unit::Mass));
+    document.figure(
+        "Emissions, location-based",
+        numbers.parts(kg, Unit::Mass),
+        notes("co2e_kg", Unit::Mass),
+    );
     document.figure(
         "Facility energy",
         numbers.parts(books.value("facility_kwh"), Unit::Energy),
@@ -151,18 +201,41 @@ pub fn first_screen(books: &Books, page: &mut Page) {
     );
     let by_meter = books
         .value("metered_share")
-        .map_or("no meter".into(), |share| format!("{} of the total by meter", numbers.percent(share)));
+        .map_or("no meter".into(), |share| {
+            format!("{} of the total by meter", numbers.percent(share))
+        });
     let by_sensor = share(books.value("measured_job_kwh"), books.value("jobs_kwh"))
         .map(|share| format!("{} of jobs' energy by sensors", numbers.percent(share)));
-    document.figure("Measured", numbers.parts(measured, Unit::Percent), [by_meter].into_iter().chain(by_sensor));
-    let [held, all] = total(books.fullness.iter().filter(|row| row.idle_cpu_hours.is_some()), |row| {
-        [row.allocated_cpu_hours, known_sum([row.allocated_cpu_hours, row.idle_cpu_hours, row.down_cpu_hours])]
-    });
+    document.figure(
+        "Measured",
+        numbers.parts(measured, Unit::Percent),
+        [by_meter].into_iter().chain(by_sensor),
+    );
+    let [held, all] = total(
+        books
+            .fullness
+            .iter()
+            .filter(|row| row.idle_cpu_hours.is_some()),
+        |row| {
+            [
+                row.allocated_cpu_hours,
+                known_sum([
+                    row.allocated_cpu_hours,
+                    row.idle_cpu_hours,
+                    row.down_cpu_hours,
+                ]),
+            ]
+        },
+    );
     match share(held, all) {
         Some(share) => document.figure(
             "CPUs allocated",
             numbers.parts(share, Unit::Percent),
-            [format!("{} of {} CPU-hours", numbers.plain(held), numbers.plain(all))],
+            [format!(
+                "{} of {} CPU-hours",
+                numbers.plain(held),
+                numbers.plain(all)
+            )],
         ),
         None => document.figure(
             "CPU-hours allocated",
@@ -171,25 +244,40 @@ pub fn first_screen(books: &Books, page: &mut Page) {
         ),
     }
     let why = causes.map(|causes| {
-        let both = |name, show: &dyn Fn(Option<f64>) -> String| [show(before(name)), show(books.value(name))];
+        let both = |name, show: &dyn Fn(Option<f64>) -> String| {
+            [show(before(name)), show(books.value(name))]
+        };
         let values = [
             both("it_kwh", &|kwh| numbers.energy(kwh)),
             both("pue", &|pue| numbers.plain(pue)),
-            both("intensity_g_per_kwh", &|grams| numbers.plain(grams) + " g/kWh"),
+            both("intensity_g_per_kwh", &|grams| {
+                numbers.plain(grams) + " g/kWh"
+            }),
         ];
-        let rows = causes.into_iter().zip(values).map(|((cause, kg), [old, new])| data![cause, old, new, kg]);
-        let names = [earlier, books.month].map(|month| crate::report::pages::day_name(month.first_day(), "%B"));
+        let rows = causes
+            .into_iter()
+            .zip(values)
+            .map(|((cause, kg), [old, new])| data![cause, old, new, kg]);
+        let names = [earlier, books.month]
+            .map(|month| crate::report::pages::day_name(month.first_day(), "%B"));
         page.table(
             &Data::new(
                 "Why emissions changed",
-                &[("Cause", Unit::Text), (&names[0], Unit::Rate), (&names[1], Unit::Rate), ("Effect", Unit::Mass)],
+                &[
+                    ("Cause", Unit::Text),
+                    (&names[0], Unit::Rate),
+                    (&names[1], Unit::Rate),
+                    ("Effect", Unit::Mass),
+                ],
                 rows,
             )
             .with_total(),
         )
     });
     let chart = books.history.chart(page, books.month);
-    page.document.overview.push(Block::pair([chart].into_iter().chain(why)));
+    page.document
+        .overview
+        .push(Block::pair([chart].into_iter().chain(why)));
 }
 
 pub fn figures(books: &Books, page: &mut Page) {
@@ -216,7 +304,13 @@ pub fn figures(books: &Books, page: &mut Page) {
             "",
             "upstream emissions need an intensity file with direct and life-cycle values",
         ),
-        ("Scope 3, hardware bought this month", "embodied_purchased_kg", Unit::Mass, "", ""),
+        (
+            "Scope 3, hardware bought this month",
+            "embodied_purchased_kg",
+            Unit::Mass,
+            "",
+            "",
+        ),
         (
             "Embodied, amortised (for information)",
             "embodied_kg",
@@ -224,8 +318,20 @@ pub fn figures(books: &Books, page: &mut Page) {
             "",
             "embodied emissions need `embodied_kg` and `lifetime_years`",
         ),
-        ("Water on site", "water_litres", Unit::Amount, "L", "water needs `carbon.wue`"),
-        ("Cost of electricity", "cost", Unit::Amount, books.currency(), "cost needs `carbon.tariff`"),
+        (
+            "Water on site",
+            "water_litres",
+            Unit::Amount,
+            "L",
+            "water needs `carbon.wue`",
+        ),
+        (
+            "Cost of electricity",
+            "cost",
+            Unit::Amount,
+            books.currency(),
+            "cost needs `carbon.tariff`",
+        ),
     ];
     let (mut rows, mut missing) = (Vec::new(), Vec::new());
     for (name, figure, unit, unit_name, how) in lines {
@@ -250,31 +356,61 @@ pub fn figures(books: &Books, page: &mut Page) {
         ("High", Unit::Rate),
         ("Unit", Unit::Text),
     ];
-    let mut blocks = vec![page.exported("headline", &Data::new("Figures of the month", &columns, rows))];
-    if books.value("market_co2e_kg").is_some() && books.factors.iter().all(|factor| factor.key != "carbon.residual_mix")
+    let mut blocks = vec![page.exported(
+        "headline",
+        &Data::new("Figures of the month", &columns, rows),
+    )];
+    if books.value("market_co2e_kg").is_some()
+        && books
+            .factors
+            .iter()
+            .all(|factor| factor.key != "carbon.residual_mix")
     {
         blocks.push(Block::hint(
             "Electricity outside the contracts takes the grid's factor, since `carbon.residual_mix` is not set.",
         ));
     }
-    blocks.extend((!missing.is_empty()).then(|| Block::hint(format!("Not configured: {}.", missing.join("; ")))));
+    blocks.extend(
+        (!missing.is_empty())
+            .then(|| Block::hint(format!("Not configured: {}.", missing.join("; ")))),
+    );
     page.document.section("headline", "3. Headline", "Low and high give a plausible range, not a confidence interval. The emission lines stand apart and are never added.", blocks);
 }
 
 pub fn comparison(books: &Books, page: &mut Page) {
     let (month, settings) = (books.month, &page.site.settings.report);
     let period = |name: String, first: Month, last: Month| {
-        let [days, it, facility, kg] = ["days", "it_kwh", "facility_kwh", "co2e_kg"]
-            .map(|figure| known_sum(first.through(last).map(|month| books.history.value(month, figure))));
+        let [days, it, facility, kg] =
+            ["days", "it_kwh", "facility_kwh", "co2e_kg"].map(|figure| {
+                known_sum(
+                    first
+                        .through(last)
+                        .map(|month| books.history.value(month, figure)),
+                )
+            });
         days.map(|days| {
-            data![name, days, it, facility, share(facility, it), share(kg.map(|kg| kg * 1000.0), facility), kg]
+            data![
+                name,
+                days,
+                it,
+                facility,
+                share(facility, it),
+                share(kg.map(|kg| kg * 1000.0), facility),
+                kg
+            ]
         })
     };
     let single = |month: Month| period(month.name(), month, month);
     let base = settings
         .base_year
         .and_then(|year| Month::parse(&format!("{year}-01")))
-        .and_then(|first| period(format!("Base year {}", first.first_day().date().year()), first, first.plus(11)));
+        .and_then(|first| {
+            period(
+                format!("Base year {}", first.first_day().date().year()),
+                first,
+                first.plus(11),
+            )
+        });
     let rows = [
         single(month),
         single(month.plus(-1)),
@@ -291,7 +427,12 @@ pub fn comparison(books: &Books, page: &mut Page) {
         ("Intensity, g/kWh", Unit::Rate),
         ("Emissions", Unit::Mass),
     ];
-    let so_far = known_sum(month.january().through(month).map(|month| books.history.value(month, "co2e_kg")));
+    let so_far = known_sum(
+        month
+            .january()
+            .through(month)
+            .map(|month| books.history.value(month, "co2e_kg")),
+    );
     let target = match settings.yearly_target_kg {
         Some(target) => Some(Block::text(format!(
             "The year so far has emitted {} of its target: {} of {}.",
@@ -299,11 +440,15 @@ pub fn comparison(books: &Books, page: &mut Page) {
             page.numbers.mass(so_far),
             page.numbers.mass(target)
         ))),
-        None => settings
-            .base_year
-            .is_none()
-            .then(|| Block::hint("`report.base_year` and `report.yearly_target_kg` add a base year and a target.")),
+        None => settings.base_year.is_none().then(|| {
+            Block::hint(
+                "`report.base_year` and `report.yearly_target_kg` add a base year and a target.",
+            )
+        }),
     };
-    let table = page.exported("comparison", &Data::new("By period", &columns, rows.into_iter().flatten()));
+    let table = page.exported(
+        "comparison",
+        &Data::new("By period", &columns, rows.into_iter().flatten()),
+    );
     page.document.section("comparison", "4. Comparison", "The previous month and the same month a year before appear once they are on record. A year's PUE is a ratio of sums.", [table].into_iter().chain(target).collect());
 }

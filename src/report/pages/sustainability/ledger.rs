@@ -15,7 +15,11 @@ const LINES: [(&str, &str, &str); 6] = [
     ("idle", "Idle", "nodes in service without a job"),
     ("down", "Down", "nodes out of service but powered"),
     ("other_it", "Other IT", "storage, network and login nodes"),
-    ("unexplained", "Unexplained", "the meter less the lines above"),
+    (
+        "unexplained",
+        "Unexplained",
+        "the meter less the lines above",
+    ),
     ("overhead", "Overhead", "cooling and power distribution"),
 ];
 
@@ -30,16 +34,40 @@ pub fn line_groups(row: &&LedgerLine) -> [Option<f64>; 3] {
 }
 
 pub fn line_series(by_day: &BTreeMap<Day, [Option<f64>; 3]>, days: Vec<Day>) -> Vec<Series> {
-    let groups = [("Jobs", "s1"), ("Idle and other IT", "s3"), ("Overhead", "free")].into_iter().enumerate();
+    let groups = [
+        ("Jobs", "s1"),
+        ("Idle and other IT", "s3"),
+        ("Overhead", "free"),
+    ]
+    .into_iter()
+    .enumerate();
     groups
-        .map(|(index, (name, class))| (name, class, days.iter().map(|day| by_day.get(day)?[index]).collect()))
+        .map(|(index, (name, class))| {
+            (
+                name,
+                class,
+                days.iter().map(|day| by_day.get(day)?[index]).collect(),
+            )
+        })
         .collect()
 }
 
 pub fn section(books: &Books, page: &mut Page) {
-    let lines = sums(&books.ledger, |row| row.line.as_str(), |row| [Some(row.kwh), Some(row.co2e_kg)]);
+    let lines = sums(
+        &books.ledger,
+        |row| row.line.as_str(),
+        |row| [Some(row.kwh), Some(row.co2e_kg)],
+    );
     let rows = LINES.iter().filter_map(|(line, name, meaning)| {
-        lines.get(line).map(|&[kwh, kg]| data![*name, *meaning, kwh, share(kwh, books.value("facility_kwh")), kg])
+        lines.get(line).map(|&[kwh, kg]| {
+            data![
+                *name,
+                *meaning,
+                kwh,
+                share(kwh, books.value("facility_kwh")),
+                kg
+            ]
+        })
     });
     let columns = [
         ("Line", Unit::Text),
@@ -48,20 +76,40 @@ pub fn section(books: &Books, page: &mut Page) {
         ("Share", Unit::Percent),
         ("Emissions", Unit::Mass),
     ];
-    let mut blocks =
-        vec![page.exported("ledger", &Data::new("Facility energy by line", &columns, rows).with_meter(3).with_total())];
+    let mut blocks = vec![
+        page.exported(
+            "ledger",
+            &Data::new("Facility energy by line", &columns, rows)
+                .with_meter(3)
+                .with_total(),
+        ),
+    ];
     if !lines.contains_key("idle") {
-        blocks.push(Block::hint("Idle and down nodes need `idle_watts` under `[[cluster.hardware]]`."));
+        blocks.push(Block::hint(
+            "Idle and down nodes need `idle_watts` under `[[cluster.hardware]]`.",
+        ));
     }
     let rows = books.checks.iter().map(|check| {
         let result = check.passed.map_or("not checked".into(), |passed| {
-            if passed { Datum::Toned("pass".into(), Tone::Good) } else { Datum::Toned("fail".into(), Tone::Bad) }
+            if passed {
+                Datum::Toned("pass".into(), Tone::Good)
+            } else {
+                Datum::Toned("fail".into(), Tone::Bad)
+            }
         });
         data![check.name.as_str(), result, check.detail.as_str()]
     });
     blocks.push(page.exported(
         "checks",
-        &Data::new("Checks", &[("Check", Unit::Text), ("Result", Unit::Text), ("Figures", Unit::Text)], rows),
+        &Data::new(
+            "Checks",
+            &[
+                ("Check", Unit::Text),
+                ("Result", Unit::Text),
+                ("Figures", Unit::Text),
+            ],
+            rows,
+        ),
     ));
     page.document.section("ledger", "5. Ledger", "The lines add up to the facility's energy, and to its meter where there is one. Jobs are never scaled to hide a difference.", blocks);
 }

@@ -37,7 +37,9 @@ impl Books<'_> {
     }
 
     fn is_life_cycle(&self) -> bool {
-        self.factors.iter().any(|factor| factor.key == "carbon.intensity" && factor.source.contains(", life-cycle"))
+        self.factors.iter().any(|factor| {
+            factor.key == "carbon.intensity" && factor.source.contains(", life-cycle")
+        })
     }
 
     fn currency(&self) -> &str {
@@ -57,13 +59,22 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         checks: lake.read_period(&CHECKS, month)?,
         factors: lake.read_period(&FACTORS, month)?,
         energy: lake.read_period(&DAILY_ENERGY, month)?,
-        fullness: lake.read_period(&PARTITION_DAYS, month)?.into_iter().filter(|row| row.partition.is_none()).collect(),
+        fullness: lake
+            .read_period(&PARTITION_DAYS, month)?
+            .into_iter()
+            .filter(|row| row.partition.is_none())
+            .collect(),
     };
     let (clusters, zone) = (
         clusters_in(books.fullness.iter().map(|row| &row.cluster)),
         page.site.zone.iana_name().unwrap_or("UTC").to_owned(),
     );
-    let title = month.name() + if books.is_jobs_only() { ", jobs only" } else { "" };
+    let title = month.name()
+        + if books.is_jobs_only() {
+            ", jobs only"
+        } else {
+            ""
+        };
     page.head("Sustainability report", &title, [clusters.clone(), zone]);
     page.document.status = Some(history.status(month));
     headline::first_screen(&books, &mut page);
@@ -79,8 +90,12 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
     audit::factors(&books, &mut page);
     audit::trail(&books, &mut page)?;
     audit::restatements(&books, &mut page);
-    let figure =
-        |row: &MonthFigure| (row.figure.to_string(), json!({ "value": row.value, "low": row.low, "high": row.high }));
+    let figure = |row: &MonthFigure| {
+        (
+            row.figure.to_string(),
+            json!({ "value": row.value, "low": row.low, "high": row.high }),
+        )
+    };
     let figures = json!({
         "month": month.to_string(),
         "organisation": page.site.settings.organisation,
@@ -92,36 +107,63 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         "checks": books.checks,
         "factors": books.factors,
     });
-    page.document.attachments.push(("sustainability.json".into(), serde_json::to_string_pretty(&figures)? + "\n"));
+    page.document.attachments.push((
+        "sustainability.json".into(),
+        serde_json::to_string_pretty(&figures)? + "\n",
+    ));
     Ok(page.document)
 }
 
 fn identity(books: &Books, clusters: &str, page: &mut Page) {
     let (settings, month) = (&page.site.settings, books.month);
-    let named = |name: &Option<String>, key: &str| name.clone().unwrap_or_else(|| format!("not named ({key})"));
+    let named = |name: &Option<String>, key: &str| {
+        name.clone().unwrap_or_else(|| format!("not named ({key})"))
+    };
     let status = match books.history.revision(month) {
-        Some(revision) => format!("{}, revision {revision}", if revision == 1 { "final" } else { "restated" }),
+        Some(revision) => format!(
+            "{}, revision {revision}",
+            if revision == 1 { "final" } else { "restated" }
+        ),
         None => format!("provisional until sledger close {month}"),
     };
     let facts = Block::facts([
-        ("Organisation", named(&settings.organisation, "organisation")),
+        (
+            "Organisation",
+            named(&settings.organisation, "organisation"),
+        ),
         ("Covers", clusters.into()),
         (
             "Period",
-            format!("{} to {}, {}", month.first_day(), month.last_day(), page.site.zone.iana_name().unwrap_or("UTC")),
+            format!(
+                "{} to {}, {}",
+                month.first_day(),
+                month.last_day(),
+                page.site.zone.iana_name().unwrap_or("UTC")
+            ),
         ),
         ("Status", status),
-        ("Preparer", named(&settings.report.preparer, "report.preparer")),
-        ("Approver", named(&settings.report.approver, "report.approver")),
+        (
+            "Preparer",
+            named(&settings.report.preparer, "report.preparer"),
+        ),
+        (
+            "Approver",
+            named(&settings.report.approver, "report.approver"),
+        ),
     ]);
-    page.document.section("identity", "1. Identity", "", vec![facts]);
+    page.document
+        .section("identity", "1. Identity", "", vec![facts]);
 }
 
 fn boundary(books: &Books, page: &mut Page) {
     let is_metered = books.value("metered_share").is_some();
     let parts = [
         (true, "the electricity of jobs on compute nodes", ""),
-        (books.value("idle_kwh").is_some() || is_metered, "idle and down nodes", "their power is not configured"),
+        (
+            books.value("idle_kwh").is_some() || is_metered,
+            "idle and down nodes",
+            "their power is not configured",
+        ),
         (
             books.value("other_it_kwh").is_some() || is_metered,
             "storage, network and login nodes",
@@ -133,9 +175,17 @@ fn boundary(books: &Books, page: &mut Page) {
             "the making of the nodes, shown apart",
             "no embodied emissions are configured",
         ),
-        (false, "scope 1 (generators, refrigerants) and the building", "sledger has no record of them"),
+        (
+            false,
+            "scope 1 (generators, refrigerants) and the building",
+            "sledger has no record of them",
+        ),
     ];
-    let inside: Vec<&str> = parts.iter().filter(|(is_in, ..)| *is_in).map(|(_, what, _)| *what).collect();
+    let inside: Vec<&str> = parts
+        .iter()
+        .filter(|(is_in, ..)| *is_in)
+        .map(|(_, what, _)| *what)
+        .collect();
     let outside: Vec<String> = parts
         .iter()
         .filter(|(is_in, ..)| !is_in)
@@ -145,6 +195,9 @@ fn boundary(books: &Books, page: &mut Page) {
         "boundary",
         "2. Boundary",
         "",
-        vec![Block::facts([("Included", inside.join("; ")), ("Left out", outside.join("; "))])],
+        vec![Block::facts([
+            ("Included", inside.join("; ")),
+            ("Left out", outside.join("; ")),
+        ])],
     );
 }
