@@ -8,7 +8,7 @@ mod gaps;
 mod json;
 #[path = "../src/metrics/kernels.rs"]
 mod kernels;
-#[path = "../src/archive/scan.rs"]
+#[path = "../src/sources/archive/scan.rs"]
 mod scan;
 
 use divan::counter::{BytesCount, ItemsCount};

@@ -13,11 +13,8 @@
 
 use mimalloc as _;
 
-mod archive;
-mod carbon;
 mod cli;
 mod config;
-mod demo;
 mod error;
 mod expr;
 mod files;
@@ -25,15 +22,13 @@ mod json;
 mod lake;
 mod metrics;
 mod pipeline;
-mod plan;
 mod report;
-mod rules;
-mod runs;
-mod slurm;
+mod sources;
+mod stages;
 mod tables;
 mod text;
 mod time;
-mod usage;
+mod tools;
 
 pub use self::cli::main;
 pub use self::pipeline::Outcome;

@@ -11,10 +11,12 @@ mod files;
 mod json;
 #[path = "../../src/metrics/mod.rs"]
 mod metrics;
-#[path = "../../src/archive/scan.rs"]
+#[path = "../../src/sources/archive/scan.rs"]
 mod scan;
-#[path = "../../src/slurm/mod.rs"]
-mod slurm;
+#[path = "../../src/sources"]
+mod sources {
+    pub mod slurm;
+}
 #[path = "../../src/tables/mod.rs"]
 mod tables;
 #[path = "../../src/text.rs"]
@@ -23,6 +25,7 @@ mod text;
 mod time;
 
 use expr::{Array, Dialect, Env, Form, Host, Symbols, Template, Value};
+use sources::slurm;
 
 /// What is left after scanning is JSON exactly if the whole was.
 pub fn scanner(bytes: &[u8]) {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::terminal;
-use crate::slurm::collect::Collector;
-use crate::slurm::command::Slurm;
+use crate::sources::slurm::collect::Collector;
+use crate::sources::slurm::command::Slurm;
 use crate::text::counted;
 use crate::time::{DAY, Day, Time};
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::terminal::{self, BOLD, paint};
 use crate::expr::{Array, Form, Value};
 use crate::report::csv_text;
-use crate::rules::{Rule, RuleSet, Session};
+use crate::stages::judge::{Rule, RuleSet, Session};
 use crate::text::{path_safe, printable};
 
 const HELP: &str = "\

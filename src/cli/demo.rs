@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::terminal;
-use crate::demo::{self, Shape};
 use crate::error::usage;
+use crate::tools::demo::{self, Shape};
 
 /// Write a simulated centre and its pipeline file, to try sledger on
 #[derive(clap::Args)]

@@ -10,8 +10,8 @@ use super::{Done, terminal};
 use crate::config::Site;
 use crate::error::usage;
 use crate::pipeline::list_dumps;
-use crate::slurm::command::Slurm;
-use crate::slurm::{self, Options, Rows, Source, Summary};
+use crate::sources::slurm::command::Slurm;
+use crate::sources::slurm::{self, Options, Rows, Source, Summary};
 
 /// For a person who waits at a terminal.
 pub const LIVE: Slurm = Slurm {

@@ -8,8 +8,8 @@ use super::{Done, dumps, terminal};
 use crate::config::{Overrides, Site};
 use crate::error::usage;
 use crate::report::Hardware;
-use crate::slurm::command::Slurm;
-use crate::usage::Inventory;
+use crate::sources::slurm::command::Slurm;
+use crate::stages::summarise::Inventory;
 
 /// Print the hardware tables, or write them as fragments for a documentation site
 #[derive(clap::Args)]

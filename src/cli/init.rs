@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{dumps, terminal};
-use crate::archive;
 use crate::config::Starter;
 use crate::error::{Warnings, usage};
 use crate::files;
 use crate::pipeline::read_cluster;
-use crate::slurm::Options;
+use crate::sources::archive;
+use crate::sources::slurm::Options;
 
 /// Write a commented pipeline file from what an archive and dumps show
 #[derive(clap::Args)]

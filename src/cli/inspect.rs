@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Done, dumps, terminal};
 use crate::error::usage;
-use crate::slurm::{Kind, Options};
+use crate::sources::slurm::{Kind, Options};
 use crate::text::{counted, printable, shorten};
 
 /// What is shown on a terminal of each kind of row. JSON has every column.
@@ -73,7 +73,9 @@ pub fn run(args: &Args) -> Result<Done> {
             columns: Vec::new(),
         },
     )? {
-        rows.jobs.iter_mut().for_each(crate::runs::complete);
+        rows.jobs
+            .iter_mut()
+            .for_each(crate::stages::merge::complete);
         let warnings: Vec<String> = summary.warnings.lines().map(|(_, line)| line).collect();
         let mut tables = serde_json::to_value(&rows)?;
         if !rows.queue.is_empty() {

@@ -8,7 +8,7 @@ use super::terminal::{self, BOLD, DIM, colour, paint};
 use crate::config::Site;
 use crate::lake::Lake;
 use crate::report::Numbers;
-use crate::slurm::values::{GIB, show_duration};
+use crate::sources::slurm::values::{GIB, show_duration};
 use crate::tables::*;
 use crate::text::{Text, counted, printable};
 

@@ -8,10 +8,10 @@ use anyhow::{Result, bail};
 use super::terminal::{self, colour, paint};
 use super::{Done, dumps};
 use crate::config::{Overrides, Site};
-use crate::slurm::command::Slurm;
+use crate::sources::slurm::command::Slurm;
+use crate::stages::summarise::{self, Inventory, LoadLimits};
 use crate::tables::NodeSnapshot;
 use crate::text::printable;
-use crate::usage::{self, Inventory, LoadLimits};
 
 const LEGEND: [(&str, &str); 6] = [
     ("legend", ""),
@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> Result<Done> {
     })?;
     let saw_queue = dumps
         .iter()
-        .any(|(_, summary)| summary.kind == crate::slurm::Kind::Squeue);
+        .any(|(_, summary)| summary.kind == crate::sources::slurm::Kind::Squeue);
     let (done, mut rows) = (dumps::complain(&dumps), dumps::joined(dumps));
     let Some((time, cluster)) = rows
         .node_states
@@ -94,7 +94,7 @@ pub fn run(args: &Args) -> Result<Done> {
         .map(|state| state.node.clone())
         .collect();
     let inventory = Inventory::new(rows.nodes, Vec::new());
-    let mut nodes = usage::join_queue(
+    let mut nodes = summarise::join_queue(
         rows.node_states,
         &rows.queue,
         &Vec::from_iter(saw_queue.then_some(time)),

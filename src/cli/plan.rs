@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::lake::{Place, is_pipeline};
 use super::terminal;
-use crate::carbon::{self, Hardware};
 use crate::config::{Overrides, Site};
 use crate::error::usage;
-use crate::plan::{self, Evidence, Question, Recipes, Request, Systems};
 use crate::report::Numbers;
+use crate::stages::account::{self, Hardware};
 use crate::tables::{JOBS, NODES, PARTITIONS};
 use crate::text::{counted, printable};
+use crate::tools::plan::{self, Evidence, Question, Recipes, Request, Systems};
 
 /// Size a Slurm request from a recipe, or from a job's earlier runs
 #[derive(clap::Args)]
@@ -261,7 +261,7 @@ fn footprint(
     let memory = request
         .memory_mib
         .map(|mib| (mib * request.nodes) as f64 / 1024.0);
-    let kwh = carbon::request_kwh(
+    let kwh = account::request_kwh(
         &hardware,
         request.runtime_min / 60.0,
         request.ncores as f64,

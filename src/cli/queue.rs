@@ -8,15 +8,15 @@ use anyhow::Result;
 use super::Done;
 use super::dumps::{self, Dump};
 use super::terminal::{self, DIM, paint};
-use crate::carbon::{
-    self, DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, Hardware,
-};
 use crate::config::foreign::Gqueue;
 use crate::error::{as_usage, usage};
 use crate::expr::Value;
 use crate::files;
-use crate::slurm::Kind;
-use crate::slurm::command::Slurm;
+use crate::sources::slurm::Kind;
+use crate::sources::slurm::command::Slurm;
+use crate::stages::account::{
+    self, DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, Hardware,
+};
 use crate::tables::{QueueRow, ReportedUsage};
 use crate::text::{counted, printable};
 use crate::time::{DAY, Span, Time};
@@ -78,7 +78,7 @@ impl Cluster {
     }
 
     fn grams(&self, hardware: &Hardware, seconds: i64, cpus: i64, gpus: i64) -> f64 {
-        carbon::request_kwh(
+        account::request_kwh(
             hardware,
             seconds as f64 / 3600.0,
             cpus as f64,
@@ -469,7 +469,7 @@ fn dumped_windows(dumps: &[Dump], user: &str, is_named: bool) -> Vec<(String, i6
     });
     let mut periods = BTreeMap::<(i64, Span), i64>::new();
     for period in rows.chunk_by_mut(|a, b| a.period() == b.period()) {
-        carbon::mark_disjoint(period, &mut none);
+        account::mark_disjoint(period, &mut none);
         let used = period
             .iter()
             .filter(|row| row.counted && (is_whole || row.user_name == user))

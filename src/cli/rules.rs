@@ -7,12 +7,12 @@ use rayon::prelude::*;
 
 use super::terminal::{self, BOLD, paint};
 use super::{Done, debug};
-use crate::archive::{self, Budget, Cluster, Fault};
 use crate::config::{Overrides, Site};
 use crate::error::{Warnings, usage};
 use crate::expr;
 use crate::pipeline::read_cluster;
-use crate::rules::{RuleSet, Session};
+use crate::sources::archive::{self, Budget, Cluster, Fault};
+use crate::stages::judge::{RuleSet, Session};
 use crate::tables::Finding;
 use crate::text::{counted, printable};
 

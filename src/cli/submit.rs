@@ -11,8 +11,8 @@ use super::terminal::{self, Progress};
 use crate::config::{Config, Overrides, Site};
 use crate::files;
 use crate::pipeline::backfill::{self, Backfill};
-use crate::plan::{Question, Recipes, Request, System};
 use crate::text::counted;
+use crate::tools::plan::{Question, Recipes, Request, System};
 
 /// Slurm's own default, for when there is no Slurm to ask.
 const MAX_ARRAY_SIZE: usize = 1001;

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use super::Site;
 use super::foreign::{Ga4hpc, Gqueue};
-use super::series::{self, INTENSITY, PUE, TARIFF};
 use super::settings::{Cluster, NumberOrFile};
-use super::{Site, sheet::Sheet};
-use crate::carbon::{Basis, ClusterFactors, Factors, Hardware, Prices, Varying};
-use crate::slurm::values::{self, hostlist};
+use crate::sources::facility::series::{self, INTENSITY, PUE, TARIFF};
+use crate::sources::facility::sheet::Sheet;
+use crate::sources::slurm::values::{self, hostlist};
+use crate::stages::account::{Basis, ClusterFactors, Factors, Hardware, Prices, Varying};
 
 const PIPELINE: &str = "the pipeline file";
 const ANY_AMOUNT: RangeInclusive<f64> = 0.0..=1e12;

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Number;
 
-use crate::carbon::Hardware;
+use crate::stages::account::Hardware;
 use crate::text::{self, Text};
 
 /// Numbers keep their written form, since gqueue prints `32` and `4.0` as it finds them.

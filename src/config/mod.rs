@@ -5,9 +5,7 @@
 
 mod factors;
 pub mod foreign;
-mod series;
 mod settings;
-mod sheet;
 mod starter;
 
 use std::path::{Path, PathBuf};
@@ -18,10 +16,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::settings::{Cluster, Gpu, Settings};
 pub use self::starter::Starter;
-use crate::carbon::Factors;
 use crate::error::as_usage;
-use crate::rules::RuleSet;
-use crate::slurm::{self, Kind};
+use crate::sources::slurm::{self, Kind};
+use crate::stages::account::Factors;
+use crate::stages::judge::RuleSet;
 use crate::text::{self, Text};
 
 /// The settings in force, as the lake remembers them.

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::archive::Samples;
-use crate::carbon::{Basis, Compatibility, Contract, Domain, Hardware, Ranges, Sensor};
 use crate::metrics::Edges;
-use crate::rules::BUILTIN;
+use crate::sources::archive::Samples;
+use crate::sources::facility::sheet::DateOrder;
+use crate::stages::account::{Basis, Compatibility, Contract, Domain, Hardware, Ranges, Sensor};
+use crate::stages::judge::BUILTIN;
+use crate::stages::summarise::LoadLimits;
 use crate::text::Text;
-use crate::usage::LoadLimits;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -83,13 +84,6 @@ impl Default for Limits {
 pub enum NumberOrFile {
     Number(f64),
     File(PathBuf),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum DateOrder {
-    DayFirst,
-    MonthFirst,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use crate::archive;
-use crate::carbon::Domain;
-use crate::slurm::Rows;
-use crate::slurm::values::{MIB, hostlist};
+use crate::sources::archive;
+use crate::sources::slurm::Rows;
+use crate::sources::slurm::values::{MIB, hostlist};
+use crate::stages::account::Domain;
+use crate::stages::summarise::{Inventory, LoadLimits};
 use crate::tables::{Node, Partition};
 use crate::text::{Text, printable};
-use crate::usage::{Inventory, LoadLimits};
 
 #[derive(Default)]
 pub struct Starter {

@@ -7,9 +7,10 @@ use anyhow::Result;
 use crate::config::Site;
 use crate::error::usage;
 use crate::lake::{Draft, Lake, Lock, Part};
+use crate::report;
+use crate::stages::account;
 use crate::tables::{DAILY_USAGE, FACTORS, MONTH_FIGURES, REVISIONS};
 use crate::time::Month;
-use crate::{carbon, report};
 
 /// Returns the month's revision, and whether it was closed just now.
 pub fn close(site: &Site, month: Month, lock_wait: Duration) -> Result<(i64, bool)> {
@@ -34,10 +35,10 @@ pub fn close(site: &Site, month: Month, lock_wait: Duration) -> Result<(i64, boo
             report::known_months(&lake)
         )));
     }
-    revisions.extend(carbon::revise(
+    revisions.extend(account::revise(
         &revisions,
         month,
-        &carbon::snapshot(
+        &account::snapshot(
             &figures,
             &lake.read_period(&FACTORS, month)?,
             &lake.read_period(&DAILY_USAGE, month)?,

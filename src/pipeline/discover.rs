@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Journal};
-use crate::archive::{self, Cluster, Fault, JobFolder, Listing};
 use crate::config::Config;
 use crate::error::{Warnings, usage};
 use crate::lake::Lake;
+use crate::sources::archive::{self, Cluster, Fault, JobFolder, Listing};
 use crate::tables::{Input, Node};
 use crate::time::{Day, Time};
 use crate::{files, text};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::archive::Fault;
 use crate::lake::{DataFile, Draft, Lake, Part};
+use crate::sources::archive::Fault;
 use crate::tables::{INPUTS, Input, REJECTS, Reject};
 use crate::text::Text;
 use crate::time::Span;

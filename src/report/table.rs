@@ -3,7 +3,7 @@
 use super::document::{Cell, Heading, Table, Tone};
 use super::numbers::{Numbers, UNKNOWN, Unit};
 use super::render::csv_text;
-use crate::carbon::known_sum;
+use crate::stages::account::known_sum;
 
 const MOST_ROWS: usize = 25;
 

@@ -9,10 +9,10 @@ use super::Context;
 use crate::lake::{self, Part};
 use crate::pipeline::ingest::Base;
 use crate::pipeline::journal::Journal;
+use crate::stages::summarise::{self, PAIRING_SECONDS};
 use crate::tables::*;
 use crate::text;
 use crate::time::{Day, Span, Time};
-use crate::usage::{self, PAIRING_SECONDS};
 
 pub fn derive(base: &mut Base, context: &Context, journal: &Journal, full: bool) -> Result<()> {
     base.draft
@@ -108,7 +108,7 @@ fn snapshots(
             };
             let mut states = draft.read(&SOURCE_NODE_STATES, near)?;
             states.retain(|state| span.contains(state.time.0));
-            let rows = usage::join_queue(
+            let rows = summarise::join_queue(
                 states,
                 &draft.read(&QUEUE_SNAPSHOTS, near)?,
                 queue_times,
@@ -117,7 +117,7 @@ fn snapshots(
             );
             Ok((
                 lake::encode(&NODE_SNAPSHOTS, &Part::new(cluster, day), &rows)?,
-                usage::state_days(&rows, day, span),
+                summarise::state_days(&rows, day, span),
             ))
         };
         let (derived, month) = (

@@ -12,13 +12,13 @@ use anyhow::Result;
 use super::Observer;
 use super::ingest::{Base, OPEN};
 use super::journal::Journal;
-use crate::carbon::{self, Account};
 use crate::config::Config;
 use crate::lake::{DerivedMonth, Draft, Lake, Part};
+use crate::stages::account::{self, Account};
+use crate::stages::summarise::Inventory;
 use crate::tables::*;
 use crate::text::{self, Text};
 use crate::time::{DAY, Month, Span};
-use crate::usage::Inventory;
 
 /// GreenAlgorithms4HPC books a run at its submission, which is looked for this long before it starts.
 const LONGEST_WAIT: i64 = 62 * DAY;
@@ -201,7 +201,7 @@ pub fn derive(
             .into_iter()
             .try_for_each(|file| base.draft.append(file).map(drop))?;
         if revisions.iter().any(|row| row.month == month.first_day()) {
-            revisions.extend(carbon::revise(&revisions, month, &derived.snapshot, cause));
+            revisions.extend(account::revise(&revisions, month, &derived.snapshot, cause));
         }
         let (generation, months) = (
             base.draft.manifest.generation,

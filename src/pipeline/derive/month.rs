@@ -6,14 +6,14 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Context, LONGEST_WAIT, verdicts};
-use crate::carbon::{self, Account, Records, Statement};
 use crate::lake::{DataFile, Encoded, Lake, Part, encode};
 use crate::pipeline::ingest::{Base, OPEN};
-use crate::runs::{Merged, PAIRING_SECONDS};
+use crate::stages::account::{self, Account, Records, Statement};
+use crate::stages::merge::{Merged, PAIRING_SECONDS};
+use crate::stages::summarise;
 use crate::tables::*;
 use crate::text::Text;
 use crate::time::{Day, Month, Span, Time};
-use crate::usage;
 
 pub struct Derived {
     /// At least one for each table that is kept by month, even if it has no rows.
@@ -96,7 +96,7 @@ pub fn derive(base: &mut Base, context: &Context, month: Month) -> Result<Derive
     Ok(Derived {
         files,
         window,
-        snapshot: carbon::snapshot(&statement.figures, &statement.factors, &daily),
+        snapshot: account::snapshot(&statement.figures, &statement.factors, &daily),
     })
 }
 
@@ -269,12 +269,15 @@ fn summarise(
             encode(
                 &DAILY_FINDINGS,
                 part,
-                usage::daily_findings(account, &matches)?,
+                summarise::daily_findings(account, &matches)?,
             )?,
         ])
     };
     let rest = || -> Result<_> {
-        let (daily, nodes) = (usage::daily_usage(account)?, usage::node_days(account)?);
+        let (daily, nodes) = (
+            summarise::daily_usage(account)?,
+            summarise::node_days(account)?,
+        );
         let files = vec![
             encode(&JOBS, part, runs[own.clone()].iter().copied())?,
             encode(
@@ -283,12 +286,12 @@ fn summarise(
                 account.carbon[own.clone()].iter().flatten(),
             )?,
             encode(&DAILY_USAGE, part, &daily)?,
-            encode(&DAILY_ENERGY, part, usage::daily_energy(account)?)?,
-            encode(&DAILY_WASTE, part, usage::daily_waste(account)?)?,
+            encode(&DAILY_ENERGY, part, summarise::daily_energy(account)?)?,
+            encode(&DAILY_WASTE, part, summarise::daily_waste(account)?)?,
             encode(
                 &PARTITION_DAYS,
                 part,
-                usage::partition_days(account, &nodes)?,
+                summarise::partition_days(account, &nodes)?,
             )?,
             encode(&NODE_DAYS, part, &nodes)?,
         ];

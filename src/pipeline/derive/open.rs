@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::{Context, verdicts};
-use crate::carbon::{Account, Records};
 use crate::lake::{self, Part};
 use crate::pipeline::ingest::{Base, OPEN};
-use crate::runs::{Merged, Seen};
+use crate::stages::account::{Account, Records};
+use crate::stages::merge::{Merged, Seen};
 use crate::tables::{FINDINGS, JOB_CARBON, JOBS, Job, SOURCE_RUNS};
 use crate::text;
 use crate::time::Time;

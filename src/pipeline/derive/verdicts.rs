@@ -1,6 +1,6 @@
 //! A run's rows of `findings`.
 
-use crate::rules::RuleSet;
+use crate::stages::judge::RuleSet;
 use crate::tables::{Finding, Job};
 
 /// `archived` are the verdicts given when the archive was read. Rules that need no metric also see Slurm's accounting.

@@ -15,7 +15,7 @@ use crate::pipeline::Observer;
 use crate::pipeline::discover::{Dump, Work};
 use crate::pipeline::forget::Forgotten;
 use crate::pipeline::journal::{self, Journal};
-use crate::slurm::{self, Kind, Rows, Source, Summary};
+use crate::sources::slurm::{self, Kind, Rows, Source, Summary};
 use crate::tables::{Input, SOURCE_NODES, SOURCE_PARTITIONS};
 use crate::text::{self, Text};
 use crate::time::{DAY, Span, Time};

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{by_part, by_size};
-use crate::archive::{self, Budget, Cluster, JobRows};
 use crate::config::Config;
 use crate::error::Warnings;
 use crate::lake::{self, Encoded, Part};
@@ -14,6 +13,7 @@ use crate::pipeline::Observer;
 use crate::pipeline::discover::{Piece, StaleJob};
 use crate::pipeline::forget::Forgotten;
 use crate::pipeline::journal::{self, JOB};
+use crate::sources::archive::{self, Budget, Cluster, JobRows};
 use crate::tables::*;
 use crate::text;
 use crate::time::Time;
@@ -244,7 +244,10 @@ impl PieceRows {
                 small(folder, &SOURCE_FINDINGS)?,
             );
             (piece.inputs, piece.rejects) = (small(folder, &INPUTS)?, small(folder, &REJECTS)?);
-            piece.runs.iter_mut().for_each(crate::runs::complete);
+            piece
+                .runs
+                .iter_mut()
+                .for_each(crate::stages::merge::complete);
             Ok(piece)
         };
         attempt().with_context(|| {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::Base;
 use crate::lake::{self, Part};
-use crate::runs;
+use crate::stages::merge;
 use crate::tables::{Job, SOURCE_RUNS};
 use crate::text::Text;
 use crate::time::{Month, Span};
@@ -29,7 +29,7 @@ pub struct Sightings {
 impl Sightings {
     pub fn push(&mut self, job: Job) {
         let mut job = Box::new(job);
-        runs::complete(&mut job);
+        merge::complete(&mut job);
         let time = job.key_time().filter(|_| !job.is_pending());
         let fits = |month: &Period| {
             month
@@ -70,7 +70,7 @@ fn key(job: &Job) -> (&str, &str, &str, bool, Option<&str>) {
 fn replaces(new: &Job, old: &Job) -> bool {
     match new.sources.as_str() {
         Job::ARCHIVE => true,
-        Job::SQUEUE => (runs::rank(new), &old.path) > (runs::rank(old), &new.path),
+        Job::SQUEUE => (merge::rank(new), &old.path) > (merge::rank(old), &new.path),
         // A file that was written anew may correct a row, but a final state is never undone.
         _ if new.stamp != old.stamp => new.is_final() || !old.is_final(),
         _ => (new.is_final(), new.elapsed_s) >= (old.is_final(), old.elapsed_s),
@@ -160,7 +160,7 @@ impl Base {
     ) -> Result<Boxed> {
         let mut rows = Vec::new();
         lake.scan(&SOURCE_RUNS, &[], wanted, |mut job| {
-            runs::complete(&mut job);
+            merge::complete(&mut job);
             rows.push(Box::new(job));
         })?;
         Ok(rows)

@@ -8,11 +8,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Base, by_part};
 use crate::lake::Part;
-use crate::slurm::Rows;
+use crate::sources::slurm::Rows;
+use crate::stages::account;
+use crate::stages::summarise;
 use crate::tables::*;
 use crate::text::Text;
 use crate::time::{Span, Time};
-use crate::{carbon, usage};
 
 /// Joins old rows and new. `origin` gives a row's moment, file and version.
 ///
@@ -113,7 +114,7 @@ impl Base {
             &SOURCE_PARTITIONS,
             rows.partitions,
             |_| Part::whole(),
-            |old, new| usage::reduce_partitions([old, new].concat()),
+            |old, new| summarise::reduce_partitions([old, new].concat()),
         )?;
         let mut capacity = by_part(rows.capacity, |row| row.cluster.clone());
         for (cluster, usage) in by_part(rows.usage, |row| row.cluster.clone()) {
@@ -134,7 +135,7 @@ impl Base {
             &SOURCE_NODES,
             nodes,
             |_| Part::whole(),
-            |old, new| usage::reduce_nodes([old, new].concat()),
+            |old, new| summarise::reduce_nodes([old, new].concat()),
         )
     }
 
@@ -200,7 +201,7 @@ impl Base {
             |row| row.tres.clone(),
             |row| (row.resolution_s, Reverse(row.allocated_s)),
         );
-        carbon::mark_disjoint(&mut usage, &mut capacity);
+        account::mark_disjoint(&mut usage, &mut capacity);
         let (usage, capacity) = (
             by_part(usage, |row| part(row.period_start)),
             by_part(capacity, |row| part(row.period_start)),

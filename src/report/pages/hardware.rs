@@ -12,7 +12,7 @@ use crate::report::document::{Block, Document, Table};
 use crate::report::numbers::{Numbers, Unit};
 use crate::report::render::{escape, markdown};
 use crate::report::table::{Data, data};
-use crate::slurm::values::{self, GIB, hostlist};
+use crate::sources::slurm::values::{self, GIB, hostlist};
 use crate::tables::{Node, Partition};
 use crate::text::{self, counted, path_safe};
 use crate::time::{DAY, HOUR};

@@ -6,12 +6,12 @@ use super::{
     Columns, History, Page, clusters_in, day_name, heading_name, read_months, rule_title, sums,
     total,
 };
-use crate::carbon::{CAR_KM_GRAMS, PARIS_DUBLIN_GRAMS, TREE_MONTH_GRAMS};
 use crate::error::usage;
 use crate::lake::Lake;
 use crate::report::document::{Block, Document};
 use crate::report::numbers::{Unit, share};
 use crate::report::table::{Data, data};
+use crate::stages::account::{CAR_KM_GRAMS, PARIS_DUBLIN_GRAMS, TREE_MONTH_GRAMS};
 use crate::tables::{DAILY_FINDINGS, DAILY_USAGE, DAILY_WASTE, FACTORS};
 use crate::text::{self, Text};
 use crate::time::Month;

@@ -70,7 +70,7 @@ impl Plot<'_> {
     pub fn draw(&self) -> String {
         let totals: Vec<Option<f64>> = (0..self.labels.len())
             .map(|at| {
-                crate::carbon::known_sum(
+                crate::stages::account::known_sum(
                     self.series
                         .iter()
                         .map(|(_, values)| values[at].map(|value| value.max(0.0))),

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::Week;
-use crate::carbon::known_sum;
 use crate::report::document::Block;
 use crate::report::numbers::{Unit, share};
 use crate::report::pages::{Columns, Page, sums, total};
 use crate::report::table::{Data, data};
+use crate::stages::account::known_sum;
 use crate::tables::{JOBS, PartitionDay, QUEUE_SNAPSHOTS};
 use crate::text::Text;
 

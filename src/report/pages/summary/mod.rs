@@ -8,11 +8,11 @@ use anyhow::Result;
 
 pub use self::findings::advice;
 use super::{Columns, History, Page, clusters_in, day_name, read_months, sums, total};
-use crate::carbon::Label;
 use crate::lake::Lake;
 use crate::report::document::{Block, Document, Tone};
 use crate::report::numbers::{Unit, share};
 use crate::report::table::{Data, Datum, data};
+use crate::stages::account::Label;
 use crate::tables::*;
 use crate::text::counted;
 use crate::time::{Day, Span};

@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use super::Books;
-use crate::carbon::{CAR_KM_GRAMS, Label};
 use crate::lake::Part;
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Unit, share};
 use crate::report::pages::{Page, sums};
 use crate::report::table::{Data, Datum, data};
+use crate::stages::account::{CAR_KM_GRAMS, Label};
 use crate::tables::{INPUTS, Input, REJECTS};
 
 const METHOD_VERSION: u32 = 1;

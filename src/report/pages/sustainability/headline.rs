@@ -1,11 +1,11 @@
 //! What the month emitted, how that compares, and why it changed.
 
 use super::Books;
-use crate::carbon::known_sum;
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Numbers, Unit, share};
 use crate::report::pages::{Page, total};
 use crate::report::table::{Data, data};
+use crate::stages::account::known_sum;
 use crate::text::counted;
 use crate::time::Month;
 

@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::{Books, line_groups, line_series};
-use crate::carbon::known_sum;
 use crate::report::document::Block;
 use crate::report::numbers::{Unit, share};
 use crate::report::pages::{
     Columns, Page, day_name, heading_name, is_plain_waste, rule_title, sums, total,
 };
 use crate::report::table::{Data, data};
+use crate::stages::account::known_sum;
 use crate::tables::{DAILY_FINDINGS, DAILY_USAGE, DAILY_WASTE, DailyUsage};
 use crate::time::Day;
 

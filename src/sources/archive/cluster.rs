@@ -1,0 +1,288 @@
+//! A `cluster.json`, in any version. Real ones are wrong in places, so a fault in one is a warning.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Fault, Meta};
+use crate::error::Warnings;
+use crate::metrics::{Aggregation, Scope, Topology};
+use crate::sources::slurm::values::hostlist;
+use crate::tables::Node;
+use crate::text::{self, Text};
+
+#[derive(Debug, Default)]
+pub struct Cluster {
+    pub name: Text,
+    metrics: Vec<MetricConfig>,
+    sub_clusters: Vec<SubCluster>,
+    /// For a job that no subcluster claims.
+    unknown: SubCluster,
+    pub sha256: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct SubCluster {
+    pub name: Text,
+    hosts: Vec<Text>,
+    model: Option<Text>,
+    pub sockets: Option<i64>,
+    pub cores_per_socket: Option<i64>,
+    pub threads_per_core: Option<i64>,
+    /// Each with its unit.
+    pub flop_rate_scalar: Option<(f64, Text)>,
+    pub flop_rate_simd: Option<(f64, Text)>,
+    pub memory_bandwidth: Option<(f64, Text)>,
+    pub topology: Topology,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct File {
+    #[serde(alias = "clusterID")]
+    name: Option<Text>,
+    metric_config: Option<Vec<MetricConfig>>,
+    #[serde(alias = "partitions")]
+    sub_clusters: Option<Vec<Value>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct MetricConfig {
+    name: Text,
+    #[serde(default)]
+    unit: Value,
+    scope: Option<Text>,
+    timestep: Option<f64>,
+    aggregation: Option<Text>,
+    peak: Option<f64>,
+    normal: Option<f64>,
+    caution: Option<f64>,
+    alert: Option<f64>,
+    remove: Option<bool>,
+    sub_clusters: Option<Vec<MetricConfig>>,
+}
+
+/// A unit in either form, as `prefix + base`.
+pub fn unit_text(unit: &Value) -> Option<Text> {
+    let part = |key: &str| unit.get(key).and_then(Value::as_str);
+    unit.as_str()
+        .map(Text::from)
+        .or_else(|| Some(Text::from(part("prefix").unwrap_or_default()) + part("base")?))
+}
+
+impl Cluster {
+    /// A cluster of which only the name is known.
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn read(path: &Path, folder_name: &str, warnings: &mut Warnings) -> Result<Self, Fault> {
+        let (bytes, text) = super::read_json(path)?;
+        let file: File = serde_json::from_str(&text).map_err(|error| Fault::json(path, &error))?;
+        let name = file
+            .name
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| folder_name.into());
+        let sub_clusters: Vec<_> = file
+            .sub_clusters
+            .iter()
+            .flatten()
+            .map(SubCluster::from_json)
+            .collect();
+        for sub in &sub_clusters {
+            let (declared, listed) = (sub.declared_cpus(), sub.topology.threads.len());
+            let miscount = declared
+                .filter(|&declared| declared != listed)
+                .map(|declared| format!("it declares {declared} hwthreads and lists {listed}"));
+            if let Some(fault) = sub.topology.fault().or(miscount) {
+                warnings.add(
+                    format!(
+                        "the topology of subcluster `{}` is faulty, and is used as far as it goes: {fault}",
+                        sub.name
+                    ),
+                    path.display(),
+                );
+            }
+        }
+        let metrics = file.metric_config.unwrap_or_default();
+        Ok(Self {
+            name,
+            metrics,
+            sub_clusters,
+            unknown: SubCluster::default(),
+            sha256: Some(text::sha256(bytes)),
+        })
+    }
+
+    pub fn sub_cluster_of(&self, meta: &Meta) -> &SubCluster {
+        let find =
+            |wanted: &dyn Fn(&SubCluster) -> bool| self.sub_clusters.iter().find(|sub| wanted(sub));
+        let first_host = meta
+            .resources
+            .iter()
+            .flatten()
+            .next()
+            .map(|resource| &resource.hostname);
+        find(&|sub| Some(&sub.name) == meta.sub_cluster.as_ref())
+            .or_else(|| find(&|sub| first_host.is_some_and(|host| sub.hosts.contains(host))))
+            .or_else(|| find(&|sub| Some(&sub.name) == meta.partition.as_ref()))
+            .or_else(|| find(&|sub| sub.hosts.is_empty() || self.sub_clusters.len() == 1))
+            .unwrap_or(&self.unknown)
+    }
+
+    fn metric(&self, name: &str) -> Option<&MetricConfig> {
+        self.metrics.iter().find(|metric| metric.name == name)
+    }
+
+    pub fn metric_names(&self) -> impl Iterator<Item = (&str, Option<Text>)> {
+        self.metrics
+            .iter()
+            .map(|metric| (metric.name.as_str(), unit_text(&metric.unit)))
+    }
+
+    pub fn unit(&self, metric: &str) -> Option<Text> {
+        unit_text(&self.metric(metric)?.unit)
+    }
+
+    pub fn native_scope(&self, metric: &str) -> Option<Scope> {
+        Scope::parse(self.metric(metric)?.scope.as_ref()?)
+    }
+
+    pub fn timestep(&self, metric: &str) -> Option<f64> {
+        self.metric(metric)?.timestep
+    }
+
+    pub fn aggregation(&self, metric: &str) -> Option<Aggregation> {
+        match self.metric(metric)?.aggregation.as_deref()? {
+            "sum" => Some(Aggregation::Sum),
+            "avg" => Some(Aggregation::Mean),
+            _ => None,
+        }
+    }
+
+    /// Peak, normal, caution and alert for one node. A subcluster's entry replaces all four.
+    pub fn limits(&self, metric: &str, sub_cluster: &SubCluster) -> Option<[f64; 4]> {
+        let general = self.metric(metric)?;
+        let special = general
+            .sub_clusters
+            .iter()
+            .flatten()
+            .find(|entry| entry.name == sub_cluster.name);
+        let config =
+            Some(special.unwrap_or(general)).filter(|config| config.remove != Some(true))?;
+        Some(
+            [config.peak, config.normal, config.caution, config.alert]
+                .map(|limit| limit.unwrap_or(0.0)),
+        )
+    }
+
+    /// The nodes that the file lists. They have no time, so anything that Slurm says of them comes first.
+    pub fn nodes(&self) -> Vec<Node> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let hosts = self
+            .sub_clusters
+            .iter()
+            .flat_map(|sub| sub.hosts.iter().map(move |host| (sub, host)));
+        let node = |(sub, host): (&SubCluster, &Text)| Node {
+            cluster: self.name.clone(),
+            node: host.clone(),
+            cpus: sub.cpus().map(|cpus| cpus as i64),
+            cores: sub.cores(),
+            gpus: Some(sub.topology.accelerators.len() as i64),
+            cpu_model: sub.model.clone(),
+            ..Node::default()
+        };
+        hosts
+            .filter(|(_, host)| seen.insert(*host))
+            .map(node)
+            .collect()
+    }
+}
+
+impl SubCluster {
+    fn from_json(sub: &Value) -> Self {
+        let text = |key: &str| sub.get(key).and_then(Value::as_str).map(Text::from);
+        let count = |key: &str| {
+            sub.get(key)
+                .and_then(Value::as_i64)
+                .filter(|count| (1..100_000).contains(count))
+        };
+        let rate = |key: &str, old_unit: &str| {
+            let rate = sub.get(key)?;
+            rate.as_f64()
+                .map(|value| (value, old_unit.into()))
+                .or_else(|| {
+                    rate.get("value")?
+                        .as_f64()
+                        .zip(unit_text(rate.get("unit")?))
+                })
+        };
+        let list = |key: &str| {
+            sub.get("topology")
+                .and_then(|topology| topology.get(key))
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+        };
+        let thread = |value: &Value| u32::try_from(value.as_u64()?).ok();
+        let units = |scope: Scope| {
+            (
+                scope,
+                list(scope.name())
+                    .map(|unit| {
+                        unit.as_array()
+                            .into_iter()
+                            .flatten()
+                            .filter_map(thread)
+                            .collect()
+                    })
+                    .collect(),
+            )
+        };
+        let accelerators = list("accelerators").map(|device| {
+            device
+                .get("id")
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .into()
+        });
+        Self {
+            name: text("name").unwrap_or_default(),
+            hosts: text("nodes")
+                .and_then(|list| hostlist::expand(&list.replace(' ', "")))
+                .unwrap_or_default(),
+            model: text("processorType"),
+            sockets: count("socketsPerNode"),
+            cores_per_socket: count("coresPerSocket"),
+            threads_per_core: count("threadsPerCore"),
+            flop_rate_scalar: rate("flopRateScalar", "GF/s"),
+            flop_rate_simd: rate("flopRateSimd", "GF/s"),
+            memory_bandwidth: rate("memoryBandwidth", "GB/s"),
+            topology: Topology::new(
+                list("node").filter_map(thread).collect(),
+                accelerators.collect(),
+                [Scope::Core, Scope::MemoryDomain, Scope::Die, Scope::Socket].map(units),
+            ),
+        }
+    }
+
+    pub fn cores(&self) -> Option<i64> {
+        Some(self.sockets? * self.cores_per_socket?)
+    }
+
+    fn declared_cpus(&self) -> Option<usize> {
+        usize::try_from(self.cores()? * self.threads_per_core.unwrap_or(1)).ok()
+    }
+
+    /// Hardware threads of a node. Where the file contradicts itself, the larger figure: no job is then thought to own a node that it shares.
+    pub fn cpus(&self) -> Option<usize> {
+        self.declared_cpus()
+            .max(Some(self.topology.threads.len()))
+            .filter(|&cpus| cpus > 0)
+    }
+}

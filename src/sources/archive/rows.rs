@@ -1,0 +1,327 @@
+//! What the lake keeps of a job, so that its series can be dropped.
+
+use super::{Job, Metric};
+use crate::metrics::{Block, Scope, fill_inner};
+use crate::sources::slurm::values::{self, MIB, hostlist};
+use crate::tables::{self, Allocation, EnergyProfile, JobMetric, Sample, ScopeMetric};
+use crate::text::Text;
+use crate::time::{QUARTER_HOUR, Span, Time};
+
+/// A mean over less of the run than this is no evidence of how busy it was.
+const LEAST_COVERAGE: f64 = 0.8;
+
+/// Which series are kept in the lake.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Samples {
+    None,
+    #[default]
+    Node,
+    All,
+}
+
+pub struct JobRows {
+    pub run: tables::Job,
+    pub allocations: Vec<Allocation>,
+    pub metrics: Vec<JobMetric>,
+    pub scopes: Vec<ScopeMetric>,
+    pub samples: Vec<Sample>,
+    pub energy: Vec<EnergyProfile>,
+}
+
+/// Watts in one of a unit, if it is a power.
+fn watts(unit: &str) -> Option<f64> {
+    let prefixes = [
+        ("W", 1.0),
+        ("mW", 1e-3),
+        ("kW", 1e3),
+        ("KW", 1e3),
+        ("MW", 1e6),
+        ("Watt", 1.0),
+        ("watt", 1.0),
+    ];
+    prefixes
+        .into_iter()
+        .find(|(name, _)| *name == unit)
+        .map(|(_, watts)| watts)
+}
+
+impl Job<'_> {
+    /// `cluster` is the name under which the lake knows the job's cluster.
+    pub fn rows(&self, cluster: &str, kept: Samples) -> JobRows {
+        let run = self.sighting(cluster);
+        let (run_id, cluster, job_id) = (&run.run_id, &run.cluster, run.job_id);
+        let allocations = self.hosts.iter().map(|host| Allocation {
+            run_id: run_id.clone(),
+            cluster: cluster.clone(),
+            job_id,
+            host: host.name.clone(),
+            cpus: host.threads.as_ref().map(|threads| threads.len() as i64),
+            gpus: Some(host.accelerators as i64).filter(|&gpus| gpus > 0 || run.gpus == Some(0)),
+            core_map: host.core_map(&self.sub_cluster.topology),
+        });
+        let (mut metrics, mut samples, mut energy) = (Vec::new(), Vec::new(), Vec::new());
+        let mut scopes = Vec::with_capacity(
+            self.metrics
+                .iter()
+                .flat_map(|metric| &metric.blocks)
+                .map(|block| block.series.len())
+                .sum(),
+        );
+        for metric in &self.metrics {
+            let Some(node) = metric.at(Scope::Node) else {
+                continue;
+            };
+            let (stats, coverage, own) = (node.stats(), self.coverage(metric), self.owns(metric));
+            let (run_id, cluster, name) = (
+                || run_id.clone(),
+                || cluster.clone(),
+                || metric.name.clone(),
+            );
+            let (min, avg, max, unit) =
+                (stats.min(), stats.mean(), stats.max(), metric.unit.clone());
+            metrics.push(JobMetric {
+                run_id: run_id(),
+                cluster: cluster(),
+                job_id,
+                metric: name(),
+                unit,
+                min,
+                avg,
+                max,
+                coverage,
+                whole_node: !own,
+            });
+            if let Some((watts, mean)) = metric.unit.as_deref().and_then(watts).zip(avg) {
+                let total_kwh =
+                    mean * watts * self.nodes() as f64 * self.meta.duration as f64 / 3.6e6;
+                let quarter_hour_kwh = self.profile(node, mean, total_kwh);
+                energy.push(EnergyProfile {
+                    run_id: run_id(),
+                    cluster: cluster(),
+                    job_id,
+                    metric: name(),
+                    own,
+                    coverage,
+                    total_kwh,
+                    quarter_hour_kwh,
+                });
+            }
+            for (index, block) in metric.blocks.iter().enumerate() {
+                let keep = kept != Samples::None
+                    && (block.scope == Scope::Node
+                        || (kept == Samples::All && index < metric.stored));
+                for series in &block.series {
+                    let (scope, host) = (
+                        Text::const_new(block.scope.name()),
+                        self.hosts[series.place.node()].name.clone(),
+                    );
+                    if keep {
+                        let (mut values, mut filled) =
+                            (self.values()[series.range.clone()].to_vec(), Vec::new());
+                        fill_inner(&mut values, |gap| filled.extend(gap.map(|at| at as i64)));
+                        let (scope, host, scope_id, unit) = (
+                            scope.clone(),
+                            host.clone(),
+                            series.id.clone(),
+                            metric.unit.clone(),
+                        );
+                        let (start_time, timestep_s) = (Time(self.meta.start_time), block.timestep);
+                        samples.push(Sample {
+                            run_id: run_id(),
+                            cluster: cluster(),
+                            job_id,
+                            metric: name(),
+                            scope,
+                            host,
+                            scope_id,
+                            unit,
+                            start_time,
+                            timestep_s,
+                            values,
+                            filled,
+                        });
+                    }
+                    let (min, avg, max, scope_id) = (
+                        series.stats.min(),
+                        series.stats.mean(),
+                        series.stats.max(),
+                        series.id.clone(),
+                    );
+                    scopes.push(ScopeMetric {
+                        run_id: run_id(),
+                        cluster: cluster(),
+                        job_id,
+                        metric: name(),
+                        scope,
+                        host,
+                        scope_id,
+                        min,
+                        avg,
+                        max,
+                    });
+                }
+            }
+        }
+        JobRows {
+            allocations: allocations.collect(),
+            run,
+            metrics,
+            scopes,
+            samples,
+            energy,
+        }
+    }
+
+    pub fn sighting(&self, cluster: &str) -> tables::Job {
+        let (meta, info) = (&self.meta, self.slurm_info.as_ref());
+        let state = meta
+            .job_state
+            .as_ref()
+            .map(|state| match state.to_uppercase().as_str() {
+                "CANCELED" | "STOPPED" => "CANCELLED".into(),
+                other => values::job_state(other).unwrap_or_else(|| other.into()),
+            });
+        let array_task = info.and_then(|info| {
+            Some(format!(
+                "{}_{}",
+                info.get("ArrayJobId")?,
+                info.get("ArrayTaskId")?
+            ))
+        });
+        let on_hosts = self
+            .hosts
+            .iter()
+            .map(|host| host.memory_bytes)
+            .try_fold(0_i64, |sum, bytes| sum.checked_add(bytes?));
+        let requested = meta.requested_memory.and_then(|mib| mib.checked_mul(MIB));
+        let listed_gpus = self.hosts.iter().map(|host| host.accelerators as i64).sum();
+        let mut names: Vec<&str> = self.hosts.iter().map(|host| host.name.as_str()).collect();
+        names.sort_unstable();
+        let named = |text: &Option<Text>| text.clone().filter(|text| !text.is_empty());
+        let mut run = tables::Job {
+            cluster: cluster.into(),
+            job_id: Some(meta.job_id),
+            slurm_id: array_task.unwrap_or_else(|| meta.job_id.to_string()).into(),
+            name: meta
+                .note("jobName")
+                .or(info.and_then(|info| info.get("JobName")))
+                .map(Text::from),
+            user_name: named(&meta.user),
+            account: named(&meta.project),
+            partition: named(&meta.partition),
+            state,
+            // The migration to version 3 invents a submit time that equals the start.
+            submit_time: meta
+                .submit_time
+                .filter(|&submit| submit < meta.start_time)
+                .and_then(Time::plausible),
+            start_time: Some(Time(meta.start_time)),
+            elapsed_s: Some(meta.duration),
+            time_limit_s: meta.walltime.filter(|&limit| limit > 0),
+            nodes: Some(self.nodes() as i64).filter(|&nodes| nodes > 0),
+            cpus: self.threads(),
+            gpus: Some(meta.num_acc.filter(|&gpus| gpus > 0).unwrap_or(listed_gpus)),
+            memory_bytes: [
+                on_hosts,
+                info.and_then(|info| info.total_memory()),
+                requested,
+            ]
+            .into_iter()
+            .flatten()
+            .find(|&bytes| bytes > 0),
+            cpu_utilisation: self.cpu_utilisation(),
+            gpu_utilisation: self
+                .mean_of(&["acc_utilization", "nv_util"])
+                .map(|percent| (percent / 100.0).clamp(0.0, 1.0)),
+            exclusive: (self.exclusive || meta.sharing().is_some()).then_some(self.exclusive),
+            node_cpus: self.sub_cluster.cpus().map(|cpus| cpus as i64),
+            node_gpus: self
+                .sub_cluster
+                .cpus()
+                .map(|_| self.sub_cluster.topology.accelerators.len() as i64),
+            node_list: Some(hostlist::compress(names).into())
+                .filter(|list: &Text| !list.is_empty()),
+            work_dir: info.and_then(|info| info.get("WorkDir")).map(Text::from),
+            sources: Text::const_new(tables::Job::ARCHIVE),
+            ..tables::Job::default()
+        };
+        run.end_time = (run.is_final() || run.state.is_none())
+            .then_some(Time(meta.start_time + meta.duration));
+        run.run_id = run.run_id_at(run.start_time);
+        run
+    }
+
+    /// The mean of the first of these metrics that is the job's own and covers the run.
+    fn mean_of(&self, names: &[&str]) -> Option<f64> {
+        let sound = |metric: &&Metric| self.owns(metric) && self.coverage(metric) >= LEAST_COVERAGE;
+        names
+            .iter()
+            .filter_map(|name| self.metric(name))
+            .find(sound)?
+            .at(Scope::Node)?
+            .stats()
+            .mean()
+    }
+
+    /// The kindest measure: a job that runs one thread on each core of an SMT node uses all of it.
+    fn cpu_utilisation(&self) -> Option<f64> {
+        let by_load = self
+            .mean_of(&["cpu_load"])
+            .zip(self.sub_cluster.cores())
+            .map(|(load, cores)| load / cores as f64);
+        let measures = [
+            self.mean_of(&["cpu_user"]).map(|percent| percent / 100.0),
+            self.mean_of(&["cpu_used"]),
+            by_load,
+        ];
+        measures
+            .into_iter()
+            .flatten()
+            .reduce(f64::max)
+            .map(|share| share.clamp(0.0, 1.0))
+    }
+
+    /// Splits a total over quarter hours along the series. A missing sample counts as the mean.
+    fn profile(&self, block: &Block, mean: f64, total: f64) -> Vec<f64> {
+        let run = Span::new(
+            self.meta.start_time,
+            self.meta.start_time + self.meta.duration,
+        );
+        let mut above_mean = vec![0.0; block.longest()];
+        for series in &block.series {
+            let samples = above_mean
+                .iter_mut()
+                .zip(&self.values()[series.range.clone()]);
+            samples
+                .filter(|(_, value)| !value.is_nan())
+                .for_each(|(sum, value)| *sum += (value - mean) / self.nodes().max(1) as f64);
+        }
+        let weight = |quarter: i64| {
+            let part = Span::new(quarter * QUARTER_HOUR, (quarter + 1) * QUARTER_HOUR).clip(run);
+            let samples =
+                (part.start - run.start) / block.timestep..=(part.end - run.start) / block.timestep;
+            let during = |index: i64| {
+                part.overlap(Span::new(
+                    run.start + index * block.timestep,
+                    run.start + (index + 1) * block.timestep,
+                ))
+            };
+            samples
+                .map(|index| {
+                    (mean + above_mean.get(index as usize).unwrap_or(&0.0)).max(0.0)
+                        * during(index) as f64
+                })
+                .sum::<f64>()
+        };
+        let weights: Vec<f64> = (run.start / QUARTER_HOUR
+            ..=run.start.max(run.end - 1) / QUARTER_HOUR)
+            .map(weight)
+            .collect();
+        let sum: f64 = weights.iter().sum();
+        weights
+            .into_iter()
+            .map(|weight| if sum > 0.0 { total * weight / sum } else { 0.0 })
+            .collect()
+    }
+}

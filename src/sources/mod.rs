@@ -1,0 +1,5 @@
+//! Bytes to rows. A source knows neither the lake nor another source.
+
+pub mod archive;
+pub mod facility;
+pub mod slurm;

@@ -1,0 +1,151 @@
+//! A dump's lines, whatever its compression, encoding and line ends.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read};
+use std::rc::Rc;
+
+use ring::digest::{Context as Digest, SHA256};
+
+use crate::sources::slurm::Source;
+use crate::text;
+
+pub const MOST_LINE_BYTES: usize = 16 << 20;
+/// For the forms that are parsed whole: JSON, and anything in UTF-16.
+const MOST_WHOLE_BYTES: u64 = 1 << 30;
+
+#[derive(Clone, Default)]
+pub struct Line {
+    pub bytes: Vec<u8>,
+    pub number: usize,
+    /// The line was longer than the limit, and `bytes` is only its start.
+    pub overlong: bool,
+    /// The file ended without a line break.
+    pub unfinished: bool,
+}
+
+pub struct Lines<'a> {
+    reader: Box<dyn BufRead + 'a>,
+    ahead: VecDeque<Line>,
+    count: usize,
+    digest: Rc<RefCell<Digest>>,
+}
+
+struct Hashed<R>(R, Rc<RefCell<Digest>>);
+
+impl<R: Read> Read for Hashed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.borrow_mut().update(&buffer[..count]);
+        Ok(count)
+    }
+}
+
+fn buffered<'a>(reader: impl Read + 'a) -> Box<dyn BufRead + 'a> {
+    Box::new(BufReader::with_capacity(1 << 16, reader))
+}
+
+impl<'a> Lines<'a> {
+    pub fn open(source: &'a Source) -> io::Result<Self> {
+        let digest = Rc::new(RefCell::new(Digest::new(&SHA256)));
+        let mut reader = match source {
+            Source::File(path) => buffered(Hashed(std::fs::File::open(path)?, Rc::clone(&digest))),
+            Source::Bytes(_, bytes) => buffered(Hashed(bytes.as_slice(), Rc::clone(&digest))),
+        };
+        if reader.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+            reader = buffered(flate2::bufread::MultiGzDecoder::new(reader));
+        }
+        let head = reader.fill_buf()?;
+        let carriage_returns_only = head.contains(&b'\r') && !head.contains(&b'\n');
+        if text::utf16(head).is_some() || carriage_returns_only {
+            let decoded = text::decode(&read_whole(&mut reader)?)
+                .replace("\r\n", "\n")
+                .replace('\r', "\n");
+            reader = Box::new(io::Cursor::new(decoded));
+        } else if head.starts_with(b"\xef\xbb\xbf") {
+            reader.consume(3);
+        }
+        Ok(Self {
+            reader,
+            ahead: VecDeque::new(),
+            count: 0,
+            digest,
+        })
+    }
+
+    /// Whether the next thing in the file is a JSON object, which may be one line of any length.
+    pub fn at_json(&mut self) -> io::Result<bool> {
+        Ok(self.ahead.is_empty() && self.reader.fill_buf()?.trim_ascii_start().starts_with(b"{"))
+    }
+
+    pub fn rest(&mut self) -> io::Result<Vec<u8>> {
+        read_whole(&mut self.reader)
+    }
+
+    /// Fills `line`, whose buffer is reused. False at the end of the file.
+    pub fn next(&mut self, line: &mut Line) -> io::Result<bool> {
+        match self.ahead.pop_front() {
+            Some(next) => *line = next,
+            None => return self.read(line),
+        }
+        Ok(true)
+    }
+
+    /// A line that is yet to come: 0 is the next.
+    pub fn peek(&mut self, index: usize) -> io::Result<Option<&Line>> {
+        while self.ahead.len() <= index {
+            let mut line = Line::default();
+            if !self.read(&mut line)? {
+                break;
+            }
+            self.ahead.push_back(line);
+        }
+        Ok(self.ahead.get(index))
+    }
+
+    pub fn skip(&mut self, lines: usize) {
+        self.ahead.drain(..lines.min(self.ahead.len()));
+    }
+
+    fn read(&mut self, line: &mut Line) -> io::Result<bool> {
+        line.bytes.clear();
+        (line.overlong, line.unfinished) = (false, true);
+        while line.unfinished {
+            let chunk = self.reader.fill_buf()?;
+            if chunk.is_empty() {
+                break;
+            }
+            let end = memchr::memchr(b'\n', chunk);
+            let length = end.unwrap_or(chunk.len());
+            line.overlong |= line.bytes.len() + length > MOST_LINE_BYTES;
+            if !line.overlong {
+                line.bytes.extend_from_slice(&chunk[..length]);
+            }
+            line.unfinished = end.is_none();
+            self.reader.consume(length + usize::from(end.is_some()));
+        }
+        if line.overlong {
+            line.bytes = line.bytes[..line.bytes.len().min(64)].to_vec();
+        }
+        line.bytes.pop_if(|last| *last == b'\r');
+        self.count += 1;
+        line.number = self.count;
+        Ok(!line.unfinished || !line.bytes.is_empty())
+    }
+
+    /// The SHA-256 of the file as stored, once it has been read to its end.
+    pub fn sha256(&self) -> String {
+        text::hex(self.digest.borrow().clone().finish().as_ref())
+    }
+}
+
+fn read_whole(reader: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(MOST_WHOLE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MOST_WHOLE_BYTES {
+        return Err(io::Error::other(
+            "a JSON or UTF-16 dump may hold at most 1 GiB",
+        ));
+    }
+    Ok(bytes)
+}

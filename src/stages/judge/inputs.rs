@@ -1,0 +1,317 @@
+//! What an archived job offers to rules: its metrics, `job`, `numthreads` and its subcluster's specs.
+
+use std::sync::Arc;
+
+use super::evaluate::Inputs;
+use super::series::{self, Padded};
+use crate::expr::{Array, Dialect, Element, Form, Number, Unit, Value};
+use crate::metrics::{Edges, Scope};
+use crate::sources::archive::{Host, Job};
+use crate::text::Text;
+
+/// The inputs that are neither a metric nor a parameter.
+pub const NAMES: [&str; 10] = [
+    "job",
+    "numthreads",
+    "required_metrics_min_samples",
+    "sockets_per_node",
+    "cores_per_socket",
+    "threads_per_core",
+    "cores_per_node",
+    "flop_rate_scalar",
+    "flop_rate_simd",
+    "memory_bandwidth",
+];
+
+/// The usual fields. A `meta.json` can have others.
+pub const JOB_FIELDS: [&str; 27] = [
+    "jobId",
+    "user",
+    "project",
+    "cluster",
+    "subCluster",
+    "partition",
+    "arrayJobId",
+    "numNodes",
+    "numHwthreads",
+    "numAcc",
+    "exclusive",
+    "shared",
+    "smt",
+    "jobState",
+    "submitTime",
+    "startTime",
+    "duration",
+    "walltime",
+    "monitoringStatus",
+    "energy",
+    "slurminfo",
+    "allocated_memory",
+    "requestedMemory",
+    "cpu_time",
+    "peak_memory",
+    "total_memory",
+    "first_node_only",
+];
+
+pub const THREAD_FIELDS: [&str; 8] = [
+    "job",
+    "node",
+    "nodes",
+    "socket",
+    "memoryDomain",
+    "core",
+    "die",
+    "accelerator",
+];
+
+pub struct Archived<'a> {
+    job: &'a Job<'a>,
+    /// Each with the length of its shortest series.
+    metrics: Vec<(Text, Value, usize)>,
+    bytes: usize,
+}
+
+pub fn thread_total(threads: i64) -> Value {
+    Array {
+        element: Element::Int,
+        ..Array::vector(vec![threads as f64])
+    }
+    .into()
+}
+
+pub fn bytes_by_node(bytes: Vec<f64>) -> Value {
+    Array {
+        form: Form::Matrix,
+        unit: Some(Unit::BYTE),
+        ..Array::vector(bytes)
+    }
+    .into()
+}
+
+impl Archived<'_> {
+    /// Lends the job's samples to `body`, with the gaps of the `wanted` metrics filled.
+    pub fn with<T>(
+        job: &mut Job,
+        edges: Edges,
+        wanted: impl Fn(&str) -> bool,
+        body: impl FnOnce(&Archived) -> T,
+    ) -> T {
+        let mut values = std::mem::take(&mut job.memory.buffers.scanned.values);
+        let metrics = job.metrics.iter().filter(|metric| wanted(&metric.name));
+        // Scopes can share a series, so all gaps are noted before any is filled.
+        let padded: Vec<_> = metrics
+            .filter_map(|metric| {
+                Some((metric.name.clone(), Padded::new(job, metric, &mut values)?))
+            })
+            .collect();
+        padded
+            .iter()
+            .for_each(|(_, metric)| metric.fill(&mut values, edges));
+        let values = Arc::new(values);
+        let metrics = padded.into_iter().map(|(name, metric)| {
+            let least_samples = metric.least_samples;
+            (name, metric.into_data(&values), least_samples)
+        });
+        let result = body(&Archived {
+            job,
+            metrics: metrics.collect(),
+            bytes: size_of_val(&values[..]),
+        });
+        job.memory.buffers.scanned.values = Arc::try_unwrap(values).unwrap_or_default();
+        result
+    }
+
+    fn spec(&self, name: &str) -> Option<Value> {
+        let sub = self.job.sub_cluster;
+        let rate = |rate: &Option<(f64, Text)>| {
+            rate.as_ref().map(|(value, unit)| {
+                Value::Quantity(Number::Float(*value), series::unit_of(Some(unit)))
+            })
+        };
+        let value = match name {
+            "sockets_per_node" => sub.sockets.map(Value::Int),
+            "cores_per_socket" => sub.cores_per_socket.map(Value::Int),
+            "threads_per_core" => sub.threads_per_core.map(Value::Int),
+            "cores_per_node" => sub.cores().map(Value::Int),
+            "flop_rate_scalar" => rate(&sub.flop_rate_scalar),
+            "flop_rate_simd" => rate(&sub.flop_rate_simd),
+            "memory_bandwidth" => rate(&sub.memory_bandwidth),
+            _ => return None,
+        };
+        Some(value.unwrap_or_default())
+    }
+
+    /// A metric as the tagger sees it. Without a data file, the archiver's own statistics stand in.
+    fn statistics(&self, name: &str) -> Option<Value> {
+        let measured = self
+            .job
+            .metric(name)
+            .and_then(|metric| metric.at(Scope::Node))
+            .map(|block| block.stats());
+        let stored = |key: &str| self.job.meta.statistics.get(name)?.get(key)?.as_f64();
+        let [min, avg, max] = measured.map_or_else(
+            || ["min", "avg", "max"].map(stored),
+            |stats| [stats.min(), stats.mean(), stats.max()],
+        );
+        let limits = series::limits(
+            self.job
+                .cluster
+                .limits(name, self.job.sub_cluster)
+                .unwrap_or_default(),
+            None,
+        );
+        Some(Value::dict([
+            ("min", Value::Float(min?)),
+            ("avg", Value::Float(avg?)),
+            ("max", Value::Float(max?)),
+            ("limits", limits),
+        ]))
+    }
+
+    fn job_field(&self, name: &str, dialect: Dialect) -> Option<Value> {
+        let (job, meta) = (self.job, &self.job.meta);
+        let sharing = || {
+            if job.exclusive && dialect != Dialect::Tagger {
+                Some(1)
+            } else {
+                meta.sharing()
+            }
+        };
+        let written = || meta.scalars.get(name).map(Value::from_json);
+        match (name, dialect) {
+            ("duration", Dialect::Tagger) => Some(Value::Int(meta.duration)),
+            ("numCores", Dialect::Tagger) | ("numHwthreads", _) => job.threads().map(Value::Int),
+            ("numAcc", Dialect::Tagger) => Some(Value::Int(meta.num_acc.unwrap_or(0))),
+            ("duration", _) => Some(Value::seconds(meta.duration)),
+            ("walltime", _) => meta.walltime.map(Value::seconds),
+            ("exclusive", _) => sharing().map(Value::Int),
+            ("shared", _) => written().or_else(|| {
+                Some((*["multi_user", "none", "single_user"].get(meta.sharing()? as usize)?).into())
+            }),
+            ("jobId", _) => Some(Value::Int(meta.job_id)),
+            ("startTime", _) => Some(Value::Int(meta.start_time)),
+            ("numNodes", _) => Some(Value::Int(job.nodes() as i64)),
+            ("jobState", _) => meta.job_state.clone().map(Value::Str),
+            ("slurminfo", _) => self.slurm_info(),
+            ("allocated_memory", _) => self
+                .by_host(|host| host.memory_bytes.map(|bytes| bytes as f64))
+                .map(bytes_by_node),
+            _ => written(),
+        }
+    }
+
+    fn slurm_info(&self) -> Option<Value> {
+        let info = self.job.slurm_info.as_ref()?;
+        let pair = |(key, value): (&Text, &Text)| {
+            (
+                key.clone(),
+                value
+                    .parse()
+                    .ok()
+                    .filter(|_| key == "JobId")
+                    .map_or_else(|| Value::Str(value.clone()), Value::Int),
+            )
+        };
+        let nodes = Value::List(
+            info.nodes
+                .values()
+                .map(|pairs| Value::dict(pairs.iter().map(pair)))
+                .collect(),
+        );
+        Some(Value::dict(info.pairs.iter().map(pair).chain(
+            (!info.nodes.is_empty()).then(|| ("Nodes".into(), nodes)),
+        )))
+    }
+
+    fn by_host(&self, value: impl Fn(&Host) -> Option<f64>) -> Option<Vec<f64>> {
+        self.job
+            .hosts
+            .iter()
+            .map(value)
+            .collect::<Option<Vec<_>>>()
+            .filter(|all| !all.is_empty())
+    }
+
+    fn threads(&self, name: &str) -> Option<Value> {
+        let by_node =
+            || self.by_host(|host| host.threads.as_ref().map(|threads| threads.len() as f64));
+        let counts = match name {
+            "job" => {
+                return by_node().map(|counts| thread_total(counts.iter().sum::<f64>() as i64));
+            }
+            "node" | "nodes" => by_node()?,
+            "accelerator" => self.by_host(|host| Some(host.accelerators as f64))?,
+            _ => {
+                let (scope, topology) = (
+                    Scope::parse(name).filter(|&scope| scope != Scope::Thread)?,
+                    &self.job.sub_cluster.topology,
+                );
+                let by_host: Option<Vec<_>> = self
+                    .job
+                    .hosts
+                    .iter()
+                    .map(|host| Some(topology.count_in(scope, host.threads.as_ref()?)))
+                    .collect();
+                by_host?
+                    .into_iter()
+                    .flatten()
+                    .map(|count| count as f64)
+                    .collect()
+            }
+        };
+        let allocated = (0..counts.len()).filter(|&at| counts[at] > 0.0).collect();
+        Some(
+            Array {
+                allocated: Some(allocated),
+                ..Array::vector(counts)
+            }
+            .into(),
+        )
+    }
+
+    fn lacks_threads(&self) -> bool {
+        self.job.hosts.iter().any(|host| host.threads.is_none())
+    }
+}
+
+impl Inputs for Archived<'_> {
+    fn lookup(&self, name: &str, dialect: Dialect) -> Option<Value> {
+        if dialect == Dialect::Tagger {
+            return self.statistics(name);
+        }
+        self.metrics
+            .iter()
+            .find(|(known, ..)| known == name)
+            .map(|(_, data, _)| data.clone())
+            .or_else(|| self.spec(name))
+    }
+
+    fn field(&self, object: &str, name: &str, dialect: Dialect) -> Option<Value> {
+        if object == "job" {
+            self.job_field(name, dialect)
+        } else {
+            self.threads(name)
+        }
+    }
+
+    fn samples(&self, metric: &str, dialect: Dialect) -> Option<usize> {
+        if dialect == Dialect::Tagger {
+            return self.statistics(metric).map(|_| 1);
+        }
+        self.metrics
+            .iter()
+            .find(|(known, ..)| known == metric)
+            .map(|(.., samples)| *samples)
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn excuse(&self, object: &str, field: &str) -> Option<Text> {
+        let needs_threads = object == "numthreads" || field == "numHwthreads";
+        (needs_threads && self.lacks_threads())
+            .then(|| "the archive does not say which threads the job held".into())
+    }
+}

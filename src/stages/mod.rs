@@ -1,0 +1,8 @@
+//! Pure functions from batches to batches, in the order merge, judge, account, summarise.
+//!
+//! A stage opens no file of the lake, and does not know what is stale.
+
+pub mod account;
+pub mod judge;
+pub mod merge;
+pub mod summarise;

@@ -1,0 +1,4 @@
+//! What the commands beside `run` work out. No tool knows another.
+
+pub mod demo;
+pub mod plan;
