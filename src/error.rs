@@ -35,41 +35,87 @@ pub fn as_usage(error: anyhow::Error) -> anyhow::Error {
     usage(format!("{error:#}"))
 }
 
+const MOST_EXAMPLES: usize = 3;
+
 /// Warnings by their text, each with a count and its first three examples.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Warnings(BTreeMap<String, (u64, Vec<String>)>);
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Warnings(BTreeMap<String, Occurrences>);
+
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Occurrences {
+    pub count: u64,
+    pub examples: Vec<String>,
+}
+
+impl Occurrences {
+    fn note_example(&mut self, example: String) {
+        let is_new = !example.is_empty() && !self.examples.contains(&example);
+        if is_new && self.examples.len() < MOST_EXAMPLES {
+            self.examples.push(example);
+        }
+    }
+
+    fn line(&self, text: &str) -> String {
+        let examples = self.examples.join(", ");
+        match self.count {
+            _ if examples.is_empty() => text.to_owned(),
+            1 => format!("{text} ({examples})"),
+            count => format!("{text} ({count} times, such as {examples})"),
+        }
+    }
+}
 
 impl Warnings {
     pub fn add(&mut self, text: impl Into<String>, example: impl fmt::Display) {
-        let (count, examples) = self.0.entry(text.into()).or_default();
-        *count += 1;
-        if examples.len() < 3 {
-            let example = example.to_string();
-            if !example.is_empty() && !examples.contains(&example) {
-                examples.push(example);
-            }
+        let occurrences = self.0.entry(text.into()).or_default();
+        occurrences.count += 1;
+        if occurrences.examples.len() < MOST_EXAMPLES {
+            occurrences.note_example(example.to_string());
         }
     }
 
     pub fn absorb(&mut self, other: Self) {
-        for (text, (more, others)) in other.0 {
-            let (count, examples) = self.0.entry(text).or_default();
-            *count += more;
-            examples.extend(others);
-            examples.dedup();
-            examples.truncate(3);
+        for (text, more) in other.0 {
+            let occurrences = self.0.entry(text).or_default();
+            occurrences.count += more.count;
+            for example in more.examples {
+                occurrences.note_example(example);
+            }
         }
+    }
+
+    /// Those that `earlier` does not have.
+    pub fn beyond(mut self, earlier: &Self) -> Self {
+        self.0.retain(|text, _| !earlier.0.contains_key(text));
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Occurrences)> {
+        self.0
+            .iter()
+            .map(|(text, occurrences)| (text.as_str(), occurrences))
     }
 
     /// Each warning's text, and the line that shows it with its examples.
     pub fn lines(&self) -> impl Iterator<Item = (&str, String)> {
-        self.0.iter().map(|(text, (count, examples))| {
-            let line = match (count, examples.join(", ")) {
-                (_, examples) if examples.is_empty() => text.clone(),
-                (1, example) => format!("{text} ({example})"),
-                (_, examples) => format!("{text} ({count} times, such as {examples})"),
-            };
-            (text.as_str(), line)
-        })
+        self.iter()
+            .map(|(text, occurrences)| (text, occurrences.line(text)))
+    }
+
+    /// For a column of the lake. `None` if there is no warning.
+    pub fn to_json(&self) -> Option<crate::text::Text> {
+        let json = serde_json::to_string(self)
+            .ok()
+            .filter(|_| !self.is_empty())?;
+        Some(json.into())
+    }
+
+    pub fn from_json(json: Option<&str>) -> Self {
+        json.and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default()
     }
 }

@@ -1,11 +1,12 @@
 //! Writing a file so that a reader sees the old one or the new one, never half.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::Write;
+use std::io::{BufRead, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use arrow_buffer::ToByteSlice;
 
 /// Who may read a file, within the umask.
 #[derive(Clone, Copy, PartialEq)]
@@ -77,6 +78,30 @@ pub fn remove_tree(path: &Path) -> Result<()> {
     }
 }
 
+/// One that is already gone is no error.
+pub fn remove_file(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            Err(error).with_context(|| format!("cannot remove {}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn sha256(path: &Path) -> std::io::Result<String> {
+    let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
+    let mut reader = std::io::BufReader::with_capacity(1 << 16, File::open(path)?);
+    loop {
+        let chunk = reader.fill_buf()?;
+        if chunk.is_empty() {
+            return Ok(crate::text::hex(digest.finish().as_ref()));
+        }
+        digest.update(chunk);
+        let length = chunk.len();
+        reader.consume(length);
+    }
+}
+
 pub fn host_name() -> String {
     rustix::system::uname()
         .nodename()
@@ -87,7 +112,7 @@ pub fn host_name() -> String {
 /// Changes when any of these files does. The change time catches a rewrite that keeps size and modification time.
 pub fn stamp(files: &[fs::Metadata]) -> i64 {
     use std::os::unix::fs::MetadataExt;
-    let facts = files.iter().flat_map(|file| {
+    let facts = |file: &fs::Metadata| {
         [
             file.size() as i64,
             file.mtime(),
@@ -95,8 +120,13 @@ pub fn stamp(files: &[fs::Metadata]) -> i64 {
             file.ctime(),
             file.ctime_nsec(),
         ]
-    });
-    crate::text::fingerprint(facts.flat_map(i64::to_le_bytes).collect::<Vec<_>>()) as i64
+    };
+    stamp_of(&files.iter().flat_map(facts).collect::<Vec<_>>())
+}
+
+/// From each file's size, and the seconds and nanoseconds of its two times.
+pub fn stamp_of(facts: &[i64]) -> i64 {
+    crate::text::fingerprint(facts.to_byte_slice()) as i64
 }
 
 /// `path` as seen from `folder`, without `.` and `..`. Links inside it stay, so a mount can move behind one.

@@ -22,6 +22,7 @@ mod json;
 mod lake;
 mod metrics;
 mod pipeline;
+mod query;
 mod report;
 mod sources;
 mod stages;

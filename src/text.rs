@@ -89,6 +89,12 @@ pub fn fingerprint(bytes: impl AsRef<[u8]>) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytes.as_ref())
 }
 
+/// The fingerprint of a value's serialised form, which unlike `Debug` is the same in every build.
+pub fn fingerprint_of(value: &impl serde::Serialize) -> u64 {
+    // Only a map whose keys are not text can fail, and no caller has one.
+    fingerprint(serde_json::to_vec(value).unwrap_or_default())
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes
         .iter()

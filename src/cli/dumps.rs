@@ -47,7 +47,7 @@ pub fn read(path: &Path, options: &Options) -> Result<Vec<Dump>> {
     }
     files
         .into_iter()
-        .map(|(path, _)| slurm::read_all(&Source::File(path), options))
+        .map(|dump| slurm::read_all(&Source::File(dump.path), options))
         .collect()
 }
 

@@ -9,7 +9,7 @@ use crate::config::{Overrides, Site};
 use crate::error::usage;
 use crate::report::Hardware;
 use crate::sources::slurm::command::Slurm;
-use crate::stages::summarise::Inventory;
+use crate::stages::merge::Inventory;
 
 /// Print the hardware tables, or write them as fragments for a documentation site
 #[derive(clap::Args)]

@@ -73,9 +73,10 @@ pub fn run(args: &Args) -> Result<Done> {
             columns: Vec::new(),
         },
     )? {
-        rows.jobs
-            .iter_mut()
-            .for_each(crate::stages::merge::complete);
+        for job in &mut rows.jobs {
+            job.run_id = job.run_id_at(job.key_time());
+            job.add_ratios();
+        }
         let warnings: Vec<String> = summary.warnings.lines().map(|(_, line)| line).collect();
         let mut tables = serde_json::to_value(&rows)?;
         if !rows.queue.is_empty() {

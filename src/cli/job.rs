@@ -7,6 +7,7 @@ use super::lake::{Place, word_and_pipeline};
 use super::terminal::{self, BOLD, DIM, colour, paint};
 use crate::config::Site;
 use crate::lake::Lake;
+use crate::query::{self, FoundRun};
 use crate::report::Numbers;
 use crate::sources::slurm::values::{GIB, show_duration};
 use crate::tables::*;
@@ -34,25 +35,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let (id, file) = word_and_pipeline(&args.id, args.file.as_deref());
-    let ((lake, site), mut found) = (args.place.open(file)?, Vec::new());
-    let files = lake.files(JOBS.name).filter(|file| {
-        args.cluster
-            .as_ref()
-            .is_none_or(|name| file.part.cluster == name)
-    });
-    for file in files {
-        lake.scan(
-            &JOBS,
-            &["run_id", "job_id", "slurm_id"],
-            |other| other == file,
-            |job| {
-                let is_meant = job.slurm_id == id
-                    || job.run_id == id
-                    || (job.job_id.is_some() && job.job_id == id.parse().ok());
-                found.extend(is_meant.then_some((file, job.run_id)));
-            },
-        )?;
-    }
+    let (lake, site) = args.place.open(file)?;
+    let found = query::runs_with_id(&lake, id, args.cluster.as_deref())?;
     if found.is_empty() {
         bail!(
             "the lake has no job {id}\nhelp: it appears after the next `sledger run` that reads it"
@@ -64,15 +48,15 @@ pub fn run(args: &Args) -> Result<()> {
             counted(found.len(), "run")
         ));
     }
-    for (file, run_id) in &found[found.len().saturating_sub(MOST_RUNS)..] {
+    for FoundRun { run_id, part } in &found[found.len().saturating_sub(MOST_RUNS)..] {
         let card = Card {
             lake: &lake,
             site: &site,
             run_id,
             numbers: Numbers::default(),
         };
-        for job in card.rows(&JOBS, &file.part, |job| &job.run_id)? {
-            card.print(&job, &file.part)?;
+        for job in card.rows(&JOBS, part)? {
+            card.print(&job, part)?;
         }
     }
     Ok(())
@@ -98,20 +82,8 @@ fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
 }
 
 impl Card<'_> {
-    fn rows<R: Row>(
-        &self,
-        table: &Table<R>,
-        part: &crate::lake::Part,
-        run_id: fn(&R) -> &Text,
-    ) -> Result<Vec<R>> {
-        let mut rows = Vec::new();
-        self.lake.scan(
-            table,
-            &[],
-            |file| file.part == *part,
-            |row| rows.extend((run_id(&row) == self.run_id).then_some(row)),
-        )?;
-        Ok(rows)
+    fn rows<R: Row>(&self, table: &Table<R>, part: &crate::lake::Part) -> Result<Vec<R>> {
+        query::rows_of_run(self.lake, table, part, self.run_id)
     }
 
     fn print(&self, job: &Job, month: &crate::lake::Part) -> Result<()> {
@@ -181,7 +153,7 @@ impl Card<'_> {
             .and_then(|start| start.parse().ok())
             .unwrap_or(0);
         let day = crate::lake::Part::new(&job.cluster, crate::time::Time(start).utc_day());
-        let hosts = self.rows(&SOURCE_ALLOCATIONS, &day, |row| &row.run_id)?;
+        let hosts = self.rows(&SOURCE_ALLOCATIONS, &day)?;
         for (host, map) in hosts
             .iter()
             .filter_map(|host| Some((&host.host, host.core_map.as_ref()?)))
@@ -208,7 +180,7 @@ impl Card<'_> {
                 &efficiency
             },
         )?;
-        for carbon in self.rows(&JOB_CARBON, month, |row| &row.run_id)? {
+        for carbon in self.rows(&JOB_CARBON, month)? {
             line(
                 "Energy",
                 &format!(
@@ -232,7 +204,7 @@ impl Card<'_> {
     }
 
     fn metrics(&self, day: &crate::lake::Part) -> Result<()> {
-        let samples = self.rows(&SAMPLES, day, |row| &row.run_id)?;
+        let samples = self.rows(&SAMPLES, day)?;
         let row = |metric: JobMetric| {
             let series: Vec<&[f64]> = samples
                 .iter()
@@ -257,11 +229,7 @@ impl Card<'_> {
                 unit,
             ]
         };
-        let rows: Vec<_> = self
-            .rows(&JOB_METRICS, day, |row| &row.run_id)?
-            .into_iter()
-            .map(row)
-            .collect();
+        let rows: Vec<_> = self.rows(&JOB_METRICS, day)?.into_iter().map(row).collect();
         if !rows.is_empty() {
             say!("")?;
             terminal::table(
@@ -287,7 +255,7 @@ impl Card<'_> {
     }
 
     fn findings(&self, month: &crate::lake::Part) -> Result<()> {
-        let findings = self.rows(&FINDINGS, month, |row| &row.run_id)?;
+        let findings = self.rows(&FINDINGS, month)?;
         say!("")?;
         for finding in &findings {
             let said = finding

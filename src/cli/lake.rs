@@ -9,7 +9,7 @@ use super::terminal;
 use crate::config::{Config, Overrides, Site};
 use crate::error::usage;
 use crate::lake::Lake;
-use crate::pipeline;
+use crate::pipeline::{self, Closed};
 use crate::text::counted;
 use crate::time::{Day, Month, Span};
 
@@ -96,7 +96,11 @@ pub struct Close {
 pub fn close(args: &Close) -> Result<()> {
     let (word, file) = word_and_pipeline(&args.month, args.file.as_deref());
     let (month, (lake, site)) = (month(word).map_err(usage)?, args.place.open(file)?);
-    let (revision, is_new) = pipeline::close(&site, month, Duration::from_secs(args.lock_wait))?;
+    let (revision, is_new) =
+        match pipeline::close(&site, month, Duration::from_secs(args.lock_wait))? {
+            Closed::JustNow => (1, true),
+            Closed::Before { revision } => (revision, false),
+        };
     for check in lake
         .read_period(&crate::tables::CHECKS, month)?
         .iter()
@@ -136,11 +140,11 @@ pub struct Verify {
 pub fn verify(args: &Verify) -> Result<()> {
     let (lake, _) = args.place.open(args.file.as_deref())?;
     let (damage, files) = (
-        lake.damage(),
+        lake.faults(),
         lake.manifest.tables.values().map(Vec::len).sum(),
     );
     if !damage.is_empty() {
-        let help = "help: restore them from a backup. A damaged file of a derived table is made again by `sledger run --full`";
+        let help = "help: `sledger run --full` makes them again where it can. Restore the others from a backup";
         bail!("the lake is damaged:\n  {}\n{help}", damage.join("\n  "));
     }
     if terminal::is_watched() {
@@ -153,10 +157,10 @@ pub fn verify(args: &Verify) -> Result<()> {
     Ok(())
 }
 
-/// Remove a user's or a period's rows from the lake and the reports, for good
+/// Remove the rows of a user, a period or an input from the lake and the reports, for good
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  sledger forget pipeline.toml --user ada\n  sledger forget pipeline.toml --before 2024-01-01"
+    after_help = "Examples:\n  sledger forget pipeline.toml --user ada\n  sledger forget pipeline.toml --before 2024-01-01\n  sledger forget pipeline.toml --input dumps/wrong.txt"
 )]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
 pub struct Forget {
@@ -174,6 +178,9 @@ pub struct Forget {
     /// All that began before this day
     #[arg(long, value_name = "DAY", value_parser = day, group = "what")]
     before: Option<Day>,
+    /// What only this dump or archived job said, in the versions read so far. A folder names all inputs in it
+    #[arg(long, value_name = "PATH", group = "what")]
+    input: Vec<PathBuf>,
     /// With --before: only from this day on
     #[arg(long, value_name = "DAY", value_parser = day, requires = "before")]
     from: Option<Day>,
@@ -198,11 +205,18 @@ pub fn forget(args: Forget) -> Result<()> {
             "that names nothing to forget\nhelp: `--from` must lie before `--before`, and a user needs a name",
         ));
     }
+    let here = std::env::current_dir()?;
+    let inputs = args
+        .input
+        .iter()
+        .map(|path| crate::files::absolute(&here, path))
+        .collect();
     let jobs = pipeline::forget(
         &Config::new(site)?,
         &pipeline::Forget {
             users: args.user,
             period,
+            inputs,
             lock_wait: Duration::from_secs(args.lock_wait),
         },
     )?;

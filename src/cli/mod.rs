@@ -173,17 +173,6 @@ fn dispatch(command: Command) -> Result<Done> {
 
 /// Sets up the threads of a command that derives tables.
 fn start_threads(threads: Option<u16>) -> Result<()> {
-    use std::os::unix::process::CommandExt;
-    // Polars sizes its own pool from this variable alone, and setting it in place needs `unsafe`.
-    // Its work is small and is called from our threads, so more than one would only spin.
-    if std::env::var_os("POLARS_MAX_THREADS").is_none()
-        && let Ok(program) = std::env::current_exe()
-    {
-        let _ = std::process::Command::new(program)
-            .args(std::env::args_os().skip(1))
-            .env("POLARS_MAX_THREADS", "1")
-            .exec();
-    }
     Ok(crate::pipeline::thread_pool(threads.map(usize::from)).build_global()?)
 }
 

@@ -9,9 +9,11 @@ use super::terminal::{self, colour, paint};
 use super::{Done, dumps};
 use crate::config::{Overrides, Site};
 use crate::sources::slurm::command::Slurm;
-use crate::stages::summarise::{self, Inventory, LoadLimits};
-use crate::tables::NodeSnapshot;
+use crate::stages::merge::{self, Inventory};
+use crate::stages::summarise::{self, LoadLimits, Queue};
+use crate::tables::{Batch, NodeSnapshot};
 use crate::text::printable;
+use crate::time::Span;
 
 const LEGEND: [(&str, &str); 6] = [
     ("legend", ""),
@@ -93,14 +95,17 @@ pub fn run(args: &Args) -> Result<Done> {
         .iter()
         .map(|state| state.node.clone())
         .collect();
-    let inventory = Inventory::new(rows.nodes, Vec::new());
-    let mut nodes = summarise::join_queue(
-        rows.node_states,
-        &rows.queue,
-        &Vec::from_iter(saw_queue.then_some(time)),
-        inventory.of(&cluster).0,
-        limits,
-    );
+    rows.nodes.retain(|node| node.cluster == cluster);
+    let sizes = Batch::of(&Inventory::new(rows.nodes, Vec::new()).nodes)?;
+    let queue_rows = Batch::of(&rows.queue)?;
+    let queue = Queue::new(&queue_rows, saw_queue.then_some(time).as_slice())?;
+    let mut nodes = Vec::new();
+    for states in merge::node_states(
+        &[Batch::of(&rows.node_states)?],
+        Span::new(time.0, time.0 + 1),
+    )? {
+        nodes.extend(summarise::join_queue(&states, &queue, &sizes, limits)?.owned_rows());
+    }
     nodes.sort_by_cached_key(|node| order.iter().position(|name| *name == node.node));
     if args.json {
         let mut rows = serde_json::to_value(&nodes)?;

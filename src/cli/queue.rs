@@ -441,15 +441,12 @@ fn queue_table(cluster: &Cluster, (rows, summary): &Dump, user: &str) -> Result<
 
 /// Each period of the dumps, with its CPU seconds.
 fn dumped_windows(dumps: &[Dump], user: &str, is_named: bool) -> Vec<(String, i64)> {
-    let (mut rows, mut none): (Vec<ReportedUsage>, _) = (
-        dumps
-            .iter()
-            .flat_map(|(rows, _)| &rows.usage)
-            .filter(|row| row.tres == "cpu")
-            .cloned()
-            .collect(),
-        Vec::new(),
-    );
+    let mut rows: Vec<ReportedUsage> = dumps
+        .iter()
+        .flat_map(|(rows, _)| &rows.usage)
+        .filter(|row| row.tres == "cpu")
+        .cloned()
+        .collect();
     let is_whole = !is_named && rows.iter().all(|row| row.user_name != user);
     if is_whole && !rows.is_empty() {
         terminal::note(&format!(
@@ -469,7 +466,7 @@ fn dumped_windows(dumps: &[Dump], user: &str, is_named: bool) -> Vec<(String, i6
     });
     let mut periods = BTreeMap::<(i64, Span), i64>::new();
     for period in rows.chunk_by_mut(|a, b| a.period() == b.period()) {
-        account::mark_disjoint(period, &mut none);
+        crate::stages::merge::mark_counted_usage(period);
         let used = period
             .iter()
             .filter(|row| row.counted && (is_whole || row.user_name == user))

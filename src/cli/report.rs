@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::lake::{Place, month};
 use super::terminal;
+use crate::pipeline::reports::{self, Mode};
 use crate::report::{self, Subject};
 use crate::time::Month;
 
@@ -47,8 +48,8 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(say!("{}", markdown.trim_end())?);
     }
     let path = args.month.map_or_else(
-        || report::refresh(&lake, &site, true),
-        |month| report::month(&lake, &site, month),
+        || reports::refresh(&lake, &site, Mode::All),
+        |month| reports::refresh_month(&lake, &site, month),
     )?;
     Ok(say!("{}", path.display())?)
 }

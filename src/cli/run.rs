@@ -42,9 +42,12 @@ pub struct Args {
     /// Threads to work on [default: the cores, up to 16]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Read every input again. Rows of purged inputs are kept
+    /// Check every file of the lake, read every input again and derive everything. Rows of purged inputs are kept
     #[arg(long)]
     full: bool,
+    /// Go on without the rows of a damaged file of the lake that no input can give again
+    #[arg(long)]
+    give_up_damaged: bool,
     /// Say what would be done and why, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -95,6 +98,7 @@ pub fn run(mut args: Args) -> Result<Done> {
         site.settings.prometheus.clone(),
         Options {
             full: args.full,
+            give_up_damaged: args.give_up_damaged,
             lock_wait: Duration::from_secs(args.lock_wait),
             pieces: None,
         },

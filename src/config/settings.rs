@@ -70,6 +70,12 @@ pub struct Limits {
     pub memory_mib: u32,
 }
 
+impl Limits {
+    pub fn memory_bytes(self) -> usize {
+        (self.memory_mib as usize) << 20
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

@@ -8,7 +8,8 @@ use crate::sources::archive;
 use crate::sources::slurm::Rows;
 use crate::sources::slurm::values::{MIB, hostlist};
 use crate::stages::account::Domain;
-use crate::stages::summarise::{Inventory, LoadLimits};
+use crate::stages::merge::Inventory;
+use crate::stages::summarise::LoadLimits;
 use crate::tables::{Node, Partition};
 use crate::text::{Text, printable};
 
@@ -181,7 +182,13 @@ impl Starter {
                     ),
                 };
             }
-            hardware(&mut text, inventory.of(name).0, &found.partitions);
+            let nodes: Vec<Node> = inventory
+                .nodes
+                .iter()
+                .filter(|node| node.cluster == *name)
+                .cloned()
+                .collect();
+            hardware(&mut text, &nodes, &found.partitions);
         }
         text
     }

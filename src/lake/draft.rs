@@ -1,17 +1,20 @@
 //! The next generation, while it is being written.
 
-use std::borrow::Borrow;
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use arrow_array::RecordBatch;
 
 use super::manifest::{self, FORMAT};
-use super::{DataFile, Encoded, Lake, Lease, Part, State, generations, parquet};
+use super::{Damage, DataFile, Encoded, Lake, Lease, Manifest, Part, generations, parquet};
 use crate::error::Failure;
 use crate::files;
-use crate::tables::{self, Row, Table};
+use crate::tables::{self, AnyTable, Row, Table};
 use crate::text::path_safe;
 use crate::time::DAY;
 
@@ -19,96 +22,146 @@ use crate::time::DAY;
 pub struct Draft {
     lake: Lake,
     base: Lake,
-    folder: PathBuf,
-    lease: Lease,
-    mends: bool,
+    staging: PathBuf,
+    /// Taken with the first write, so that a dry run writes nothing.
+    lease: Mutex<Option<Lease>>,
+    /// True if `base` has lost a file, so that even an equal manifest must be published.
+    is_mending: bool,
 }
 
 impl Deref for Draft {
     type Target = Lake;
+
     fn deref(&self) -> &Lake {
         &self.lake
     }
 }
 
 impl Draft {
-    pub fn new(base: Lake) -> Result<Self> {
-        let name = format!(
-            "{}-{}-{:08x}",
-            path_safe(&files::host_name()),
-            std::process::id(),
-            fastrand::u32(..)
-        );
-        let lease = Lease::for_this_process(base.root.join("_staging").join(name), DAY)?;
-        let folder = lease.folder().join("next");
+    pub fn new(base: Lake) -> Self {
+        let host = path_safe(&files::host_name());
+        let name = format!("{host}-{}-{:08x}", std::process::id(), fastrand::u32(..));
+        let staging = base.root.join("_staging").join(name);
         let mut lake = base.clone();
-        lake.folders.insert(0, folder.clone());
+        lake.folders.insert(0, staging.join("next"));
         lake.manifest.generation += 1;
-        lake.manifest.format_version = FORMAT;
-        Ok(Self {
+        let mut draft = Self {
             lake,
             base,
-            folder,
-            lease,
-            mends: false,
-        })
+            staging,
+            lease: Mutex::new(None),
+            is_mending: false,
+        };
+        if draft.base.is_new() {
+            draft.mark_tables_current();
+        }
+        draft
     }
 
-    pub fn state_mut(&mut self) -> &mut State {
-        &mut self.lake.manifest.state
+    fn folder(&self) -> PathBuf {
+        self.staging.join("next")
     }
 
-    /// Adds a file to what its part holds, and returns its name.
-    pub fn append(&mut self, file: Encoded) -> Result<Option<String>> {
+    /// The generation that it follows.
+    pub fn base(&self) -> &Lake {
+        &self.base
+    }
+
+    pub fn manifest_mut(&mut self) -> &mut Manifest {
+        &mut self.lake.manifest
+    }
+
+    pub(super) fn mark_tables_current(&mut self) {
+        let versions = tables::ALL
+            .iter()
+            .map(|table| (table.name().to_owned(), table.version()));
+        self.lake.manifest.table_versions = versions.collect();
+    }
+
+    fn hold_lease(&self) -> Result<()> {
+        let mut lease = self.lease.lock().ok().context("a writer has failed")?;
+        match &*lease {
+            Some(lease) => lease.renew(),
+            None => *lease = Some(Lease::for_this_process(self.staging.clone(), DAY)?),
+        }
+        Ok(())
+    }
+
+    /// Writes a file to staging. It is part of the draft once it is given to [`Self::add`].
+    pub fn stage(&self, encoded: Encoded) -> Result<DataFile> {
         let Encoded {
             table,
             part,
             rows,
-            reach,
+            bounds,
             bytes,
-        } = file;
-        if bytes.is_empty() {
-            return Ok(None);
-        }
-        let name = file_name(&part, &bytes);
-        // Compared and not trusted by its name, so that deriving a table again mends a damaged file.
-        let is_there = |old: &DataFile| {
-            old.name == name && fs::read(self.base.path(&table, old)).is_ok_and(|old| old == bytes)
-        };
-        if !self.base.files(&table).any(is_there) {
-            self.mends |= self.base.files(&table).any(|old| old.name == name);
-            let folder = self.folder.join(&table);
-            fs::create_dir_all(&folder)
-                .and_then(|()| fs::write(folder.join(&name), &bytes))
-                .map_err(|error| {
-                    anyhow::anyhow!(
-                        "cannot write table `{table}` for {}: {error}\n\
+        } = encoded;
+        let name = part.file_name(&bytes);
+        let is_published = self
+            .base
+            .files_of(&table, &part)
+            .iter()
+            .any(|old| old.name == name);
+        if !is_published {
+            self.hold_lease()?;
+            let folder = self.folder().join(&table);
+            let written =
+                fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(&name), &bytes));
+            written.map_err(|error| {
+                anyhow!(
+                    "cannot write table `{table}` for {}: {error}\n\
                      note: nothing was published; the lake is as it was before this run\n\
                      help: see to space and permissions under {}, then run the same command again",
-                        format!("{} {}", part.cluster, part.period).trim(),
-                        self.root.display()
-                    )
-                })?;
-            self.lease.renew();
+                    format!("{} {}", part.cluster_name(), part.period).trim(),
+                    self.root.display()
+                )
+            })?;
         }
-        let file = DataFile {
-            name: name.clone(),
+        Ok(DataFile {
+            name,
             part,
             rows,
             bytes: bytes.len() as u64,
-            reach,
-        };
-        let files = self.lake.manifest.tables.entry(table).or_default();
-        if !files.contains(&file) {
-            files.insert(files.partition_point(|other| other.part <= file.part), file);
-        }
-        Ok(Some(name))
+            bounds,
+            task: None,
+        })
     }
 
-    /// Makes a file all that its part holds, and returns its name.
-    pub fn replace(&mut self, file: Encoded) -> Result<Option<String>> {
-        self.remove(&file.table, |old| old.part == file.part);
-        self.append(file)
+    /// Encodes and stages these rows as one file. No rows give no file.
+    pub fn write(
+        &self,
+        table: &dyn AnyTable,
+        part: &Part,
+        batches: &[RecordBatch],
+    ) -> Result<Option<DataFile>> {
+        if batches.iter().all(|batch| batch.num_rows() == 0) {
+            return Ok(None);
+        }
+        self.stage(parquet::encode(table, part, batches)?).map(Some)
+    }
+
+    /// Keeps a file's rows in memory for the stage that reads them next.
+    pub fn hand_on(&self, table: &dyn AnyTable, file: &DataFile, batch: &RecordBatch) {
+        self.cache.put(table.name(), file, batch);
+    }
+
+    /// Base files of one part stay in the order in which they were added.
+    pub fn add(&mut self, table: &str, file: DataFile) {
+        let is_listed = self
+            .files_of(table, &file.part)
+            .iter()
+            .any(|other| other.name == file.name);
+        if !is_listed {
+            let files = self
+                .lake
+                .manifest
+                .tables
+                .entry(table.to_owned())
+                .or_default();
+            let place = files
+                .partition_point(|other| (&other.part, &other.task) <= (&file.part, &file.task));
+            files.insert(place, file);
+        }
     }
 
     pub fn remove(&mut self, table: &str, unwanted: impl Fn(&DataFile) -> bool) {
@@ -117,43 +170,75 @@ impl Draft {
         }
     }
 
-    pub fn put<R: Row>(
-        &mut self,
-        table: &Table<R>,
-        part: &Part,
-        rows: impl IntoIterator<Item: Borrow<R>>,
-    ) -> Result<()> {
-        self.replace(parquet::encode(table, part, rows)?).map(drop)
+    /// Gives a part of a base table exactly these files, in this order.
+    pub fn replace_part(&mut self, table: &str, part: &Part, files: Vec<DataFile>) {
+        let all = self
+            .lake
+            .manifest
+            .tables
+            .entry(table.to_owned())
+            .or_default();
+        let first = all.partition_point(|file| file.part < *part);
+        let end = all.partition_point(|file| file.part <= *part);
+        all.splice(first..end, files);
     }
 
-    /// Drops rows from the files that `within` picks. `unwanted` may look only at `columns`, or at all if there are none.
-    pub fn drop_rows<R: Row>(
-        &mut self,
-        table: &Table<R>,
-        within: impl Fn(&DataFile) -> bool,
-        columns: &[&str],
-        mut unwanted: impl FnMut(&R) -> bool,
-    ) -> Result<()> {
-        for file in self
-            .files(table.name)
-            .filter(|file| within(file))
-            .cloned()
-            .collect::<Vec<_>>()
+    /// Makes these tasks stale. Their records stay, so that their other files go if they turn out obsolete.
+    pub fn forget_tasks(&mut self, is_meant: impl Fn(&str) -> bool) {
+        for (_, record) in self
+            .lake
+            .manifest
+            .tasks
+            .iter_mut()
+            .filter(|(name, _)| is_meant(name))
         {
-            let (path, mut kept) = (self.path(table.name, &file), Vec::with_capacity(file.rows));
-            parquet::scan(&path, columns, &mut |row| kept.push(!unwanted(&row)))?;
-            if kept.contains(&false) {
-                let rows = if kept.contains(&true) {
-                    parquet::read::<R>(&path)?
-                } else {
-                    Vec::new()
-                };
-                self.remove(table.name, |other| *other == file);
-                let rows = rows
-                    .iter()
-                    .zip(kept)
-                    .filter_map(|(row, kept)| kept.then_some(row));
-                self.append(parquet::encode(table, &file.part, rows)?)?;
+            record.key = 0;
+        }
+    }
+
+    /// Removes a table's files, even the empty one that shows its columns.
+    pub fn clear(&mut self, table: &str) {
+        self.lake.manifest.tables.remove(table);
+    }
+
+    /// Leaves a damaged file out, so that a file of the same name is written anew.
+    pub fn discard(&mut self, damage: &Damage) {
+        for lake in [&mut self.lake, &mut self.base] {
+            if let Some(files) = lake.manifest.tables.get_mut(&damage.table) {
+                files.retain(|file| file.name != damage.file.name);
+            }
+        }
+        self.is_mending = true;
+    }
+
+    /// Makes these rows all that a part of a base table holds.
+    pub fn put<R: Row>(&mut self, table: &Table<R>, part: &Part, rows: &[R]) -> Result<()> {
+        let file = self.write(table, part, &[table.batch(rows)?.arrow().clone()])?;
+        self.remove(table.name, |old| old.part == *part && old.task.is_none());
+        if let Some(file) = file {
+            self.add(table.name, file);
+        }
+        Ok(())
+    }
+
+    /// Drops rows from these base files. `keep` gets at least `columns`, and says which rows stay.
+    pub fn filter_files(
+        &mut self,
+        table: &dyn AnyTable,
+        files: Vec<DataFile>,
+        columns: &[&str],
+        mut keep: impl FnMut(&RecordBatch) -> Result<Vec<bool>>,
+    ) -> Result<()> {
+        for old in files {
+            let mask = keep(&self.decode(table, &old, columns)?)?;
+            if !mask.contains(&false) {
+                continue;
+            }
+            let kept = tables::keep_rows(&self.decode(table, &old, &[])?, mask)?;
+            let new = self.write(table, &old.part, &[kept])?;
+            self.remove(table.name(), |file| file.name == old.name);
+            if let Some(new) = new {
+                self.add(table.name(), new);
             }
         }
         Ok(())
@@ -161,6 +246,45 @@ impl Draft {
 
     /// Publishes all tables at once. A draft that changes nothing makes no generation.
     pub fn commit(mut self) -> Result<Lake> {
+        if self.manifest.format_version == FORMAT {
+            self.show_empty_tables()?;
+        }
+        if !self.has_changes() {
+            return Ok(self.base);
+        }
+        let target = generations::folder(&self.root, self.manifest.generation);
+        // This rename is the commit. It fails if another writer took the number, whose folder is never empty.
+        let published = self
+            .complete()
+            .and_then(|()| Ok(fs::rename(self.folder(), &target)?));
+        if let Err(error) = published {
+            if target.exists() {
+                let message =
+                    "another run published first; nothing of this one was kept\nhelp: run it again";
+                return Err(Failure::Busy(message.into()).into());
+            }
+            return Err(error.context("cannot publish; the lake is as it was before this run"));
+        }
+        files::sync(&self.root.join("_gen"))?;
+        generations::repair(&self.root)?;
+        Ok(Lake {
+            folders: vec![target],
+            ..self.lake
+        })
+    }
+
+    /// The run's key only saves work, so a new one is not worth a generation.
+    fn has_changes(&self) -> bool {
+        let (old, new) = (&self.base.manifest, &self.lake.manifest);
+        let state = super::State {
+            run_key: old.state.run_key,
+            ..new.state.clone()
+        };
+        self.is_mending || old.tables != new.tables || old.tasks != new.tasks || old.state != state
+    }
+
+    /// A table without rows gets one empty file, so that its folder can be queried.
+    fn show_empty_tables(&mut self) -> Result<()> {
         for table in tables::ALL {
             let files = self
                 .lake
@@ -171,106 +295,74 @@ impl Draft {
             if files.len() > 1 {
                 files.retain(|file| file.rows > 0);
             } else if files.is_empty() {
-                let bytes = parquet::encode_batches(&table.schema(), &mut std::iter::empty())?;
-                self.append(Encoded {
-                    table: table.name().into(),
-                    part: Part::placeholder(),
-                    rows: 0,
-                    reach: None,
-                    bytes,
-                })?;
+                let empty = self.stage(parquet::encode(*table, &Part::of_site("empty"), &[])?)?;
+                self.add(table.name(), empty);
             }
         }
-        let (old, new) = (&self.base.manifest, &self.lake.manifest);
-        if old.tables == new.tables && old.state == new.state && !self.mends {
-            return Ok(self.base);
-        }
-        let target = generations::folder(&self.root, new.generation);
-        // This rename is the commit. It fails if another writer took the number, whose folder is never empty.
-        let published = self
-            .complete()
-            .and_then(|()| Ok(fs::rename(&self.folder, &target)?));
-        if let Err(error) = published {
-            return Err(if target.exists() {
-                Failure::Busy(
-                    "another run published first; nothing of this one was kept\nhelp: run it again"
-                        .into(),
-                )
-                .into()
-            } else {
-                error.context("cannot publish; the lake is as it was before this run")
-            });
-        }
-        files::sync(&self.root.join("_gen"))?;
-        generations::repair(&self.root)?;
-        Ok(Lake {
-            folders: vec![target],
-            ..self.lake
-        })
+        Ok(())
     }
 
     /// Gives the folder exactly the manifest's files, and gets them onto the disk.
     fn complete(&self) -> Result<()> {
+        self.hold_lease()?;
         let mut unsynced = Vec::new();
         for (table, files) in &self.manifest.tables {
-            let folder = self.folder.join(table);
-            fs::create_dir_all(&folder)?;
-            for entry in fs::read_dir(&folder)? {
-                let entry = entry?;
-                if files.iter().any(|file| entry.file_name() == *file.name) {
-                    unsynced.push(entry.path());
-                } else {
-                    fs::remove_file(entry.path())?;
-                }
-            }
-            for file in files {
-                let (old, new) = (self.base.path(table, file), folder.join(&file.name));
-                if !new.exists() && fs::hard_link(&old, &new).is_err() {
-                    fs::copy(&old, &new)
-                        .with_context(|| format!("cannot copy {}", old.display()))?;
-                    unsynced.push(new);
-                }
-            }
-            unsynced.push(folder);
+            unsynced.extend(self.complete_table(table, files)?);
         }
-        let manifest = self.folder.join(manifest::FILE_NAME);
+        let manifest = self.folder().join(manifest::FILE_NAME);
         fs::write(&manifest, serde_json::to_vec(&self.manifest)?)?;
-        unsynced.extend([manifest, self.folder.clone()]);
+        unsynced.extend([manifest, self.folder()]);
         fs::create_dir_all(self.root.join("_gen"))?;
         sync_all(&unsynced)
+    }
+
+    /// Returns what is yet to be synced.
+    fn complete_table(&self, table: &str, files: &[DataFile]) -> Result<Vec<PathBuf>> {
+        let folder = self.folder().join(table);
+        fs::create_dir_all(&folder)?;
+        let entries = fs::read_dir(&folder)?.map(|entry| Ok(entry?.file_name()));
+        let mut staged: HashSet<_> = entries.collect::<Result<_>>()?;
+        let mut unsynced = Vec::new();
+        for file in files {
+            let new = folder.join(&file.name);
+            if staged.remove(OsStr::new(&file.name)) {
+                unsynced.push(new);
+                continue;
+            }
+            let old = self.base.path(table, file);
+            if fs::hard_link(&old, &new).is_err() {
+                fs::copy(&old, &new).with_context(|| format!("cannot copy {}", old.display()))?;
+                unsynced.push(new);
+            }
+        }
+        for unused in staged {
+            fs::remove_file(folder.join(unused))?;
+        }
+        unsynced.push(folder);
+        Ok(unsynced)
     }
 }
 
 /// Syncs wait for the disk and not for a core, and a file system commits those that wait together as one.
 fn sync_all(paths: &[PathBuf]) -> Result<()> {
+    const THREADS: usize = 8;
+    let sync = |chunk: &[PathBuf]| {
+        chunk
+            .iter()
+            .try_for_each(|path| files::sync(Path::new(path)))
+    };
     std::thread::scope(|scope| {
-        let sync = |chunk: &[PathBuf]| {
-            chunk
-                .iter()
-                .map(PathBuf::as_path)
-                .try_for_each(|path: &Path| files::sync(path))
-        };
         let spawn = |chunk| {
             std::thread::Builder::new()
                 .stack_size(1 << 17)
                 .spawn_scoped(scope, move || sync(chunk))
         };
-        let threads: Vec<_> = paths.chunks(paths.len().div_ceil(8)).map(spawn).collect();
+        let threads: Vec<_> = paths
+            .chunks(paths.len().div_ceil(THREADS))
+            .map(spawn)
+            .collect();
         threads
             .into_iter()
             .try_for_each(|thread| thread?.join().ok().context("a sync did not finish")?)
     })
-}
-
-pub(super) fn file_name(part: &Part, content: &[u8]) -> String {
-    let cluster = if part.cluster.is_empty() {
-        String::new()
-    } else {
-        path_safe(&part.cluster) + "-"
-    };
-    format!(
-        "{cluster}{}-{:032x}.parquet",
-        part.period,
-        xxhash_rust::xxh3::xxh3_128(content)
-    )
 }

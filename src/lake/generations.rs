@@ -4,13 +4,13 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::{Lease, handover, manifest, reference};
 use crate::{files, tables};
 
 /// Generations that stay whole, for queries that began before a commit.
-const KEPT: usize = 3;
+const KEPT: u64 = 3;
 /// Keeps a pruned folder from being empty: a stalled writer's rename onto an empty folder would succeed.
 const TOMBSTONE: &str = "pruned";
 
@@ -40,15 +40,17 @@ pub fn newest(root: &Path) -> Result<Option<u64>> {
 /// Does all that follows a commit: points the links at the newest generation, prunes, and sweeps dead staging.
 pub fn repair(root: &Path) -> Result<()> {
     Lease::sweep(&root.join("_staging"));
+    adopt_copied_generation(root)?;
     let Some(mut number) = newest(root)? else {
         return Ok(());
     };
     // The tables' links come first, so that on the first commit all of them begin to work at once.
-    for table in tables::ALL {
-        link(
-            &root.join(table.name()),
-            &Path::new("_current").join(table.name()),
-        )?;
+    let generation = folder(root, number);
+    for table in tables::ALL.iter().map(|table| table.name()) {
+        // A lake of an older format lacks some.
+        if generation.join(table).exists() {
+            link(&root.join(table), &Path::new("_current").join(table))?;
+        }
     }
     // Without room for the view, the commit must still be shown.
     if let Ok(Some(view)) = handover::prepare(root, &folder(Path::new(""), number)) {
@@ -65,26 +67,30 @@ pub fn repair(root: &Path) -> Result<()> {
         }
     }
     files::remove_tree(&root.join(handover::FOLDER))?;
-    files::replace(
-        &root.join("views.sql"),
-        reference::views(&fs::canonicalize(root)?),
-    )?;
-    prune(root, KEPT)
+    let views = reference::views(&fs::canonicalize(root)?, |table| root.join(table).exists());
+    files::replace(&root.join("views.sql"), views)?;
+    prune_before(root, (number + 1).saturating_sub(KEPT))
 }
 
-pub fn prune_all_but_newest(root: &Path) -> Result<()> {
-    prune(root, 1)
+/// A copy that followed `_current` and left `_gen` behind still holds a whole generation.
+fn adopt_copied_generation(root: &Path) -> Result<()> {
+    let copy = root.join("_current");
+    if copy.is_symlink() || !copy.is_dir() || newest(root)?.is_some() {
+        return Ok(());
+    }
+    let number = manifest::Manifest::read(&copy)?.generation;
+    fs::create_dir_all(root.join("_gen"))?;
+    fs::rename(&copy, folder(root, number))
+        .with_context(|| format!("cannot move {}", copy.display()))
 }
 
 fn link(path: &Path, target: &Path) -> Result<()> {
     if fs::read_link(path).is_ok_and(|old| old == target) {
         return Ok(());
     }
+    // A copy made without links has a folder here, which only repeats a generation.
     if path.is_dir() && !path.is_symlink() {
-        bail!(
-            "{} is a folder and should be a link\nhelp: remove it; copy a lake with `cp -a` or `rsync -aH`",
-            path.display()
-        );
+        files::remove_tree(path)?;
     }
     let draft = files::draft_path(path);
     let _ = fs::remove_file(&draft);
@@ -93,8 +99,12 @@ fn link(path: &Path, target: &Path) -> Result<()> {
         .with_context(|| format!("cannot link {}", path.display()))
 }
 
-fn prune(root: &Path, kept: usize) -> Result<()> {
-    for number in numbers(root)?.into_iter().rev().skip(kept) {
+/// Empties the generations below `first_kept`.
+pub fn prune_before(root: &Path, first_kept: u64) -> Result<()> {
+    for number in numbers(root)?
+        .into_iter()
+        .filter(|&number| number < first_kept)
+    {
         let folder = folder(root, number);
         let manifest = folder.join(manifest::FILE_NAME);
         if !manifest.exists() {

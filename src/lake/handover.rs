@@ -5,6 +5,7 @@
 //! way of a view of the new generation in which such a table shares no name with either side. A listing that meets a
 //! move then finds all of its files or none, and none is an error.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -31,11 +32,8 @@ pub fn prepare(root: &Path, generation: &Path) -> Result<Option<PathBuf>> {
     };
     let (old, new) = (root.join(shown), root.join(generation));
     let loses_a_file = |table: &PathBuf| {
-        names(old.join(table)).is_ok_and(|files| {
-            files
-                .iter()
-                .any(|file| !new.join(table).join(file).exists())
-        })
+        let kept: HashSet<PathBuf> = names(new.join(table)).into_iter().flatten().collect();
+        names(old.join(table)).is_ok_and(|files| files.iter().any(|file| !kept.contains(file)))
     };
     let (renamed, same): (Vec<_>, Vec<_>) = names(new.clone())?.into_iter().partition(loses_a_file);
     if renamed.is_empty() {

@@ -116,10 +116,6 @@ impl Lease {
         Ok(lease)
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
-    }
-
     pub fn renew(&self) {
         let _ = File::open(self.folder.join("lease"))
             .and_then(|file| file.set_modified(SystemTime::now()));

@@ -6,40 +6,43 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::error::usage;
+use super::DataFile;
+use crate::error::{Warnings, usage};
+use crate::tables;
 use crate::text::Text;
 use crate::time::Span;
 
 /// The format that this version writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 pub const FILE_NAME: &str = "manifest.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format_version: u32,
     pub generation: u64,
+    /// Each table's files, in order of their parts.
     pub tables: BTreeMap<String, Vec<DataFile>>,
+    /// A table that is not listed has version 1.
+    #[serde(default)]
+    pub table_versions: BTreeMap<String, u32>,
+    #[serde(default)]
+    pub tasks: BTreeMap<Text, TaskRecord>,
     pub state: State,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DataFile {
-    /// Ends in a hash of the content, so a name never gets other content.
-    pub name: String,
-    #[serde(flatten)]
-    pub part: Part,
-    pub rows: usize,
-    pub bytes: u64,
-    pub reach: Option<Span>,
-}
-
-/// The share of a table that is replaced as a whole.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Part {
-    /// Empty for the site as a whole.
-    pub cluster: Text,
-    /// A month, a day, or a word such as `all`.
-    pub period: Text,
+/// What is kept of a task that has run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TaskRecord {
+    /// The hash of all that it read. While that stays the same, it does not run again.
+    pub key: u64,
+    /// For each other period that its rows bear on, a hash of those rows.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub digests: BTreeMap<Text, u64>,
+    /// The time that it turned out to need beyond its own period.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Span>,
+    #[serde(default, skip_serializing_if = "Warnings::is_empty")]
+    pub warnings: Warnings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,47 +50,19 @@ pub struct Part {
 pub struct State {
     /// The settings of the last run, so that `--out` alone is enough for other commands.
     pub settings: serde_json::Value,
-    pub months: BTreeMap<String, DerivedMonth>,
-    /// For each cluster and site day, a fingerprint of what its snapshots were summarised from.
-    pub snapshot_days: BTreeMap<Text, BTreeMap<String, u64>>,
-    /// A fingerprint of what the jobs that wait, or have no date, were derived from.
-    pub open: u64,
+    /// The key of the last run as a whole: its settings, and the list of its inputs.
+    pub run_key: Option<u64>,
     /// Titles of the rules, by tag.
     pub rules: BTreeMap<Text, String>,
     /// SHA-256 of each forgotten user's name.
     pub forgotten_users: BTreeSet<String>,
     pub forgotten_periods: Vec<Span>,
-    /// Fingerprints of the warnings given so far, which cron does not get again.
+    /// The times of forgotten users' runs that some input shows without a user, by job id.
+    pub forgotten_runs: BTreeMap<Text, BTreeSet<i64>>,
+    /// The generation of the last `forget`. No older one may stay.
+    pub erased_at: u64,
+    /// Fingerprints of the warnings about no single input that were given, so that cron gets each once.
     pub warned: BTreeSet<u64>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct DerivedMonth {
-    /// The time whose rows went into the month. A change there makes it stale.
-    pub window: Span,
-    /// Covers the rules, factors and inventory that it was made with.
-    pub fingerprint: u64,
-    /// The generation that last made it.
-    pub generation: u64,
-}
-
-impl Part {
-    pub fn new(cluster: &str, period: impl ToString) -> Self {
-        Self {
-            cluster: cluster.into(),
-            period: period.to_string().into(),
-        }
-    }
-
-    /// The one part of a small table.
-    pub fn whole() -> Self {
-        Self::new("", "all")
-    }
-
-    /// Where a table without rows keeps the file that lets its folder be queried.
-    pub(super) fn placeholder() -> Self {
-        Self::new("", "empty")
-    }
 }
 
 impl Manifest {
@@ -98,15 +73,48 @@ impl Manifest {
         }
         let path = generation.join(FILE_NAME);
         let damaged = || format!("{} is damaged; restore it from a backup", path.display());
-        let bytes = std::fs::read(&path).with_context(damaged)?;
-        let Head { format_version } = serde_json::from_slice(&bytes).with_context(damaged)?;
-        if format_version > FORMAT.into() {
-            return Err(usage(format!(
-                "{} has format {format_version}, which is newer than this sledger's ({FORMAT})\n\
-                 note: the lake was not touched\nhelp: upgrade sledger",
+        let too_new = |what: String| {
+            usage(format!(
+                "{} {what}\nnote: the lake was not touched\nhelp: upgrade sledger",
                 path.display()
+            ))
+        };
+        let bytes = std::fs::read(&path).with_context(damaged)?;
+        let manifest = serde_json::from_slice::<Self>(&bytes);
+        let format = match &manifest {
+            Ok(manifest) => manifest.format_version.into(),
+            Err(_) => {
+                serde_json::from_slice::<Head>(&bytes)
+                    .with_context(damaged)?
+                    .format_version
+            }
+        };
+        if format > FORMAT.into() {
+            let what =
+                format!("has format {format}, which is newer than this sledger's ({FORMAT})");
+            return Err(too_new(what));
+        }
+        let manifest = manifest.with_context(damaged)?;
+        if let Some(table) = manifest.table_from_the_future() {
+            return Err(too_new(format!(
+                "has a version of the table `{table}` that is newer than this sledger's"
             )));
         }
-        serde_json::from_slice(&bytes).with_context(damaged)
+        Ok(manifest)
+    }
+
+    fn table_from_the_future(&self) -> Option<&str> {
+        let is_newer = |name: &str, version: u32| {
+            tables::named(name).is_none_or(|known| known.version() < version)
+        };
+        let newer = self
+            .table_versions
+            .iter()
+            .find(|(name, version)| is_newer(name, **version));
+        newer.map(|(name, _)| name.as_str())
+    }
+
+    pub fn table_version(&self, table: &str) -> u32 {
+        self.table_versions.get(table).copied().unwrap_or(1)
     }
 }

@@ -2,36 +2,45 @@
 //!
 //! ```text
 //! lake/jobs -> _current/jobs      lake/_current -> _gen/000124      lake/_staging/RUN/
-//! lake/_gen/000124/manifest.json  lake/_gen/000124/jobs/alder-2025-03-CONTENT_HASH.parquet
+//! lake/_gen/000124/manifest.json  lake/_gen/000124/jobs/alder-2025-03-01-CONTENT_HASH.parquet
 //! ```
 //!
-//! Invariants: a file name never gets other content; a generation is whole before it gets its number;
-//! a number is never given twice. None of them rests on the lock.
+//! Invariants: a file name never gets other content; no file is decoded before its hash is checked;
+//! a generation is whole before it gets its number; a number is never given twice. None of them
+//! rests on the lock. Nothing here knows Slurm or carbon.
 //! Read through a [`Lake`], and write through a [`Draft`].
 
+mod cache;
+mod damage;
 mod draft;
 mod generations;
 mod handover;
 mod lock;
 mod manifest;
+mod migrate;
 pub mod parquet;
+mod part;
 mod reference;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use arrow_array::RecordBatch;
 
+use self::cache::Cache;
+pub use self::damage::Damage;
 pub use self::draft::Draft;
-pub use self::generations::{prune_all_but_newest, repair};
+pub use self::generations::{prune_before, repair};
 pub use self::lock::{Lease, Lock};
-pub use self::manifest::{DataFile, DerivedMonth, Manifest, Part, State};
-pub use self::parquet::{Encoded, encode};
+pub use self::manifest::{FORMAT, Manifest, State, TaskRecord};
+pub use self::parquet::{Encoded, encode, encode_each};
+pub use self::part::{DataFile, Part, UNDATED};
 pub use self::reference::reference;
 use crate::error::usage;
-use crate::tables::{Row, Table};
+use crate::tables::{self, AnyTable, Batch, Row, Table};
 use crate::text::Text;
-use crate::time::Span;
 
 /// One generation, as it was when it was opened.
 #[derive(Clone)]
@@ -40,29 +49,32 @@ pub struct Lake {
     pub manifest: Manifest,
     /// Where the files are: a draft's own folder comes before the generation's.
     folders: Vec<PathBuf>,
+    cache: Arc<Cache>,
 }
 
 impl Lake {
     /// The newest generation under `out`, or an empty lake if there is none.
     pub fn open(out: &Path) -> Result<Self> {
         let root = out.join("lake");
-        let Some(number) = generations::newest(&root)? else {
-            return Ok(Self {
-                root,
-                manifest: Manifest::default(),
-                folders: Vec::new(),
-            });
-        };
-        let folder = generations::folder(&root, number);
         let manifest = Manifest {
-            generation: number,
-            ..Manifest::read(&folder)?
+            format_version: FORMAT,
+            ..Manifest::default()
         };
-        Ok(Self {
+        let mut lake = Self {
             root,
             manifest,
-            folders: vec![folder],
-        })
+            folders: Vec::new(),
+            cache: Arc::default(),
+        };
+        if let Some(generation) = generations::newest(&lake.root)? {
+            let folder = generations::folder(&lake.root, generation);
+            lake.manifest = Manifest {
+                generation,
+                ..Manifest::read(&folder)?
+            };
+            lake.folders.push(folder);
+        }
+        Ok(lake)
     }
 
     pub fn open_existing(out: &Path) -> Result<Self> {
@@ -77,6 +89,16 @@ impl Lake {
         Ok(lake)
     }
 
+    /// Whether no other run has published since this generation was opened.
+    pub fn is_newest(&self) -> Result<bool> {
+        Ok(generations::newest(&self.root)?.unwrap_or(0) == self.manifest.generation)
+    }
+
+    /// From now on, keeps up to `bytes` of decoded files in memory.
+    pub fn keep_batches(&mut self, bytes: usize) {
+        self.cache = Arc::new(Cache::new(bytes));
+    }
+
     pub fn is_new(&self) -> bool {
         self.manifest.generation == 0
     }
@@ -85,24 +107,34 @@ impl Lake {
         &self.manifest.state
     }
 
-    pub fn files(&self, table: &str) -> impl DoubleEndedIterator<Item = &DataFile> + use<'_> {
-        self.manifest
-            .tables
-            .get(table)
-            .into_iter()
-            .flatten()
-            .filter(|file| file.rows > 0)
+    fn listed(&self, table: &str) -> &[DataFile] {
+        self.manifest.tables.get(table).map_or(&[], Vec::as_slice)
     }
 
-    pub fn parts(&self, table: &str) -> BTreeSet<Part> {
-        self.files(table).map(|file| file.part.clone()).collect()
+    /// A table's files that hold rows.
+    pub fn files(
+        &self,
+        table: &str,
+    ) -> impl DoubleEndedIterator<Item = &DataFile> + Clone + use<'_> {
+        self.listed(table).iter().filter(|file| file.rows > 0)
     }
 
+    pub fn files_of(&self, table: &str, part: &Part) -> &[DataFile] {
+        let files = self.listed(table);
+        let first = files.partition_point(|file| file.part < *part);
+        let end = files.partition_point(|file| file.part <= *part);
+        &files[first..end]
+    }
+
+    /// The clusters under today's names, which only the derived tables have.
     pub fn clusters(&self) -> BTreeSet<Text> {
         let files = self.manifest.tables.values().flatten();
-        files
-            .map(|file| &file.part.cluster)
-            .filter(|name| !name.is_empty())
+        let shown =
+            files.filter(|file| file.task.is_some() || self.manifest.format_version < FORMAT);
+        shown
+            .filter_map(|file| file.part.cluster.as_ref())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
             .cloned()
             .collect()
     }
@@ -121,22 +153,62 @@ impl Lake {
         paths.into_iter().find(|path| path.exists()).unwrap_or(last)
     }
 
-    /// All rows of the files that `wanted` picks.
+    /// A file's rows with at least `columns`, or with all if there are none.
+    pub fn decode(
+        &self,
+        table: &dyn AnyTable,
+        file: &DataFile,
+        columns: &[&str],
+    ) -> Result<RecordBatch> {
+        if let Some(batch) = self.cache.get(table.name(), file) {
+            return Ok(batch);
+        }
+        let bytes = self.checked_bytes(table.name(), file)?;
+        let batch = parquet::decode(bytes, columns)
+            .with_context(|| format!("cannot read {}", self.path(table.name(), file).display()))?;
+        if columns.is_empty() {
+            self.cache.put(table.name(), file, &batch);
+        }
+        Ok(batch)
+    }
+
+    pub fn batch<R: Row>(&self, table: &Table<R>, file: &DataFile) -> Result<Batch<R>> {
+        Batch::new(self.decode(table, file, &[])?)
+    }
+
+    /// A file's rows with only these columns.
+    pub fn columns<R: Row>(
+        &self,
+        table: &Table<R>,
+        file: &DataFile,
+        columns: &[&str],
+    ) -> Result<Batch<R>> {
+        Batch::new(self.decode(table, file, columns)?)?.select(columns)
+    }
+
+    pub fn batches<'a, R: Row>(
+        &self,
+        table: &Table<R>,
+        files: impl IntoIterator<Item = &'a DataFile>,
+    ) -> Result<Vec<Batch<R>>> {
+        files
+            .into_iter()
+            .map(|file| self.batch(table, file))
+            .collect()
+    }
+
+    pub fn part_batches<R: Row>(&self, table: &Table<R>, part: &Part) -> Result<Vec<Batch<R>>> {
+        self.batches(table, self.files_of(table.name, part))
+    }
+
+    /// All rows of the files that `wanted` picks. For small tables.
     pub fn read<R: Row>(
         &self,
         table: &Table<R>,
         wanted: impl Fn(&DataFile) -> bool,
     ) -> Result<Vec<R>> {
-        let mut rows = Vec::new();
-        for file in self.files(table.name).filter(|file| wanted(file)) {
-            let more = parquet::read(&self.path(table.name, file))?;
-            if rows.is_empty() {
-                rows = more
-            } else {
-                rows.extend(more)
-            }
-        }
-        Ok(rows)
+        let batches = self.batches(table, self.files(table.name).filter(|file| wanted(file)))?;
+        Ok(tables::owned_rows(&batches))
     }
 
     pub fn read_all<R: Row>(&self, table: &Table<R>) -> Result<Vec<R>> {
@@ -144,7 +216,7 @@ impl Lake {
     }
 
     pub fn read_part<R: Row>(&self, table: &Table<R>, part: &Part) -> Result<Vec<R>> {
-        self.read(table, |file| file.part == *part)
+        Ok(tables::owned_rows(&self.part_batches(table, part)?))
     }
 
     /// The rows of all clusters for one period.
@@ -161,52 +233,13 @@ impl Lake {
         wanted: impl Fn(&DataFile) -> bool,
         mut visit: impl FnMut(R),
     ) -> Result<()> {
-        let mut files = self.files(table.name).filter(|file| wanted(file));
-        files.try_for_each(|file| parquet::scan(&self.path(table.name, file), columns, &mut visit))
-    }
-
-    /// Everything that is not as the manifest says, a line for each.
-    pub fn damage(&self) -> Vec<String> {
-        let mut found = Vec::new();
-        for (table, files) in &self.manifest.tables {
-            for file in files {
-                let path = self.path(table, file);
-                let fault = match std::fs::read(&path) {
-                    Err(error) => format!("cannot be read: {error}"),
-                    Ok(bytes) if bytes.len() as u64 != file.bytes => {
-                        format!("has {} bytes, and should have {}", bytes.len(), file.bytes)
-                    }
-                    Ok(bytes) if draft::file_name(&file.part, &bytes) != file.name => {
-                        "has been altered".to_owned()
-                    }
-                    Ok(_) => continue,
-                };
-                found.push(format!("{} {fault}", path.display()));
-            }
-            let entries = self
-                .folders
-                .iter()
-                .flat_map(|folder| std::fs::read_dir(folder.join(table)))
-                .flatten();
-            for entry in entries
-                .flatten()
-                .filter(|entry| files.iter().all(|file| entry.file_name() != *file.name))
-            {
-                found.push(format!("{} is not in the manifest", entry.path().display()));
-            }
-            if !self.root.join(table).is_dir() {
-                found.push(format!(
-                    "{} is missing; the next run makes this link again",
-                    self.root.join(table).display()
-                ));
-            }
+        for file in self.files(table.name).filter(|file| wanted(file)) {
+            let batch = match columns {
+                [] => self.batch(table, file)?,
+                _ => self.columns(table, file, columns)?,
+            };
+            batch.owned_rows().for_each(&mut visit);
         }
-        found
-    }
-}
-
-impl DataFile {
-    pub fn reaches(&self, span: Span) -> bool {
-        self.reach.is_some_and(|reach| reach.touches(span))
+        Ok(())
     }
 }

@@ -1,149 +1,157 @@
-//! Rows to and from the bytes of one Parquet file.
+//! Arrow batches to and from the bytes of one Parquet file.
 
-use std::borrow::Borrow;
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{DataType, SchemaRef};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use parquet::arrow::{ArrowWriter, ProjectionMask};
-use parquet::basic::{Compression, ZstdLevel};
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use bytes::Bytes;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowWriter, ProjectionMask, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::schema::types::ColumnPath;
 
 use super::Part;
-use crate::tables::{AnyTable, Row, Table, append_rows};
-use crate::time::Span;
+use crate::tables::cell::repeats;
+use crate::tables::{self, AnyTable, Bounds};
 
-/// Rows are turned into columns this many at a time, so that they stay in cache from one column to the next.
-const BATCH_ROWS: usize = 4096;
-const ROW_GROUP_ROWS: usize = 32 * 1024;
+const WRITE_BATCH_ROWS: usize = 4096;
+const ROW_GROUP_ROWS: usize = 128 * 1024;
 
-/// A Parquet file that is not yet on disk.
+/// A Parquet file that is not yet in the lake.
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Encoded {
     pub table: String,
     pub part: Part,
     pub rows: usize,
-    pub reach: Option<Span>,
+    pub bounds: Bounds,
     #[serde(skip)]
     pub bytes: Vec<u8>,
 }
 
-/// Takes the rows as they come, so that they need not all exist at once. No rows give no bytes.
-pub fn encode<R: Row>(
-    table: &Table<R>,
-    part: &Part,
-    rows: impl IntoIterator<Item: Borrow<R>>,
-) -> Result<Encoded> {
-    let mut file = Encoded {
-        table: table.name.into(),
-        part: part.clone(),
-        rows: 0,
-        reach: None,
-        bytes: Vec::new(),
-    };
-    let (mut rows, mut batch) = (rows.into_iter().peekable(), Vec::new());
-    if rows.peek().is_none() {
-        return Ok(file);
-    }
-    let mut batches = std::iter::from_fn(|| {
-        batch.clear();
-        batch.extend(rows.by_ref().take(BATCH_ROWS));
-        let batch: Vec<&R> = batch.iter().map(Borrow::borrow).collect();
-        file.rows += batch.len();
-        file.reach = batch
-            .iter()
-            .filter_map(|row| (table.reach)(row))
-            .chain(file.reach)
-            .reduce(Span::hull);
-        (!batch.is_empty()).then(|| table.arrays(&batch))
-    });
-    file.bytes = encode_batches(&table.schema(), &mut batches)?;
-    Ok(file)
+/// How a table is written. It is worked out once, since a run can write thousands of small files.
+struct Layout {
+    schema: SchemaRef,
+    properties: WriterProperties,
 }
 
-pub fn encode_batches(
-    schema: &SchemaRef,
-    batches: &mut dyn Iterator<Item = Vec<ArrayRef>>,
-) -> Result<Vec<u8>> {
-    let mut properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
-        .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
-        .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_write_batch_size(BATCH_ROWS)
-        .set_dictionary_enabled(false);
-    for field in schema
-        .fields()
+static LAYOUTS: LazyLock<HashMap<&str, Layout>> = LazyLock::new(|| {
+    tables::ALL
         .iter()
-        .filter(|field| *field.data_type() == DataType::Utf8)
-    {
-        // A dictionary only pays where values repeat.
-        let repeats = !matches!(
-            field.name().as_str(),
-            "run_id" | "slurm_id" | "message" | "sha256"
-        );
-        properties =
-            properties.set_column_dictionary_enabled(field.name().as_str().into(), repeats);
-        // Readers skip files by these two alone; comparing every other text is wasted.
-        if !matches!(field.name().as_str(), "cluster" | "metric") {
-            properties = properties.set_column_statistics_enabled(
-                field.name().as_str().into(),
-                EnabledStatistics::None,
-            );
+        .map(|table| (table.name(), Layout::of(*table)))
+        .collect()
+});
+
+impl Layout {
+    fn of(table: &dyn AnyTable) -> Self {
+        let schema = table.schema();
+        let mut builder = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
+            .set_write_batch_size(WRITE_BATCH_ROWS)
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_dictionary_enabled(false);
+        for field in schema.fields() {
+            let column = || ColumnPath::from(field.name().as_str());
+            builder = match field.data_type() {
+                DataType::Utf8 => {
+                    builder.set_column_dictionary_enabled(column(), repeats(field.name()))
+                }
+                DataType::Int64 | DataType::Timestamp(..) => {
+                    builder.set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED)
+                }
+                _ => builder,
+            };
+            if readers_skip_files_by(field) {
+                builder = builder.set_column_statistics_enabled(column(), EnabledStatistics::Chunk);
+            }
         }
+        let mut properties = builder.build();
+        add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        Self { schema, properties }
     }
+}
+
+fn readers_skip_files_by(field: &Field) -> bool {
+    let is_time = matches!(
+        field.data_type(),
+        DataType::Timestamp(..) | DataType::Date32
+    );
+    is_time || matches!(field.name().as_str(), "cluster" | "metric" | "job_id")
+}
+
+/// A column of the table that a batch lacks is written as NULL.
+pub fn encode(table: &dyn AnyTable, part: &Part, batches: &[RecordBatch]) -> Result<Encoded> {
+    encode_each(table, part, batches.iter().cloned().map(Ok))
+}
+
+/// Takes the batches as they come, so that they need not all exist at once.
+pub fn encode_each(
+    table: &dyn AnyTable,
+    part: &Part,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<Encoded> {
+    let layout = LAYOUTS
+        .get(table.name())
+        .context("a table is missing from `tables::ALL`")?;
+    let options = ArrowWriterOptions::new()
+        .with_properties(layout.properties.clone())
+        .with_skip_arrow_metadata(true);
     let mut writer =
-        ArrowWriter::try_new(Vec::new(), Arc::clone(schema), Some(properties.build()))?;
-    for columns in batches {
-        writer.write(&RecordBatch::try_new(Arc::clone(schema), columns)?)?;
+        ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(&layout.schema), options)?;
+    let mut bounds = Bounds::default();
+    let mut rows = 0;
+    for batch in batches {
+        let batch = &batch?;
+        rows += batch.num_rows();
+        writer.write(&tables::conform(batch, &layout.schema)?)?;
+        bounds = bounds.union(table.bounds_of(batch)?);
     }
-    Ok(writer.into_inner()?)
-}
-
-pub fn read<R: Row>(path: &Path) -> Result<Vec<R>> {
-    let mut rows = Vec::new();
-    batches(path, &[], &mut |batch, total| {
-        rows.reserve_exact(total.saturating_sub(rows.len()));
-        append_rows(batch, &mut rows)
-    })?;
-    Ok(rows)
-}
-
-/// Visits each row without holding the file's. Only `columns` are filled in, or all if there are none.
-pub fn scan<R: Row>(path: &Path, columns: &[&str], visit: &mut dyn FnMut(R)) -> Result<()> {
-    let mut rows = Vec::new();
-    batches(path, columns, &mut |batch, _| {
-        append_rows(batch, &mut rows)?;
-        rows.drain(..).for_each(&mut *visit);
-        Ok(())
+    Ok(Encoded {
+        table: table.name().into(),
+        part: part.clone(),
+        rows,
+        bounds,
+        bytes: writer.into_inner()?,
     })
 }
 
-fn batches(
-    path: &Path,
-    columns: &[&str],
-    visit: &mut dyn FnMut(&RecordBatch, usize) -> Result<()>,
-) -> Result<()> {
-    let mut attempt = || -> Result<()> {
-        // One read: from a `File`, parquet makes four system calls for each page.
-        let mut reader =
-            ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(std::fs::read(path)?))?;
-        let total = usize::try_from(reader.metadata().file_metadata().num_rows())?;
-        if !columns.is_empty() {
-            let mask = ProjectionMask::columns(reader.parquet_schema(), columns.iter().copied());
-            reader = reader.with_projection(mask);
+/// The whole file as one batch, with only `columns`, or with all if there are none.
+pub fn decode(bytes: Vec<u8>, columns: &[&str]) -> Result<RecordBatch> {
+    let bytes = Bytes::from(bytes);
+    let plain = ArrowReaderMetadata::load(
+        &bytes,
+        ArrowReaderOptions::new().with_skip_arrow_metadata(true),
+    )?;
+    let options = ArrowReaderOptions::new().with_schema(with_dictionaries(plain.schema()));
+    let metadata = ArrowReaderMetadata::try_new(Arc::clone(plain.metadata()), options)?;
+    let rows = usize::try_from(metadata.metadata().file_metadata().num_rows())?;
+    let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
+    if !columns.is_empty() {
+        let mask = ProjectionMask::columns(builder.parquet_schema(), columns.iter().copied());
+        builder = builder.with_projection(mask);
+    }
+    let schema = Arc::clone(builder.schema());
+    let batch = builder
+        .with_batch_size(rows.max(1))
+        .build()?
+        .next()
+        .transpose()?;
+    Ok(batch.unwrap_or_else(|| RecordBatch::new_empty(schema)))
+}
+
+fn with_dictionaries(schema: &Schema) -> SchemaRef {
+    let dictionary = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+    let fields = schema.fields().iter().map(|field| match field.data_type() {
+        DataType::Utf8 if repeats(field.name()) => {
+            Field::clone(field).with_data_type(dictionary.clone())
         }
-        reader
-            .with_batch_size(BATCH_ROWS)
-            .build()?
-            .try_for_each(|batch| visit(&batch?, total))
-    };
-    attempt().with_context(|| {
-        format!(
-            "cannot read {} (`sledger verify` checks the whole lake)",
-            path.display()
-        )
-    })
+        _ => Field::clone(field),
+    });
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }

@@ -33,7 +33,7 @@ const VIEWS: &[(&str, &str, &str)] = &[
     ),
 ];
 
-pub fn views(root: &Path) -> String {
+pub fn views(root: &Path, has_table: impl Fn(&str) -> bool) -> String {
     // The path stands inside an SQL string, and inside a glob.
     let root = root
         .to_string_lossy()
@@ -42,7 +42,11 @@ pub fn views(root: &Path) -> String {
         .replace('*', "[*]")
         .replace('?', "[?]");
     let mut sql = "-- Views of this lake for DuckDB: duckdb -init views.sql\n".to_owned();
-    for name in tables::ALL.iter().map(|table| table.name()) {
+    for name in tables::ALL
+        .iter()
+        .map(|table| table.name())
+        .filter(|name| has_table(name))
+    {
         let files = format!("read_parquet('{root}/{name}/*.parquet', hive_partitioning = false)");
         let _ = writeln!(
             sql,
@@ -59,8 +63,8 @@ pub fn views(root: &Path) -> String {
 pub fn reference() -> String {
     let mut page = "# Tables\n\n\
         `sledger schema` prints this page. Each table is `OUT/lake/TABLE/*.parquet`, and `OUT/lake/views.sql` makes a\n\
-        DuckDB view of each. Unknown is NULL, never 0 or NaN. Job tables join `USING (run_id)`. The `source_` tables hold\n\
-        what each input said; the merged and daily tables can be made again from them after the inputs are gone.\n\n\
+        DuckDB view of each. Unknown is NULL, never 0 or NaN. Job tables join `USING (run_id)`.\n\
+        [The lake](lake.md) says which tables hold what the inputs said, and which are derived from those.\n\n\
         | View | Holds |\n|---|---|\n"
         .to_owned();
     for (name, purpose, _) in VIEWS {

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::discover::{self, Piece};
-use super::forget::Forgotten;
+use super::catalogue::Catalogue;
+use super::forgotten::Forgotten;
 use super::ingest::piece::{PieceRows, Reader};
-use super::journal::Journal;
-use super::{Observer, Options, Outcome};
+use super::ingest::{ArchiveIndex, ArchivePlan, Piece, Selection, cluster_in_force, job_settings};
+use super::listing::Listing;
+use super::{Observer, Options, Outcome, absent_sources, upgrade};
 use crate::config::{Config, Site};
-use crate::error::Warnings;
+
 use crate::files;
 use crate::lake::{Lake, Lease};
 use crate::time::DAY;
@@ -55,27 +56,21 @@ fn receipt(submission: &Path, shard: usize) -> PathBuf {
 impl Backfill {
     /// Splits the stale work into at most `most` shards of similar bytes. Writes nothing.
     pub fn new(config: &Config, wanted: Option<usize>, most: usize) -> Result<Self> {
-        let (out, lake) = (config.site.out(), Lake::open(config.site.out())?);
-        discover::check_sources(config, &lake)?;
-        let mut pieces = discover::discover(
-            config,
-            &mut Journal::read(&lake)?,
-            false,
-            &mut Warnings::default(),
-        )?
-        .pieces;
-        let (reader, stale) = (Reader::new(config, Forgotten::of(&lake), &()), pieces.len());
+        let out = config.site.out();
+        let lake = Lake::open(out)?;
+        let mut pieces = stale_pieces(config, &lake)?;
         let stale_bytes = pieces.iter().map(Piece::bytes).sum();
+        let stale = pieces.len();
+        let forgotten = Forgotten::of(lake.state());
+        let reader = Reader::new(config, &forgotten, &());
         pieces.retain(|piece| !PieceRows::is_saved(&pieces_folder(out).join(reader.key(piece))));
         pieces.sort_by_key(|piece| std::cmp::Reverse(piece.bytes()));
-        let (saved, by_size) = (
-            stale - pieces.len(),
-            pieces
-                .iter()
-                .map(Piece::bytes)
-                .sum::<u64>()
-                .div_ceil(SHARD_BYTES) as usize,
-        );
+        let saved = stale - pieces.len();
+        let by_size = pieces
+            .iter()
+            .map(Piece::bytes)
+            .sum::<u64>()
+            .div_ceil(SHARD_BYTES) as usize;
         let mut shards =
             vec![(0, Vec::new()); wanted.unwrap_or(by_size).min(most).max(1).min(pieces.len())];
         for piece in pieces {
@@ -144,6 +139,22 @@ impl Backfill {
     }
 }
 
+fn stale_pieces(config: &Config, lake: &Lake) -> Result<Vec<Piece>> {
+    let listing = Listing::new(config)?;
+    let catalogue = upgrade::catalogue_to_be(lake)?;
+    let index = ArchiveIndex::read(lake)?;
+    absent_sources::absences(&listing, &catalogue, &index)?;
+    Ok(ArchivePlan::new(
+        config,
+        &listing,
+        lake,
+        &catalogue,
+        &index,
+        &Selection::Stale,
+    )?
+    .pieces)
+}
+
 fn unfinished(submission: &Path, shards: usize) -> Vec<usize> {
     (0..shards)
         .filter(|&shard| !receipt(submission, shard).exists())
@@ -170,14 +181,17 @@ fn open(submission: &Path) -> Result<(Order, Config)> {
 pub fn work(submission: &Path, shard: usize, observer: &dyn Observer) -> Result<()> {
     let (order, config) = open(submission)?;
     let lease = Lease::lasting(folder(&order.out), LEASE_SECONDS)?;
-    let reader = Reader::new(&config, Forgotten::of(&Lake::open(&order.out)?), observer);
+    let lake = Lake::open(&order.out)?;
+    let catalogue = Catalogue::read(&lake)?;
+    let forgotten = Forgotten::of(lake.state());
+    let reader = Reader::new(&config, &forgotten, observer);
     let mut clusters = std::collections::BTreeMap::new();
     for piece in read::<Vec<Piece>>(&submission.join(format!("shard-{shard}.json")))? {
         let cluster = clusters
             .entry(piece.folder.clone())
-            .or_insert_with(|| discover::read_cluster(&piece.folder, &mut Warnings::default()).0);
+            .or_insert_with(|| cluster_in_force(&piece.folder, &catalogue).cluster);
         // The publisher would take the piece for one read with the settings of the submission.
-        if discover::job_settings(&config, cluster) != piece.settings {
+        if job_settings(&config, cluster) != piece.settings {
             bail!(
                 "the rules or {}/cluster.json have changed since the submission, or cannot be read on this node\nhelp: submit again",
                 piece.folder.display()
@@ -202,7 +216,7 @@ pub fn publish(submission: &Path, observer: &dyn Observer) -> Result<Outcome> {
     let options = Options {
         pieces: Some(pieces_folder(&order.out)),
         lock_wait: std::time::Duration::from_secs(3600),
-        full: false,
+        ..Options::default()
     };
     let outcome = super::run(&config, &options, observer)?;
     let name = submission.file_name().unwrap_or_default().to_string_lossy();

@@ -1,6 +1,8 @@
 //! Energy, emissions and their audit trail.
 
-use super::{Day, Table, Text, day_reach};
+use super::row::row;
+use super::{Bounds, Table};
+use crate::time::{Day, Time};
 
 row! {
     JobCarbon {
@@ -95,11 +97,11 @@ row! {
     }
 }
 
-pub const DAILY_USAGE: Table<DailyUsage> = Table::new(
+pub const DAILY_USAGE: Table<DailyUsage> = Table::<DailyUsage>::new(
     "daily_usage",
     "One row for each site day, cluster, partition, account and user.",
 )
-.reach(|row| day_reach(row.day));
+.bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {
     DailyEnergy {
@@ -126,11 +128,11 @@ row! {
     }
 }
 
-pub const DAILY_ENERGY: Table<DailyEnergy> = Table::new(
+pub const DAILY_ENERGY: Table<DailyEnergy> = Table::<DailyEnergy>::new(
     "daily_energy",
     "One row for each site day, cluster and basis.",
 )
-.reach(|row| day_reach(row.day));
+.bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {
     DailyWaste {
@@ -163,11 +165,11 @@ row! {
     }
 }
 
-pub const DAILY_WASTE: Table<DailyWaste> = Table::new(
+pub const DAILY_WASTE: Table<DailyWaste> = Table::<DailyWaste>::new(
     "daily_waste",
     "One row for each site day, cluster, account, user and waste heading.",
 )
-.reach(|row| day_reach(row.day));
+.bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {
     LedgerLine {
@@ -188,11 +190,11 @@ row! {
     }
 }
 
-pub const SITE_LEDGER: Table<LedgerLine> = Table::new(
+pub const SITE_LEDGER: Table<LedgerLine> = Table::<LedgerLine>::new(
     "site_ledger",
     "One row for each site day, cluster and line.",
 )
-.reach(|row| day_reach(row.day));
+.bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {
     MonthFigure {
@@ -209,11 +211,11 @@ row! {
     }
 }
 
-pub const MONTH_FIGURES: Table<MonthFigure> = Table::new(
+pub const MONTH_FIGURES: Table<MonthFigure> = Table::<MonthFigure>::new(
     "month_figures",
     "One row for each month and figure of its report.",
 )
-.reach(|row| day_reach(row.month));
+.bounded(&["month"], |row| Bounds::of_day(row.month));
 
 row! {
     Check {
@@ -228,11 +230,11 @@ row! {
     }
 }
 
-pub const CHECKS: Table<Check> = Table::new(
+pub const CHECKS: Table<Check> = Table::<Check>::new(
     "checks",
     "One row for each month and check of its accounts.",
 )
-.reach(|row| day_reach(row.month));
+.bounded(&["month"], |row| Bounds::of_day(row.month));
 
 row! {
     Factor {
@@ -254,8 +256,8 @@ row! {
 }
 
 pub const FACTORS: Table<Factor> =
-    Table::new("factors", "One row for each month and factor in force.")
-        .reach(|row| day_reach(row.month));
+    Table::<Factor>::new("factors", "One row for each month and factor in force.")
+        .bounded(&["month"], |row| Bounds::of_day(row.month));
 
 row! {
     Revision {
@@ -278,3 +280,133 @@ pub const REVISIONS: Table<Revision> = Table::new(
     "revisions",
     "One row for each closed month, revision and figure.",
 );
+
+row! {
+    DayTotal {
+        /// The site's day.
+        day: Day,
+        /// The cluster.
+        cluster: Text,
+        /// IT energy of jobs in each quarter hour from midnight.
+        quarter_hour_kwh: Vec<f64>,
+        /// What the nodes that jobs held would have drawn idle, in the same way.
+        quarter_hour_idle_kwh: Vec<f64>,
+        /// CPU-hours held, in the same way.
+        quarter_hour_cpu_hours: Vec<f64>,
+        /// IT energy of the day's runs, less what they drew on other days. It checks the daily sums.
+        runs_kwh: f64,
+        /// True if any run counts on this day.
+        has_runs: bool,
+        /// True if sacct or the archive saw one of them.
+        has_accounted_runs: bool,
+        /// True if one held CPUs and does not say on which nodes.
+        has_unplaced_runs: bool,
+        /// The node with the largest share of its CPUs allocated for over two minutes.
+        fullest_node: Option<Text>,
+        /// That share. Over 1, CPUs were given out twice.
+        fullest_share: Option<f64>,
+        /// Built-in defaults that were used, as in `job_carbon`.
+        defaults: Option<Text>,
+        /// Runs that ended on this day and that several sources saw.
+        runs_merged: i64,
+        /// Runs that ended on this day with a refused reading.
+        runs_with_refused_reading: i64,
+        /// Runs that ended on this day and whose energy is a lower bound.
+        runs_with_lower_bound: i64,
+    }
+}
+
+pub const DAY_TOTALS: Table<DayTotal> = Table::<DayTotal>::new(
+    "day_totals",
+    "One row for each site day and cluster with runs: what the month's ledger and checks need of them.",
+)
+.bounded(&["day"], |row| Bounds::of_day(row.day));
+
+row! {
+    DailyRate {
+        /// The site's day.
+        day: Day,
+        /// The cluster.
+        cluster: Text,
+        /// True for the runs with a GPU.
+        has_gpu: bool,
+        /// CPU-hours held.
+        cpu_hours: Option<f64>,
+        /// GPU-hours held.
+        gpu_hours: Option<f64>,
+        /// IT energy with other IT and PUE.
+        facility_kwh: Option<f64>,
+        /// Location-based emissions.
+        co2e_kg: Option<f64>,
+        /// Amortised emissions of making the nodes.
+        embodied_kg: Option<f64>,
+    }
+}
+
+pub const DAILY_RATES: Table<DailyRate> = Table::<DailyRate>::new(
+    "daily_rates",
+    "One row for each site day and cluster, for runs with and without a GPU whose energy is known.",
+)
+.bounded(&["day"], |row| Bounds::of_day(row.day));
+
+row! {
+    NodeShare {
+        /// The cluster.
+        cluster: Text,
+        /// The node.
+        node: Text,
+        /// When the run's part in this day begins.
+        start_time: Time,
+        /// When it ends.
+        end_time: Time,
+        /// The run's share of the node, or its watts where the node's size is not known.
+        weight: f64,
+    }
+}
+
+pub const NODE_SHARES: Table<NodeShare> = Table::new(
+    "node_shares",
+    "One row for each site day, run and node that it shared. Only for clusters with energy readings, which it splits.",
+);
+
+row! {
+    ModelRatio {
+        /// The site's day on which the run started.
+        day: Day,
+        /// The cluster.
+        cluster: Text,
+        /// Which of the cluster's `[[cluster.hardware]]` tables the nodes are, counted from 0.
+        hardware: i64,
+        /// The reading over the model.
+        ratio: f64,
+    }
+}
+
+pub const MODEL_RATIOS: Table<ModelRatio> = Table::<ModelRatio>::new(
+    "model_ratios",
+    "One row for each ended run on configured hardware with both a whole-node reading and a model.",
+)
+.bounded(&["day"], |row| Bounds::of_day(row.day));
+
+row! {
+    ModelRange {
+        /// The first day of the site's month.
+        month: Day,
+        /// The cluster.
+        cluster: Text,
+        /// As in `model_ratios`.
+        hardware: i64,
+        /// The runs that the range is taken from.
+        runs: i64,
+        /// The 10th percentile of their ratios, and at most 1.
+        low: f64,
+        /// The 90th percentile, and at least 1.
+        high: f64,
+    }
+}
+
+pub const MODEL_RANGES: Table<ModelRange> = Table::<ModelRange>::new(
+    "model_ranges",
+    "One row for each month, cluster and hardware with at least 30 rows in `model_ratios`.",
+)
+.bounded(&["month"], |row| Bounds::of_day(row.month));

@@ -1,210 +1,425 @@
 //! How each Rust type of a row's field becomes an Arrow column, and comes back.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use arrow_array::builder::{
-    BooleanBuilder, Date32Builder, Float64Builder, Int64Builder, ListBuilder, StringBuilder,
-    TimestampMicrosecondBuilder,
+    BooleanBuilder, ListBuilder, PrimitiveBuilder, StringBuilder, StringDictionaryBuilder,
 };
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
-use arrow_array::{Array, ArrayRef, Float64Array, ListArray};
+use arrow_array::types::{Date32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::{
+    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, Int32Array, ListArray, PrimitiveArray,
+    StringArray,
+};
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 
 use crate::text::Text;
 use crate::time::{Day, Time};
 
-pub trait Cell: Default + 'static {
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef;
-    /// `None` if the column has another type.
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>>;
+pub const MICROSECONDS: i64 = 1_000_000;
+
+/// The text of a row: [`Text`] where the row owns it, and `&str` where it is a view of a batch.
+pub trait Str: Clone + Default + Ord + Deref<Target = str> {}
+
+impl Str for Text {}
+impl Str for &str {}
+
+/// Whether a column's text repeats from row to row, so that a dictionary pays.
+pub fn repeats(column: &str) -> bool {
+    !matches!(
+        column,
+        "run_id" | "slurm_id" | "message" | "sha256" | "meta_sha256"
+    )
+}
+
+pub trait ColumnBuilder: Send {
+    fn for_column(name: &str) -> Self;
+    /// The type that readers of the lake see.
+    fn stored_type() -> DataType;
+    fn into_array(self) -> ArrayRef;
+}
+
+pub trait ColumnReader: Sized + Send + Sync {
+    /// `None` if the array has another type.
+    fn of(array: &ArrayRef) -> Option<Self>;
+}
+
+pub trait Cell: Default {
+    type Builder: ColumnBuilder;
+    type Reader: ColumnReader;
+    fn push(cell: Option<&Self>, builder: &mut Self::Builder);
+}
+
+pub trait ReadCell<'a>: Cell {
+    fn read(reader: &'a Self::Reader, row: usize) -> Option<Self>;
 }
 
 /// A field of a row: a cell, or an optional one.
 pub trait Slot {
     type Cell: Cell;
-    fn get(&self) -> Option<&Self::Cell>;
-    fn set(&mut self, cell: Option<Self::Cell>);
+    fn cell(&self) -> Option<&Self::Cell>;
+    fn from_cell(cell: Option<Self::Cell>) -> Self;
 }
 
 impl<C: Cell> Slot for C {
     type Cell = C;
-    fn get(&self) -> Option<&C> {
+
+    fn cell(&self) -> Option<&C> {
         Some(self)
     }
-    fn set(&mut self, cell: Option<C>) {
-        *self = cell.unwrap_or_default();
+
+    fn from_cell(cell: Option<C>) -> Self {
+        cell.unwrap_or_default()
     }
 }
 
 impl<C: Cell> Slot for Option<C> {
     type Cell = C;
-    fn get(&self) -> Option<&C> {
+
+    fn cell(&self) -> Option<&C> {
         self.as_ref()
     }
-    fn set(&mut self, cell: Option<C>) {
-        *self = cell;
+
+    fn from_cell(cell: Option<C>) -> Self {
+        cell
     }
 }
 
-pub fn encode<R, S: Slot>(rows: &[&R], field: impl Fn(&R) -> &S) -> ArrayRef {
-    S::Cell::encode(rows.iter().map(|row| field(row).get()))
-}
+pub type BuilderOf<S> = <<S as Slot>::Cell as Cell>::Builder;
+pub type ReaderOf<S> = <<S as Slot>::Cell as Cell>::Reader;
 
-pub fn decode<R, S: Slot>(
-    column: &dyn Array,
-    rows: &mut [R],
-    field: impl Fn(&mut R) -> &mut S,
-) -> Option<()> {
-    rows.iter_mut()
-        .zip(S::Cell::decode(column)?)
-        .for_each(|(row, cell)| field(row).set(cell));
-    Some(())
-}
-
-impl Cell for Text {
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let mut column = StringBuilder::with_capacity(cells.len(), cells.len() * 16);
-        cells.for_each(|cell| column.append_option(cell));
-        Arc::new(column.finish())
+/// A column that the table does not store has no builder.
+#[inline]
+pub fn push<S: Slot>(field: &S, builder: &mut Option<BuilderOf<S>>) {
+    if let Some(builder) = builder {
+        S::Cell::push(field.cell(), builder);
     }
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        Some(
-            column
-                .as_string_opt::<i32>()?
-                .iter()
-                .map(|cell| cell.map(Text::from)),
-        )
+}
+
+/// A column that the batch lacks reads as NULL.
+#[inline]
+pub fn read<'a, S: Slot<Cell: ReadCell<'a>>>(reader: &'a Option<ReaderOf<S>>, row: usize) -> S {
+    let cell = reader
+        .as_ref()
+        .and_then(|reader| S::Cell::read(reader, row));
+    S::from_cell(cell)
+}
+
+pub enum TextBuilder {
+    Plain(StringBuilder),
+    Dictionary(Box<StringDictionaryBuilder<Int32Type>>),
+}
+
+impl ColumnBuilder for TextBuilder {
+    fn for_column(name: &str) -> Self {
+        if repeats(name) {
+            Self::Dictionary(Box::new(StringDictionaryBuilder::with_capacity(0, 0, 0)))
+        } else {
+            Self::Plain(StringBuilder::with_capacity(0, 0))
+        }
+    }
+
+    fn stored_type() -> DataType {
+        DataType::Utf8
+    }
+
+    fn into_array(self) -> ArrayRef {
+        match self {
+            Self::Plain(mut builder) => Arc::new(builder.finish()),
+            Self::Dictionary(mut builder) => Arc::new(builder.finish()),
+        }
+    }
+}
+
+impl TextBuilder {
+    #[inline]
+    pub fn push(&mut self, text: Option<&str>) {
+        match self {
+            Self::Plain(builder) => builder.append_option(text),
+            Self::Dictionary(builder) => builder.append_option(text),
+        }
+    }
+}
+
+pub struct TextReader {
+    codes: Option<Int32Array>,
+    values: StringArray,
+}
+
+impl ColumnReader for TextReader {
+    fn of(array: &ArrayRef) -> Option<Self> {
+        let (codes, values) = match array.as_dictionary_opt::<Int32Type>() {
+            Some(dictionary) => (Some(dictionary.keys().clone()), dictionary.values()),
+            None => (None, array),
+        };
+        let values = values.as_string_opt()?.clone();
+        Some(Self { codes, values })
+    }
+}
+
+impl TextReader {
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<&str> {
+        let index = match &self.codes {
+            Some(codes) => number(codes, row)? as usize,
+            None => row,
+        };
+        self.values
+            .is_valid(index)
+            .then(|| self.values.value(index))
+    }
+}
+
+impl<S: Str> Cell for S {
+    type Builder = TextBuilder;
+    type Reader = TextReader;
+
+    #[inline]
+    fn push(cell: Option<&Self>, builder: &mut TextBuilder) {
+        builder.push(cell.map(Deref::deref));
+    }
+}
+
+impl<'a, S: Str + From<&'a str>> ReadCell<'a> for S {
+    #[inline]
+    fn read(reader: &'a TextReader, row: usize) -> Option<Self> {
+        reader.get(row).map(S::from)
+    }
+}
+
+impl ColumnBuilder for BooleanBuilder {
+    fn for_column(_: &str) -> Self {
+        Self::with_capacity(0)
+    }
+
+    fn stored_type() -> DataType {
+        DataType::Boolean
+    }
+
+    fn into_array(mut self) -> ArrayRef {
+        Arc::new(self.finish())
+    }
+}
+
+impl ColumnReader for BooleanArray {
+    fn of(array: &ArrayRef) -> Option<Self> {
+        array.as_boolean_opt().cloned()
     }
 }
 
 impl Cell for bool {
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let mut column = BooleanBuilder::with_capacity(cells.len());
-        cells.for_each(|cell| column.append_option(cell.copied()));
-        Arc::new(column.finish())
-    }
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        Some(column.as_boolean_opt()?.iter())
+    type Builder = BooleanBuilder;
+    type Reader = BooleanArray;
+
+    #[inline]
+    fn push(cell: Option<&Self>, builder: &mut BooleanBuilder) {
+        builder.append_option(cell.copied());
     }
 }
 
-impl Cell for i64 {
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let mut column = Int64Builder::with_capacity(cells.len());
-        cells.for_each(|cell| column.append_option(cell.copied()));
-        Arc::new(column.finish())
-    }
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        Some(column.as_primitive_opt::<Int64Type>()?.iter())
+impl ReadCell<'_> for bool {
+    #[inline]
+    fn read(reader: &BooleanArray, row: usize) -> Option<Self> {
+        reader.is_valid(row).then(|| reader.value(row))
     }
 }
 
-impl Cell for f64 {
-    /// What is not finite is written as NULL: in DuckDB one NaN spoils `avg` and passes `x > 100`.
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let mut column = Float64Builder::with_capacity(cells.len());
-        cells.for_each(|cell| {
-            column.append_option(
-                cell.map(|value| value + 0.0)
-                    .filter(|value| value.is_finite()),
-            )
-        });
-        Arc::new(column.finish())
+impl<T: ArrowPrimitiveType> ColumnBuilder for PrimitiveBuilder<T> {
+    fn for_column(_: &str) -> Self {
+        Self::with_capacity(0).with_data_type(Self::stored_type())
     }
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        Some(column.as_primitive_opt::<Float64Type>()?.iter())
+
+    fn stored_type() -> DataType {
+        match T::DATA_TYPE {
+            DataType::Timestamp(unit, _) => DataType::Timestamp(unit, Some("UTC".into())),
+            other => other,
+        }
+    }
+
+    fn into_array(mut self) -> ArrayRef {
+        Arc::new(self.finish())
     }
 }
 
-impl Cell for Time {
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let mut column = TimestampMicrosecondBuilder::with_capacity(cells.len());
-        cells.for_each(|cell| column.append_option(cell.map(|time| time.0 * 1_000_000)));
-        Arc::new(column.finish().with_timezone("UTC"))
-    }
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        let micros = column.as_primitive_opt::<TimestampMicrosecondType>()?;
-        Some(
-            micros
-                .iter()
-                .map(|cell| cell.map(|micros| Time(micros / 1_000_000))),
-        )
+impl<T: ArrowPrimitiveType> ColumnReader for PrimitiveArray<T> {
+    fn of(array: &ArrayRef) -> Option<Self> {
+        array.as_primitive_opt().cloned()
     }
 }
 
-impl Cell for Day {
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let mut column = Date32Builder::with_capacity(cells.len());
-        cells.for_each(|cell| column.append_option(cell.map(|day| day.0)));
-        Arc::new(column.finish())
-    }
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        Some(
-            column
-                .as_primitive_opt::<Date32Type>()?
-                .iter()
-                .map(|cell| cell.map(Day)),
-        )
+#[inline]
+fn number<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, row: usize) -> Option<T::Native> {
+    array.is_valid(row).then(|| array.value(row))
+}
+
+/// Makes `$type` a cell of the Arrow type `$arrow`, given the conversion each way.
+macro_rules! number_cell {
+    ($type:ty, $arrow:ty, $store:expr, $load:expr) => {
+        impl Cell for $type {
+            type Builder = PrimitiveBuilder<$arrow>;
+            type Reader = PrimitiveArray<$arrow>;
+
+            #[inline]
+            fn push(cell: Option<&Self>, builder: &mut Self::Builder) {
+                builder.append_option(cell.copied().and_then($store));
+            }
+        }
+
+        impl ReadCell<'_> for $type {
+            #[inline]
+            fn read(reader: &Self::Reader, row: usize) -> Option<Self> {
+                number(reader, row).map($load)
+            }
+        }
+    };
+}
+
+number_cell!(i64, Int64Type, Some, i64::from);
+number_cell!(f64, Float64Type, stored_float, f64::from);
+number_cell!(Day, Date32Type, |day: Day| Some(day.0), Day);
+number_cell!(
+    Time,
+    TimestampMicrosecondType,
+    |time: Time| Some(time.0 * MICROSECONDS),
+    |microseconds| Time(microseconds / MICROSECONDS)
+);
+
+/// What is not finite is stored as NULL: in DuckDB one NaN spoils `avg` and passes `x > 100`.
+#[inline]
+pub fn stored_float(value: f64) -> Option<f64> {
+    // Adding zero turns -0 into 0.
+    value.is_finite().then_some(value + 0.0)
+}
+
+fn list_of(item: DataType) -> DataType {
+    DataType::List(Arc::new(Field::new_list_field(item, true)))
+}
+
+pub struct ListReader<R> {
+    lists: ListArray,
+    items: R,
+}
+
+impl<R: ColumnReader> ColumnReader for ListReader<R> {
+    fn of(array: &ArrayRef) -> Option<Self> {
+        let lists = array.as_list_opt::<i32>()?.clone();
+        let items = R::of(lists.values())?;
+        Some(Self { lists, items })
     }
 }
 
-/// A series. In memory a missing sample is NaN; in the lake it is NULL.
+impl<R> ListReader<R> {
+    fn list<T>(&self, row: usize, item: impl Fn(usize) -> T) -> Option<Vec<T>> {
+        let offsets = self.lists.value_offsets();
+        let range = offsets[row] as usize..offsets[row + 1] as usize;
+        self.lists.is_valid(row).then(|| range.map(item).collect())
+    }
+}
+
+/// Series are most of a lake, so they are copied whole and not value by value.
+#[derive(Default)]
+pub struct SeriesBuilder {
+    values: Vec<f64>,
+    lengths: Vec<usize>,
+}
+
+impl ColumnBuilder for SeriesBuilder {
+    fn for_column(_: &str) -> Self {
+        Self::default()
+    }
+
+    fn stored_type() -> DataType {
+        list_of(DataType::Float64)
+    }
+
+    fn into_array(self) -> ArrayRef {
+        let is_present = |index: usize| self.values[index].is_finite();
+        let present = NullBuffer::new(BooleanBuffer::collect_bool(self.values.len(), is_present));
+        let values = PrimitiveArray::<Float64Type>::new(self.values.into(), Some(present));
+        let item = Arc::new(Field::new_list_field(DataType::Float64, true));
+        let offsets = OffsetBuffer::from_lengths(self.lengths);
+        Arc::new(ListArray::new(item, offsets, Arc::new(values), None))
+    }
+}
+
+/// A series. In a row a missing sample is NaN; in a column it is NULL.
 impl Cell for Vec<f64> {
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let series: Vec<&[f64]> = cells
-            .map(|cell| cell.map_or(&[][..], Vec::as_slice))
-            .collect();
-        let values = series.concat();
-        let present = NullBuffer::new(BooleanBuffer::collect_bool(values.len(), |index| {
-            values[index].is_finite()
-        }));
-        Arc::new(ListArray::new(
-            Arc::new(Field::new_list_field(DataType::Float64, true)),
-            OffsetBuffer::from_lengths(series.iter().map(|one| one.len())),
-            Arc::new(Float64Array::new(values.into(), Some(present))),
-            None,
-        ))
+    type Builder = SeriesBuilder;
+    type Reader = ListReader<PrimitiveArray<Float64Type>>;
+
+    fn push(cell: Option<&Self>, builder: &mut SeriesBuilder) {
+        let series = cell.map_or(&[][..], Vec::as_slice);
+        builder.values.extend_from_slice(series);
+        builder.lengths.push(series.len());
     }
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        decode_lists(column, f64::NAN)
+}
+
+impl ReadCell<'_> for Vec<f64> {
+    fn read(reader: &Self::Reader, row: usize) -> Option<Self> {
+        reader.list(row, |index| {
+            number(&reader.items, index).unwrap_or(f64::NAN)
+        })
+    }
+}
+
+impl ColumnBuilder for ListBuilder<PrimitiveBuilder<Int64Type>> {
+    fn for_column(_: &str) -> Self {
+        Self::with_capacity(PrimitiveBuilder::with_capacity(0), 0)
+    }
+
+    fn stored_type() -> DataType {
+        list_of(DataType::Int64)
+    }
+
+    fn into_array(mut self) -> ArrayRef {
+        Arc::new(self.finish())
     }
 }
 
 impl Cell for Vec<i64> {
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let mut column = ListBuilder::new(Int64Builder::new());
-        cells
-            .for_each(|cell| column.append_option(cell.map(|list| list.iter().copied().map(Some))));
-        Arc::new(column.finish())
-    }
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        decode_lists(column, 0)
+    type Builder = ListBuilder<PrimitiveBuilder<Int64Type>>;
+    type Reader = ListReader<PrimitiveArray<Int64Type>>;
+
+    fn push(cell: Option<&Self>, builder: &mut Self::Builder) {
+        builder.append_option(cell.map(|list| list.iter().copied().map(Some)));
     }
 }
 
-impl Cell for Vec<Text> {
-    fn encode<'a>(cells: impl ExactSizeIterator<Item = Option<&'a Self>>) -> ArrayRef {
-        let mut column = ListBuilder::new(StringBuilder::new());
-        cells.for_each(|cell| column.append_option(cell.map(|list| list.iter().map(Some))));
-        Arc::new(column.finish())
-    }
-    fn decode(column: &dyn Array) -> Option<impl Iterator<Item = Option<Self>>> {
-        decode_lists(column, Text::default())
+impl ReadCell<'_> for Vec<i64> {
+    fn read(reader: &Self::Reader, row: usize) -> Option<Self> {
+        reader.list(row, |index| reader.items.value(index))
     }
 }
 
-fn decode_lists<C: Cell + Clone>(
-    column: &dyn Array,
-    missing: C,
-) -> Option<impl Iterator<Item = Option<Vec<C>>>> {
-    Some(column.as_list_opt::<i32>()?.iter().map(move |list| {
-        let list = list?;
-        Some(
-            C::decode(&list)?
-                .map(|cell| cell.unwrap_or_else(|| missing.clone()))
-                .collect(),
-        )
-    }))
+impl ColumnBuilder for ListBuilder<StringBuilder> {
+    fn for_column(_: &str) -> Self {
+        Self::with_capacity(StringBuilder::with_capacity(0, 0), 0)
+    }
+
+    fn stored_type() -> DataType {
+        list_of(DataType::Utf8)
+    }
+
+    fn into_array(mut self) -> ArrayRef {
+        Arc::new(self.finish())
+    }
+}
+
+impl<S: Str> Cell for Vec<S> {
+    type Builder = ListBuilder<StringBuilder>;
+    type Reader = ListReader<TextReader>;
+
+    fn push(cell: Option<&Self>, builder: &mut Self::Builder) {
+        builder.append_option(cell.map(|list| list.iter().map(|text| Some(&**text))));
+    }
+}
+
+impl<'a, S: Str + From<&'a str>> ReadCell<'a> for Vec<S> {
+    fn read(reader: &'a Self::Reader, row: usize) -> Option<Self> {
+        reader.list(row, |index| {
+            S::from(reader.items.get(index).unwrap_or_default())
+        })
+    }
 }

@@ -1,10 +1,12 @@
 //! Runs, as sources saw them and as merged, and what the rules say of them.
 
-use super::{Day, Span, Table, Text, Time, day_reach};
+use super::row::row;
+use super::{ASSUMPTIONS, Bounds, INPUT, Table};
+use crate::time::{Day, Time};
 
 row! {
     /// One source's sighting of a run, or the run merged from all of them.
-    Job {
+    Job from_dump {
         /// Names one execution of a job: cluster, id and start. Joins all job tables.
         run_id: Text,
         /// Cluster that ran the job.
@@ -87,104 +89,118 @@ row! {
         work_dir: Option<Text>,
         /// Who saw the run: `archive`, `sacct` or `squeue` (scontrol too), joined by commas.
         sources: Text,
-        /// The input that the row was read from.
-        path: Text,
-        /// Tells apart the versions of that input, and the settings that it was read with.
-        stamp: i64,
+        /// Submit as written without an offset, in seconds since 1970 on the dump's own clock.
+        #[serde(skip)]
+        written_submit: Option<i64>,
+        /// Start, in the same way.
+        #[serde(skip)]
+        written_start: Option<i64>,
+        /// End, in the same way.
+        #[serde(skip)]
+        written_end: Option<i64>,
+        /// True if the dump had no Elapsed, so that `elapsed_s` is End minus Start.
+        #[serde(skip)]
+        elapsed_inferred: bool,
+        /// A fingerprint of the fields that the input had.
+        #[serde(skip)]
+        form: Option<i64>,
+        /// When the snapshot of the queue was taken.
+        #[serde(skip)]
+        snapshot_time: Option<Time>,
+        /// That time as written, in the same way as `written_submit`.
+        #[serde(skip)]
+        written_snapshot: Option<i64>,
+        /// Why the job waits.
+        #[serde(skip)]
+        queue_reason: Option<Text>,
+        /// Jobs that the row stands for: more than one for an array that waits.
+        #[serde(skip)]
+        queue_tasks: Option<i64>,
     }
 }
 
-pub const JOBS: Table<Job> = Table::new("jobs", "One row for each run, or job that never started.")
-    .without(&[
-        "gpu_cards",
-        "requested_decimal_gb",
-        "max_rss_decimal_gb",
-        "step_failed",
-        "extern_energy_j",
-        "node_cpus",
-        "node_gpus",
-        "path",
-        "stamp",
-    ])
-    .reach(Job::reach);
+/// Fields that follow from the others.
+const COMPUTED: &[&str] = &["run_id", "wait_s", "cpu_efficiency", "memory_efficiency"];
+/// Fields that tell of the input, and not of the run.
+const AS_WRITTEN: &[&str] = &[
+    "written_submit",
+    "written_start",
+    "written_end",
+    "elapsed_inferred",
+    "form",
+];
+/// Fields that only a row of the queue has.
+const OF_QUEUE: &[&str] = &[
+    "snapshot_time",
+    "written_snapshot",
+    "queue_reason",
+    "queue_tasks",
+];
+/// Fields that squeue never gives.
+const OF_ACCOUNTING: &[&str] = &[
+    "tasks",
+    "cpu_used_s",
+    "first_node_only",
+    "peak_memory_bytes",
+    "max_rss_decimal_gb",
+    "step_failed",
+    "cpu_utilisation",
+    "gpu_utilisation",
+    "consumed_energy_j",
+    "extern_energy_j",
+    "exclusive",
+    "node_cpus",
+    "node_gpus",
+];
 
-pub const SOURCE_RUNS: Table<Job> = Table::new(
+/// The columns that say which job a row is of, and when.
+pub const IDS_AND_TIMES: &[&str] = &[
+    "job_id",
+    "slurm_id",
+    "state",
+    "submit_time",
+    "start_time",
+    "end_time",
+    "start_inferred",
+    "elapsed_s",
+];
+
+pub const JOBS: Table<Job> =
+    Table::<Job>::new("jobs", "One row for each run, or job that never started.")
+        .at_version(2)
+        .without(&[INPUT, ASSUMPTIONS, AS_WRITTEN, OF_QUEUE])
+        .bounded(IDS_AND_TIMES, |run| run.run_bounds());
+
+pub const SOURCE_RUNS: Table<Job> = Table::<Job>::new(
     "source_runs",
-    "One row for each run and source that saw it, unmerged. Of squeue's sightings, the best.",
+    "One row for each thing that a dump of sacct or an archived job said of a run, unmerged.",
 )
-.without(&["run_id", "wait_s", "cpu_efficiency", "memory_efficiency"])
-.reach(Job::reach);
+.at_version(2)
+.without(&[COMPUTED, OF_QUEUE])
+.bounded(IDS_AND_TIMES, |sighting| sighting.sighting_bounds());
 
-impl Job {
-    pub const ARCHIVE: &'static str = "archive";
-    pub const SACCT: &'static str = "sacct";
-    pub const SQUEUE: &'static str = "squeue";
+pub const SOURCE_QUEUE: Table<Job> = Table::<Job>::new(
+    "source_queue",
+    "One row for each row of each dump of squeue or `scontrol show job`.",
+)
+.without(&[COMPUTED, OF_ACCOUNTING])
+.bounded(&["snapshot_time"], |row| {
+    Bounds::at(row.snapshot_time.unwrap_or_default())
+});
 
-    pub fn state(&self) -> &str {
-        self.state.as_deref().unwrap_or_default()
-    }
+pub const QUEUE_RUNS: Table<Job> = Table::<Job>::new(
+    "queue_runs",
+    "One row for each run and site day: the best that the queue's snapshots said, unless the next day's first says more.",
+)
+.without(&[COMPUTED, &["named_cluster", "assumed_zone"], AS_WRITTEN, OF_QUEUE, OF_ACCOUNTING])
+.bounded(IDS_AND_TIMES, |sighting| sighting.sighting_bounds());
 
-    pub fn is_pending(&self) -> bool {
-        self.state() == "PENDING"
-            || (self.state.is_none() && !self.ran() && self.end_time.is_none())
-    }
-
-    pub fn is_final(&self) -> bool {
-        match self.state.as_deref() {
-            Some(state) => !matches!(state, "PENDING" | "RUNNING" | "SUSPENDED"),
-            None => self.end_time.is_some(),
-        }
-    }
-
-    /// Whether the job held resources, even if no dump says when.
-    pub fn ran(&self) -> bool {
-        self.start_time.is_some() || self.elapsed_s.is_some_and(|seconds| seconds > 0)
-    }
-
-    /// The time in the run's key.
-    pub fn key_time(&self) -> Option<Time> {
-        self.start_time.or(self.submit_time).or(self.end_time)
-    }
-
-    /// When the run held its resources. One that still runs counts up to Start + Elapsed.
-    pub fn span(&self) -> Option<Span> {
-        let start = self.start_time?.0;
-        let least = start + self.elapsed_s.unwrap_or(0);
-        Some(Span::new(
-            start,
-            self.end_time.map_or(least, |end| end.0.max(start)),
-        ))
-    }
-
-    pub fn reach(&self) -> Option<Span> {
-        self.span().or(self.key_time().map(Span::at))
-    }
-
-    pub fn hours(&self) -> Option<f64> {
-        self.elapsed_s.map(|seconds| seconds as f64 / 3600.0)
-    }
-
-    /// The hours for which the run held `count` things.
-    pub fn hours_of(&self, count: Option<i64>) -> Option<f64> {
-        Some(self.hours()? * count? as f64)
-    }
-
-    /// The run's name, if `time` is the start that names it.
-    pub fn run_id_at(&self, time: Option<Time>) -> Text {
-        use compact_str::ToCompactString;
-        let mut id = self.cluster.clone();
-        id.push('/');
-        match self.job_id {
-            Some(number) => id.push_str(&number.to_compact_string()),
-            None => id.push_str(&self.slurm_id),
-        }
-        if let Some(time) = time {
-            id.push('/');
-            id.push_str(&time.0.to_compact_string());
-        }
-        id
-    }
-}
+pub const WAITING_RUNS: Table<Job> = Table::<Job>::new(
+    "waiting_runs",
+    "One row for each job that was seen waiting or without any time, and that no run of the same day replaces.",
+)
+.without(&[INPUT, ASSUMPTIONS, AS_WRITTEN, OF_QUEUE])
+.bounded(IDS_AND_TIMES, |run| run.run_bounds());
 
 row! {
     Allocation {
@@ -232,10 +248,16 @@ row! {
         reason: Option<Text>,
         /// Why the rule failed.
         error: Option<Text>,
-        /// True if the rules have changed since, and the job has left the archive.
+        /// True if the rule has changed since, and the job's series have left the archive.
         outdated: bool,
         /// A fingerprint of the rules that gave the verdict.
         rule_set: i64,
+        /// A fingerprint of this one rule, with the parameters that it uses.
+        #[serde(skip)]
+        rule_hash: Option<i64>,
+        /// True if the rule reads a metric.
+        #[serde(skip)]
+        needs_series: Option<bool>,
     }
 }
 
@@ -243,13 +265,14 @@ pub const FINDINGS: Table<Finding> = Table::new(
     "findings",
     "One row for each run and rule. A run that the archive lacks has rows only for the rules that need no metric.",
 )
-.without(&["rule_set"]);
+.without(&[&["rule_set", "rule_hash", "needs_series"]]);
 
 pub const SOURCE_FINDINGS: Table<Finding> = Table::new(
     "source_findings",
     "One row for each archived run and rule, as evaluated on the archive alone.",
 )
-.without(&["outdated"]);
+.at_version(2)
+.without(&[&["outdated"]]);
 
 row! {
     DailyFinding {
@@ -278,8 +301,8 @@ row! {
     }
 }
 
-pub const DAILY_FINDINGS: Table<DailyFinding> = Table::new(
+pub const DAILY_FINDINGS: Table<DailyFinding> = Table::<DailyFinding>::new(
     "daily_findings",
     "One row for each site day, cluster, rule, account and user with a match.",
 )
-.reach(|row| day_reach(row.day));
+.bounded(&["day"], |row| Bounds::of_day(row.day));

@@ -1,6 +1,10 @@
 //! Nodes, partitions and the queue.
 
-use super::{Day, Span, Table, Text, Time, day_reach};
+use super::row::row;
+use super::{ASSUMPTIONS, Bounds, INPUT, Job, Str, Table};
+use crate::time::{Day, Span, Time};
+
+const AS_WRITTEN: &[&str] = &["written_snapshot"];
 
 row! {
     Node {
@@ -32,17 +36,67 @@ row! {
         first_seen_time: Option<Time>,
         /// When a dump last showed it.
         last_seen_time: Option<Time>,
+        /// The snapshot's time as written without an offset, in seconds since 1970 on the dump's own clock.
+        #[serde(skip)]
+        written_snapshot: Option<i64>,
     }
 }
 
-pub const NODES: Table<Node> = Table::new("nodes", "One row for each node, as last seen.");
+pub const NODES: Table<Node> =
+    Table::new("nodes", "One row for each node, as last seen.").without(&[AS_WRITTEN]);
+
 pub const SOURCE_NODES: Table<Node> = Table::new(
     "source_nodes",
     "One row for each node and set of columns that a dump gave for it: the latest.",
-);
+)
+.without(&[AS_WRITTEN]);
 
 row! {
-    Partition {
+    NodeGroup from_dump {
+        /// When the dump was taken. NULL for a cluster.json, which has no date.
+        time: Option<Time>,
+        /// The cluster.
+        cluster: Text,
+        /// The nodes, as a Slurm host list. For a group of one, its name.
+        node_list: Text,
+        /// How many they are.
+        nodes: i64,
+        /// What follows each node's name in its host name.
+        hostname_suffix: Option<Text>,
+        /// For a group of one, a host name that does not begin with the node's name.
+        hostname: Option<Text>,
+        /// As in `nodes`.
+        cpus: Option<i64>,
+        /// As in `nodes`.
+        cores: Option<i64>,
+        /// As in `nodes`.
+        memory_bytes: Option<i64>,
+        /// As in `nodes`.
+        reserved_memory_bytes: Option<i64>,
+        /// As in `nodes`.
+        gpus: Option<i64>,
+        /// As in `nodes`.
+        gres: Option<Text>,
+        /// As in `nodes`.
+        features: Option<Text>,
+        /// As in `nodes`.
+        cpu_model: Option<Text>,
+        /// As in `nodes`.
+        partitions: Option<Vec<Text>>,
+        /// The snapshot's time as written without an offset, in seconds since 1970 on the dump's own clock.
+        #[serde(skip)]
+        written_snapshot: Option<i64>,
+    }
+}
+
+pub const SOURCE_NODE_GROUPS: Table<NodeGroup> = Table::<NodeGroup>::new(
+    "source_node_groups",
+    "One row for each dump and group of nodes that it described alike.",
+)
+.bounded(&["time"], |row| Bounds::of_time(row.time.map(Span::at)));
+
+row! {
+    Partition from_dump {
         /// The cluster.
         cluster: Text,
         /// The name, without the star of the default partition.
@@ -61,18 +115,35 @@ row! {
         node_list: Option<Text>,
         /// When a dump last showed it.
         last_seen_time: Option<Time>,
+        /// The snapshot's time as written without an offset, in seconds since 1970 on the dump's own clock.
+        #[serde(skip)]
+        written_snapshot: Option<i64>,
     }
 }
 
 pub const PARTITIONS: Table<Partition> =
-    Table::new("partitions", "One row for each partition, as last seen.");
+    Table::new("partitions", "One row for each partition, as last seen.").without(&[
+        INPUT,
+        ASSUMPTIONS,
+        AS_WRITTEN,
+    ]);
+
 pub const SOURCE_PARTITIONS: Table<Partition> = Table::new(
     "source_partitions",
     "One row for each partition and set of columns that a dump gave for it: the latest.",
-);
+)
+.without(&[INPUT, ASSUMPTIONS, AS_WRITTEN]);
+
+pub const SOURCE_PARTITION_STATES: Table<Partition> = Table::<Partition>::new(
+    "source_partition_states",
+    "One row for each dump and partition that it described.",
+)
+.bounded(&["last_seen_time"], |row| {
+    Bounds::of_time(row.last_seen_time.map(Span::at))
+});
 
 row! {
-    NodeSnapshot {
+    NodeSnapshot from_dump {
         /// When the snapshot was taken.
         time: Time,
         /// The cluster.
@@ -107,30 +178,30 @@ row! {
         load_per_gpu: Option<f64>,
         /// True if the load passes one of the limits in `[nodes]`.
         overloaded: Option<bool>,
-        /// The input that the row was read from.
-        path: Text,
-        /// Tells apart the versions of that input, and the settings that it was read with.
-        stamp: i64,
+        /// The snapshot's time as written without an offset, in seconds since 1970 on the dump's own clock.
+        #[serde(skip)]
+        written_snapshot: Option<i64>,
     }
 }
 
 pub const NODE_SNAPSHOTS: Table<NodeSnapshot> =
-    Table::new("node_snapshots", "One row for each snapshot and node.")
-        .without(&["path", "stamp"])
-        .reach(|row| Some(Span::at(row.time)));
+    Table::<NodeSnapshot>::new("node_snapshots", "One row for each snapshot and node.")
+        .without(&[INPUT, ASSUMPTIONS, AS_WRITTEN])
+        .bounded(&["time"], |row| Bounds::at(row.time));
 
-pub const SOURCE_NODE_STATES: Table<NodeSnapshot> = Table::new(
+pub const SOURCE_NODE_STATES: Table<NodeSnapshot> = Table::<NodeSnapshot>::new(
     "source_node_states",
     "One row for each snapshot, node and dump, before the queue is joined to it.",
 )
-.without(&[
+.at_version(2)
+.without(&[&[
     "gpu_jobs",
     "cpu_jobs",
     "load_per_job",
     "load_per_gpu",
     "overloaded",
-])
-.reach(|row| Some(Span::at(row.time)));
+]])
+.bounded(&["time"], |row| Bounds::at(row.time));
 
 row! {
     QueueRow {
@@ -172,16 +243,44 @@ row! {
         work_dir: Option<Text>,
         /// The input that the row was read from.
         path: Text,
-        /// Tells apart the versions of that input, and the settings that it was read with.
+        /// The version of that input in which the row was first read.
         stamp: i64,
     }
 }
 
-pub const QUEUE_SNAPSHOTS: Table<QueueRow> = Table::new(
+pub const QUEUE_SNAPSHOTS: Table<QueueRow> = Table::<QueueRow>::new(
     "queue_snapshots",
     "One row for each snapshot and row of squeue.",
 )
-.reach(|row| Some(Span::at(row.time)));
+.bounded(&["time"], |row| Bounds::at(row.time));
+
+impl<S: Str> QueueRow<S> {
+    /// What `queue_snapshots` shows of a row of `source_queue`.
+    pub fn of(job: &Job<S>) -> Self {
+        Self {
+            time: job.snapshot_time.unwrap_or_default(),
+            cluster: job.cluster.clone(),
+            slurm_id: Some(job.slurm_id.clone()).filter(|id| !id.is_empty()),
+            job_id: job.job_id,
+            tasks: job.queue_tasks,
+            name: job.name.clone(),
+            user_name: job.user_name.clone(),
+            account: job.account.clone(),
+            state: job.state.clone(),
+            reason: job.queue_reason.clone(),
+            partition: job.partition.clone(),
+            nodes: job.nodes,
+            cpus: job.cpus,
+            gpus: job.gpus,
+            elapsed_s: job.elapsed_s,
+            time_limit_s: job.time_limit_s,
+            node_list: job.node_list.clone(),
+            work_dir: job.work_dir.clone(),
+            path: job.path.clone(),
+            stamp: job.stamp,
+        }
+    }
+}
 
 row! {
     NodeStateDay {
@@ -204,11 +303,38 @@ row! {
     }
 }
 
-pub const NODE_STATE_DAYS: Table<NodeStateDay> = Table::new(
+pub const NODE_STATE_DAYS: Table<NodeStateDay> = Table::<NodeStateDay>::new(
     "node_state_days",
     "One row for each site day and node, from snapshots alone.",
 )
-.reach(|row| day_reach(row.day));
+.bounded(&["day"], |row| Bounds::of_day(row.day));
+
+row! {
+    NodeLoad {
+        /// The site's day.
+        day: Day,
+        /// The cluster.
+        cluster: Text,
+        /// The node.
+        node: Text,
+        /// The partition of the runs.
+        partition: Option<Text>,
+        /// CPU-hours that they held there.
+        cpu_hours: Option<f64>,
+        /// GPU-hours that they held there.
+        gpu_hours: Option<f64>,
+        /// The node's CPUs, by the archive's topology.
+        node_cpus: Option<i64>,
+        /// Its GPUs, in the same way.
+        node_gpus: Option<i64>,
+    }
+}
+
+pub const NODE_LOADS: Table<NodeLoad> = Table::<NodeLoad>::new(
+    "node_loads",
+    "One row for each site day, node and partition with runs, from runs alone.",
+)
+.bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {
     NodeDay {
@@ -234,7 +360,8 @@ row! {
 }
 
 pub const NODE_DAYS: Table<NodeDay> =
-    Table::new("node_days", "One row for each site day and node.").reach(|row| day_reach(row.day));
+    Table::<NodeDay>::new("node_days", "One row for each site day and node.")
+        .bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {
     PartitionDay {
@@ -261,8 +388,8 @@ row! {
     }
 }
 
-pub const PARTITION_DAYS: Table<PartitionDay> = Table::new(
+pub const PARTITION_DAYS: Table<PartitionDay> = Table::<PartitionDay>::new(
     "partition_days",
     "One row for each site day and partition, and one for the whole cluster.",
 )
-.reach(|row| day_reach(row.day));
+.bounded(&["day"], |row| Bounds::of_day(row.day));

@@ -1,6 +1,8 @@
 //! What is kept of an archived job's series.
 
-use super::{Table, Text, Time};
+use super::Table;
+use super::row::row;
+use crate::time::Time;
 
 row! {
     JobMetric {

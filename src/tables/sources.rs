@@ -1,6 +1,8 @@
 //! The inputs themselves, and sreport's totals.
 
-use super::{Span, Table, Text, Time};
+use super::row::row;
+use super::{ASSUMPTIONS, Bounds, Table};
+use crate::time::{Span, Time};
 
 row! {
     Input {
@@ -26,14 +28,99 @@ row! {
         stamp: i64,
         /// A fingerprint of the settings that it was read with.
         settings: i64,
+        /// The number of its newest version, counted from 1. `source_inputs` lists those of a dump.
+        version: Option<i64>,
+        /// For an archived job, the SHA-256 of `meta.json` alone.
+        meta_sha256: Option<Text>,
+        /// For an archived job, true if it had a data file.
+        has_series: Option<bool>,
+        /// For an archived job, what reading it warned of, as JSON.
+        warnings: Option<Text>,
+        /// For an archived job, true if `forget --input` took it back.
+        forgotten: bool,
     }
 }
 
-pub const INPUTS: Table<Input> = Table::new(
+pub const INPUTS: Table<Input> = Table::<Input>::new(
     "inputs",
     "One row for each dump, cluster.json, file of factors or archived job ever read.",
 )
-.reach(|row| Some(Span::new(row.first_time?.0, row.last_time?.0)));
+.at_version(2)
+.bounded(&["first_time", "last_time"], |row| {
+    Bounds::of_time(row.time_range())
+});
+
+impl<S> Input<S> {
+    pub fn time_range(&self) -> Option<Span> {
+        Some(Span::new(self.first_time?.0, self.last_time?.0))
+    }
+}
+
+row! {
+    InputVersion {
+        /// The file.
+        path: Text,
+        /// Counted from 1, in the order of reading. 0 stands for all that a lake of format 1 had read before the last.
+        version: i64,
+        /// As in `inputs`.
+        kind: Text,
+        /// Rows or records read.
+        rows: i64,
+        /// Size on disk.
+        size_bytes: i64,
+        /// SHA-256 of the file.
+        sha256: Option<Text>,
+        /// As in `inputs`.
+        stamp: i64,
+        /// A fingerprint of the reader's version and the columns that it was given.
+        settings: i64,
+        /// The file's modification time, if that is what dates a snapshot.
+        modified_time: Option<Time>,
+        /// The clusters that its rows name. The empty name stands for rows that name none.
+        named_clusters: Vec<Text>,
+        /// The cluster that was assumed for each of those when it was read.
+        assumed_clusters: Vec<Text>,
+        /// The zone that was assumed for times without an offset. NULL if it has none.
+        assumed_zone: Option<Text>,
+        /// The start and the end of each time for which it is complete, in seconds since 1970.
+        covered: Vec<i64>,
+        /// The same on the dump's own clock. Empty if its times have an offset.
+        written_covered: Vec<i64>,
+        /// The zone that the pipeline file last gave its path.
+        zone: Text,
+        /// The cluster that last listed its path.
+        configured_cluster: Option<Text>,
+        /// The cluster that its rows last took if they named none.
+        default_cluster: Option<Text>,
+        /// The parts of the base tables that hold its rows, each as `CLUSTER/PERIOD`.
+        parts: Vec<Text>,
+        /// What reading it warned of, as JSON.
+        warnings: Option<Text>,
+        /// The text of a cluster.json, for the jobs that are read after it is purged.
+        content: Option<Text>,
+        /// True if `forget --input` took it back.
+        forgotten: bool,
+    }
+}
+
+pub const SOURCE_INPUTS: Table<InputVersion> = Table::new(
+    "source_inputs",
+    "One row for each version of a dump that was read, and for each cluster.json.",
+);
+
+row! {
+    Warning {
+        /// What is odd, and how to mend it.
+        warning: Text,
+        /// How often it was met.
+        count: i64,
+        /// Up to three inputs or jobs that show it.
+        examples: Vec<Text>,
+    }
+}
+
+pub const WARNINGS: Table<Warning> =
+    Table::new("warnings", "One row for each warning that still holds.");
 
 row! {
     Reject {
@@ -51,8 +138,11 @@ pub const REJECTS: Table<Reject> = Table::new(
     "One row for each file or row that could not be read.",
 );
 
+const PERIOD: &[&str] = &["period_start", "period_end"];
+const AS_WRITTEN: &[&str] = &["written_start", "written_end"];
+
 row! {
-    ReportedUsage {
+    ReportedUsage from_dump {
         /// Start of sreport's period.
         period_start: Time,
         /// End of the period, not included.
@@ -71,27 +161,36 @@ row! {
         resolution_s: i64,
         /// True for a set of rows whose periods do not overlap for any user, and which is safe to sum.
         counted: bool,
-        /// The input that the row was read from.
-        path: Text,
-        /// Tells apart the versions of that input, and the settings that it was read with.
-        stamp: i64,
+        /// The period's first second as written without an offset, in seconds since 1970 on the dump's own clock.
+        #[serde(skip)]
+        written_start: Option<i64>,
+        /// Its last second, in the same way.
+        #[serde(skip)]
+        written_end: Option<i64>,
     }
 }
 
-pub const SREPORT_USAGE: Table<ReportedUsage> = Table::new(
+pub const SREPORT_USAGE: Table<ReportedUsage> = Table::<ReportedUsage>::new(
     "sreport_usage",
     "One row for each period, account, user and TRES. Periods may overlap: sum the view `sreport_usage_disjoint`.",
 )
-.reach(|row| Some(row.period()));
+.without(&[ASSUMPTIONS, AS_WRITTEN]).bounded(PERIOD, |row| Bounds::of_time(Some(row.period())));
 
-impl ReportedUsage {
+pub const SOURCE_USAGE: Table<ReportedUsage> = Table::<ReportedUsage>::new(
+    "source_usage",
+    "One row for each row of each dump of sreport that names a user.",
+)
+.without(&[&["counted"]])
+.bounded(PERIOD, |row| Bounds::of_time(Some(row.period())));
+
+impl<S> ReportedUsage<S> {
     pub fn period(&self) -> Span {
         Span::new(self.period_start.0, self.period_end.0)
     }
 }
 
 row! {
-    ReportedCapacity {
+    ReportedCapacity from_dump {
         /// Start of sreport's period.
         period_start: Time,
         /// End of the period, not included.
@@ -116,20 +215,30 @@ row! {
         resolution_s: i64,
         /// True for a set of rows whose periods do not overlap, and which is safe to sum.
         counted: bool,
-        /// The input that the row was read from.
-        path: Text,
-        /// Tells apart the versions of that input, and the settings that it was read with.
-        stamp: i64,
+        /// The period's first second as written without an offset, in seconds since 1970 on the dump's own clock.
+        #[serde(skip)]
+        written_start: Option<i64>,
+        /// Its last second, in the same way.
+        #[serde(skip)]
+        written_end: Option<i64>,
     }
 }
 
-pub const SREPORT_CAPACITY: Table<ReportedCapacity> = Table::new(
+pub const SREPORT_CAPACITY: Table<ReportedCapacity> = Table::<ReportedCapacity>::new(
     "sreport_capacity",
     "One row for each period, cluster and TRES.",
 )
-.reach(|row| Some(row.period()));
+.without(&[ASSUMPTIONS, AS_WRITTEN])
+.bounded(PERIOD, |row| Bounds::of_time(Some(row.period())));
 
-impl ReportedCapacity {
+pub const SOURCE_CAPACITY: Table<ReportedCapacity> = Table::<ReportedCapacity>::new(
+    "source_capacity",
+    "One row for each row of each dump of `sreport cluster utilization`.",
+)
+.without(&[&["counted"]])
+.bounded(PERIOD, |row| Bounds::of_time(Some(row.period())));
+
+impl<S> ReportedCapacity<S> {
     pub fn period(&self) -> Span {
         Span::new(self.period_start.0, self.period_end.0)
     }

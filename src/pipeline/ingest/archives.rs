@@ -1,283 +1,317 @@
 //! Puts the pieces of the archives into the base tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 
 use anyhow::{Context, Result};
+use arrow_array::RecordBatch;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::piece::{PieceRows, Reader, day_part};
-use super::sightings::Sightings;
-use super::{Base, by_part, by_size};
-use crate::config::Config;
-use crate::error::Warnings;
-use crate::lake::{DataFile, Part};
-use crate::pipeline::discover::{Piece, Work};
-use crate::pipeline::forget::Forgotten;
-use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::{Observer, Options};
-use crate::tables::*;
+use super::archive_index::{self, ArchiveIndex, series_part};
+use super::archive_plan::{ArchivePlan, ClusterFolder, Piece};
+use super::buffer::{BaseBatches, Period};
+use super::piece::{PieceRows, Reader, by_size, day_part, has_data_file};
+use super::reason::Selection;
+use super::reconcile::Reread;
+use super::session::Session;
+use crate::files;
+use crate::lake::{Draft, Part, UNDATED};
+use crate::pipeline::catalogue::CLUSTER;
+use crate::pipeline::forgotten::Forgotten;
+use crate::pipeline::listing::{self, CLUSTER_FILE};
+use crate::stages::merge;
+use crate::tables::{self, *};
 use crate::text::Text;
-use crate::time::{Day, Span};
 
 /// Pieces for each thread between two points where all wait for the slowest.
 const WAVE_PIECES: usize = 16;
-const MOST_BUFFERED_JOBS: usize = 20_000;
+/// The rows of `inputs` are written out at this many.
+const MOST_WAITING_INPUTS: usize = 20_000;
 
-/// Returns the number of jobs read.
-pub fn archives(
-    base: &mut Base,
-    config: &Config,
-    work: &Work,
-    journal: &mut Journal,
-    options: &Options,
-    observer: &dyn Observer,
-    warnings: &mut Warnings,
-) -> Result<usize> {
-    base.add_nodes(work.nodes.clone())?;
-    let reader = Reader::new(config, Forgotten::of(&base.draft), observer);
-    let read = |piece: &Piece| match options
-        .pieces
-        .as_ref()
-        .map(|folder| folder.join(reader.key(piece)))
-    {
-        Some(folder) if PieceRows::is_saved(&folder) => {
-            PieceRows::load(&folder).inspect(|_| observer.advance(piece.bytes()))
-        }
-        _ => reader.read(
-            piece,
-            &work
-                .clusters
-                .iter()
-                .find(|(folder, _)| *folder == piece.folder)
-                .context("a cluster has gone")?
-                .1,
-        ),
-    };
-    observer.begin(
-        "reading the archive",
-        work.pieces.iter().map(Piece::bytes).sum(),
-    );
-    let (earlier, mut buffer) = (earlier_inputs(base, work, journal)?, PieceRows::default());
-    let had_files = base
-        .draft
-        .parts(SOURCE_ALLOCATIONS.name)
-        .into_iter()
-        .chain(base.draft.parts(JOB_METRICS.name))
-        .collect::<FxHashSet<_>>();
-    // The same job can be in two archives. Pieces come in order of day, so only the latest day's runs can repeat.
-    let mut seen = BTreeMap::<Part, FxHashSet<Text>>::new();
-    for wave in work
-        .pieces
-        .chunks(WAVE_PIECES * rayon::current_num_threads().min(8))
-    {
-        for mut rows in by_size(
-            wave,
-            |piece| piece.jobs.iter().map(|job| job.bytes).max(),
-            read,
-        )? {
-            base.drop_moved(&rows.runs, &earlier)?;
-            for (part, runs) in by_part(&rows.runs, |run| day_part(run)) {
-                let ids: FxHashSet<Text> = runs.iter().map(|run| run.run_id.clone()).collect();
-                seen.retain(|other, _| other.period >= part.period);
-                let seen = seen.entry(part.clone()).or_default();
-                if had_files.contains(&part) || !seen.is_disjoint(&ids) {
-                    base.drop_series(|file| file.part == part, &ids)?;
-                    buffer.energy.retain(|row| !ids.contains(&row.run_id));
-                    buffer.findings.retain(|row| !ids.contains(&row.run_id));
-                }
-                seen.extend(ids);
-            }
-            for mut input in std::mem::take(&mut rows.inputs) {
-                // A job that cannot be read any more keeps its rows, and its place among the inputs.
-                if let Some(old) = earlier.get(&input.path).filter(|_| input.rows == 0) {
-                    input = Input {
-                        stamp: input.stamp,
-                        settings: input.settings,
-                        ..old.clone()
-                    };
-                }
-                journal.record(&input, std::mem::take(&mut rows.rejects));
-                buffer
-                    .inputs
-                    .extend(journal::part_of(&input).map(|_| input));
-            }
-            rows.files
-                .into_iter()
-                .try_for_each(|file| base.draft.append(file).map(drop))?;
-            warnings.absorb(rows.warnings);
-            buffer.runs.extend(rows.runs);
-            buffer.energy.extend(rows.energy);
-            buffer.findings.extend(rows.findings);
-            if buffer.inputs.len() >= MOST_BUFFERED_JOBS {
-                base.add_archived(std::mem::take(&mut buffer))?;
-            }
-        }
-    }
-    base.add_archived(buffer)?;
-    Ok(work.pieces.iter().map(|piece| piece.jobs.len()).sum())
-}
+type RunIds = FxHashSet<Text>;
 
-/// The rows of `inputs` for the stale jobs that were read before.
-fn earlier_inputs(base: &Base, work: &Work, journal: &Journal) -> Result<FxHashMap<Text, Input>> {
-    let paths = work
-        .pieces
-        .iter()
-        .flat_map(|piece| &piece.jobs)
-        .map(|job| journal::name(&job.path));
-    let (wanted, mut found): (FxHashSet<Text>, _) = (
-        paths.filter(|path| journal.has_job(path)).collect(),
-        FxHashMap::default(),
-    );
-    base.draft.scan(
-        &INPUTS,
-        &[],
-        |_| !wanted.is_empty(),
-        |input| {
-            found.extend(
-                wanted
-                    .contains(&input.path)
-                    .then(|| (input.path.clone(), input)),
-            )
-        },
-    )?;
-    Ok(found)
-}
-
-impl Base {
-    fn add_archived(&mut self, rows: PieceRows) -> Result<()> {
-        let month = |run: &Job| {
-            Part::new(
-                &run.cluster,
-                run.start_time.unwrap_or_default().utc_day().month(),
-            )
-        };
-        let parts: FxHashMap<&Text, Part> = rows
-            .runs
-            .iter()
-            .map(|run| (&run.run_id, month(run)))
-            .collect();
-        let (mut energy, mut findings) = (
-            by_part(rows.energy, |row| &parts[&row.run_id]),
-            by_part(rows.findings, |row| &parts[&row.run_id]),
-        );
-        for (part, runs) in by_part(&rows.runs, |run| month(run)) {
-            self.replace_runs(
-                &SOURCE_ENERGY,
-                &part,
-                energy.remove(&part).unwrap_or_default(),
-                |row| &row.run_id,
-                &parts,
-            )?;
-            self.replace_runs(
-                &SOURCE_FINDINGS,
-                &part,
-                findings.remove(&part).unwrap_or_default(),
-                |row| &row.run_id,
-                &parts,
-            )?;
-            self.dirty
-                .extend(runs.into_iter().filter_map(Job::reach).reduce(Span::hull));
-        }
-        self.update(
-            &INPUTS,
-            rows.inputs,
-            |input| journal::part_of(input).unwrap_or_default(),
-            |old, new| {
-                old.into_iter()
-                    .chain(new)
-                    .map(|input| (input.path.clone(), input))
-                    .collect::<BTreeMap<_, _>>()
-                    .into_values()
-                    .collect()
-            },
+impl Session<'_> {
+    /// Returns the parts that held the jobs which were read again.
+    pub fn read_archives(&mut self, index: &ArchiveIndex) -> Result<BTreeSet<Part>> {
+        let request = self.request;
+        let plan = ArchivePlan::new(
+            request.config,
+            request.listing,
+            self.draft,
+            self.catalogue,
+            index,
+            &request.selection,
         )?;
-        let mut sightings = Sightings::default();
-        rows.runs.into_iter().for_each(|run| sightings.push(run));
-        self.add_sightings(sightings)
-    }
-
-    fn replace_runs<R: Row>(
-        &mut self,
-        table: &Table<R>,
-        part: &Part,
-        new: Vec<R>,
-        run_id: fn(&R) -> &Text,
-        read: &FxHashMap<&Text, Part>,
-    ) -> Result<()> {
-        let old = self.draft.read_part(table, part)?;
-        let mut rows: Vec<&R> = old
-            .iter()
-            .filter(|row| !read.contains_key(run_id(row)))
-            .chain(&new)
-            .collect();
-        rows.sort_by_key(|row| run_id(row));
-        self.draft.put(table, part, rows)
-    }
-
-    /// A `meta.json` whose start or cluster was corrected describes another run than before.
-    fn drop_moved(&mut self, runs: &[Job], earlier: &FxHashMap<Text, Input>) -> Result<()> {
-        for run in runs {
-            let Some(old) = earlier.get(&run.path).filter(|old| {
-                old.first_time != run.start_time || !old.clusters.contains(&run.cluster)
-            }) else {
-                continue;
-            };
-            let cluster = old.clusters.first().cloned().unwrap_or_default();
-            self.drop_archived(
-                &FxHashSet::from_iter([Job {
-                    cluster,
-                    ..run.clone()
-                }
-                .run_id_at(old.first_time)]),
-                old.first_time.map(|time| time.utc_day()),
-            )?;
-            self.drop_sightings(|job| job.path == run.path)?;
-            self.draft.drop_rows(
-                &INPUTS,
-                |file| Some(&file.part) == journal::part_of(old).as_ref(),
-                &["path"],
-                |input| input.path == run.path,
-            )?;
+        self.done.inputs_unchanged += plan.unchanged;
+        self.done.archive_jobs_read = plan.pieces.iter().map(|piece| piece.jobs.len()).sum();
+        for folder in &plan.folders {
+            self.record_cluster_file(folder)?;
         }
+
+        request.observer.begin(
+            "reading the archive",
+            plan.pieces.iter().map(Piece::bytes).sum(),
+        );
+        let forgotten = Forgotten::of(self.draft.state());
+        let reader = Reader::new(request.config, &forgotten, request.observer);
+        let read = |piece: &Piece| {
+            let saved = request
+                .saved_pieces
+                .map(|folder| folder.join(reader.key(piece)));
+            if let Some(folder) = saved.filter(|folder| PieceRows::is_saved(folder)) {
+                request.observer.advance(piece.bytes());
+                return PieceRows::load(&folder);
+            }
+            let folder = plan
+                .folders
+                .iter()
+                .find(|known| known.folder == piece.folder);
+            reader.read(piece, &folder.context("a cluster has gone")?.cluster)
+        };
+        let mut inputs = Vec::new();
+        for wave in plan
+            .pieces
+            .chunks(WAVE_PIECES * rayon::current_num_threads().min(8))
+        {
+            for piece in by_size(
+                wave,
+                |piece| piece.jobs.iter().map(|job| job.bytes).max(),
+                read,
+            )? {
+                inputs.extend(self.add_piece(piece, &plan.earlier)?);
+                if inputs.len() >= MOST_WAITING_INPUTS {
+                    archive_index::update(self.draft, std::mem::take(&mut inputs), &plan.earlier)?;
+                }
+            }
+        }
+        archive_index::update(self.draft, inputs, &plan.earlier)?;
+        Ok(plan.earlier.values().filter_map(series_part).collect())
+    }
+
+    /// Only today's content of a cluster.json counts, so its nodes replace those that it gave before.
+    fn record_cluster_file(&mut self, folder: &ClusterFolder) -> Result<()> {
+        let ClusterFolder {
+            cluster,
+            fault,
+            warnings,
+            ..
+        } = folder;
+        let file = folder.folder.join(CLUSTER_FILE);
+        let path = listing::name(&file);
+        self.rejects.note_read(&path);
+        if let Some(fault) = fault {
+            self.rejects.add_fault(fault);
+        }
+        let known = self.catalogue.newest(&path);
+        let (Some(sha256), Ok(metadata)) = (&cluster.sha256, fs::metadata(&file)) else {
+            if known.is_none() {
+                self.done.folder_warnings.absorb(warnings.clone());
+            }
+            return Ok(());
+        };
+        let is_wanted = !matches!(self.request.selection, Selection::Stale);
+        let is_known = known.is_some_and(|known| {
+            known.sha256.as_deref() == Some(sha256)
+                && (known.forgotten || (known.content.is_some() && !is_wanted))
+        });
+        if is_known {
+            return Ok(());
+        }
+
+        let part = Part::new(&cluster.name, UNDATED);
+        let parts = known
+            .into_iter()
+            .flat_map(InputVersion::base_parts)
+            .chain([part.clone()]);
+        self.buffer.note_reread(&path, Reread::SameVersion, parts);
+        let mut groups = BaseBatches::new(&SOURCE_NODE_GROUPS);
+        for group in merge::group_nodes(&cluster.nodes()) {
+            let named_cluster = Some(cluster.name.clone());
+            groups.push(
+                &cluster.name,
+                Period::Undated,
+                &NodeGroup {
+                    path: path.clone(),
+                    stamp: 1,
+                    named_cluster,
+                    ..group
+                },
+            );
+        }
+        self.buffer.add(self.draft, groups.take()?)?;
+        self.catalogue.replace_newest(InputVersion {
+            path,
+            version: 1,
+            kind: CLUSTER.into(),
+            rows: 1,
+            size_bytes: metadata.len() as i64,
+            sha256: Some(sha256.into()),
+            stamp: files::stamp(&[metadata]),
+            named_clusters: vec![cluster.name.clone()],
+            assumed_clusters: vec![cluster.name.clone()],
+            zone: "UTC".into(),
+            parts: vec![part.label()],
+            warnings: warnings.to_json(),
+            content: Some(cluster.text.as_str().into()),
+            ..InputVersion::default()
+        });
         Ok(())
     }
 
-    /// Drops all that the archive gave of these runs but their sightings. `day` narrows the search.
-    pub fn drop_archived(&mut self, ids: &FxHashSet<Text>, day: Option<Day>) -> Result<()> {
-        let within = |file: &DataFile| {
-            !ids.is_empty()
-                && day.is_none_or(|day| day.to_string().starts_with(file.part.period.as_str()))
-        };
-        self.draft
-            .drop_rows(&SOURCE_ENERGY, within, &["run_id"], |row| {
-                ids.contains(&row.run_id)
-            })?;
-        self.draft
-            .drop_rows(&SOURCE_FINDINGS, within, &["run_id"], |row| {
-                ids.contains(&row.run_id)
-            })?;
-        self.drop_series(within, ids)
+    /// Returns the piece's rows of `inputs`.
+    fn add_piece(
+        &mut self,
+        mut piece: PieceRows,
+        earlier: &FxHashMap<Text, Input>,
+    ) -> Result<Vec<Input>> {
+        let lost_their_series = self.runs_with_purged_series(&piece.runs)?;
+        self.replace_series(&mut piece, &lost_their_series)?;
+        self.rejects.add(piece.rejects);
+
+        let mut runs: FxHashMap<Text, Job> = piece
+            .runs
+            .into_iter()
+            .map(|run| (run.path.clone(), run))
+            .collect();
+        let mut sightings = BaseBatches::new(&SOURCE_RUNS);
+        for input in &mut piece.inputs {
+            self.rejects.note_read(&input.path);
+            self.done.must_retry |= input.stamp == 0;
+            let earlier = earlier.get(&input.path);
+            let run = runs.remove(&input.path);
+            let lost_its_series = run
+                .as_ref()
+                .is_some_and(|run| lost_their_series.contains(&run.run_id));
+            let says_nothing_new = |earlier: &&Input| {
+                let has_same_meta =
+                    earlier.meta_sha256.is_none() || earlier.meta_sha256 == input.meta_sha256;
+                input.rows == 0 || (lost_its_series && has_same_meta && !earlier.forgotten)
+            };
+            // A job that cannot be read any more, or whose data file is purged, stays as it was last read.
+            if let Some(earlier) = earlier.filter(says_nothing_new) {
+                *input = Input {
+                    stamp: input.stamp,
+                    settings: input.settings,
+                    ..earlier.clone()
+                };
+                continue;
+            }
+
+            let previous = earlier
+                .filter(|earlier| earlier.rows > 0)
+                .map(|earlier| earlier.version.unwrap_or(1));
+            let is_new_version = earlier.is_some_and(|earlier| earlier.sha256 != input.sha256);
+            input.version =
+                Some(previous.map_or(1, |previous| previous + i64::from(is_new_version)));
+            let Some(mut run) = run else { continue };
+            run.stamp = input.version.unwrap_or(1);
+            if previous.is_some() || self.request.may_know_any {
+                // What the series said of the run is kept with the sighting of the version that had them.
+                let reread = match previous {
+                    Some(previous) if lost_its_series => Reread::NewVersion { previous },
+                    _ => Reread::SameVersion,
+                };
+                self.buffer.note_reread(
+                    &run.path,
+                    reread,
+                    earlier
+                        .and_then(series_part)
+                        .into_iter()
+                        .chain([day_part(&run)]),
+                );
+            }
+            sightings.push(&run.cluster, Period::day_of(run.start_time), &run);
+        }
+        self.buffer.add(self.draft, sightings.take()?)?;
+        Ok(piece.inputs)
     }
 
-    fn drop_series(
-        &mut self,
-        within: impl Fn(&DataFile) -> bool + Copy,
-        ids: &FxHashSet<Text>,
-    ) -> Result<()> {
-        self.draft.drop_rows(&SAMPLES, within, &["run_id"], |row| {
-            ids.contains(&row.run_id)
-        })?;
-        self.draft
-            .drop_rows(&SCOPE_METRICS, within, &["run_id"], |row| {
-                ids.contains(&row.run_id)
-            })?;
-        self.draft
-            .drop_rows(&JOB_METRICS, within, &["run_id"], |row| {
-                ids.contains(&row.run_id)
-            })?;
-        self.draft
-            .drop_rows(&SOURCE_ALLOCATIONS, within, &["run_id"], |row| {
-                ids.contains(&row.run_id)
-            })
+    /// The runs that come without a data file, though the lake has their series.
+    fn runs_with_purged_series(&self, runs: &[Job]) -> Result<RunIds> {
+        let mut found = RunIds::default();
+        for (part, ids) in ids_by_part(runs.iter().filter(|run| !has_data_file(run))) {
+            for file in self.draft.files_of(JOB_METRICS.name, &part) {
+                let metrics = self.draft.columns(&JOB_METRICS, file, &["run_id"])?;
+                found.extend(
+                    metrics
+                        .views()
+                        .filter_map(|metric| ids.get(metric.run_id).cloned()),
+                );
+            }
+        }
+        Ok(found)
     }
+
+    fn replace_series(&mut self, piece: &mut PieceRows, kept: &RunIds) -> Result<()> {
+        for (part, ids) in ids_by_part(piece.runs.iter().filter(|run| !kept.contains(&run.run_id)))
+        {
+            keep_series(self.draft, &part, |run_id| !ids.contains(run_id))?;
+            let allocations = piece
+                .bare_allocations
+                .iter()
+                .filter(|row| ids.contains(&row.run_id));
+            append(self.draft, &SOURCE_ALLOCATIONS, &part, allocations)?;
+            let findings = piece
+                .bare_findings
+                .iter()
+                .filter(|row| ids.contains(&row.run_id));
+            append(self.draft, &SOURCE_FINDINGS, &part, findings)?;
+        }
+        for encoded in std::mem::take(&mut piece.files) {
+            let table = encoded.table.clone();
+            let file = self.draft.stage(encoded)?;
+            self.draft.add(&table, file);
+        }
+        Ok(())
+    }
+}
+
+fn ids_by_part<'r>(runs: impl Iterator<Item = &'r Job>) -> BTreeMap<Part, RunIds> {
+    let mut by_part = BTreeMap::<Part, RunIds>::new();
+    for run in runs {
+        by_part
+            .entry(day_part(run))
+            .or_default()
+            .insert(run.run_id.clone());
+    }
+    by_part
+}
+
+fn append<'r, R: Row>(
+    draft: &mut Draft,
+    table: &Table<R>,
+    part: &Part,
+    rows: impl Iterator<Item = &'r R>,
+) -> Result<()> {
+    if let Some(file) = draft.write(table, part, &[table.batch(rows)?.arrow().clone()])? {
+        draft.add(table.name, file);
+    }
+    Ok(())
+}
+
+/// Keeps of one day's rows, in all tables of archived runs, those of the runs that are `wanted`.
+fn keep_series(draft: &mut Draft, part: &Part, wanted: impl Fn(&str) -> bool) -> Result<()> {
+    let mask = |batch: &RecordBatch| {
+        Ok(tables::run_ids(batch)?
+            .views()
+            .map(|row| wanted(row.run_id))
+            .collect())
+    };
+    for &table in tables::OF_ARCHIVED_RUNS {
+        let files = draft.files_of(table.name(), part).to_vec();
+        draft.filter_files(table, files, &["run_id"], mask)?;
+    }
+    Ok(())
+}
+
+/// Drops the series of the runs that no archived job stands for any more: it was forgotten, or its start corrected.
+pub fn drop_series_without_sighting(draft: &mut Draft, parts: &BTreeSet<Part>) -> Result<()> {
+    for part in parts {
+        let sightings = draft.part_batches(&SOURCE_RUNS, part)?;
+        let archived =
+            tables::views(&sightings).filter(|job| job.is_archived() && job.last_version.is_none());
+        let ids: RunIds = archived.map(|job| job.run_id_at(job.start_time)).collect();
+        keep_series(draft, part, |run_id| ids.contains(run_id))?;
+    }
+    Ok(())
 }

@@ -1,61 +1,76 @@
 //! Reads a piece of an archive. Each job gets one pass while it is in cache, and its series are then dropped.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
+use arrow_array::RecordBatch;
+use indexmap::IndexMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{by_part, by_size};
+use super::archive_index::JOB;
+use super::archive_plan::{Piece, StaleJob};
+use super::rejects::reject;
 use crate::config::Config;
-use crate::error::Warnings;
+use crate::files;
 use crate::lake::{self, Encoded, Part};
-use crate::pipeline::Observer;
-use crate::pipeline::discover::{Piece, StaleJob};
-use crate::pipeline::forget::Forgotten;
-use crate::pipeline::journal::{self, JOB};
+use crate::pipeline::forgotten::Forgotten;
+use crate::pipeline::{Observer, listing};
 use crate::sources::archive::{self, Budget, Cluster, JobRows};
 use crate::tables::*;
-use crate::text;
+use crate::text::{self, Text};
 use crate::time::Time;
 
 const INDEX: &str = "piece.json";
+/// Series are encoded this many at a time, so that their values are never all copied at once.
+const BATCH_ROWS: usize = 4096;
 
-/// What a piece gives. The large tables are encoded at once; the small ones are merged into their months later.
-#[derive(Default, Serialize, Deserialize)]
+/// What a piece gives.
+#[derive(Default)]
 pub struct PieceRows {
+    /// The tables of the jobs that have a data file, ready for the lake.
     pub files: Vec<Encoded>,
-    pub warnings: Warnings,
-    #[serde(skip)]
+    /// The rows of the jobs without one. They must not replace those of a job whose data file was purged.
+    pub bare_allocations: Vec<Allocation>,
+    pub bare_findings: Vec<Finding>,
     pub runs: Vec<Job>,
-    #[serde(skip)]
-    pub energy: Vec<EnergyProfile>,
-    #[serde(skip)]
-    pub findings: Vec<Finding>,
-    #[serde(skip)]
     pub inputs: Vec<Input>,
-    #[serde(skip)]
     pub rejects: Vec<Reject>,
 }
 
 pub struct Reader<'a> {
-    pub config: &'a Config,
-    pub budget: Budget,
-    pub forgotten: Forgotten,
-    pub observer: &'a dyn Observer,
+    config: &'a Config,
+    budget: Budget,
+    forgotten: &'a Forgotten,
+    observer: &'a dyn Observer,
+}
+
+struct Judged {
+    rows: JobRows,
+    findings: Vec<Finding>,
 }
 
 struct Read {
     input: Input,
-    rows: Option<(JobRows, Vec<Finding>)>,
+    job: Option<Judged>,
     reject: Option<Reject>,
-    warnings: Warnings,
+}
+
+pub fn day_part<S: Str>(run: &Job<S>) -> Part {
+    Part::new(&run.cluster, run.start_time.unwrap_or_default().utc_day())
+}
+
+pub fn has_data_file(run: &Job) -> bool {
+    run.form == Some(1)
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(config: &'a Config, forgotten: Forgotten, observer: &'a dyn Observer) -> Self {
+    pub fn new(config: &'a Config, forgotten: &'a Forgotten, observer: &'a dyn Observer) -> Self {
         Self {
             config,
-            budget: Budget::new((config.site.settings.limits.memory_mib as usize) << 20),
+            budget: Budget::new(config.site.settings.limits.memory_bytes()),
             forgotten,
             observer,
         }
@@ -66,15 +81,17 @@ impl<'a> Reader<'a> {
         let jobs: Vec<_> = piece
             .jobs
             .iter()
-            .map(|job| (&job.path, job.stamp))
+            .map(|job| (listing::name(&job.path), job.stamp, &job.barred))
             .collect();
-        text::sha256(format!(
-            "{jobs:?} {} {:?} {}",
-            piece.settings,
-            self.forgotten,
-            env!("CARGO_PKG_VERSION")
-        ))[..32]
-            .to_owned()
+        format!(
+            "{:016x}",
+            text::fingerprint_of(&(
+                jobs,
+                piece.settings,
+                self.forgotten,
+                env!("CARGO_PKG_VERSION")
+            ))
+        )
     }
 
     pub fn read(&self, piece: &Piece, cluster: &Cluster) -> Result<PieceRows> {
@@ -83,53 +100,48 @@ impl<'a> Reader<'a> {
                 .check()
                 .map(|()| self.read_job(job, piece.settings, cluster))
         };
-        let jobs = by_size(&piece.jobs, |job| job.bytes, read)?;
-        let (mut all, mut by_run) = (PieceRows::default(), indexmap::IndexMap::new());
-        for Read {
-            input,
-            rows,
-            reject,
-            warnings,
-        } in jobs
-        {
+        let mut all = PieceRows::default();
+        // Of two folders that hold one run, the later gives its series.
+        let mut by_run = IndexMap::<Text, Judged>::new();
+        for Read { input, job, reject } in by_size(&piece.jobs, |job| job.bytes, read)? {
             all.inputs.push(input);
             all.rejects.extend(reject);
-            all.warnings.absorb(warnings);
-            by_run.extend(rows.map(|rows| (rows.0.run.run_id.clone(), rows)));
-        }
-        for (part, jobs) in by_part(by_run.into_values(), |(rows, _)| day_part(&rows.run)) {
-            let rows = || jobs.iter().map(|(rows, _)| rows);
-            // Series of one metric are alike, and compress better together.
-            let mut samples: Vec<&Sample> = rows().flat_map(|rows| &rows.samples).collect();
-            samples.sort_by_key(|sample| &sample.metric);
-            let (samples, scopes) = rayon::join(
-                || lake::encode(&SAMPLES, &part, samples),
-                || lake::encode(&SCOPE_METRICS, &part, rows().flat_map(|rows| &rows.scopes)),
-            );
-            let metrics = lake::encode(&JOB_METRICS, &part, rows().flat_map(|rows| &rows.metrics))?;
-            all.files.extend([
-                samples?,
-                scopes?,
-                metrics,
-                lake::encode(
-                    &SOURCE_ALLOCATIONS,
-                    &part,
-                    rows().flat_map(|rows| &rows.allocations),
-                )?,
-            ]);
-            for (rows, findings) in jobs {
-                all.runs.push(rows.run);
-                all.energy.extend(rows.energy);
-                all.findings.extend(findings);
+            let Some(job) = job else { continue };
+            all.runs.push(job.rows.run.clone());
+            let has_better = by_run
+                .get(&job.rows.run.run_id)
+                .is_some_and(|other| has_data_file(&other.rows.run));
+            if has_data_file(&job.rows.run) || !has_better {
+                by_run.insert(job.rows.run.run_id.clone(), job);
             }
+        }
+
+        let mut by_part = BTreeMap::<Part, Vec<Judged>>::new();
+        for job in by_run.into_values() {
+            if has_data_file(&job.rows.run) {
+                by_part
+                    .entry(day_part(&job.rows.run))
+                    .or_default()
+                    .push(job);
+            } else {
+                all.bare_allocations.extend(job.rows.allocations);
+                all.bare_findings.extend(job.findings);
+            }
+        }
+        for (part, jobs) in by_part {
+            all.files.extend(
+                encode_series(&part, &jobs)?
+                    .into_iter()
+                    .filter(|file| file.rows > 0),
+            );
         }
         Ok(all)
     }
 
     fn read_job(&self, stale: &StaleJob, settings: i64, cluster: &Cluster) -> Read {
-        let (path, site) = (journal::name(&stale.path), &self.config.site.settings);
-        let input = Input {
-            path: path.clone(),
+        let site = &self.config.site.settings;
+        let mut input = Input {
+            path: listing::name(&stale.path),
             kind: JOB.into(),
             size_bytes: stale.bytes as i64,
             stamp: stale.stamp,
@@ -146,78 +158,162 @@ impl<'a> Reader<'a> {
         let mut job = match loaded {
             Ok(job) => job,
             Err(fault) => {
-                // A stamp that no file has makes the next run try again.
-                let input = Input {
-                    stamp: if fault.passing { 0 } else { stale.stamp },
-                    ..input
-                };
+                if fault.passing {
+                    // No file has this stamp, so the next run tries again.
+                    input.stamp = 0;
+                }
                 return Read {
                     input,
-                    rows: None,
-                    reject: Some(journal::reject(&fault)),
-                    warnings: Warnings::default(),
+                    job: None,
+                    reject: Some(reject(&fault)),
                 };
             }
         };
-        let name = job
-            .meta
-            .cluster
-            .clone()
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(|| cluster.name.clone());
-        let mut rows = job.rows(&name, site.metrics.samples);
-        (rows.run.path, rows.run.stamp) = (path, stale.stamp);
-        let (first_time, last_time) = rows
-            .run
-            .span()
-            .map(|span| (Time(span.start), Time(span.end)))
-            .unzip();
-        let input = Input {
-            rows: 1,
-            clusters: vec![name],
-            sha256: Some(job.sha256.as_str().into()),
-            first_time,
-            last_time,
-            ..input
-        };
-        let findings = (!self.forgotten.holds_job(&rows.run)).then(|| {
-            self.config
-                .rules
-                .judge_archived(&mut job, &rows.run, site.metrics.edges)
-        });
+        if stale.barred.iter().any(|hash| *hash == job.sha256) {
+            return Read {
+                input,
+                job: None,
+                reject: None,
+            };
+        }
+
+        let named = job.meta.cluster.clone().filter(|name| !name.is_empty());
+        let cluster_name = named.unwrap_or_else(|| cluster.name.clone());
+        let mut rows = job.rows(&cluster_name, site.metrics.samples);
+        rows.run.path.clone_from(&input.path);
+        rows.run.named_cluster = Some(cluster_name.clone());
+        input.rows = 1;
+        input.clusters = vec![cluster_name];
+        input.sha256 = Some(job.sha256.as_str().into());
+        input.meta_sha256 = Some(job.meta_sha256.as_str().into());
+        input.first_time = rows.run.span().map(|span| Time(span.start));
+        input.last_time = rows.run.span().map(|span| Time(span.end));
+        if self.forgotten.has_job(&rows.run) {
+            return Read {
+                input,
+                job: None,
+                reject: None,
+            };
+        }
+        let findings = self
+            .config
+            .rules
+            .judge_archived(&mut job, &rows.run, site.metrics.edges);
+        input.warnings = job.warnings.to_json();
         Read {
             input,
-            rows: findings.map(|findings| (rows, findings)),
+            job: Some(Judged { rows, findings }),
             reject: None,
-            warnings: job.warnings,
         }
     }
 }
 
-pub fn day_part(run: &Job) -> Part {
-    Part::new(&run.cluster, run.start_time.unwrap_or_default().utc_day())
+fn encode<'r, R: Row>(
+    table: &Table<R>,
+    part: &Part,
+    rows: impl IntoIterator<Item = &'r R>,
+) -> Result<Encoded> {
+    let rows: Vec<&R> = rows.into_iter().collect();
+    let batch =
+        |rows: &[&R]| anyhow::Ok::<RecordBatch>(table.batch(rows.iter().copied())?.arrow().clone());
+    lake::encode_each(table, part, rows.chunks(BATCH_ROWS).map(batch))
+}
+
+fn encode_series(part: &Part, jobs: &[Judged]) -> Result<[Encoded; 6]> {
+    let rows = || jobs.iter().map(|job| &job.rows);
+    // Series of one metric are alike, and compress better together.
+    let mut samples: Vec<&Sample> = rows().flat_map(|rows| &rows.samples).collect();
+    samples.sort_by_key(|sample| &sample.metric);
+    let (samples, scopes) = rayon::join(
+        || encode(&SAMPLES, part, samples),
+        || encode(&SCOPE_METRICS, part, rows().flat_map(|rows| &rows.scopes)),
+    );
+    Ok([
+        samples?,
+        scopes?,
+        encode(&JOB_METRICS, part, rows().flat_map(|rows| &rows.metrics))?,
+        encode(
+            &SOURCE_ALLOCATIONS,
+            part,
+            rows().flat_map(|rows| &rows.allocations),
+        )?,
+        encode(&SOURCE_ENERGY, part, rows().flat_map(|rows| &rows.energy))?,
+        encode(
+            &SOURCE_FINDINGS,
+            part,
+            jobs.iter().flat_map(|job| &job.findings),
+        )?,
+    ])
+}
+
+/// Works on the items side by side, and returns the results in the items' order.
+///
+/// Half of the threads start with the largest, so that none is left alone with one at the end. The others start with
+/// the smallest, and so never need large buffers.
+pub fn by_size<T: Sync, S: Ord, R: Send>(
+    items: &[T],
+    size: impl Fn(&T) -> S,
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let mut order: Vec<usize> = (0..items.len()).collect();
+    order.sort_by_cached_key(|&index| std::cmp::Reverse(size(&items[index])));
+    // Each task takes the next item when it starts, since rayon would hand out the list in halves.
+    let rest = Mutex::new(order.into_iter());
+    let take = |_| {
+        let from_front = rayon::current_thread_index().is_none_or(|thread| thread % 2 == 0);
+        let next = rest.lock().ok().and_then(|mut rest| {
+            if from_front {
+                rest.next()
+            } else {
+                rest.next_back()
+            }
+        });
+        let index = next.context("a worker has failed")?;
+        Ok((index, work(&items[index])?))
+    };
+    let mut results = (0..items.len())
+        .into_par_iter()
+        .with_max_len(1)
+        .map(take)
+        .collect::<Result<Vec<_>>>()?;
+    results.sort_by_key(|(index, _)| *index);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
+}
+
+/// Lists a saved piece's files, each with the hash of its bytes. It is written last.
+#[derive(Serialize, Deserialize)]
+struct SavedIndex {
+    files: Vec<Encoded>,
+    hashes: Vec<u64>,
+}
+
+/// The part under which a saved piece keeps its rows that are not yet files of the lake.
+fn loose_part() -> Part {
+    Part::of_site("loose")
 }
 
 impl PieceRows {
     /// Writes the piece into a new folder, for another process to take up.
-    pub fn save(&self, folder: &Path) -> Result<()> {
-        let part = Part::whole();
-        let small = [
-            lake::encode(&SOURCE_RUNS, &part, &self.runs)?,
-            lake::encode(&SOURCE_ENERGY, &part, &self.energy)?,
-            lake::encode(&SOURCE_FINDINGS, &part, &self.findings)?,
-            lake::encode(&INPUTS, &part, &self.inputs)?,
-            lake::encode(&REJECTS, &part, &self.rejects)?,
-        ];
-        let large = self
-            .files
-            .iter()
-            .enumerate()
-            .map(|(index, file)| (index.to_string(), file));
-        for (name, file) in large.chain(small.iter().map(|file| (file.table.clone(), file))) {
-            crate::files::replace(&folder.join(name), &file.bytes)?;
+    pub fn save(self, folder: &Path) -> Result<()> {
+        let mut files = self.files;
+        files.extend([
+            encode(&SOURCE_ALLOCATIONS, &loose_part(), &self.bare_allocations)?,
+            encode(&SOURCE_FINDINGS, &loose_part(), &self.bare_findings)?,
+            encode(&SOURCE_RUNS, &loose_part(), &self.runs)?,
+            encode(&INPUTS, &loose_part(), &self.inputs)?,
+            encode(&REJECTS, &loose_part(), &self.rejects)?,
+        ]);
+        for (index, file) in files.iter().enumerate() {
+            files::replace(&folder.join(index.to_string()), &file.bytes)?;
         }
-        crate::files::replace(&folder.join(INDEX), serde_json::to_vec(self)?)
+        let hashes = files
+            .iter()
+            .map(|file| text::fingerprint(&file.bytes))
+            .collect();
+        files::replace(
+            &folder.join(INDEX),
+            serde_json::to_vec(&SavedIndex { files, hashes })?,
+        )
     }
 
     pub fn is_saved(folder: &Path) -> bool {
@@ -225,36 +321,50 @@ impl PieceRows {
     }
 
     pub fn load(folder: &Path) -> Result<Self> {
-        fn small<R: Row>(folder: &Path, table: &Table<R>) -> Result<Vec<R>> {
-            let path = folder.join(table.name);
-            if std::fs::metadata(&path)?.len() == 0 {
-                Ok(Vec::new())
-            } else {
-                lake::parquet::read(&path)
-            }
-        }
-        let attempt = || -> Result<Self> {
-            let mut piece: Self = serde_json::from_slice(&std::fs::read(folder.join(INDEX))?)?;
-            for (index, file) in piece.files.iter_mut().enumerate() {
-                file.bytes = std::fs::read(folder.join(index.to_string()))?;
-            }
-            (piece.runs, piece.energy, piece.findings) = (
-                small(folder, &SOURCE_RUNS)?,
-                small(folder, &SOURCE_ENERGY)?,
-                small(folder, &SOURCE_FINDINGS)?,
-            );
-            (piece.inputs, piece.rejects) = (small(folder, &INPUTS)?, small(folder, &REJECTS)?);
-            piece
-                .runs
-                .iter_mut()
-                .for_each(crate::stages::merge::complete);
-            Ok(piece)
-        };
-        attempt().with_context(|| {
+        Self::read_saved(folder).with_context(|| {
             format!(
                 "cannot read {}; remove it and submit again",
                 folder.display()
             )
         })
     }
+
+    fn read_saved(folder: &Path) -> Result<Self> {
+        let SavedIndex { mut files, hashes } =
+            serde_json::from_slice(&std::fs::read(folder.join(INDEX))?)?;
+        for (index, (file, hash)) in files.iter_mut().zip(hashes).enumerate() {
+            file.bytes = std::fs::read(folder.join(index.to_string()))?;
+            anyhow::ensure!(
+                text::fingerprint(&file.bytes) == hash,
+                "its file {index} has been altered"
+            );
+        }
+        let (loose, files): (Vec<_>, _) = files
+            .into_iter()
+            .partition(|file| file.part == loose_part());
+        let mut runs = loose_rows(&loose, &SOURCE_RUNS)?;
+        for run in &mut runs {
+            run.run_id = run.run_id_at(run.start_time);
+        }
+        Ok(Self {
+            files,
+            bare_allocations: loose_rows(&loose, &SOURCE_ALLOCATIONS)?,
+            bare_findings: loose_rows(&loose, &SOURCE_FINDINGS)?,
+            runs,
+            inputs: loose_rows(&loose, &INPUTS)?,
+            rejects: loose_rows(&loose, &REJECTS)?,
+        })
+    }
+}
+
+fn loose_rows<R: Row>(files: &[Encoded], table: &Table<R>) -> Result<Vec<R>> {
+    let file = files
+        .iter()
+        .find(|file| file.table == table.name)
+        .context("a table is missing")?;
+    Ok(
+        Batch::<R>::new(lake::parquet::decode(file.bytes.clone(), &[])?)?
+            .owned_rows()
+            .collect(),
+    )
 }

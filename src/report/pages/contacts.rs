@@ -2,21 +2,21 @@
 
 use anyhow::Result;
 
-use super::history::Avoidable;
 use super::{History, Page, heading_name, rule_title, sums, total};
 use crate::lake::Lake;
+use crate::query::Avoidable;
 use crate::report::document::{Advice, Block, Document, Tone};
 use crate::report::numbers::{Unit, share};
 use crate::report::shown;
 use crate::report::table::{Data, data};
-use crate::tables::{DAILY_FINDINGS, DAILY_WASTE, DailyFinding, DailyWaste};
+use crate::tables::{DAILY_FINDINGS, DAILY_WASTE, DailyFinding, DailyWaste, Row, Table};
 use crate::time::Month;
 
 const MOST_USERS: usize = 25;
 const MONTHS_BACK: i32 = 12;
 
 /// What the site lost is not the user's doing, and what was stopped may have been checkpointed.
-pub fn is_the_users(heading: &str) -> bool {
+fn is_the_users(heading: &str) -> bool {
     heading != "lost" && super::is_plain_waste(heading)
 }
 
@@ -39,6 +39,22 @@ fn largest<K>(groups: std::collections::BTreeMap<K, [Option<f64>; 1]>) -> Option
         .map(|(key, _)| key)
 }
 
+fn rows_of_month<R: Row>(
+    lake: &Lake,
+    table: &Table<R>,
+    month: Month,
+    is_wanted: impl for<'a> Fn(R::View<'a>) -> bool,
+) -> Result<Vec<R>> {
+    let mut rows = Vec::new();
+    for file in lake
+        .files(table.name)
+        .filter(|file| file.part.month() == Some(month))
+    {
+        rows.extend(lake.batch(table, file)?.filter(&is_wanted)?.owned_rows());
+    }
+    Ok(rows)
+}
+
 pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) -> Result<Document> {
     page.head(
         "Contact list",
@@ -48,13 +64,16 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
     page.document.status = Some(("Personal data".into(), Tone::Bad));
     page.notice_defaults(&lake.read_period(&crate::tables::FACTORS, month)?);
     let (least, none) = (page.site.settings.report.contact_share, Avoidable::new());
-    let users = history.avoidable(lake, month)?.unwrap_or(&none);
-    let (waste, findings) = (
-        lake.read_period(&DAILY_WASTE, month)?,
-        lake.read_period(&DAILY_FINDINGS, month)?,
-    );
+    let users = history
+        .avoidable(lake, month, is_the_users)?
+        .unwrap_or(&none);
+    let listed_users = listed(users, least);
+    let is_listed =
+        |user: Option<&str>| listed_users.iter().any(|(listed, _)| Some(*listed) == user);
+    let waste = rows_of_month(lake, &DAILY_WASTE, month, |row| is_listed(row.user_name))?;
+    let findings = rows_of_month(lake, &DAILY_FINDINGS, month, |row| is_listed(row.user_name))?;
     let (mut rows, mut cards) = (Vec::new(), Vec::new());
-    for (user, kwh) in listed(users, least) {
+    for (user, kwh) in listed_users.iter().copied() {
         let mut own: Vec<&DailyWaste> = waste
             .iter()
             .filter(|row| {
@@ -87,12 +106,12 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         });
         let examples = by_rank.take(3).collect::<Vec<_>>().join(", ");
         let before = history
-            .avoidable(lake, month.plus(-1))?
+            .avoidable(lake, month.plus(-1), is_the_users)?
             .and_then(|users| users.get(user).copied());
         let mut last_listed = None;
         for earlier in (1..=MONTHS_BACK).map(|back| month.plus(-back)) {
             if history
-                .avoidable(lake, earlier)?
+                .avoidable(lake, earlier, is_the_users)?
                 .is_some_and(|users| listed(users, least).iter().any(|(other, _)| *other == user))
             {
                 last_listed = Some(earlier.to_string());

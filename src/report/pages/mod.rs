@@ -12,13 +12,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-pub use self::history::History;
 use super::document::{Block, Chart, Document, Tone};
 use super::numbers::{Numbers, Unit};
 use super::render::svg::Plot;
 use super::table::{Data, Datum};
 use crate::config::Site;
 use crate::lake::Lake;
+pub use crate::query::History;
 use crate::stages::account::known_sum;
 use crate::tables::{Factor, Row, Table};
 use crate::text::Text;

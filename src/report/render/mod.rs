@@ -69,12 +69,14 @@ pub fn escape(text: &str) -> String {
 
 /// A field of text as in RFC 4180, which no spreadsheet takes for a formula.
 pub fn csv_text(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r', '\0']) {
+    // A terminal would obey an escape in a file that is printed.
+    let text = &*crate::text::printable(text);
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) {
         "'"
     } else {
         ""
     };
-    if text.contains([',', '"', '\n', '\r', ';']) {
+    if text.contains([',', '"', ';']) {
         format!("\"{guard}{}\"", text.replace('"', "\"\""))
     } else {
         format!("{guard}{text}")

@@ -20,6 +20,8 @@ pub struct Cluster {
     /// For a job that no subcluster claims.
     unknown: SubCluster,
     pub sha256: Option<String>,
+    /// The file's text.
+    pub text: String,
 }
 
 #[derive(Debug, Default)]
@@ -83,6 +85,16 @@ impl Cluster {
 
     pub fn read(path: &Path, folder_name: &str, warnings: &mut Warnings) -> Result<Self, Fault> {
         let (bytes, text) = super::read_json(path)?;
+        Self::parse(path, text, text::sha256(bytes), folder_name, warnings)
+    }
+
+    pub fn parse(
+        path: &Path,
+        text: String,
+        sha256: String,
+        folder_name: &str,
+        warnings: &mut Warnings,
+    ) -> Result<Self, Fault> {
         let file: File = serde_json::from_str(&text).map_err(|error| Fault::json(path, &error))?;
         let name = file
             .name
@@ -115,7 +127,8 @@ impl Cluster {
             metrics,
             sub_clusters,
             unknown: SubCluster::default(),
-            sha256: Some(text::sha256(bytes)),
+            sha256: Some(sha256),
+            text,
         })
     }
 

@@ -31,6 +31,9 @@ use crate::error::Warnings;
 use crate::metrics::{Aggregation, Block, Scope};
 use crate::text::{self, Text};
 
+/// Rises when a job would be read differently, so that every one that still exists is read again.
+pub const READER_VERSION: u32 = 2;
+
 const MOST_META_BYTES: usize = 64 << 20;
 
 pub struct Job<'a> {
@@ -43,7 +46,10 @@ pub struct Job<'a> {
     pub metrics: Vec<Metric>,
     /// Holds the samples of all series.
     pub memory: Loan<'a>,
+    /// Of `meta.json` followed by the data file.
     pub sha256: String,
+    pub meta_sha256: String,
+    pub has_data_file: bool,
     pub warnings: Warnings,
 }
 
@@ -166,6 +172,7 @@ pub fn load<'a>(
     let meta = Meta::parse(&meta_path, &text)?;
     let mut digest = Context::new(&SHA256);
     digest.update(&stored_meta);
+    let meta_sha256 = text::hex(digest.clone().finish().as_ref());
     let path = ["data.json.gz", "data.json"]
         .map(|name| folder.join(name))
         .into_iter()
@@ -199,6 +206,8 @@ pub fn load<'a>(
         metrics: Vec::new(),
         memory,
         sha256,
+        meta_sha256,
+        has_data_file: path.is_some(),
         warnings: Warnings::default(),
     };
     data::attach(&mut job, stored)

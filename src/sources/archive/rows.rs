@@ -243,7 +243,8 @@ impl Job<'_> {
             node_list: Some(hostlist::compress(names).into())
                 .filter(|list: &Text| !list.is_empty()),
             work_dir: info.and_then(|info| info.get("WorkDir")).map(Text::from),
-            sources: Text::const_new(tables::Job::ARCHIVE),
+            sources: Text::const_new(tables::Source::Archive.name()),
+            form: Some(self.has_data_file.into()),
             ..tables::Job::default()
         };
         run.end_time = (run.is_final() || run.state.is_none())

@@ -21,7 +21,10 @@ use crate::tables::{
 };
 use crate::time::Time;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Rises when a dump would be read differently, so that every one that still exists is read again.
+pub const READER_VERSION: u32 = 2;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub enum Kind {
     Sacct,
     Squeue,
@@ -92,6 +95,10 @@ impl Source {
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Rows {
     pub jobs: Vec<Job>,
+    /// The rows of the queue with all that they say of their jobs.
+    #[serde(skip)]
+    pub queued: Vec<Job>,
+    /// Only [`read_all`] fills this, from `queued`.
     pub queue: Vec<QueueRow>,
     pub nodes: Vec<Node>,
     pub node_states: Vec<NodeSnapshot>,
@@ -106,6 +113,10 @@ pub struct Summary {
     pub kind: Kind,
     /// The time of the snapshot.
     pub time: Time,
+    /// That time as written, if it has no offset.
+    pub written_time: Option<i64>,
+    /// True if only the file's modification time says when it was taken.
+    pub is_dated_by_file: bool,
     /// The cluster that a line above the rows names. Empty if none does.
     pub cluster: crate::text::Text,
     /// Rows or records read, steps included.
@@ -114,6 +125,8 @@ pub struct Summary {
     /// Whether a dump of the queue says whose jobs it shows.
     pub has_users: bool,
     pub sha256: Option<String>,
+    /// True if the system failed to give the file, which says nothing of its content.
+    pub is_interrupted: bool,
     pub rejects: Vec<Reject>,
     pub warnings: Warnings,
 }
@@ -135,6 +148,12 @@ pub fn read_all(source: &Source, options: &Options) -> Result<(Rows, Summary)> {
         all.absorb(rows);
         Ok(ControlFlow::Continue(()))
     })?;
+    for job in std::mem::take(&mut all.queued) {
+        all.queue.push(QueueRow::of(&job));
+        if !job.slurm_id.is_empty() {
+            all.jobs.push(job);
+        }
+    }
     let mut seen = rustc_hash::FxHashSet::default();
     all.jobs.reverse();
     all.jobs.retain(|job| {
@@ -157,6 +176,7 @@ impl Rows {
         } else {
             self.jobs.extend(other.jobs)
         }
+        self.queued.extend(other.queued);
         self.queue.extend(other.queue);
         self.nodes.extend(other.nodes);
         self.node_states.extend(other.node_states);
@@ -165,22 +185,9 @@ impl Rows {
         self.capacity.extend(other.capacity);
     }
 
-    pub fn len(&self) -> usize {
-        let machine = self.nodes.len() + self.node_states.len() + self.partitions.len();
-        self.jobs.len() + self.queue.len() + self.usage.len() + self.capacity.len() + machine
-    }
-
-    pub fn set_stamp(&mut self, stamp: i64) {
-        (self.jobs.iter_mut().map(|row| &mut row.stamp))
-            .chain(self.queue.iter_mut().map(|row| &mut row.stamp))
-            .chain(self.node_states.iter_mut().map(|row| &mut row.stamp))
-            .chain(self.usage.iter_mut().map(|row| &mut row.stamp))
-            .chain(self.capacity.iter_mut().map(|row| &mut row.stamp))
-            .for_each(|field| *field = stamp);
-    }
-
     pub fn clusters_mut(&mut self) -> impl Iterator<Item = &mut crate::text::Text> {
         (self.jobs.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.queued.iter_mut().map(|row| &mut row.cluster))
             .chain(self.queue.iter_mut().map(|row| &mut row.cluster))
             .chain(self.nodes.iter_mut().map(|row| &mut row.cluster))
             .chain(self.node_states.iter_mut().map(|row| &mut row.cluster))

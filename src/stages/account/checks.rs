@@ -1,154 +1,154 @@
 //! The checks of a month's accounts.
 
-use super::account::{Account, Source};
 use super::ledger::{self, Ledger};
+use super::month::{ClusterMonth, Evidence};
 use super::reported::CPU;
-use crate::tables::{Check, DailyUsage};
+use crate::tables::Check;
 use crate::text::{counted, grouped};
-use crate::time::{DAY, Month, Span};
+use crate::time::{Day, HOUR, Month, QUARTER_HOUR, Span};
 
-type Outcome = (Option<bool>, String);
+struct Verdict {
+    /// `None` if the inputs for the check are missing.
+    passed: Option<bool>,
+    detail: String,
+}
 
-pub fn all(
-    accounts: &[Account],
-    usage: &[DailyUsage],
-    ledger: &Ledger,
-    month: Month,
-) -> Vec<Check> {
-    let checks = [
-        ("Sums agree", sums(accounts, usage, ledger)),
-        ("CPU-hours match sreport", against_sreport(accounts)),
-        ("No node is over-allocated", shares(accounts)),
+impl Verdict {
+    fn needs(inputs: &str) -> Self {
+        Self {
+            passed: None,
+            detail: format!("needs {inputs}"),
+        }
+    }
+}
+
+/// `daily_kwh` is the sum of the month's `daily_usage`.
+pub fn all(clusters: &[ClusterMonth], daily_kwh: f64, ledger: &Ledger, month: Month) -> Vec<Check> {
+    if ledger.rows.is_empty() {
+        return Vec::new();
+    }
+    let verdicts = [
+        ("Sums agree", sums_agree(clusters, daily_kwh, ledger)),
+        ("CPU-hours match sreport", against_sreport(clusters)),
+        ("No node is over-allocated", fullest_node(clusters)),
         ("Unexplained energy", unexplained(ledger)),
-        ("Days covered", days(accounts, month)),
+        ("Days covered", days_covered(clusters, month)),
     ];
-    let check = |(name, (passed, detail)): (&str, Outcome)| Check {
+    let check = |(name, verdict): (&str, Verdict)| Check {
         month: month.first_day(),
         name: name.into(),
-        passed,
-        detail: detail.into(),
+        passed: verdict.passed,
+        detail: verdict.detail.into(),
     };
-    checks
-        .into_iter()
-        .filter(|_| !ledger.rows.is_empty())
-        .map(check)
-        .collect()
+    verdicts.into_iter().map(check).collect()
 }
 
 fn number(value: f64) -> String {
     grouped(&format!("{:.1}", value + 0.0))
 }
 
-fn sums(accounts: &[Account], usage: &[DailyUsage], ledger: &Ledger) -> Outcome {
-    let of_runs = |account: &Account| {
-        let dated = account
-            .records
-            .runs
-            .iter()
-            .zip(&account.carbon)
-            .filter(|(run, _)| Account::booked(run, account.factors).is_some());
-        let reported = account
-            .slices
-            .iter()
-            .filter(|slice| slice.run.is_none())
-            .filter_map(|slice| slice.it_kwh)
-            .sum::<f64>();
-        dated
-            .filter_map(|(_, carbon)| carbon.as_ref()?.it_kwh)
-            .sum::<f64>()
-            - account.elsewhere_kwh
-            + reported
-    };
-    let (runs, daily) = (
-        accounts.iter().map(of_runs).sum::<f64>(),
-        usage.iter().filter_map(|row| row.it_kwh).sum::<f64>(),
-    );
-    let booked = ledger.kwh(ledger::JOBS).unwrap_or(0.0);
-    let agrees = |other: f64| (other - runs).abs() <= 1e-9 * runs.abs().max(1.0);
+fn sums_agree(clusters: &[ClusterMonth], daily_kwh: f64, ledger: &Ledger) -> Verdict {
+    let of_runs = clusters
+        .iter()
+        .flat_map(ClusterMonth::totals)
+        .map(|total| total.runs_kwh);
+    let of_sreport = clusters
+        .iter()
+        .flat_map(|cluster| cluster.reported.views())
+        .filter_map(|slice| slice.it_kwh);
+    let runs_kwh: f64 = of_runs.chain(of_sreport).sum();
+    let booked_kwh = ledger.kwh(ledger::JOBS).unwrap_or(0.0);
+    let agrees = |other: f64| (other - runs_kwh).abs() <= 1e-9 * runs_kwh.abs().max(1.0);
     let detail = format!(
         "runs {} kWh, by account, user and partition {} kWh, ledger {} kWh",
-        number(runs),
-        number(daily),
-        number(booked)
+        number(runs_kwh),
+        number(daily_kwh),
+        number(booked_kwh)
     );
-    (Some(agrees(daily) && agrees(booked)), detail)
-}
-
-impl Account<'_> {
-    /// Whether one of sreport's periods is compared with the jobs of `month`.
-    pub fn is_checked_in(period: Span, month: Span) -> bool {
-        period.seconds() <= 32 * DAY && month.contains(period.start + period.seconds() / 2)
+    Verdict {
+        passed: Some(agrees(daily_kwh) && agrees(booked_kwh)),
+        detail,
     }
 }
 
-fn against_sreport(accounts: &[Account]) -> Outcome {
-    let (mut of_jobs, mut allocated, mut periods) = (0.0, 0.0, 0);
-    for account in accounts {
-        let rows =
-            account.records.capacity.iter().filter(|row| {
-                row.tres == CPU && Account::is_checked_in(row.period(), account.span)
-            });
-        for (period, seconds) in rows
-            .filter_map(|row| Some((row.period(), row.allocated_s?)))
-            .filter(|(period, _)| account.is_covered(*period))
+fn cpu_hours_during(cluster: &ClusterMonth, period: Span) -> f64 {
+    let mut cpu_hours = 0.0;
+    for total in &cluster.records.totals {
+        let day = total.day.span(&cluster.factors.zone);
+        if day.overlap(period) == 0 {
+            continue;
+        }
+        for (start, hours) in (day.start..)
+            .step_by(QUARTER_HOUR as usize)
+            .zip(&total.quarter_hour_cpu_hours)
         {
-            let held = account.records.runs.iter().filter_map(|run| {
-                let span = run.span().filter(|span| span.overlap(period) > 0)?;
-                Some(run.hours_of(run.cpus)? * span.overlap(period) as f64 / span.seconds() as f64)
-            });
-            (of_jobs, allocated, periods) = (
-                of_jobs + held.sum::<f64>(),
-                allocated + seconds as f64 / 3600.0,
-                periods + 1,
-            );
+            let quarter = Span::new(start, start + QUARTER_HOUR);
+            cpu_hours += hours * quarter.overlap(period) as f64 / QUARTER_HOUR as f64;
+        }
+    }
+    cpu_hours
+}
+
+fn against_sreport(clusters: &[ClusterMonth]) -> Verdict {
+    let mut of_jobs = 0.0;
+    let mut of_sreport = 0.0;
+    let mut periods = 0;
+    for cluster in clusters {
+        for row in cluster
+            .records
+            .reported_capacity
+            .iter()
+            .filter(|row| row.tres == CPU)
+        {
+            let is_comparable = ClusterMonth::is_checked_in(row.period(), cluster.span)
+                && cluster.is_covered(row.period());
+            if let Some(seconds) = row.allocated_s.filter(|_| is_comparable) {
+                of_jobs += cpu_hours_during(cluster, row.period());
+                of_sreport += seconds as f64 / HOUR as f64;
+                periods += 1;
+            }
         }
     }
     if periods == 0 {
-        return (
-            None,
-            "needs job records and sreport's cluster utilization for the same time".into(),
-        );
+        return Verdict::needs("job records and sreport's cluster utilization for the same time");
     }
-    let passed = (of_jobs - allocated).abs() <= 0.01 * allocated;
-    let note = if !passed && allocated > of_jobs {
+    let passed = (of_jobs - of_sreport).abs() <= 0.01 * of_sreport;
+    let note = if !passed && of_sreport > of_jobs {
         "; sreport also counts unused reservations"
     } else {
         ""
     };
-    (
-        Some(passed),
-        format!(
-            "jobs {} h, sreport {} h, over {}; the limit is 1 %{note}",
-            number(of_jobs),
-            number(allocated),
-            counted(periods, "period")
-        ),
-    )
-}
-
-fn shares(accounts: &[Account]) -> Outcome {
-    match accounts
-        .iter()
-        .filter_map(|account| account.fullest.as_ref())
-        .max_by(|a, b| a.1.total_cmp(&b.1))
-    {
-        Some((node, share)) => (
-            Some(*share <= 1.0 + 1e-6),
-            format!(
-                "at most {:.0} % of a node's CPUs were allocated, on {node}",
-                share * 100.0
-            ),
-        ),
-        None => (
-            None,
-            "needs the nodes' sizes, and jobs with their node lists".into(),
-        ),
+    let detail = format!(
+        "jobs {} h, sreport {} h, over {}; the limit is 1 %{note}",
+        number(of_jobs),
+        number(of_sreport),
+        counted(periods, "period")
+    );
+    Verdict {
+        passed: Some(passed),
+        detail,
     }
 }
 
-fn unexplained(ledger: &Ledger) -> Outcome {
+fn fullest_node(clusters: &[ClusterMonth]) -> Verdict {
+    let totals = clusters.iter().flat_map(ClusterMonth::totals);
+    let peaks = totals.filter_map(|total| total.fullest_share.zip(total.fullest_node.as_ref()));
+    let Some((share, node)) = peaks.max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1))) else {
+        return Verdict::needs("the nodes' sizes, and jobs with their node lists");
+    };
+    let detail = format!(
+        "at most {:.0} % of a node's CPUs were allocated, on {node}",
+        share * 100.0
+    );
+    Verdict {
+        passed: Some(share <= 1.0 + 1e-6),
+        detail,
+    }
+}
+
+fn unexplained(ledger: &Ledger) -> Verdict {
     let Some(kwh) = ledger.kwh(ledger::UNEXPLAINED) else {
-        return (None, "needs carbon.meter".into());
+        return Verdict::needs("carbon.meter");
     };
     let share = kwh / ledger.reconciled_kwh.max(f64::MIN_POSITIVE);
     let detail = format!(
@@ -157,40 +157,47 @@ fn unexplained(ledger: &Ledger) -> Outcome {
         number(ledger.reconciled_kwh),
         (share * 100.0).clamp(-9999.0, 9999.0)
     );
-    (Some(share.abs() <= 0.1), detail)
+    Verdict {
+        passed: Some(share.abs() <= 0.1),
+        detail,
+    }
 }
 
-fn days(accounts: &[Account], month: Month) -> Outcome {
-    let (mut gaps, all) = (Vec::new(), month.days().count());
-    for account in accounts.iter().filter(|account| !account.days.is_empty()) {
-        let is_reported = |span: Span| {
-            account
-                .records
-                .capacity
-                .iter()
-                .any(|row| row.period().overlap(span) > 0 && !account.is_covered(row.period()))
-        };
-        let is_missing = |&day: &_| {
-            let span = crate::time::Day::span(day, &account.factors.zone);
-            !account.is_covered(span)
-                && account.days.get(&day) != Some(&Source::Sreport)
-                && !is_reported(span)
-        };
-        let missing: Vec<_> = month.days().filter(is_missing).collect();
+fn has_records(cluster: &ClusterMonth, day: Day) -> bool {
+    let span = day.span(&cluster.factors.zone);
+    let mut reported = cluster
+        .records
+        .reported_capacity
+        .iter()
+        .map(|row| row.period());
+    cluster.is_covered(span)
+        || cluster.days.get(&day) == Some(&Evidence::Sreport)
+        || reported.any(|period| period.overlap(span) > 0 && !cluster.is_covered(period))
+}
+
+fn days_covered(clusters: &[ClusterMonth], month: Month) -> Verdict {
+    let all = month.days().count();
+    let mut gaps = Vec::new();
+    for cluster in clusters.iter().filter(|cluster| !cluster.days.is_empty()) {
+        let missing: Vec<Day> = month
+            .days()
+            .filter(|&day| !has_records(cluster, day))
+            .collect();
         if let Some(first) = missing.first() {
+            let name = &cluster.records.cluster;
             gaps.push(format!(
-                "{} lacks {} of {all} days, the first being {first}",
-                account.records.cluster,
+                "{name} lacks {} of {all} days, the first being {first}",
                 missing.len()
             ));
         }
     }
-    (
-        Some(gaps.is_empty()),
-        if gaps.is_empty() {
-            format!("all {all} days")
-        } else {
-            gaps.join("; ")
-        },
-    )
+    let detail = if gaps.is_empty() {
+        format!("all {all} days")
+    } else {
+        gaps.join("; ")
+    };
+    Verdict {
+        passed: Some(gaps.is_empty()),
+        detail,
+    }
 }

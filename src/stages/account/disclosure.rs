@@ -1,7 +1,7 @@
 //! The list of every factor in force in a month, with its source.
 
-use super::account::Account;
 use super::ledger::Ledger;
+use super::month::ClusterMonth;
 use super::rates::Rates;
 use super::{
     Basis, DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, Factors,
@@ -21,7 +21,7 @@ fn validity(from: Option<Day>, until: Option<Day>) -> String {
 }
 
 pub fn factors(
-    accounts: &[Account],
+    accounts: &[ClusterMonth],
     ledger: &Ledger,
     factors: &Factors,
     month: Month,
@@ -62,8 +62,8 @@ pub fn factors(
     };
     for account in accounts.iter().filter(|account| !account.days.is_empty()) {
         let (cluster, own, defaults) = (
-            account.records.cluster,
-            account.machine.factors,
+            account.records.cluster.as_str(),
+            account.machine().factors,
             account.defaults,
         );
         let (prices, rate) = (

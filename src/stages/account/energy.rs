@@ -1,10 +1,11 @@
 //! The models of a run's IT energy, and the labels that say where a figure comes from.
 
 use super::hardware::Spec;
-use super::machine::Placement;
+use super::machine::Footprint;
+use super::ranges::Range;
 use super::{Hardware, Ranges};
 use crate::sources::slurm::values::GIB;
-use crate::tables::Job;
+use crate::stages::merge::JobView;
 use crate::time::Day;
 
 /// In order of preference.
@@ -52,14 +53,13 @@ impl Label {
         )
     }
 
-    /// The low and the high end of the plausible range, as multiples of the figure.
-    pub(super) fn range(self, ranges: &Ranges) -> (f64, f64) {
+    pub(super) fn range(self, ranges: &Ranges) -> Range {
         let either_way = match self {
             Self::MeasuredParts => {
-                return (
-                    1.0 - ranges.measured_parts_low,
-                    1.0 + ranges.measured_parts_high,
-                );
+                return Range {
+                    low: 1.0 - ranges.measured_parts_low,
+                    high: 1.0 + ranges.measured_parts_high,
+                };
             }
             Self::MeasuredNode => ranges.measured_node,
             Self::MeasuredShared => ranges.measured_shared,
@@ -68,7 +68,7 @@ impl Label {
             Self::ModelAllocation => ranges.model_allocation,
             Self::ModelAggregate | Self::Unknown => ranges.model_aggregate,
         };
-        (1.0 - either_way, 1.0 + either_way)
+        Range::either_way(either_way)
     }
 }
 
@@ -87,7 +87,7 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(run: &Job, spec: &Spec, as_ga4hpc: bool) -> Option<Self> {
+    pub fn new(run: &JobView, spec: &Spec, as_ga4hpc: bool) -> Option<Self> {
         let (hours, cpus) = (run.hours()?, run.cpus.filter(|&cpus| cpus > 0)? as f64);
         let held = run.memory_bytes.map(|bytes| bytes as f64 / GIB as f64);
         let memory_gb = run
@@ -127,38 +127,70 @@ impl Model {
         self.cpu_at_full_use + self.gpu + self.memory
     }
 
-    /// The best model that the hardware allows, with its formula.
+    /// The best model that the hardware allows.
     pub fn best(
         &self,
-        run: &Job,
-        place: &Placement,
+        run: &JobView,
+        place: &Footprint,
         share: Option<f64>,
         as_ga4hpc: bool,
-    ) -> (Label, &'static str, f64) {
-        match (place.spec.idle_watts, place.spec.busy_watts, share) {
-            (Some(idle), Some(busy), Some(share)) if !as_ga4hpc => {
-                let usage = if self.at_full_use() > 0.0 {
-                    self.at_actual_use() / self.at_full_use()
-                } else {
-                    1.0
-                };
-                (
-                    Label::ModelNode,
-                    "formula C",
-                    self.hours * place.nodes * share * (idle + usage * (busy - idle)) / 1000.0,
-                )
-            }
-            _ if self.has_cpu_time => (Label::ModelUsage, "formula B", self.at_actual_use()),
-            _ if run.memory_bytes.is_some() => {
-                (Label::ModelAllocation, "formula B", self.at_full_use())
-            }
-            _ => (Label::ModelAllocation, "formula A", self.at_full_use()),
+    ) -> Modelled {
+        let node_watts = place
+            .spec
+            .idle_watts
+            .zip(place.spec.busy_watts)
+            .filter(|_| !as_ga4hpc);
+        if let Some(((idle, busy), share)) = node_watts.zip(share) {
+            let usage = if self.at_full_use() > 0.0 {
+                self.at_actual_use() / self.at_full_use()
+            } else {
+                1.0
+            };
+            let kwh = self.hours * place.nodes * share * (idle + usage * (busy - idle)) / 1000.0;
+            return Modelled {
+                label: Label::ModelNode,
+                formula: "formula C",
+                kwh,
+            };
+        }
+        if self.has_cpu_time {
+            return Modelled {
+                label: Label::ModelUsage,
+                formula: "formula B",
+                kwh: self.at_actual_use(),
+            };
+        }
+        let formula = if run.memory_bytes.is_some() {
+            "formula B"
+        } else {
+            "formula A"
+        };
+        Modelled {
+            label: Label::ModelAllocation,
+            formula,
+            kwh: self.at_full_use(),
         }
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Modelled {
+    pub label: Label,
+    pub formula: &'static str,
+    pub kwh: f64,
+}
+
+/// A run's weight on each of its nodes: its share of them, or where their size is not known, its watts.
+pub fn weight(run: &JobView, place: &Footprint) -> Option<f64> {
+    if place.spec.cpus.is_some() {
+        return share(run, place);
+    }
+    let (held_watts, _) = held_and_whole_watts(run, place)?;
+    Some(held_watts / place.nodes)
+}
+
 /// The power at full use of what a run holds, and of its whole nodes. Memory counts only where both are known.
-pub fn held_and_whole_watts(run: &Job, place: &Placement) -> Option<(f64, Option<f64>)> {
+fn held_and_whole_watts(run: &JobView, place: &Footprint) -> Option<(f64, Option<f64>)> {
     let (spec, cpus, gpus) = (&place.spec, run.cpus? as f64, run.gpus.unwrap_or(0) as f64);
     let (memory, node_memory) = run
         .memory_bytes
@@ -174,7 +206,7 @@ pub fn held_and_whole_watts(run: &Job, place: &Placement) -> Option<(f64, Option
 }
 
 /// The share of its nodes that a run holds.
-pub fn share(run: &Job, place: &Placement) -> Option<f64> {
+pub fn share(run: &JobView, place: &Footprint) -> Option<f64> {
     if place.exclusive {
         return Some(1.0);
     }

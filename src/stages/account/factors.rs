@@ -40,8 +40,10 @@ pub struct Factors {
     pub other_clusters: ClusterFactors,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct ClusterFactors {
+    /// Prices are hashed for the time that a task needs, so that a file can gain rows.
+    #[serde(skip)]
     pub prices: Prices,
     pub hardware: Vec<Hardware>,
     /// Stands in for a partition without hardware.
@@ -70,7 +72,7 @@ pub struct Varying {
     pub source: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Reading {
     pub cluster: Option<Text>,
     pub gauge: Gauge,
@@ -78,7 +80,7 @@ pub struct Reading {
     pub amount: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Gauge {
     It,
     Facility,
@@ -321,86 +323,58 @@ impl Factors {
         self.compatibility == Some(Compatibility::Ga4hpc)
     }
 
-    /// Changes with any factor that bears on `window`, and not when a file only gains later rows.
-    pub fn fingerprint(&self, window: Span) -> u64 {
-        let months = window
-            .months(&self.zone)
-            .map(|month| month.span(&self.zone))
-            .fold(window, Span::hull);
+    /// IT energy with the share that storage, network and login nodes add.
+    pub fn with_other_it(&self, kwh: f64) -> f64 {
+        kwh * (1.0 + self.other_it_share.unwrap_or(0.0))
+    }
+
+    /// Covers the settings that a cluster's runs are accounted with, but for the prices.
+    pub fn fingerprint_for_runs(&self, cluster: &str) -> u64 {
+        let site = (
+            self.zone.iana_name(),
+            self.compatibility,
+            self.other_it_share,
+        );
+        text::fingerprint_of(&(site, &self.successful_states, self.ranges, self.of(cluster)))
+    }
+
+    /// Covers the settings, prices and readings of a month's ledger, for the site and these clusters.
+    pub fn fingerprint_for_month<'a>(
+        &self,
+        month: Month,
+        clusters: impl Iterator<Item = &'a str>,
+    ) -> u64 {
+        let span = month.span(&self.zone);
         let readings: Vec<_> = self
             .meter
             .iter()
-            .filter(|reading| reading.span.overlap(months) > 0)
+            .filter(|reading| reading.span.overlap(span) > 0)
             .collect();
-        let Self {
-            basis,
-            compatibility,
-            other_it_share,
-            other_it_watts,
-            currency,
-            wue,
-            residual_mix,
-            contracts,
-            successful_states,
-            ranges,
-            ..
-        } = self;
-        let mut bytes = format!(
-            "{:?}",
+        let of_cluster = |name| {
             (
-                basis,
-                compatibility,
-                other_it_share,
-                other_it_watts,
-                currency,
-                wue,
-                residual_mix,
-                contracts,
-                successful_states,
-                ranges,
-                readings
-            )
-        )
-        .into_bytes();
-        let clusters = self
-            .clusters
-            .iter()
-            .map(|(name, own)| (name.as_str(), own))
-            .chain([("", &self.other_clusters)]);
-        for (name, own) in clusters {
-            let ClusterFactors {
-                prices,
-                hardware,
-                default_partition,
-                sensor,
-                power_metrics,
-                gpus_outside_node_power,
-                memory_granularity_gb,
-            } = own;
-            let fixed = (
                 name,
-                hardware,
-                default_partition,
-                sensor,
-                power_metrics,
-                gpus_outside_node_power,
-                memory_granularity_gb,
-            );
-            bytes.extend(format!("{fixed:?}").bytes());
-            for varying in [
-                &prices.pue,
-                &prices.intensity,
-                &prices.life_cycle,
-                &prices.tariff,
-            ] {
-                bytes.extend(format!("{:?} {}", varying.constant, varying.source).bytes());
-                let steps = varying
-                    .around(months)
-                    .iter()
-                    .flat_map(|(span, value)| [span.start, span.end, value.to_bits() as i64]);
-                bytes.extend(steps.flat_map(i64::to_le_bytes));
-            }
-        }
-        text::fingerprint(bytes)
+                self.fingerprint_for_runs(name),
+                self.of(name).prices.fingerprint(span),
+            )
+        };
+        let clusters: Vec<_> = clusters.map(of_cluster).collect();
+        let site = (
+            self.basis,
+            self.other_it_watts,
+            &self.currency,
+            self.wue,
+            self.residual_mix,
+            &self.contracts,
+        );
+        text::fingerprint_of(&(site, self.prices.fingerprint(span), readings, clusters))
+    }
+}
+
+impl Prices {
+    fn fingerprint(&self, month: Span) -> u64 {
+        let all = [&self.pue, &self.intensity, &self.life_cycle, &self.tariff];
+        text::fingerprint_of(
+            &all.map(|varying| (varying.constant, &varying.source, varying.around(month))),
+        )
     }
 }

@@ -1,11 +1,13 @@
 //! A month's figures, each with its plausible range.
 
-use super::account::{Account, Slice};
+use super::energy::Label;
 use super::ledger::{self, LINES, Ledger};
+use super::month::ClusterMonth;
+use super::ranges::Range;
 use super::rates::Fill;
 use super::{Factors, Gauge, checks, disclosure, known_sum};
 use crate::sources::slurm::values::hostlist;
-use crate::tables::{Check, DailyUsage, Factor, LedgerLine, MonthFigure};
+use crate::tables::{Check, DailyEnergy, DailyRate, DayTotal, Factor, LedgerLine, MonthFigure};
 use crate::time::{Day, Month};
 
 /// All that is said of the site for one month.
@@ -16,33 +18,13 @@ pub struct Statement {
     pub factors: Vec<Factor>,
 }
 
-/// Low and high, as multiples of a figure.
-type Range = (f64, f64);
-
-fn either_way(share: f64) -> Range {
-    (1.0 - share, 1.0 + share)
-}
-
-fn times(a: Range, b: Range) -> Range {
-    (a.0 * b.0, a.1 * b.1)
-}
-
-/// Errors are systematic, so lows and highs add up linearly.
-fn mixed(parts: impl IntoIterator<Item = (f64, Range)>) -> Range {
-    let (all, low, high) = parts
-        .into_iter()
-        .fold((0.0, 0.0, 0.0), |sum, (weight, range)| {
-            (
-                sum.0 + weight,
-                sum.1 + weight * range.0,
-                sum.2 + weight * range.1,
-            )
-        });
-    if all > 0.0 {
-        (low / all, high / all)
-    } else {
-        (1.0, 1.0)
-    }
+/// The month's daily sums, of all clusters.
+#[derive(Default)]
+pub struct MonthSums {
+    pub energy: Vec<DailyEnergy>,
+    pub rates: Vec<DailyRate>,
+    /// The IT energy of `daily_usage`, which is checked against the runs that it was summed from.
+    pub usage_kwh: f64,
 }
 
 fn ratio(top: Option<f64>, bottom: Option<f64>) -> Option<f64> {
@@ -50,7 +32,8 @@ fn ratio(top: Option<f64>, bottom: Option<f64>) -> Option<f64> {
 }
 
 struct Figures<'a> {
-    accounts: &'a [Account<'a>],
+    accounts: &'a [ClusterMonth<'a>],
+    sums: &'a MonthSums,
     ledger: &'a Ledger,
     factors: &'a Factors,
     month: Month,
@@ -58,16 +41,16 @@ struct Figures<'a> {
 }
 
 impl Statement {
-    /// `usage` is the month's `daily_usage`, which is checked against the slices that it was summed from.
     pub fn new(
-        accounts: &[Account],
-        usage: &[DailyUsage],
+        accounts: &[ClusterMonth],
+        sums: &MonthSums,
         factors: &Factors,
         month: Month,
     ) -> Self {
         let ledger = Ledger::new(accounts, factors, month);
         let mut figures = Figures {
             accounts,
+            sums,
             ledger: &ledger,
             factors,
             month,
@@ -80,7 +63,7 @@ impl Statement {
         }
         Self {
             figures: figures.rows,
-            checks: checks::all(accounts, usage, &ledger, month),
+            checks: checks::all(accounts, sums.usage_kwh, &ledger, month),
             factors: disclosure::factors(accounts, &ledger, factors, month),
             ledger: ledger.rows,
         }
@@ -90,7 +73,8 @@ impl Statement {
 impl Figures<'_> {
     fn put(&mut self, figure: &str, value: Option<f64>, range: Option<Range>) {
         let Some(value) = value else { return };
-        let (low, high) = range.map(|(low, high)| (value * low, value * high)).unzip();
+        let low = range.map(|range| value * range.low);
+        let high = range.map(|range| value * range.high);
         self.rows.push(MonthFigure {
             month: self.month.first_day(),
             figure: figure.into(),
@@ -98,10 +82,6 @@ impl Figures<'_> {
             low,
             high,
         });
-    }
-
-    fn slices(&self) -> impl Iterator<Item = &Slice<'_>> {
-        self.accounts.iter().flat_map(|account| &account.slices)
     }
 
     /// The site's gauge if it has one, else the sum of the clusters'.
@@ -133,15 +113,22 @@ impl Figures<'_> {
         let standing =
             known_sum([ledger::IDLE, ledger::DOWN, ledger::OTHER_IT].map(|line| ledger.kwh(line)))
                 .unwrap_or(0.0);
-        let of_jobs = self
-            .slices()
-            .filter_map(|slice| Some((slice.it_kwh?, slice.range)));
-        let computed = mixed(of_jobs.chain([(standing, either_way(ranges.idle))]));
+        let of_jobs = self.sums.energy.iter().filter_map(|row| {
+            let kwh = row.it_kwh.filter(|&kwh| kwh != 0.0)?;
+            Some((
+                kwh,
+                Range {
+                    low: row.low_kwh? / kwh,
+                    high: row.high_kwh? / kwh,
+                },
+            ))
+        });
+        let computed = Range::of_sum(of_jobs.chain([(standing, Range::either_way(ranges.idle))]));
         let is_default =
             ledger.default_pue || self.accounts.iter().any(|account| account.defaults.pue);
         let (meter, pue) = (
-            either_way(ranges.meter),
-            either_way(if is_default {
+            Range::either_way(ranges.meter),
+            Range::either_way(if is_default {
                 ranges.default_pue
             } else {
                 ranges.pue
@@ -153,17 +140,17 @@ impl Figures<'_> {
             share(ledger.metered_facility_kwh, facility),
         );
         let unmetered = 1.0 - by_it.max(by_facility);
-        let it_range = mixed([
+        let it_range = Range::of_sum([
             (by_it, meter),
-            ((by_facility - by_it).max(0.0), times(meter, pue)),
+            ((by_facility - by_it).max(0.0), meter.times(pue)),
             (unmetered, computed),
         ]);
-        let range = mixed([
+        let range = Range::of_sum([
             (by_facility, meter),
-            ((by_it - by_facility).max(0.0), times(meter, pue)),
-            (unmetered, times(computed, pue)),
+            ((by_it - by_facility).max(0.0), meter.times(pue)),
+            (unmetered, computed.times(pue)),
         ]);
-        let grid = times(range, either_way(ranges.intensity));
+        let grid = range.times(Range::either_way(ranges.intensity));
         self.put("it_kwh", Some(it), Some(it_range));
         self.put("facility_kwh", Some(facility), Some(range));
         self.put("co2e_kg", Some(co2e), Some(grid));
@@ -177,16 +164,16 @@ impl Figures<'_> {
             ledger.rows.iter().map(|row| row.upstream_kg).sum(),
             Some(grid),
         );
-        let of_jobs = known_sum(self.slices().map(|slice| slice.embodied_kg));
+        let of_jobs = known_sum(self.sums.rates.iter().map(|row| row.embodied_kg));
         self.put(
             "embodied_kg",
             ledger.embodied_kg.or(of_jobs),
-            Some(either_way(ranges.embodied)),
+            Some(Range::either_way(ranges.embodied)),
         );
         self.put(
             "embodied_purchased_kg",
             self.purchases(),
-            Some(either_way(ranges.embodied)),
+            Some(Range::either_way(ranges.embodied)),
         );
         let water = self.gauge(Gauge::Water);
         self.put(
@@ -257,7 +244,7 @@ impl Figures<'_> {
         let hardware = self
             .accounts
             .iter()
-            .flat_map(|account| &account.machine.factors.hardware);
+            .flat_map(|account| &account.machine().factors.hardware);
         known_sum(hardware.map(|hardware| {
             let kg = hardware.embodied_kg? * hostlist::len(hardware.nodes.as_deref()?).ok()? as f64;
             Some(if hardware.purchased?.month() == self.month {
@@ -270,23 +257,16 @@ impl Figures<'_> {
 
     fn rates(&mut self) {
         for (name, has_gpu) in [("cpu", false), ("gpu", true)] {
-            let is_wanted = |slice: &&Slice| {
-                slice.it_kwh.is_some()
-                    && (slice.run.is_some() && slice.gpu_hours > Some(0.0)) == has_gpu
-            };
-            let sum = |amount: fn(&Slice) -> Option<f64>| {
-                known_sum(self.slices().filter(is_wanted).map(amount))
-            };
-            let hours = sum(if has_gpu {
-                |slice| slice.gpu_hours
+            let rows = self.sums.rates.iter().filter(|row| row.has_gpu == has_gpu);
+            let sum = |amount: fn(&DailyRate) -> Option<f64>| known_sum(rows.clone().map(amount));
+            let hours = if has_gpu {
+                sum(|row| row.gpu_hours)
             } else {
-                |slice| slice.cpu_hours
-            });
-            let (kwh, kg, embodied) = (
-                sum(|slice| slice.facility_kwh),
-                sum(|slice| slice.co2e_kg),
-                sum(|slice| slice.embodied_kg),
-            );
+                sum(|row| row.cpu_hours)
+            };
+            let kwh = sum(|row| row.facility_kwh);
+            let kg = sum(|row| row.co2e_kg);
+            let embodied = sum(|row| row.embodied_kg);
             self.put(&format!("kwh_per_{name}_hour"), ratio(kwh, hours), None);
             self.put(
                 &format!("g_per_{name}_hour"),
@@ -305,12 +285,12 @@ impl Figures<'_> {
         }
         self.put(
             "cpu_hours",
-            known_sum(self.slices().map(|slice| slice.cpu_hours)),
+            known_sum(self.sums.energy.iter().map(|row| row.cpu_hours)),
             None,
         );
         self.put(
             "gpu_hours",
-            known_sum(self.slices().map(|slice| slice.gpu_hours)),
+            known_sum(self.sums.energy.iter().map(|row| row.gpu_hours)),
             None,
         );
         let (it, facility) = (self.gauge(Gauge::It), self.gauge(Gauge::Facility));
@@ -329,44 +309,42 @@ impl Figures<'_> {
     }
 
     fn quality(&mut self) {
-        let measured = self
-            .slices()
-            .filter(|slice| slice.label.is_measured())
-            .filter_map(|slice| slice.it_kwh)
+        let is_measured = |row: &&DailyEnergy| {
+            Label::ALL
+                .iter()
+                .any(|label| label.is_measured() && label.name() == row.basis)
+        };
+        let measured_kwh = self
+            .sums
+            .energy
+            .iter()
+            .filter(is_measured)
+            .filter_map(|row| row.it_kwh)
             .sum();
-        self.put("measured_job_kwh", Some(measured), None);
+        self.put("measured_job_kwh", Some(measured_kwh), None);
+        let runs: i64 = self.sums.energy.iter().map(|row| row.runs).sum();
+        self.put("runs", Some(runs as f64), None);
+        let accounts = self.accounts;
+        let count = |of_day: fn(&DayTotal) -> i64| {
+            Some(
+                accounts
+                    .iter()
+                    .flat_map(ClusterMonth::totals)
+                    .map(of_day)
+                    .sum::<i64>() as f64,
+            )
+        };
+        self.put("runs_merged", count(|total| total.runs_merged), None);
         self.put(
-            "runs",
-            Some(self.slices().filter(|slice| slice.ended).count() as f64),
+            "runs_with_refused_reading",
+            count(|total| total.runs_with_refused_reading),
             None,
         );
-        let runs = || {
-            self.accounts.iter().flat_map(|account| {
-                account
-                    .slices
-                    .iter()
-                    .filter(|slice| slice.ended)
-                    .filter_map(|slice| {
-                        Some((
-                            account.records.runs[slice.run?],
-                            account.carbon[slice.run?].as_ref()?,
-                        ))
-                    })
-            })
-        };
-        let merged = runs().filter(|(run, _)| run.sources.contains(',')).count();
-        let refused = runs()
-            .filter(|(_, carbon)| {
-                carbon
-                    .notes
-                    .as_ref()
-                    .is_some_and(|notes| notes.contains("refused"))
-            })
-            .count();
-        let lower_bounds = runs().filter(|(_, carbon)| carbon.lower_bound).count();
-        self.put("runs_merged", Some(merged as f64), None);
-        self.put("runs_with_refused_reading", Some(refused as f64), None);
-        self.put("runs_with_lower_bound", Some(lower_bounds as f64), None);
+        self.put(
+            "runs_with_lower_bound",
+            count(|total| total.runs_with_lower_bound),
+            None,
+        );
         let days = self
             .month
             .days()

@@ -82,6 +82,10 @@ impl Hardware {
         ]
     }
 
+    pub fn serves(&self, partition: &str) -> bool {
+        self.partitions.iter().any(|listed| listed == partition)
+    }
+
     pub fn is_valid(&self, day: Day) -> bool {
         self.valid_from.is_none_or(|first| first <= day)
             && self.valid_until.is_none_or(|last| day <= last)

@@ -3,13 +3,15 @@
 //! It is kept by quarter hour, so that a monthly reading meets the intensity of the hours in which it was drawn.
 //! Invariant: jobs are never scaled to hide a difference.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::account::{Account, Source};
+use super::hardware::Spec;
+use super::month::{ClusterMonth, Evidence};
 use super::rates::{Fill, Rate, Rates};
 use super::reported::CPU;
 use super::{Factors, Gauge, known_sum};
-use crate::tables::LedgerLine;
+use crate::tables::{self, LedgerLine};
 use crate::text::Text;
 use crate::time::{Day, Month, QUARTER_HOUR, Span};
 
@@ -65,7 +67,7 @@ struct Books<'a> {
 }
 
 impl Ledger {
-    pub fn new(accounts: &[Account], factors: &Factors, month: Month) -> Self {
+    pub fn new(accounts: &[ClusterMonth], factors: &Factors, month: Month) -> Self {
         let span = month.span(&factors.zone);
         let quarter =
             |instant: i64| ((instant - span.start) as usize).div_ceil(QUARTER_HOUR as usize);
@@ -92,8 +94,10 @@ impl Ledger {
         site.iter_mut()
             .for_each(|quarter| quarter.parts_metered = true);
         for account in accounts {
-            let (cluster, mut quarters) =
-                (Some(account.records.cluster), books.of_cluster(account));
+            let (cluster, mut quarters) = (
+                Some(account.records.cluster.as_str()),
+                books.of_cluster(account),
+            );
             books.settle(&mut quarters, cluster, &account.rates);
             for (((own, site), booked), below) in quarters
                 .iter_mut()
@@ -178,18 +182,26 @@ impl Books<'_> {
         Span::new(start, start + QUARTER_HOUR)
     }
 
-    fn of_cluster(&mut self, account: &Account) -> Vec<Quarter> {
-        let mut quarters = vec![Quarter::default(); account.jobs_kwh.len()];
+    fn of_cluster(&mut self, account: &ClusterMonth) -> Vec<Quarter> {
+        let mut quarters = vec![Quarter::default(); account.jobs_kwh.amounts.len()];
+        let outages = outages(account);
         for (day, range) in self
             .days
             .iter()
             .filter(|(day, _)| account.days.contains_key(day))
         {
-            let (held, count) = (&account.held_idle_kwh[range.clone()], range.len() as f64);
-            let (standing, embodied_kg) = standing(account, *day, held.iter().sum());
+            let (held, count) = (
+                &account.held_idle_kwh.amounts[range.clone()],
+                range.len() as f64,
+            );
+            let nodes = nodes_in_use(account, *day);
+            let standing = standing(account, &nodes, &outages, *day, held.iter().sum());
+            let embodied_rate = known_sum(nodes.iter().map(|spec| spec.embodied_kg_per_hour));
+            let embodied_kg = embodied_rate.map(|rate| rate * day.span(&self.factors.zone).hours());
             self.ledger.embodied_kg = known_sum([self.ledger.embodied_kg, embodied_kg]);
             // Idle energy is drawn when the nodes are free.
-            let all = standing.map_or(0.0, |(idle, _)| idle + held.iter().sum::<f64>()) / count;
+            let all = standing.map_or(0.0, |standing| standing.idle_kwh + held.iter().sum::<f64>())
+                / count;
             let free: f64 = held.iter().map(|held| (all - held).max(0.0)).sum();
             for (index, held) in range.clone().zip(held) {
                 let (quarter, pue) = (
@@ -197,8 +209,12 @@ impl Books<'_> {
                     account.rates.over(self.quarter(index)).pue,
                 );
                 quarter.is_covered = true;
-                quarter.add(JOBS, account.jobs_kwh[index], pue);
-                if let Some((idle, down)) = standing {
+                quarter.add(JOBS, account.jobs_kwh.amounts[index], pue);
+                if let Some(Standing {
+                    idle_kwh: idle,
+                    down_kwh: down,
+                }) = standing
+                {
                     quarter.add(
                         IDLE,
                         if free > 0.0 {
@@ -322,67 +338,85 @@ impl Books<'_> {
     }
 }
 
-/// A day's idle and down energy, if any node's idle power is known; and the amortised emissions of its nodes.
+/// What the nodes drew in a day while no job held them.
+#[derive(Clone, Copy)]
+struct Standing {
+    idle_kwh: f64,
+    down_kwh: Option<f64>,
+}
+
+/// The idle energy of the hours in which snapshots show nodes out of service, and powered off.
+#[derive(Default)]
+struct Outage {
+    down_kwh: f64,
+    off_kwh: f64,
+}
+
+fn nodes_in_use(cluster: &ClusterMonth, day: Day) -> Vec<Spec> {
+    let machine = cluster.machine();
+    let in_use = (0..cluster.hosts.len()).filter(|&node| machine.is_in_use(node, day));
+    in_use
+        .map(|node| machine.spec(&cluster.node(node, day), None, day))
+        .collect()
+}
+
+fn outages(cluster: &ClusterMonth) -> BTreeMap<Day, Outage> {
+    let mut outages = BTreeMap::<Day, Outage>::new();
+    for state in tables::views(&cluster.records.states) {
+        let node = cluster
+            .hosts
+            .find(state.node)
+            .map(|node| cluster.node(node, state.day));
+        let spec = cluster
+            .machine()
+            .spec(&node.unwrap_or_default(), None, state.day);
+        let idle_kw = spec.idle_watts.unwrap_or(0.0) / 1000.0;
+        let outage = outages.entry(state.day).or_default();
+        outage.down_kwh += idle_kw * state.down_hours;
+        outage.off_kwh += idle_kw * state.off_hours;
+    }
+    outages
+}
+
+/// `None` if no node's idle power is known. `held_kwh` is the idle energy of the time that jobs held.
 fn standing(
-    account: &Account,
+    cluster: &ClusterMonth,
+    nodes: &[Spec],
+    outages: &BTreeMap<Day, Outage>,
     day: Day,
     held_kwh: f64,
-) -> (Option<(f64, Option<f64>)>, Option<f64>) {
-    let (machine, hours) = (&account.machine, day.span(&account.factors.zone).hours());
-    let specs = || {
-        (0..machine.nodes.len())
-            .filter(|&node| machine.is_in_use(node, day))
-            .map(|node| machine.spec(Some(node), None, day))
-    };
-    let embodied_kg =
-        known_sum(specs().map(|spec| spec.embodied_kg_per_hour)).map(|rate| rate * hours);
-    let (idle_watts, usual) = (
-        known_sum(specs().map(|spec| spec.idle_watts)),
-        machine.default_spec(day),
-    );
-    let cpus = specs()
-        .filter(|spec| spec.idle_watts.is_some())
+) -> Option<Standing> {
+    let idle_watts = known_sum(nodes.iter().map(|spec| spec.idle_watts));
+    let with_idle_watts = nodes.iter().filter(|spec| spec.idle_watts.is_some());
+    let their_cpus = with_idle_watts
         .map(|spec| spec.cpus)
         .sum::<Option<f64>>()
         .filter(|&cpus| cpus > 0.0);
-    let kw_per_cpu = idle_watts
-        .zip(cpus)
-        .or(usual.idle_watts.zip(usual.cpus))
-        .map(|(watts, cpus)| watts / cpus / 1000.0);
-    let reported = |amount| {
-        account
-            .reported_hours(day, CPU, amount)
-            .zip(kw_per_cpu)
-            .map(|(hours, kw)| hours * kw)
-    };
-    let reported_down = reported(|row| Some(row.down_s? + row.planned_down_s.unwrap_or(0)));
-    if account.days.get(&day) == Some(&Source::Sreport)
-        && let Some(idle) = reported(|row| Some(row.idle_s? + row.planned_s.unwrap_or(0)))
+    let usual = cluster.machine().default_spec(day);
+    let watts_and_cpus = idle_watts
+        .zip(their_cpus)
+        .or(usual.idle_watts.zip(usual.cpus));
+    let kw_per_cpu = watts_and_cpus.map(|(watts, cpus)| watts / cpus / 1000.0);
+    let reported_kwh = |amount| Some(cluster.reported_hours(day, CPU, amount)? * kw_per_cpu?);
+    let reported_down_kwh = reported_kwh(|row| Some(row.down_s? + row.planned_down_s.unwrap_or(0)));
+    if cluster.days.get(&day) == Some(&Evidence::Sreport)
+        && let Some(idle_kwh) = reported_kwh(|row| Some(row.idle_s? + row.planned_s.unwrap_or(0)))
     {
-        return (Some((idle, reported_down)), embodied_kg);
+        return Some(Standing {
+            idle_kwh,
+            down_kwh: reported_down_kwh,
+        });
     }
-    let (mut down, mut off) = (None, 0.0);
-    for state in account
-        .records
-        .states
-        .iter()
-        .filter(|state| state.day == day)
-    {
-        let kw = machine
-            .spec(machine.find(&state.node), None, day)
-            .idle_watts
-            .unwrap_or(0.0)
-            / 1000.0;
-        *down.get_or_insert(0.0) += kw * state.down_hours;
-        off += kw * state.off_hours;
-    }
-    let free = idle_watts.map(|watts| (watts * hours / 1000.0 - held_kwh - off).max(0.0));
-    let down = down
-        .or(reported_down)
-        .zip(free)
-        .map(|(down, free)| down.min(free));
-    (
-        free.map(|free| (free - down.unwrap_or(0.0), down)),
-        embodied_kg,
-    )
+
+    let outage = outages.get(&day);
+    let all_kwh = idle_watts? * day.span(&cluster.factors.zone).hours() / 1000.0;
+    let free_kwh = (all_kwh - held_kwh - outage.map_or(0.0, |outage| outage.off_kwh)).max(0.0);
+    let down_kwh = outage
+        .map(|outage| outage.down_kwh)
+        .or(reported_down_kwh)
+        .map(|kwh| kwh.min(free_kwh));
+    Some(Standing {
+        idle_kwh: free_kwh - down_kwh.unwrap_or(0.0),
+        down_kwh,
+    })
 }

@@ -1,41 +1,256 @@
-//! A cluster's nodes, from its inventory, its configured hardware and its runs; and where each run sat on them.
+//! A cluster's nodes, from its inventory and its configured hardware; and where a run sat on them.
 
-use std::ops::Range;
-
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::ClusterFactors;
 use super::hardware::Spec;
 use crate::sources::slurm::values::{GIB, hostlist};
-use crate::tables::{Allocation, Job, Node, Partition};
+use crate::stages::merge::{History, JobView, NodeSize};
+use crate::tables::{Allocation, Node};
 use crate::text::Text;
 use crate::time::Day;
 
+/// A node that dumps have not shown for this long, while they showed others, was not part of the cluster.
+const ABSENT_DAYS: i32 = 30;
+
 pub struct Machine<'a> {
     pub factors: &'a ClusterFactors,
-    pub nodes: Vec<MachineNode>,
+    pub history: &'a History,
+    /// Those of the inventory in its order, and then those that only the hardware lists.
+    nodes: Vec<KnownNode>,
     index: FxHashMap<Text, usize>,
-    partitions: &'a [Partition],
-    /// What each run held on each of its nodes.
-    pub holdings: Vec<Holding>,
 }
 
 #[derive(Default)]
-pub struct MachineNode {
-    pub name: Text,
-    pub partitions: Vec<Text>,
-    cpus: Option<f64>,
-    gpus: Option<f64>,
-    memory_gb: Option<f64>,
-    /// The hardware that lists it.
+struct KnownNode {
+    name: Text,
+    /// The hardware that lists it, and that hardware's partitions.
     listed_by: Vec<usize>,
-    /// True if only runs tell of it.
-    is_inferred: bool,
+    configured_partitions: Vec<Text>,
     /// Where the inventory shows that it was added or retired.
     first_day: Option<Day>,
     last_day: Option<Day>,
 }
 
+/// What is known of one node on one day.
+#[derive(Clone, Copy, Default)]
+pub struct NodeFacts<'a> {
+    listed_by: &'a [usize],
+    pub partitions: &'a [Text],
+    pub cpus: Option<f64>,
+    pub gpus: Option<f64>,
+    memory_gb: Option<f64>,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(factors: &'a ClusterFactors, history: &'a History) -> Self {
+        let nodes = inventory_nodes(&history.latest.nodes);
+        let index = nodes
+            .iter()
+            .enumerate()
+            .map(|(at, node)| (node.name.clone(), at))
+            .collect();
+        let mut machine = Self {
+            factors,
+            history,
+            nodes,
+            index,
+        };
+        for (kind, hardware) in factors.hardware.iter().enumerate() {
+            hostlist::for_each(hardware.nodes.as_deref().unwrap_or_default(), |host| {
+                let node = machine.find_or_add(host);
+                node.listed_by.push(kind);
+                for partition in &hardware.partitions {
+                    if !node.configured_partitions.contains(partition) {
+                        node.configured_partitions.push(partition.clone());
+                    }
+                }
+            });
+        }
+        machine
+    }
+
+    fn find(&self, host: &str) -> Option<usize> {
+        self.index
+            .get(host)
+            .or_else(|| self.index.get(host.split_once('.')?.0))
+            .copied()
+    }
+
+    fn find_or_add(&mut self, host: &str) -> &mut KnownNode {
+        let at = self.find(host).unwrap_or_else(|| {
+            self.index.insert(host.into(), self.nodes.len());
+            self.nodes.push(KnownNode {
+                name: host.into(),
+                ..KnownNode::default()
+            });
+            self.nodes.len() - 1
+        });
+        &mut self.nodes[at]
+    }
+
+    /// Nothing is known of a node that only runs tell of.
+    pub fn facts(&self, node: usize, day: Day) -> NodeFacts<'_> {
+        let Some(known) = self.nodes.get(node) else {
+            return NodeFacts::default();
+        };
+        let size: Option<&NodeSize> = self.history.on(day).nodes.get(node);
+        // Slurm knows better which of the hardware's partitions hold the node.
+        let partitions = size
+            .and_then(|size| size.partitions.as_ref())
+            .unwrap_or(&known.configured_partitions);
+        NodeFacts {
+            listed_by: &known.listed_by,
+            partitions,
+            cpus: size
+                .and_then(|size| size.cpus)
+                .filter(|&cpus| cpus > 0)
+                .map(|cpus| cpus as f64),
+            gpus: size.and_then(|size| size.gpus).map(|gpus| gpus as f64),
+            memory_gb: size
+                .and_then(|size| size.memory_bytes)
+                .map(|bytes| bytes as f64 / GIB as f64),
+        }
+    }
+
+    pub fn is_in_use(&self, node: usize, day: Day) -> bool {
+        let Some(node) = self.nodes.get(node) else {
+            return true;
+        };
+        let has_valid_hardware = node
+            .listed_by
+            .iter()
+            .any(|&kind| self.factors.hardware[kind].is_valid(day));
+        (has_valid_hardware || node.listed_by.is_empty())
+            && node.first_day.is_none_or(|first| first <= day)
+            && node.last_day.is_none_or(|last| day <= last)
+    }
+
+    /// The days from `first` through `last` on which the inventory adds or retires a node.
+    pub fn arrivals_and_departures(
+        &self,
+        first: Day,
+        last: Day,
+    ) -> Vec<(Option<i32>, Option<i32>)> {
+        let clamped = |day: Option<Day>| day.map(|day| day.0.clamp(first.0 - 1, last.0 + 1));
+        let of_node = |node: &KnownNode| {
+            let added = clamped(node.first_day).filter(|&day| day > first.0);
+            let retired = clamped(node.last_day).filter(|&day| day < last.0);
+            (added, retired)
+        };
+        self.nodes.iter().map(of_node).collect()
+    }
+
+    /// Hardware is looked up by node, then by partition, then as a catch-all.
+    fn own_hardware(&self, node: &NodeFacts, partition: Option<&str>, day: Day) -> Option<usize> {
+        let all = &self.factors.hardware;
+        let mut listing = node
+            .listed_by
+            .iter()
+            .copied()
+            .filter(|&kind| all[kind].is_valid(day));
+        let serves_run = |&kind: &usize| partition.is_some_and(|name| all[kind].serves(name));
+        let by_partition = || match partition {
+            Some(names) => names
+                .split(',')
+                .find_map(|name| self.hardware_of_partition(name, day)),
+            None => node
+                .partitions
+                .iter()
+                .find_map(|name| self.hardware_of_partition(name, day)),
+        };
+        let catch_all = || {
+            all.iter().position(|one| {
+                one.is_valid(day) && one.partitions.is_empty() && one.nodes.is_none()
+            })
+        };
+        listing
+            .clone()
+            .find(serves_run)
+            .or_else(|| listing.next())
+            .or_else(by_partition)
+            .or_else(catch_all)
+    }
+
+    fn hardware_of_partition(&self, name: &str, day: Day) -> Option<usize> {
+        self.factors
+            .hardware
+            .iter()
+            .position(|hardware| hardware.is_valid(day) && hardware.serves(name))
+    }
+
+    /// Where no hardware is the node's own, that of the default partition stands in.
+    pub fn spec(&self, node: &NodeFacts, partition: Option<&str>, day: Day) -> Spec {
+        let own = self.own_hardware(node, partition, day);
+        let stand_in =
+            || self.hardware_of_partition(self.factors.default_partition.as_deref()?, day);
+        let mut spec = Spec::default();
+        if let Some(kind) = own.or_else(stand_in) {
+            let hardware = &self.factors.hardware[kind];
+            spec = Spec {
+                borrowed: own.is_none(),
+                ..hardware.spec(kind, day)
+            };
+            // The nodes of an exclusive partition can serve a shared one too.
+            spec.exclusive &= partition
+                .is_none_or(|name| hardware.partitions.is_empty() || hardware.serves(name));
+        }
+        spec.cpus = spec.cpus.or(node.cpus);
+        spec.gpus = spec.gpus.or(node.gpus);
+        spec.memory_gb = spec.memory_gb.or(node.memory_gb);
+        spec
+    }
+
+    /// What sreport's totals are priced as.
+    pub fn default_spec(&self, day: Day) -> Spec {
+        let of_slurm = self.history.on(day).default_partition.as_ref();
+        let of_hardware = self
+            .factors
+            .hardware
+            .iter()
+            .find_map(|hardware| hardware.partitions.first());
+        let partition = self
+            .factors
+            .default_partition
+            .as_ref()
+            .or(of_slurm)
+            .or(of_hardware);
+        let mut nodes = (0..self.nodes.len()).map(|node| self.facts(node, day));
+        let node = nodes.find(|node| partition.is_none_or(|name| node.partitions.contains(name)));
+        self.spec(&node.unwrap_or_default(), partition.map(Text::as_str), day)
+    }
+}
+
+fn inventory_nodes(inventory: &[Node]) -> Vec<KnownNode> {
+    let first_seen = |node: &Node| node.first_seen_time.map(|time| time.utc_day());
+    let last_seen = |node: &Node| node.last_seen_time.map(|time| time.utc_day());
+    let first_dump = inventory
+        .iter()
+        .filter_map(first_seen)
+        .min()
+        .unwrap_or_default();
+    let last_dump = inventory
+        .iter()
+        .filter_map(last_seen)
+        .max()
+        .unwrap_or_default();
+    let known = |node: &Node| KnownNode {
+        name: node.node.clone(),
+        first_day: first_seen(node).filter(|&day| day > first_dump.plus(ABSENT_DAYS)),
+        last_day: last_seen(node).filter(|&day| day < last_dump.plus(-ABSENT_DAYS)),
+        ..KnownNode::default()
+    };
+    inventory.iter().map(known).collect()
+}
+
+/// Numbers the machine's nodes, and after them those that only runs tell of.
+pub struct Hosts<'a> {
+    pub machine: &'a Machine<'a>,
+    others: IndexSet<Text, FxBuildHasher>,
+}
+
+/// What a run held on one of its nodes.
 #[derive(Clone, Copy)]
 pub struct Holding {
     pub node: usize,
@@ -44,10 +259,11 @@ pub struct Holding {
     pub node_cpus: Option<f64>,
 }
 
-#[derive(Clone)]
-pub struct Placement {
+/// Where a run sat, and on what.
+pub struct Footprint {
+    /// The mean of its nodes.
     pub spec: Spec,
-    pub holdings: Range<usize>,
+    pub holdings: Vec<Holding>,
     /// False if the CPUs were shared out evenly for want of better knowledge.
     pub is_exact: bool,
     pub nodes: f64,
@@ -56,246 +272,89 @@ pub struct Placement {
     pub idle_watts: f64,
 }
 
-/// A node that dumps have not shown for this long, while they showed others, was not part of the cluster.
-const ABSENT_DAYS: i32 = 30;
-
-impl<'a> Machine<'a> {
-    pub fn new(
-        factors: &'a ClusterFactors,
-        inventory: &[Node],
-        partitions: &'a [Partition],
-    ) -> Self {
-        let mut machine = Self {
-            factors,
-            nodes: Vec::new(),
-            index: FxHashMap::default(),
-            partitions,
-            holdings: Vec::new(),
-        };
-        for (node, (first_day, last_day)) in inventory.iter().zip(Self::days_in_use(inventory)) {
-            let at = machine.find_or_add(&node.node);
-            machine.nodes[at] = MachineNode {
-                name: node.node.clone(),
-                partitions: node.partitions.clone().unwrap_or_default(),
-                cpus: node.cpus.filter(|&cpus| cpus > 0).map(|cpus| cpus as f64),
-                gpus: node.gpus.map(|gpus| gpus as f64),
-                memory_gb: node.memory_bytes.map(|bytes| bytes as f64 / GIB as f64),
-                first_day,
-                last_day,
-                ..MachineNode::default()
-            };
+impl<'a> Hosts<'a> {
+    pub fn new(machine: &'a Machine<'a>) -> Self {
+        Self {
+            machine,
+            others: IndexSet::default(),
         }
-        for (kind, hardware) in factors.hardware.iter().enumerate() {
-            hostlist::for_each(hardware.nodes.as_deref().unwrap_or_default(), |host| {
-                let at = machine.find_or_add(host);
-                let node = &mut machine.nodes[at];
-                node.listed_by.push(kind);
-                node.is_inferred = false;
-                // Slurm knows better which of the hardware's partitions hold the node.
-                if inventory
-                    .get(at)
-                    .is_none_or(|known| known.partitions.is_none())
-                {
-                    hardware
-                        .partitions
-                        .iter()
-                        .for_each(|partition| node.join(partition));
-                }
-            });
-        }
-        machine
     }
 
-    /// For each node, the day on which it was added and that on which it was retired, if dumps show either.
-    pub fn days_in_use(inventory: &[Node]) -> impl Iterator<Item = (Option<Day>, Option<Day>)> {
-        let seen = |node: &Node| {
-            (
-                node.first_seen_time.map(|time| time.utc_day()),
-                node.last_seen_time.map(|time| time.utc_day()),
-            )
-        };
-        let first = inventory
-            .iter()
-            .filter_map(|node| seen(node).0)
-            .min()
-            .unwrap_or_default();
-        let last = inventory
-            .iter()
-            .filter_map(|node| seen(node).1)
-            .max()
-            .unwrap_or_default();
-        inventory.iter().map(seen).map(move |(from, until)| {
-            (
-                from.filter(|&day| day > first.plus(ABSENT_DAYS)),
-                until.filter(|&day| day < last.plus(-ABSENT_DAYS)),
-            )
-        })
+    pub fn len(&self) -> usize {
+        self.machine.nodes.len() + self.others.len()
     }
 
     pub fn find(&self, host: &str) -> Option<usize> {
-        self.index
-            .get(host)
-            .or_else(|| self.index.get(host.split_once('.')?.0))
-            .copied()
+        let among_others = || Some(self.machine.nodes.len() + self.others.get_index_of(host)?);
+        self.machine.find(host).or_else(among_others)
     }
 
-    fn find_or_add(&mut self, host: &str) -> usize {
+    pub fn number(&mut self, host: &str) -> usize {
         self.find(host).unwrap_or_else(|| {
-            self.index.insert(host.into(), self.nodes.len());
-            self.nodes.push(MachineNode {
-                name: host.into(),
-                is_inferred: true,
-                ..MachineNode::default()
-            });
-            self.nodes.len() - 1
+            self.others.insert(host.into());
+            self.len() - 1
         })
     }
 
-    pub fn is_in_use(&self, node: usize, day: Day) -> bool {
-        let node = &self.nodes[node];
-        let is_valid = node.listed_by.is_empty()
-            || node
-                .listed_by
-                .iter()
-                .any(|&kind| self.factors.hardware[kind].is_valid(day));
-        is_valid
-            && node.first_day.is_none_or(|first| first <= day)
-            && node.last_day.is_none_or(|last| day <= last)
-    }
-
-    /// Hardware is looked up by node, then by partition, then as a catch-all, then as the default partition's.
-    pub fn spec(&self, node: Option<usize>, partition: Option<&str>, day: Day) -> Spec {
-        let (all, node) = (&self.factors.hardware, node.map(|node| &self.nodes[node]));
-        let valid = || (0..all.len()).filter(|&kind| all[kind].is_valid(day));
-        let serves =
-            |kind: usize, name: &str| all[kind].partitions.iter().any(|listed| listed == name);
-        let by_partition = |name: &str| valid().find(|&kind| serves(kind, name));
-        let by_node = || {
-            node.into_iter()
-                .flat_map(|node| &node.listed_by)
-                .copied()
-                .filter(|&kind| all[kind].is_valid(day))
-        };
-        let own = (by_node().find(|&kind| partition.is_some_and(|name| serves(kind, name))))
-            .or_else(|| by_node().next())
-            .or_else(|| partition?.split(',').find_map(by_partition))
-            .or_else(|| {
-                node.filter(|_| partition.is_none())?
-                    .partitions
-                    .iter()
-                    .find_map(|name| by_partition(name))
-            })
-            .or_else(|| {
-                valid().find(|&kind| all[kind].partitions.is_empty() && all[kind].nodes.is_none())
-            });
-        let kind = own.or_else(|| by_partition(self.factors.default_partition.as_deref()?));
-        let mut spec = kind.map_or_else(Spec::default, |kind| Spec {
-            borrowed: own.is_none(),
-            ..all[kind].spec(kind, day)
-        });
-        // The nodes of an exclusive partition can serve a shared one too.
-        spec.exclusive &= kind
-            .zip(partition)
-            .is_none_or(|(kind, name)| all[kind].partitions.is_empty() || serves(kind, name));
-        if let Some(node) = node {
-            (spec.cpus, spec.gpus, spec.memory_gb) = (
-                spec.cpus.or(node.cpus),
-                spec.gpus.or(node.gpus),
-                spec.memory_gb.or(node.memory_gb),
-            );
+    pub fn name(&self, node: usize) -> &str {
+        match self.machine.nodes.get(node) {
+            Some(known) => &known.name,
+            None => &self.others[node - self.machine.nodes.len()],
         }
-        spec
-    }
-
-    /// What sreport's totals are priced as.
-    pub fn default_spec(&self, day: Day) -> Spec {
-        let of_slurm = self
-            .partitions
-            .iter()
-            .find(|partition| partition.is_default == Some(true))
-            .map(|partition| &partition.partition);
-        let first = self
-            .factors
-            .hardware
-            .iter()
-            .find_map(|hardware| hardware.partitions.first());
-        let name = self
-            .factors
-            .default_partition
-            .as_ref()
-            .or(of_slurm)
-            .or(first);
-        let node = self
-            .nodes
-            .iter()
-            .position(|node| name.is_none_or(|name| node.partitions.contains(name)));
-        self.spec(node, name.map(Text::as_str), day)
     }
 
     /// `allocations` are the archive's, host by host. Without them a run's load is shared evenly over its nodes.
-    pub fn place(&mut self, run: &Job, allocations: &[Allocation], day: Day) -> Placement {
-        let (first, partition) = (self.holdings.len(), run.partition.as_deref());
-        let hold = |machine: &mut Self, host: &str, cpus: Option<i64>, gpus: Option<i64>| {
-            let node = machine.find_or_add(host);
-            machine.holdings.push(Holding {
-                node,
-                cpus: cpus.map(|cpus| cpus as f64),
-                gpus: gpus.map(|gpus| gpus as f64),
-                node_cpus: None,
-            });
-        };
-        if allocations.is_empty() {
-            hostlist::for_each(run.node_list.as_deref().unwrap_or_default(), |host| {
-                hold(self, host, None, None)
-            });
-        }
-        allocations
-            .iter()
-            .for_each(|host| hold(self, &host.host, host.cpus, host.gpus));
-        let holdings = first..self.holdings.len();
-        let (mut mean, mut idle_watts) = (None::<Spec>, 0.0);
-        for at in holdings.clone() {
-            let node = &mut self.nodes[self.holdings[at].node];
+    pub fn footprint(
+        &mut self,
+        run: &JobView,
+        allocations: &[Allocation<&str>],
+        day: Day,
+    ) -> Footprint {
+        let machine = self.machine;
+        let mut holdings = self.holdings(run, allocations);
+        let mut mean: Option<Spec> = None;
+        let mut idle_watts = 0.0;
+        for (index, holding) in holdings.iter_mut().enumerate() {
+            let mut node = machine.facts(holding.node, day);
             node.cpus = node.cpus.or(run.node_cpus.map(|cpus| cpus as f64));
             node.gpus = node.gpus.or(run.node_gpus.map(|gpus| gpus as f64));
-            if node.is_inferred || node.partitions.is_empty() {
-                partition.inspect(|name| node.join(name));
-            }
-            let spec = self.spec(Some(self.holdings[at].node), partition, day);
-            self.holdings[at].node_cpus = spec.cpus;
+            let spec = machine.spec(&node, run.partition, day);
+            holding.node_cpus = spec.cpus;
             idle_watts += spec.idle_watts.unwrap_or(0.0);
-            mean.get_or_insert(spec).blend(&spec, at - first + 1);
+            mean.get_or_insert(spec).blend(&spec, index + 1);
         }
-        let spec = mean.unwrap_or_else(|| self.spec(None, partition, day));
+        let spec = mean.unwrap_or_else(|| machine.spec(&NodeFacts::default(), run.partition, day));
         let nodes = run
             .nodes
             .filter(|&nodes| nodes > 0)
-            .map_or(holdings.len().max(1) as f64, |nodes| nodes as f64);
-        let holds_all = run
+            .unwrap_or(holdings.len().max(1) as i64) as f64;
+        if holdings.is_empty() {
+            idle_watts = nodes * spec.idle_watts.unwrap_or(0.0);
+        }
+
+        let holds_all_cpus = run
             .cpus
             .zip(spec.cpus)
             .is_some_and(|(cpus, each)| cpus as f64 >= each * nodes - 1e-6);
-        let is_exclusive = |known: &Partition| {
-            Some(known.partition.as_str()) == partition
-                && known.over_subscribe.as_deref() == Some("EXCLUSIVE")
-        };
+        let exclusive_partitions = &machine.history.on(day).exclusive_partitions;
+        let is_in_exclusive_partition = exclusive_partitions
+            .iter()
+            .any(|name| Some(name.as_str()) == run.partition);
         let exclusive = run.exclusive == Some(true)
             || spec.exclusive
-            || holds_all
-            || self.partitions.iter().any(is_exclusive);
-        let held = &mut self.holdings[holdings.clone()];
-        let is_exact = held.len() == 1 || holds_all || held.iter().all(|host| host.cpus.is_some());
-        if holds_all {
-            held.iter_mut().for_each(|host| host.cpus = host.node_cpus);
+            || holds_all_cpus
+            || is_in_exclusive_partition;
+        let is_exact = holdings.len() == 1
+            || holds_all_cpus
+            || holdings.iter().all(|host| host.cpus.is_some());
+        if holds_all_cpus {
+            for host in &mut holdings {
+                host.cpus = host.node_cpus;
+            }
         }
-        share_out(held, run.cpus, |host| &mut host.cpus);
-        share_out(held, run.gpus, |host| &mut host.gpus);
-        let idle_watts = if held.is_empty() {
-            nodes * spec.idle_watts.unwrap_or(0.0)
-        } else {
-            idle_watts
-        };
-        Placement {
+        share_out(&mut holdings, run.cpus, |host| &mut host.cpus);
+        share_out(&mut holdings, run.gpus, |host| &mut host.gpus);
+        Footprint {
             spec,
             holdings,
             is_exact,
@@ -303,6 +362,27 @@ impl<'a> Machine<'a> {
             exclusive,
             idle_watts,
         }
+    }
+
+    fn holdings(&mut self, run: &JobView, allocations: &[Allocation<&str>]) -> Vec<Holding> {
+        let mut holdings = Vec::new();
+        let mut hold = |host: &str, cpus: Option<i64>, gpus: Option<i64>| {
+            holdings.push(Holding {
+                node: self.number(host),
+                cpus: cpus.map(|cpus| cpus as f64),
+                gpus: gpus.map(|gpus| gpus as f64),
+                node_cpus: None,
+            });
+        };
+        if allocations.is_empty() {
+            hostlist::for_each(run.node_list.unwrap_or_default(), |host| {
+                hold(host, None, None)
+            });
+        }
+        for allocation in allocations {
+            hold(allocation.host, allocation.cpus, allocation.gpus);
+        }
+        holdings
     }
 }
 
@@ -323,13 +403,5 @@ fn share_out(
     let even = total / hosts.len() as f64;
     for amount in hosts.iter_mut().map(amount) {
         *amount = Some(amount.zip(sum).map_or(even, |(own, sum)| own * total / sum));
-    }
-}
-
-impl MachineNode {
-    fn join(&mut self, partition: &str) {
-        if !self.partitions.iter().any(|known| known == partition) {
-            self.partitions.push(partition.into());
-        }
     }
 }

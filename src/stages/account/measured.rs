@@ -1,9 +1,10 @@
 //! Chooses among a run's energy readings, and refuses those that cannot be right.
 
 use super::energy::{Label, Model};
-use super::machine::Placement;
+use super::machine::Footprint;
 use super::{ClusterFactors, Domain, Sensor};
-use crate::tables::{EnergyProfile, Job};
+use crate::stages::merge::JobView;
+use crate::tables::EnergyProfile;
 use crate::time::QUARTER_HOUR;
 
 const LEAST_COVERAGE: f64 = 0.8;
@@ -17,7 +18,7 @@ pub struct Measured<'a> {
     pub kwh: f64,
     pub source: String,
     /// The series along which the energy is spread. What they do not account for is spread evenly.
-    pub profiles: Vec<&'a EnergyProfile>,
+    pub profiles: Vec<&'a EnergyProfile<&'a str>>,
     /// True if `profiles` give the shape of all the energy, whatever their own total.
     pub shapes_all: bool,
     pub lower_bound: bool,
@@ -26,18 +27,18 @@ pub struct Measured<'a> {
 }
 
 pub struct Sensors<'a, 'b> {
-    pub run: &'b Job,
-    pub place: &'b Placement,
+    pub run: &'b JobView<'b>,
+    pub place: &'b Footprint,
     pub model: Option<&'b Model>,
     pub factors: &'b ClusterFactors,
-    pub profiles: &'a [EnergyProfile],
+    pub profiles: &'a [EnergyProfile<&'a str>],
     pub notes: &'b mut Vec<String>,
 }
 
 struct Found<'a> {
     kwh: f64,
     name: &'a str,
-    profile: Option<&'a EnergyProfile>,
+    profile: Option<&'a EnergyProfile<&'a str>>,
 }
 
 impl<'a> Sensors<'a, '_> {
@@ -47,11 +48,6 @@ impl<'a> Sensors<'a, '_> {
         share: Option<f64>,
         crowding: impl FnOnce() -> Option<f64>,
     ) -> Option<Measured<'a>> {
-        if self.profiles.is_empty()
-            && (self.run.consumed_energy_j.is_none() || self.factors.sensor.is_none())
-        {
-            return None;
-        }
         let hours = self.run.hours().filter(|&hours| hours > 0.0)?;
         let series = self.series(Domain::Node);
         let node = match self.counter(Sensor::Node) {
@@ -223,7 +219,7 @@ impl<'a> Sensors<'a, '_> {
         };
         self.profiles
             .iter()
-            .filter(|profile| domain_of(&profile.metric) == Some(domain))
+            .filter(|profile| domain_of(profile.metric) == Some(domain))
             .find_map(|profile| {
                 let seen = profile.quarter_hour_kwh.len() as f64 * QUARTER_HOUR as f64
                     / self.run.elapsed_s.unwrap_or(0).max(1) as f64;
@@ -235,7 +231,7 @@ impl<'a> Sensors<'a, '_> {
                     return self.checked(
                         Found {
                             kwh: profile.total_kwh,
-                            name: &profile.metric,
+                            name: profile.metric,
                             profile: Some(profile),
                         },
                         domain == Domain::Node,

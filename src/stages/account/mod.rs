@@ -1,14 +1,17 @@
 //! Energy and CO2e: of each run, of each day, and of the site against its meter. `docs/carbon.md` gives the method.
 //!
 //! ```text
-//! runs -> energy (measured, model) -> account (slices by day) -> ledger -> figures, checks
+//! a day:    runs -> footprint -> energy (measured, model) -> slices
+//! a month:  day totals, sreport -> ledger -> figures, checks
 //! ```
 //!
 //! Invariants: slices sum to their run; unknown stays unknown; PUE is applied once. No I/O happens here.
-//! Start at [`Account::new`] and [`Statement::new`].
+//! Start at [`Accountant`] and [`Statement::new`].
 
-mod account;
+mod booking;
 mod checks;
+mod day;
+mod defaults;
 mod disclosure;
 mod energy;
 mod factors;
@@ -17,19 +20,30 @@ mod hardware;
 mod ledger;
 mod machine;
 mod measured;
+mod month;
 mod occupancy;
+mod ranges;
 mod rates;
+mod readings;
 mod reported;
 mod revision;
+mod run;
+mod slices;
 mod waste;
 
-pub use self::account::{Account, Records, Slice, Source};
+pub use self::booking::Booking;
+pub use self::day::{DayAccount, DayRuns};
 pub use self::energy::{Label, request_kwh};
 pub use self::factors::*;
-pub use self::figures::Statement;
+pub use self::figures::{MonthSums, Statement};
 pub use self::hardware::Hardware;
-pub use self::reported::mark_disjoint;
-pub use self::revision::{revise, snapshot};
+pub use self::machine::Machine;
+pub use self::month::{ClusterMonth, Evidence, MonthRecords};
+pub use self::ranges::{ModelRanges, ranges_of_month};
+pub use self::rates::Rates;
+pub use self::revision::{AccountEnergy, revise, snapshot};
+pub use self::run::{Accountant, Archived};
+pub use self::slices::{NodeSlice, Outcome, Slice};
 
 /// The sum of the values that are known, or `None` if none is.
 pub fn known_sum(values: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {

@@ -2,51 +2,69 @@
 
 use crate::time::Span;
 
-/// For each node, the instants at which its level changes: the level from then on, and its integral until then.
-pub struct Occupancy(Vec<Vec<(i64, f64, f64)>>);
+/// From this instant on, a node is held to `level`. `integral` is that of the level until then.
+#[derive(Clone, Copy, Default)]
+struct Change {
+    instant: i64,
+    level: f64,
+    integral: f64,
+}
+
+/// One run's hold on one node.
+pub struct Hold {
+    pub node: usize,
+    pub span: Span,
+    pub amount: f64,
+}
+
+/// Each node's changes, in order of time.
+#[derive(Default)]
+pub struct Occupancy(Vec<Vec<Change>>);
 
 impl Occupancy {
-    /// Takes a node, a time and an amount for each holding.
-    pub fn new(nodes: usize, holdings: impl Iterator<Item = (usize, Span, f64)>) -> Self {
-        let mut changes = vec![Vec::new(); nodes];
-        for (node, span, amount) in holdings {
-            changes[node].extend([(span.start, amount, 0.0), (span.end, -amount, 0.0)]);
+    pub fn new(nodes: usize, holds: &[Hold]) -> Self {
+        let mut steps = vec![Vec::new(); nodes];
+        for Hold { node, span, amount } in holds {
+            steps[*node].extend([(span.start, *amount), (span.end, -amount)]);
         }
-        for node in &mut changes {
-            node.sort_by_key(|(time, ..)| *time);
-            let mut before = (0, 0.0, 0.0);
-            for change in node {
-                *change = (
-                    change.0,
-                    before.1 + change.1,
-                    before.2 + before.1 * (change.0 - before.0) as f64,
-                );
-                before = *change;
-            }
-        }
-        Self(changes)
+        Self(steps.into_iter().map(changes).collect())
     }
 
     pub fn mean(&self, node: usize, span: Span) -> f64 {
-        let changes = &self.0[node];
-        let until = |instant: i64| match changes
-            [..changes.partition_point(|(time, ..)| *time <= instant)]
-            .last()
-        {
-            Some((time, level, integral)) => integral + level * (instant - time) as f64,
-            None => 0.0,
+        let changes = self.0.get(node).map_or(&[][..], Vec::as_slice);
+        let integral_until = |instant: i64| {
+            let last =
+                changes[..changes.partition_point(|change| change.instant <= instant)].last();
+            last.map_or(0.0, |last| {
+                last.integral + last.level * (instant - last.instant) as f64
+            })
         };
-        (until(span.end) - until(span.start)) / span.seconds().max(1) as f64
+        (integral_until(span.end) - integral_until(span.start)) / span.seconds().max(1) as f64
     }
 
-    /// The node with the highest level that lasted longer than `seconds` within `window`.
-    pub fn peak(&self, window: Span, seconds: i64) -> Option<(usize, f64)> {
+    /// The node with the highest level that lasted longer than `seconds`, and that level.
+    pub fn peak(&self, seconds: i64) -> Option<(usize, f64)> {
         let levels = self.0.iter().enumerate().flat_map(|(node, changes)| {
             let lasting = changes
                 .windows(2)
-                .filter(move |pair| Span::new(pair[0].0, pair[1].0).overlap(window) > seconds);
-            lasting.map(move |pair| (node, pair[0].1))
+                .filter(move |pair| pair[1].instant - pair[0].instant > seconds);
+            lasting.map(move |pair| (node, pair[0].level))
         });
         levels.max_by(|a, b| a.1.total_cmp(&b.1))
     }
+}
+
+fn changes(mut steps: Vec<(i64, f64)>) -> Vec<Change> {
+    steps.sort_by_key(|(instant, _)| *instant);
+    let mut last = Change::default();
+    let next = |(instant, step): (i64, f64)| {
+        let integral = last.integral + last.level * (instant - last.instant) as f64;
+        last = Change {
+            instant,
+            level: last.level + step,
+            integral,
+        };
+        last
+    };
+    steps.into_iter().map(next).collect()
 }

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::{DEFAULT_INTENSITY, DEFAULT_PUE, Prices, Varying};
+use super::{DEFAULT_INTENSITY, DEFAULT_PUE, Prices, Varying, known_sum};
 use crate::time::{HOUR, Span};
 
 const BRIDGED: i64 = 2 * HOUR;
@@ -18,7 +18,7 @@ pub enum Fill {
 }
 
 /// What one kWh of IT energy comes to, on average over some time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
 pub struct Rate {
     pub pue: f64,
     pub intensity: f64,
@@ -30,6 +30,32 @@ pub struct Rate {
     pub cost: Option<f64>,
     pub default_pue: bool,
     pub default_intensity: bool,
+}
+
+/// What some IT energy comes to.
+#[derive(Clone, Copy, Default)]
+pub struct Priced {
+    pub facility_kwh: Option<f64>,
+    pub co2e_kg: Option<f64>,
+    pub cost: Option<f64>,
+}
+
+impl Priced {
+    pub fn add(&mut self, more: Self) {
+        self.facility_kwh = known_sum([self.facility_kwh, more.facility_kwh]);
+        self.co2e_kg = known_sum([self.co2e_kg, more.co2e_kg]);
+        self.cost = known_sum([self.cost, more.cost]);
+    }
+}
+
+impl Rate {
+    pub fn price(&self, it_kwh: f64) -> Priced {
+        Priced {
+            facility_kwh: Some(it_kwh * self.pue),
+            co2e_kg: Some(it_kwh * self.grams / 1000.0),
+            cost: self.cost.map(|cost| it_kwh * cost),
+        }
+    }
 }
 
 pub struct Rates {
@@ -131,6 +157,17 @@ impl Rates {
         self.steps
             .partition_point(|(span, ..)| span.end <= instant)
             .min(self.steps.len() - 1)
+    }
+
+    /// Changes with any rate within `span`, and with none outside it.
+    pub fn fingerprint(&self, span: Span) -> u64 {
+        let steps = self.steps[self.index(span.start)..]
+            .iter()
+            .take_while(|(step, ..)| step.start < span.end);
+        let within: Vec<_> = steps
+            .map(|(step, rate, _)| (step.clip(span), rate))
+            .collect();
+        crate::text::fingerprint_of(&within)
     }
 
     pub fn fill_at(&self, instant: i64) -> Fill {

@@ -1,86 +1,45 @@
-//! sreport's totals: which are safe to sum, and their energy where there are no job records.
+//! The energy of sreport's totals, for periods without job records.
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::account::{Account, Slice, Source};
 use super::energy::Label;
-use crate::tables::{ReportedCapacity, ReportedUsage};
-use crate::time::{Day, Span};
+use super::hardware::Spec;
+use super::known_sum;
+use super::month::{ClusterMonth, Evidence};
+use super::rates::Priced;
+use super::slices::Slice;
+use crate::tables::{self, Builder, ReportedCapacity, ReportedUsage};
+use crate::time::{Day, HOUR, Span};
 
 pub const CPU: &str = "cpu";
 pub const GPU: &str = "gres/gpu";
 
-/// Sets `counted` on the rows of one cluster. Of overlapping periods, those that together hold the most are counted.
-pub fn mark_disjoint(usage: &mut [ReportedUsage], capacity: &mut [ReportedCapacity]) {
-    // A report that groups a user's accounts repeats one that does not, and counts only without it.
-    let mut reports = BTreeMap::<_, BTreeMap<_, (i64, Vec<usize>)>>::new();
-    for (index, row) in usage.iter().enumerate() {
-        let is_grouped = row
-            .account
-            .as_ref()
-            .is_none_or(|account| account.contains(','));
-        let report = reports
-            .entry((&row.user_name, &row.tres))
-            .or_default()
-            .entry((row.period(), is_grouped))
-            .or_default();
-        report.0 = report.0.saturating_add(row.used_s);
-        report.1.push(index);
-    }
-    let mut counted = vec![false; usage.len()];
-    for reports in reports.into_values() {
-        let mut best = BTreeMap::new();
-        for ((period, _), (used, rows)) in reports {
-            best.entry(period).or_insert((period, used, rows));
-        }
-        heaviest_disjoint(best.into_values().collect())
-            .into_iter()
-            .flatten()
-            .for_each(|index| counted[index] = true);
-    }
-    usage
-        .iter_mut()
-        .zip(counted)
-        .for_each(|(row, counted)| row.counted = counted);
+type Usage<'a> = ReportedUsage<&'a str>;
+type ByUserDay<'a> = FxHashMap<(Day, Option<&'a str>), f64>;
 
-    let mut by_tres = BTreeMap::<_, Vec<_>>::new();
-    for (index, row) in capacity.iter_mut().enumerate() {
-        row.counted = false;
-        by_tres.entry(row.tres.clone()).or_default().push((
-            row.period(),
-            row.period().seconds(),
-            index,
-        ));
-    }
-    by_tres
-        .into_values()
-        .flat_map(heaviest_disjoint)
-        .for_each(|index| capacity[index].counted = true);
+/// Whose use it is. Both are unknown for the use of those whom a report does not list.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Owner<'a> {
+    user: Option<&'a str>,
+    account: Option<&'a str>,
 }
 
-/// Weighted interval scheduling. Of equal weights it takes more and shorter periods, which place the use better.
-fn heaviest_disjoint<T>(mut periods: Vec<(Span, i64, T)>) -> Vec<T> {
-    periods.sort_by_key(|(span, ..)| (span.end, span.start));
-    let before = |periods: &[(Span, i64, T)], index: usize| {
-        periods[..index].partition_point(|(other, ..)| other.end <= periods[index].0.start)
-    };
-    let mut best = vec![(0_i64, 0)];
-    for index in 0..periods.len() {
-        let (weight, count) = best[before(&periods, index)];
-        best.push(best[index].max((weight.saturating_add(periods[index].1), count + 1)));
-    }
-    let mut chosen = Vec::new();
-    while let Some(last) = periods.len().checked_sub(1) {
-        let (is_taken, rest) = (best[last + 1] != best[last], before(&periods, last));
-        chosen.extend(periods.pop().filter(|_| is_taken).map(|(.., item)| item));
-        periods.truncate(if is_taken { rest } else { last });
-    }
-    chosen
+#[derive(Clone, Copy, Default)]
+struct Use {
+    during: Option<Span>,
+    cpu_hours: Option<f64>,
+    gpu_hours: Option<f64>,
 }
 
-impl Account<'_> {
+/// The even part of a period's amount that falls in `day`, in hours.
+fn hours_in(day: Span, period: Span, seconds: i64) -> f64 {
+    seconds as f64 / HOUR as f64 * (period.overlap(day) as f64 / period.seconds().max(1) as f64)
+}
+
+impl ClusterMonth<'_> {
     /// A day's even part of an amount in sreport's utilisation, in hours.
     pub fn reported_hours(
         &self,
@@ -89,194 +48,186 @@ impl Account<'_> {
         amount: fn(&ReportedCapacity) -> Option<i64>,
     ) -> Option<f64> {
         let span = day.span(&self.factors.zone);
-        let rows = self
-            .records
-            .capacity
+        let rows = self.records.reported_capacity.iter();
+        let of_day = rows.filter(|row| row.tres == tres && row.period().overlap(span) > 0);
+        known_sum(of_day.map(|row| Some(hours_in(span, row.period(), amount(row)?))))
+    }
+
+    /// Spreads each period without job records evenly over its days.
+    pub(super) fn add_reported(&mut self) -> Result<()> {
+        let records = self.records;
+        let lacks_jobs = |period: Span| period.overlap(self.span) > 0 && !self.is_covered(period);
+        let usage: Vec<Usage> = tables::views(&records.reported_usage)
+            .filter(|row| row.counted && lacks_jobs(row.period()) && [CPU, GPU].contains(&row.tres))
+            .collect();
+        let capacity: Vec<&ReportedCapacity> = records
+            .reported_capacity
             .iter()
-            .filter(|row| row.tres == tres && row.period().overlap(span) > 0);
-        super::known_sum(
-            rows.map(|row| Some(amount(row)? as f64 / 3600.0 * part(row.period(), span))),
-        )
+            .filter(|row| row.tres == CPU && lacks_jobs(row.period()))
+            .collect();
+        if usage.is_empty() && capacity.is_empty() {
+            return Ok(());
+        }
+
+        // Long runs reach back into a period without records, and are in its totals too.
+        let mut hours_of_runs = ByUserDay::default();
+        for row in tables::views(&records.usage_of_runs) {
+            *hours_of_runs.entry((row.day, row.user_name)).or_default() +=
+                row.cpu_hours.unwrap_or(0.0);
+        }
+        let days: Vec<(Day, Span)> = self
+            .month
+            .days()
+            .map(|day| (day, day.span(&self.factors.zone)))
+            .collect();
+        let kept_shares = shares_beyond_runs(&usage, &hours_of_runs, &days);
+
+        let mut slices = Builder::new();
+        for (day, span) in days {
+            let uses = uses_of_day(&usage, &capacity, span);
+            let is_reported =
+                !uses.is_empty() || capacity.iter().any(|row| row.period().overlap(span) > 0);
+            if is_reported && self.days.get(&day) != Some(&Evidence::Snapshots) {
+                self.days.insert(day, Evidence::Sreport);
+            }
+            let spec = self.machine().default_spec(day);
+            for (owner, mut used) in uses {
+                let not_yet_subtracted = hours_of_runs.entry((day, owner.user)).or_default();
+                let repeated = not_yet_subtracted.min(used.cpu_hours.unwrap_or(0.0));
+                *not_yet_subtracted -= repeated;
+                let kept_share = kept_shares.get(&(day, owner.user)).unwrap_or(&1.0);
+                used.cpu_hours = used.cpu_hours.map(|hours| (hours - repeated) * kept_share);
+                slices.push(&self.book_reported(day, owner, used, &spec));
+            }
+        }
+        self.reported = slices.finish()?;
+        Ok(())
+    }
+
+    fn book_reported<'o>(
+        &mut self,
+        day: Day,
+        owner: Owner<'o>,
+        used: Use,
+        spec: &Spec,
+    ) -> Slice<&'o str> {
+        let during = used.during.unwrap_or(day.span(&self.factors.zone));
+        let gb_per_cpu = spec.gb_per_cpu().unwrap_or(0.0);
+        let it_kwh = used
+            .cpu_hours
+            .map(|hours| spec.watts(hours, 0.0, hours * gb_per_cpu) / 1000.0);
+        let node_hours = used
+            .cpu_hours
+            .zip(spec.cpus)
+            .map(|(hours, cpus)| hours / cpus);
+        let mut priced = Priced::default();
+        if let Some(kwh) = it_kwh {
+            let rate = self.rates.over(during);
+            priced = rate.price(self.factors.with_other_it(kwh));
+            self.defaults.note(&rate);
+            self.defaults.watts_per_cpu |= spec.watts_per_cpu.is_none();
+            self.defaults.memory |= spec.gb_per_cpu().is_none();
+            self.jobs_kwh.spread(during, kwh);
+            let idle_kwh = node_hours
+                .zip(spec.idle_watts)
+                .map_or(0.0, |(hours, watts)| hours * watts / 1000.0);
+            self.held_idle_kwh.spread(during, idle_kwh);
+        }
+        let range = Label::ModelAggregate.range(&self.factors.ranges);
+        Slice {
+            day,
+            partition: None,
+            account: owner.account,
+            user_name: owner.user,
+            basis: Label::ModelAggregate.name(),
+            runs: 0,
+            has_gpu: false,
+            cpu_hours: used.cpu_hours,
+            gpu_hours: used.gpu_hours,
+            node_hours,
+            it_kwh,
+            low_kwh: it_kwh.map(|kwh| kwh * range.low),
+            high_kwh: it_kwh.map(|kwh| kwh * range.high),
+            facility_kwh: priced.facility_kwh,
+            co2e_kg: priced.co2e_kg,
+            embodied_kg: node_hours
+                .zip(spec.embodied_kg_per_hour)
+                .map(|(hours, rate)| hours * rate),
+            cost: priced.cost,
+        }
     }
 }
 
-fn part(period: Span, of: Span) -> f64 {
-    period.overlap(of) as f64 / period.seconds().max(1) as f64
+fn uses_of_day<'a>(
+    usage: &[Usage<'a>],
+    capacity: &[&ReportedCapacity],
+    day: Span,
+) -> BTreeMap<Owner<'a>, Use> {
+    let mut uses = BTreeMap::<Owner, Use>::new();
+    for row in usage.iter().filter(|row| row.period().overlap(day) > 0) {
+        let used = uses
+            .entry(Owner {
+                user: Some(row.user_name),
+                account: row.account,
+            })
+            .or_default();
+        used.during = used
+            .during
+            .into_iter()
+            .chain([row.period().clip(day)])
+            .reduce(Span::hull);
+        let hours = if row.tres == CPU {
+            &mut used.cpu_hours
+        } else {
+            &mut used.gpu_hours
+        };
+        *hours.get_or_insert(0.0) += hours_in(day, row.period(), row.used_s);
+    }
+
+    // `sreport user top` lists only the largest users.
+    let totals = capacity.iter().filter(|row| row.period().overlap(day) > 0);
+    let allocated: f64 = totals
+        .clone()
+        .map(|row| hours_in(day, row.period(), row.allocated_s.unwrap_or(0)))
+        .sum();
+    let unlisted = allocated - uses.values().filter_map(|used| used.cpu_hours).sum::<f64>();
+    if unlisted > 0.01 * allocated {
+        let during = totals.map(|row| row.period().clip(day)).reduce(Span::hull);
+        uses.insert(
+            Owner::default(),
+            Use {
+                during,
+                cpu_hours: Some(unlisted),
+                gpu_hours: None,
+            },
+        );
+    }
+    uses
 }
 
-type ByUserDay<'a> = FxHashMap<(Day, Option<&'a str>), f64>;
-
-/// Where a day's runs exceed its even part of a total, the period's other days give up that much: the share they keep.
-fn beyond_runs<'a>(
-    usage: &[&'a ReportedUsage],
-    of_runs: &ByUserDay,
+/// Where a day's runs exceed its even part of a total, the period's other days give up that much.
+/// Returns the share that they keep.
+fn shares_beyond_runs<'a>(
+    usage: &[Usage<'a>],
+    hours_of_runs: &ByUserDay<'a>,
     days: &[(Day, Span)],
 ) -> ByUserDay<'a> {
-    let mut totals = BTreeMap::<(&str, Span), f64>::new();
+    let mut totals = BTreeMap::<(&str, Span), i64>::new();
     for row in usage.iter().filter(|row| row.tres == CPU) {
-        *totals.entry((&row.user_name, row.period())).or_default() += row.used_s as f64 / 3600.0;
+        let total = totals.entry((row.user_name, row.period())).or_default();
+        *total = total.saturating_add(row.used_s);
     }
     let mut shares = ByUserDay::default();
-    for ((user, period), hours) in totals {
-        let within = || days.iter().filter(|(_, span)| period.overlap(*span) > 0);
-        let rests = || {
-            within().map(|&(day, span)| {
-                hours * part(period, span) - of_runs.get(&(day, Some(user))).unwrap_or(&0.0)
-            })
-        };
-        let (rest, spread) = (
-            rests().sum::<f64>().max(0.0),
-            rests().map(|rest| rest.max(0.0)).sum::<f64>(),
-        );
-        shares.extend(
-            within()
-                .filter(|_| rest < spread)
-                .map(|&(day, _)| ((day, Some(user)), rest / spread)),
-        );
+    for ((user, period), seconds) in totals {
+        let within = days.iter().filter(|(_, span)| period.overlap(*span) > 0);
+        let beyond_runs = within.clone().map(|&(day, span)| {
+            hours_in(span, period, seconds) - hours_of_runs.get(&(day, Some(user))).unwrap_or(&0.0)
+        });
+        let left = beyond_runs.clone().sum::<f64>().max(0.0);
+        let spread: f64 = beyond_runs.map(|hours| hours.max(0.0)).sum();
+        if left < spread {
+            shares.extend(within.map(|&(day, _)| ((day, Some(user)), left / spread)));
+        }
     }
     shares
-}
-
-/// Spreads each period without job records evenly over its days.
-pub fn add_slices(account: &mut Account) {
-    let (records, zone) = (account.records, &account.factors.zone);
-    let usage: Vec<_> = records
-        .usage
-        .iter()
-        .filter(|row| !account.is_covered(row.period()))
-        .collect();
-    let capacity: Vec<_> = records
-        .capacity
-        .iter()
-        .filter(|row| row.tres == CPU && !account.is_covered(row.period()))
-        .collect();
-    if usage.is_empty() && capacity.is_empty() {
-        return;
-    }
-    // Long runs reach back into a period without records, and are in its totals too.
-    let mut of_runs = FxHashMap::<(Day, Option<&str>), f64>::default();
-    account.slices.iter().for_each(|slice| {
-        *of_runs.entry((slice.day, slice.user)).or_default() += slice.cpu_hours.unwrap_or(0.0)
-    });
-    let days: Vec<(Day, Span)> = account
-        .month
-        .days()
-        .map(|day| (day, day.span(zone)))
-        .collect();
-    let beyond_runs = beyond_runs(&usage, &of_runs, &days);
-    for (day, span) in days {
-        let mut hours = BTreeMap::<_, (Option<Span>, Option<f64>, Option<f64>)>::new();
-        for row in usage
-            .iter()
-            .filter(|row| row.period().overlap(span) > 0 && [CPU, GPU].contains(&row.tres.as_str()))
-        {
-            let (during, cpu, gpu) = hours
-                .entry((Some(row.user_name.as_str()), row.account.as_deref()))
-                .or_default();
-            *during = during
-                .iter()
-                .copied()
-                .chain([row.period().clip(span)])
-                .reduce(Span::hull);
-            *(if row.tres == CPU { cpu } else { gpu }).get_or_insert(0.0) +=
-                row.used_s as f64 / 3600.0 * part(row.period(), span);
-        }
-        let reported = capacity.iter().filter(|row| row.period().overlap(span) > 0);
-        let allocated: f64 = reported
-            .clone()
-            .map(|row| row.allocated_s.unwrap_or(0) as f64 / 3600.0 * part(row.period(), span))
-            .sum();
-        let during = reported
-            .map(|row| row.period().clip(span))
-            .reduce(Span::hull);
-        // `sreport user top` lists only the largest users.
-        let unlisted = allocated - hours.values().filter_map(|(_, cpu, _)| *cpu).sum::<f64>();
-        if unlisted > 0.01 * allocated {
-            hours.insert((None, None), (during, Some(unlisted), None));
-        }
-        if during.is_some() || !hours.is_empty() {
-            let source = account.days.entry(day).or_insert(Source::Sreport);
-            *source = if *source == Source::Snapshots {
-                Source::Snapshots
-            } else {
-                Source::Sreport
-            };
-        }
-        let spec = account.machine.default_spec(day);
-        for ((user, owner), (during, cpu_hours, gpu_hours)) in hours {
-            let counted = of_runs.entry((day, user)).or_default();
-            let repeated = counted.min(cpu_hours.unwrap_or(0.0));
-            *counted -= repeated;
-            let scale = beyond_runs.get(&(day, user)).unwrap_or(&1.0);
-            let (cpu_hours, during) = (
-                cpu_hours.map(|hours| (hours - repeated) * scale),
-                during.unwrap_or(span),
-            );
-            let it_kwh = cpu_hours.map(|hours| {
-                spec.watts(hours, 0.0, hours * spec.gb_per_cpu().unwrap_or(0.0)) / 1000.0
-            });
-            let node_hours = cpu_hours.zip(spec.cpus).map(|(hours, cpus)| hours / cpus);
-            let mut slice = Slice {
-                day,
-                partition: None,
-                account: owner,
-                user,
-                run: None,
-                label: Label::ModelAggregate,
-                ended: false,
-                hours: 0.0,
-                cpu_hours,
-                gpu_hours,
-                node_hours,
-                it_kwh,
-                facility_kwh: None,
-                co2e_kg: None,
-                embodied_kg: node_hours
-                    .zip(spec.embodied_kg_per_hour)
-                    .map(|(hours, rate)| hours * rate),
-                cost: None,
-                range: Label::ModelAggregate.range(&account.factors.ranges),
-            };
-            if let Some(kwh) = it_kwh {
-                let mut defaults = account.defaults;
-                defaults.watts_per_cpu |= spec.watts_per_cpu.is_none();
-                defaults.memory |= spec.gb_per_cpu().is_none();
-                account.price(&mut slice, during, kwh, &mut defaults);
-                account.defaults = defaults;
-                Account::spread(&mut account.jobs_kwh, account.span, during, kwh);
-                let held = node_hours
-                    .zip(spec.idle_watts)
-                    .map_or(0.0, |(hours, watts)| hours * watts / 1000.0);
-                Account::spread(&mut account.held_idle_kwh, account.span, during, held);
-            }
-            account.slices.push(slice);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn of_overlapping_windows_the_fullest_set_is_counted() {
-        let chosen = |periods: &[(i64, i64, i64)]| {
-            let mut chosen = heaviest_disjoint(
-                periods
-                    .iter()
-                    .map(|&(start, end, used)| (Span::new(start, end), used, (start, end)))
-                    .collect(),
-            );
-            chosen.sort_unstable();
-            chosen
-        };
-        assert_eq!(
-            chosen(&[(89, 90, 1), (83, 90, 7), (60, 90, 30), (0, 90, 90)]),
-            [(0, 90)]
-        );
-        assert_eq!(
-            chosen(&[(0, 2, 10), (0, 1, 4), (1, 2, 6), (2, 3, 1)]),
-            [(0, 1), (1, 2), (2, 3)]
-        );
-    }
 }

@@ -2,17 +2,28 @@
 
 use indexmap::IndexMap;
 
-use crate::tables::{DailyUsage, Factor, MonthFigure, Revision};
+use crate::tables::row::row;
+use crate::tables::{Factor, MonthFigure, Revision};
 use crate::text::Text;
 use crate::time::Month;
 
 const FACTOR: &str = "factor: ";
 
+row! {
+    /// An account's part of a month.
+    AccountEnergy {
+        /// The account.
+        account: Option<Text>,
+        /// Its IT energy.
+        it_kwh: Option<f64>,
+    }
+}
+
 /// The values that a revision holds on to.
 pub fn snapshot(
     figures: &[MonthFigure],
     factors: &[Factor],
-    usage: &[DailyUsage],
+    accounts: &[AccountEnergy],
 ) -> IndexMap<Text, f64> {
     let factors = factors.iter().map(|factor| {
         (
@@ -26,13 +37,13 @@ pub fn snapshot(
         .chain(factors)
         .collect();
     // Use can move between accounts without any total changing.
-    for (account, kwh) in usage
-        .iter()
-        .filter_map(|row| Some((row.account.as_ref()?, row.it_kwh?)))
-    {
-        *values
-            .entry(compact_str::format_compact!("it_kwh of account {account}"))
-            .or_default() += kwh;
+    for row in accounts {
+        if let Some((account, kwh)) = row.account.as_ref().zip(row.it_kwh) {
+            values.insert(
+                compact_str::format_compact!("it_kwh of account {account}"),
+                kwh,
+            );
+        }
     }
     values
 }

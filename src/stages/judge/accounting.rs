@@ -6,10 +6,10 @@ use crate::expr::{Array, Dialect, Number, Unit, Value};
 use crate::tables::Job;
 use crate::text::Text;
 
-pub struct Accounted<'a>(&'a Job);
+pub struct Accounted<'a>(&'a Job<&'a str>);
 
 impl<'a> Accounted<'a> {
-    pub fn new(run: &'a Job) -> Self {
+    pub fn new(run: &'a Job<&'a str>) -> Self {
         Self(run)
     }
 
@@ -24,7 +24,7 @@ impl<'a> Accounted<'a> {
 
     fn job_field(&self, name: &str, dialect: Dialect) -> Option<Value> {
         let run = self.0;
-        let text = |text: &Option<Text>| text.clone().map(Value::Str);
+        let text = |text: Option<&str>| text.map(|text| Value::Str(text.into()));
         let bytes =
             |bytes: Option<i64>| bytes.map(|bytes| Value::Quantity(Number::Int(bytes), Unit::BYTE));
         match name {
@@ -33,7 +33,7 @@ impl<'a> Accounted<'a> {
             } else {
                 Value::seconds
             }),
-            "jobState" => run.state.clone().map(|mut state| {
+            "jobState" => run.state.map(Text::from).map(|mut state| {
                 state.make_ascii_lowercase();
                 Value::Str(state)
             }),
@@ -53,12 +53,12 @@ impl<'a> Accounted<'a> {
                 .map(|exclusive| if exclusive { "none" } else { "multi_user" }.into()),
             "jobId" => Some(
                 run.job_id
-                    .map_or_else(|| Value::Str(run.slurm_id.clone()), Value::Int),
+                    .map_or_else(|| Value::Str(run.slurm_id.into()), Value::Int),
             ),
-            "user" => text(&run.user_name),
-            "project" => text(&run.account),
-            "partition" => text(&run.partition),
-            "cluster" => Some(Value::Str(run.cluster.clone())),
+            "user" => text(run.user_name),
+            "project" => text(run.account),
+            "partition" => text(run.partition),
+            "cluster" => Some(Value::Str(run.cluster.into())),
             "submitTime" => run.submit_time.map(|time| Value::Int(time.0)),
             "startTime" => run.start_time.map(|time| Value::Int(time.0)),
             "allocated_memory" => self.by_node(run.memory_bytes).map(bytes_by_node),

@@ -30,6 +30,8 @@ pub struct Rule {
     pub path: Arc<str>,
     /// The rule as it is written.
     pub json: String,
+    /// Changes with the rule, and with any parameter that it uses.
+    pub fingerprint: i64,
     pub metrics: Vec<Text>,
     pub(super) optional_metrics: Vec<(usize, Text)>,
     pub(super) dialect: Dialect,
@@ -126,6 +128,7 @@ impl Rule {
                 .map(|name| name.text.as_str().into()),
             metrics: spec.metrics.clone().unwrap_or_default(),
             constants: Vec::new(),
+            fingerprint: 0,
             rehearses: !is_builtin && !spec.is_tagger,
             name: spec.name,
             tag: spec.tag,
@@ -157,6 +160,7 @@ impl Rule {
             .names()
             .map(|name| constant(name).or((name == "job").then_some(Value::Object("job"))))
             .collect();
+        rule.fingerprint = rule.fingerprint_with(parameters, &spec.parameters);
         let mut review = Review {
             rule: &rule,
             set,
@@ -175,6 +179,20 @@ impl Rule {
         }
         set.warnings.extend(spec.warnings);
         Ok(rule)
+    }
+
+    fn fingerprint_with(&self, parameters: &Parameters, declared: &[Quoted]) -> i64 {
+        let names = self
+            .symbols
+            .names()
+            .chain(declared.iter().map(|name| name.text.as_str()));
+        let values: Vec<_> = names.map(|name| parameters.written(name)).collect();
+        let requirements: Vec<_> = self
+            .requirements
+            .iter()
+            .map(|condition| &condition.source.text)
+            .collect();
+        text::fingerprint_of(&(&self.json, requirements, values)) as i64
     }
 
     pub fn needs_no_metric(&self) -> bool {

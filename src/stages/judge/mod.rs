@@ -1,7 +1,7 @@
 //! Rule files, a job's inputs, and verdicts.
 //!
 //! Rules are parsed and resolved once, at load. Invariant: a rule that fails on one job costs only that verdict.
-//! Start at [`RuleSet::load`], and then [`RuleSet::judge_archived`] or [`RuleSet::judge_accounted`].
+//! Start at [`RuleSet::load`], and then [`RuleSet::judge_archived`] or [`RuleSet::verdicts`].
 
 mod accounting;
 mod compile;
@@ -11,20 +11,20 @@ mod inputs;
 mod parameters;
 mod series;
 mod session;
+mod verdicts;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail};
 
-use self::accounting::Accounted;
 pub use self::compile::Rule;
 use self::file::File;
 use self::inputs::Archived;
 use self::parameters::Parameters;
 pub use self::session::Session;
-use crate::error::as_usage;
+pub use self::verdicts::{Judged, Match};
+use crate::error::{Warnings, as_usage};
 use crate::metrics::Edges;
 use crate::sources::archive;
 use crate::tables::{Finding, Job};
@@ -51,6 +51,8 @@ const PACK: [(&str, &str); 4] = [
     ),
 ];
 const PACK_PARAMETERS: &str = include_str!("../../../pipelines/rules/parameters.json");
+const NUMBER_AS_SECONDS: &str =
+    "a rule compares a time with a plain number, which is read as seconds; write it as \"600 s\"";
 const PARAMETERS_NAME: &str = "parameters.json";
 
 #[derive(Default)]
@@ -65,7 +67,6 @@ pub struct RuleSet {
     parameters: Parameters,
     /// As in prule, a rule sees every metric that some rule declares.
     metrics: BTreeSet<Text>,
-    read_number_as_seconds: AtomicBool,
 }
 
 impl RuleSet {
@@ -135,61 +136,58 @@ impl RuleSet {
                 )
             }));
         }
+        // Lakes of format 1 hold this fingerprint with each verdict, so its formula must stay.
         set.fingerprint = text::fingerprint(format!("{texts:?}")) as i64;
         Ok(set)
     }
 
     /// Fills the gaps in the job's series, so call it after all that needs them as measured.
     pub fn judge_archived(&self, job: &mut archive::Job, run: &Job, edges: Edges) -> Vec<Finding> {
-        Archived::with(
+        let mut warnings = Warnings::default();
+        let mut findings: Vec<Finding> = Archived::with(
             job,
             edges,
             |name| self.metrics.contains(name),
             |inputs| {
                 self.rules
                     .iter()
-                    .map(|rule| self.judge(rule, inputs, run))
+                    .map(|rule| self.judge(rule, inputs, &mut warnings))
                     .collect()
             },
-        )
+        );
+        for finding in &mut findings {
+            finding.run_id.clone_from(&run.run_id);
+            finding.cluster.clone_from(&run.cluster);
+            finding.job_id = run.job_id;
+        }
+        job.warnings.absorb(warnings);
+        findings
     }
 
-    pub fn without_metrics(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().filter(|rule| rule.needs_no_metric())
-    }
-
-    /// The verdict of a rule that needs no metric, from what Slurm's accounting says of a run.
-    pub fn judge_accounted(&self, rule: &Rule, run: &Job) -> Finding {
-        self.judge(rule, &Accounted::new(run), run)
-    }
-
-    fn judge(&self, rule: &Rule, inputs: &dyn evaluate::Inputs, run: &Job) -> Finding {
+    /// The verdict, without the run that it is of.
+    fn judge(
+        &self,
+        rule: &Rule,
+        inputs: &dyn evaluate::Inputs,
+        warnings: &mut Warnings,
+    ) -> Finding {
         let mut finding = Finding {
-            run_id: run.run_id.clone(),
-            cluster: run.cluster.clone(),
-            job_id: run.job_id,
             tag: rule.tag.clone(),
             rule_set: self.fingerprint,
+            rule_hash: Some(rule.fingerprint),
+            needs_series: Some(!rule.needs_no_metric()),
             ..Finding::default()
         };
-        if rule.evaluate(inputs, &mut finding) {
-            self.read_number_as_seconds.store(true, Ordering::Relaxed);
+        let read_number_as_seconds = rule.evaluate(inputs, &mut finding);
+        if read_number_as_seconds {
+            warnings.add(NUMBER_AS_SECONDS, &rule.tag);
         }
         finding
     }
 
-    /// The warnings of loading, and those that only showed on a job.
-    pub fn all_warnings(&self) -> impl Iterator<Item = String> {
-        let seconds = "a rule compares a time with a plain number, which is read as seconds; write it as \"600 s\"";
-        let late = self
-            .read_number_as_seconds
-            .load(Ordering::Relaxed)
-            .then(|| seconds.to_owned());
-        self.mistakes
-            .iter()
-            .chain(&self.warnings)
-            .cloned()
-            .chain(late)
+    /// What loading the rules warned of.
+    pub fn all_warnings(&self) -> impl Iterator<Item = &String> {
+        self.mistakes.iter().chain(&self.warnings)
     }
 }
 

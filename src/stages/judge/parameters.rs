@@ -12,6 +12,8 @@ use crate::text::Text;
 pub struct Parameters {
     /// Each value as prule has it, and as the tagger has it, which knows no units.
     values: IndexMap<Text, [Value; 2]>,
+    /// Each value as it is written.
+    written: IndexMap<Text, Json>,
     /// A false one skips every rule for that job.
     pub job_requirements: Vec<Quoted>,
 }
@@ -51,7 +53,8 @@ impl Parameters {
                         .map_err(|error| anyhow!(file.diagnostic(raw, error.message())))?,
                     _ => plain.clone(),
                 };
-                all.values.insert(name.into(), [with_unit, plain]);
+                all.values.insert(name.as_str().into(), [with_unit, plain]);
+                all.written.insert(name.into(), json);
             }
         }
         Ok(all)
@@ -59,11 +62,16 @@ impl Parameters {
 
     pub fn overridden_by(mut self, other: &Self) -> Self {
         self.values.extend(other.values.clone());
+        self.written.extend(other.written.clone());
         self
     }
 
     pub fn get(&self, name: &str, dialect: Dialect) -> Option<&Value> {
         Some(&self.values.get(name)?[usize::from(dialect == Dialect::Tagger)])
+    }
+
+    pub fn written(&self, name: &str) -> Option<&Json> {
+        self.written.get(name)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -86,8 +86,11 @@ impl Session<'_> {
 
     /// The rule's own verdict, whatever was bound at the prompt.
     pub fn finding(&self, rule: &Rule) -> crate::tables::Finding {
-        self.set
-            .judge(rule, self.scope.inputs, &crate::tables::Job::default())
+        self.set.judge(
+            rule,
+            self.scope.inputs,
+            &mut crate::error::Warnings::default(),
+        )
     }
 
     pub fn bind(&mut self, name: &str, value: Value) {

@@ -1,12 +1,14 @@
-//! Summaries of nodes, queues and accounts. This is the only user of Polars, and it knows no file.
+//! Sums by day, node and partition. Every group-by and join here is a Polars query over the stages' batches.
+//!
+//! Nothing here opens a file, or knows how an energy was worked out.
 
 mod daily;
-mod frame;
-mod inventory;
+pub mod frames;
 mod nodes;
+mod partitions;
 mod snapshots;
 
-pub use self::daily::{daily_energy, daily_findings, daily_usage, daily_waste};
-pub use self::inventory::{Inventory, reduce_nodes, reduce_partitions};
-pub use self::nodes::{node_days, partition_days};
-pub use self::snapshots::{LoadLimits, PAIRING_SECONDS, join_queue, state_days};
+pub use self::daily::{daily_findings, daily_waste, node_loads, sum_slices};
+pub use self::nodes::node_days;
+pub use self::partitions::partition_days;
+pub use self::snapshots::{LoadLimits, PAIRING_SECONDS, Queue, join_queue, state_days};

@@ -1,15 +1,17 @@
-//! Snapshots of the nodes, joined to the queue of the same moment.
+//! Snapshots of the nodes, joined to the queue of the same moment, and summed into hours.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use anyhow::Result;
+use polars::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::frames::{self, collect, frame, frame_of_all, known_sum, left_join, unknown};
 use crate::sources::slurm::values::hostlist;
-use crate::stages::account::known_sum;
-use crate::tables::{Node, NodeSnapshot, NodeStateDay, QueueRow};
-use crate::text::Text;
-use crate::time::{Day, Span, Time};
+use crate::tables::row::row;
+use crate::tables::{Batch, Builder, Node, NodeSnapshot, NodeStateDay, QueueRow};
+use crate::time::{Day, HOUR, Span, Time};
 
 /// The most by which a dump of the queue and one of the nodes may differ in time and be one snapshot.
 pub const PAIRING_SECONDS: i64 = 600;
@@ -34,6 +36,17 @@ impl Default for LoadLimits {
 }
 
 impl LoadLimits {
+    /// The same test as [`Self::passed`], on a frame. NULL where the load is not known.
+    fn any_passed(&self) -> Expr {
+        let is_over = |column: &str, limit: Expr| col(column).gt(limit).fill_null(false);
+        let is_crowded = is_over("cpu_load", col("cpus").cast(DataType::Float64));
+        let by_jobs = is_over("load_per_job", lit(self.load_per_job))
+            .or(is_over("load_per_gpu", lit(self.load_per_gpu)));
+        col("cpu_load")
+            .gt(lit(self.load))
+            .or(is_crowded.and(by_jobs))
+    }
+
     /// Whether the load, the load a job and the load a GPU are past their limits.
     pub fn passed(&self, node: &NodeSnapshot) -> [bool; 3] {
         let is_crowded = node
@@ -48,156 +61,210 @@ impl LoadLimits {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Running {
-    gpu_jobs: i64,
-    cpu_jobs: i64,
-    gpus: i64,
-}
-
-fn running_by_node(queue: &[&QueueRow]) -> FxHashMap<Text, Running> {
-    // Rows without an id repeat those with one, if a moment has both.
-    let has_ids = queue.iter().any(|row| row.slurm_id.is_some());
-    let mut nodes = FxHashMap::<Text, Running>::default();
-    for row in queue
-        .iter()
-        .filter(|row| row.state.as_deref() == Some("RUNNING") && row.slurm_id.is_some() == has_ids)
-    {
-        let hosts = row
-            .node_list
-            .as_deref()
-            .and_then(hostlist::expand)
-            .unwrap_or_default();
-        let (gpus, count) = (row.gpus.unwrap_or(0), hosts.len() as i64);
-        for (index, host) in (0..).zip(hosts) {
-            let node = nodes.entry(host).or_default();
-            node.gpus += gpus / count + i64::from(index < gpus % count);
-            *(if gpus > 0 {
-                &mut node.gpu_jobs
-            } else {
-                &mut node.cpu_jobs
-            }) += 1;
-        }
+row! {
+    /// A running job on one of its nodes, at the time of a snapshot of the nodes.
+    Presence {
+        /// The time of that snapshot.
+        time: Time,
+        /// The node.
+        node: Text,
+        /// 1 for a job with a GPU.
+        gpu_jobs: i64,
+        /// 1 for a job without one.
+        cpu_jobs: i64,
+        /// Its GPUs, shared evenly over its nodes.
+        queued_gpus: i64,
     }
-    nodes
 }
 
-/// One row for each time and node of one cluster. `queue_times` also holds the times of queues that were empty.
-pub fn join_queue(
-    mut states: Vec<NodeSnapshot>,
-    queue: &[QueueRow],
-    queue_times: &[Time],
-    inventory: &[Node],
-    limits: LoadLimits,
-) -> Vec<NodeSnapshot> {
-    states.sort_by(|a, b| {
-        (
-            a.time,
-            &a.node,
-            b.cpus_allocated,
-            b.gpus_used,
-            &b.state,
-            &b.reason,
-        )
-            .cmp(&(
-                b.time,
-                &b.node,
-                a.cpus_allocated,
-                a.gpus_used,
-                &a.state,
-                &a.reason,
-            ))
-    });
-    states.dedup_by(|other, kept| {
-        let is_same = (other.time, &other.node) == (kept.time, &kept.node);
-        if is_same {
-            (kept.cpus, kept.gpus, kept.gpus_used) = (
-                kept.cpus.or(other.cpus),
-                kept.gpus.or(other.gpus),
-                kept.gpus_used.or(other.gpus_used),
-            );
-            (kept.cpu_load, kept.reason) = (
-                kept.cpu_load.or(other.cpu_load),
-                kept.reason.take().or(other.reason.take()),
-            );
-        }
-        is_same
-    });
-    let mut queues: BTreeMap<Time, Vec<&QueueRow>> =
-        queue_times.iter().map(|&time| (time, Vec::new())).collect();
-    queue
-        .iter()
-        .for_each(|row| queues.entry(row.time).or_default().push(row));
-    // A queue that does not say where its jobs run would make every node look empty.
-    queues.retain(|_, rows| {
-        rows.iter()
-            .all(|row| row.state.as_deref() != Some("RUNNING"))
-            || rows.iter().any(|row| row.node_list.is_some())
-    });
-    for snapshot in states.chunk_by_mut(|a, b| a.time == b.time) {
-        let time = snapshot[0].time.0;
-        let nearest = queues
-            .range(Time(time - PAIRING_SECONDS)..=Time(time + PAIRING_SECONDS))
-            .min_by_key(|(other, _)| (other.0 - time).abs());
-        let running = nearest.map(|(_, rows)| running_by_node(rows));
-        for node in snapshot {
-            if let Ok(known) = inventory.binary_search_by(|known| known.node.cmp(&node.node)) {
-                (node.cpus, node.gpus) = (
-                    node.cpus.or(inventory[known].cpus),
-                    node.gpus.or(inventory[known].gpus),
-                );
+/// One cluster's snapshots of the queue.
+pub struct Queue<'a> {
+    rows: &'a Batch<QueueRow>,
+    moments: BTreeMap<Time, Range<usize>>,
+}
+
+impl<'a> Queue<'a> {
+    /// `rows` are in order of time. `times` also holds those of queues that were empty.
+    pub fn new(rows: &'a Batch<QueueRow>, times: &[Time]) -> Result<Self> {
+        let mut moments: BTreeMap<Time, Range<usize>> = BTreeMap::new();
+        let mut has_running = BTreeSet::new();
+        let mut names_nodes = BTreeSet::new();
+        for (index, row) in rows
+            .select(&["time", "state", "node_list"])?
+            .views()
+            .enumerate()
+        {
+            moments.entry(row.time).or_insert(index..index).end = index + 1;
+            if row.state == Some("RUNNING") {
+                has_running.insert(row.time);
             }
-            let jobs = running
-                .as_ref()
-                .map(|running| running.get(&node.node).copied().unwrap_or_default());
-            (node.gpu_jobs, node.cpu_jobs) =
-                jobs.map(|jobs| (jobs.gpu_jobs, jobs.cpu_jobs)).unzip();
-            node.gpus_used = node.gpus_used.or(jobs.map(|jobs| jobs.gpus));
-            let load = node.cpu_load;
-            let per = |count: Option<i64>| Some(load? / count.filter(|&count| count > 0)? as f64);
-            (node.load_per_job, node.load_per_gpu) = (
-                per(jobs.map(|jobs| jobs.gpu_jobs + jobs.cpu_jobs)),
-                per(node.gpus_used),
-            );
-            node.overloaded = load.map(|_| limits.passed(node).contains(&true));
+            if row.node_list.is_some() {
+                names_nodes.insert(row.time);
+            }
+        }
+        for &time in times {
+            moments.entry(time).or_default();
+        }
+        // A queue that does not say where its jobs run would make every node look empty.
+        moments.retain(|time, _| names_nodes.contains(time) || !has_running.contains(time));
+        Ok(Self { rows, moments })
+    }
+
+    fn nearest(&self, time: Time) -> Option<Range<usize>> {
+        let near = self
+            .moments
+            .range(Time(time.0 - PAIRING_SECONDS)..=Time(time.0 + PAIRING_SECONDS));
+        near.min_by_key(|(other, _)| (other.0 - time.0).abs())
+            .map(|(_, rows)| rows.clone())
+    }
+
+    fn add_presences(&self, rows: Range<usize>, time: Time, presences: &mut Builder<Presence>) {
+        let rows: Vec<_> = rows.map(|row| self.rows.view(row)).collect();
+        // Rows without an id repeat those with one, if a moment has both.
+        let has_ids = rows.iter().any(|row| row.slurm_id.is_some());
+        for row in rows
+            .iter()
+            .filter(|row| row.state == Some("RUNNING") && row.slurm_id.is_some() == has_ids)
+        {
+            let hosts = row.node_list.and_then(hostlist::expand).unwrap_or_default();
+            let count = hosts.len() as i64;
+            let gpus = row.gpus.unwrap_or(0);
+            for (index, host) in (0..).zip(&hosts) {
+                presences.push(&Presence {
+                    time,
+                    node: host.as_str(),
+                    gpu_jobs: i64::from(gpus > 0),
+                    cpu_jobs: i64::from(gpus == 0),
+                    queued_gpus: gpus / count + i64::from(index < gpus % count),
+                });
+            }
         }
     }
-    states
 }
+
+/// The rows of `node_snapshots`. `sizes` gives a node the CPUs and GPUs that its snapshot lacks.
+pub fn join_queue(
+    states: &Batch<NodeSnapshot>,
+    queue: &Queue,
+    sizes: &Batch<Node>,
+    limits: LoadLimits,
+) -> Result<Batch<NodeSnapshot>> {
+    let times: BTreeSet<Time> = states
+        .select(&["time"])?
+        .views()
+        .map(|state| state.time)
+        .collect();
+    let mut presences = Builder::new();
+    let mut times_with_queue = Vec::new();
+    for time in times {
+        if let Some(rows) = queue.nearest(time) {
+            queue.add_presences(rows, time, &mut presences);
+            times_with_queue.push(time.0);
+        }
+    }
+    let has_queue = df!("time" => times_with_queue)?
+        .lazy()
+        .with_column(lit(0_i64).alias("without_jobs"));
+    let running = frame(&presences.finish()?)?
+        .group_by_stable(["time", "node"])
+        .agg([
+            col("gpu_jobs").sum(),
+            col("cpu_jobs").sum(),
+            col("queued_gpus").sum(),
+        ]);
+    let sizes = frame(&sizes.select(&["node", "cpus", "gpus"])?)?.select([
+        col("node"),
+        col("cpus").alias("usual_cpus"),
+        col("gpus").alias("usual_gpus"),
+    ]);
+
+    let snapshots = left_join(frame(&states.select(OF_SINFO)?)?, sizes, &["node"]);
+    let snapshots = left_join(snapshots, has_queue, &["time"]);
+    let snapshots = left_join(snapshots, running, &["time", "node"]);
+    let load_per = |count: Expr| {
+        when(count.clone().gt(lit(0)))
+            .then(col("cpu_load") / count.cast(DataType::Float64))
+            .otherwise(unknown())
+    };
+    let query = snapshots
+        .with_columns([
+            col("cpus").fill_null(col("usual_cpus")),
+            col("gpus").fill_null(col("usual_gpus")),
+            col("gpu_jobs").fill_null(col("without_jobs")),
+            col("cpu_jobs").fill_null(col("without_jobs")),
+            col("gpus_used")
+                .fill_null(col("queued_gpus"))
+                .fill_null(col("without_jobs")),
+        ])
+        .with_columns([
+            load_per(col("gpu_jobs") + col("cpu_jobs")).alias("load_per_job"),
+            load_per(col("gpus_used")).alias("load_per_gpu"),
+        ])
+        .with_column(limits.any_passed().alias("overloaded"));
+    collect(query)
+}
+
+const OF_SINFO: &[&str] = &[
+    "time",
+    "cluster",
+    "node",
+    "state",
+    "in_service",
+    "powered_off",
+    "reason",
+    "cpus",
+    "cpus_allocated",
+    "gpus",
+    "gpus_used",
+    "cpu_load",
+];
 
 /// A day's snapshots as hours. Each holds until the node's next one, and its first holds from midnight.
-pub fn state_days(snapshots: &[NodeSnapshot], day: Day, span: Span) -> Vec<NodeStateDay> {
-    let mut by_node = BTreeMap::<&Text, Vec<&NodeSnapshot>>::new();
-    snapshots
-        .iter()
-        .for_each(|snapshot| by_node.entry(&snapshot.node).or_default().push(snapshot));
-    let summarise = |seen: Vec<&NodeSnapshot>| {
-        let edge = |index: usize| {
-            if index == 0 {
-                span.start
-            } else {
-                seen.get(index).map_or(span.end, |snapshot| snapshot.time.0)
-            }
-        };
-        let hours = |amount: fn(&NodeSnapshot) -> Option<i64>| {
-            known_sum(seen.iter().enumerate().map(|(index, snapshot)| {
-                Some(amount(snapshot)? as f64 * Span::new(edge(index), edge(index + 1)).hours())
-            }))
-        };
-        NodeStateDay {
-            day,
-            cluster: seen[0].cluster.clone(),
-            node: seen[0].node.clone(),
-            down_hours: hours(|node| Some((!node.in_service && !node.powered_off).into()))
-                .unwrap_or(0.0),
-            off_hours: hours(|node| Some(node.powered_off.into())).unwrap_or(0.0),
-            assumed_hours: seen
-                .last()
-                .filter(|last| !last.in_service || last.powered_off)
-                .map_or(0.0, |last| Span::new(last.time.0, span.end).hours()),
-            cpu_hours: hours(|node| node.cpus_allocated),
-            gpu_hours: hours(|node| node.gpus_used),
-        }
-    };
-    by_node.into_values().map(summarise).collect()
+pub fn state_days(
+    snapshots: &[Batch<NodeSnapshot>],
+    cluster: &str,
+    day: Day,
+    span: Span,
+) -> Result<Batch<NodeStateDay>> {
+    let columns = [
+        "time",
+        "node",
+        "in_service",
+        "powered_off",
+        "cpus_allocated",
+        "gpus_used",
+    ];
+    let hours_between =
+        |start: Expr, end: Expr| (end - start).cast(DataType::Float64) / lit(HOUR as f64);
+    let is_first = col("time").eq(col("time").min().over(["node"])?);
+    let from = when(is_first).then(lit(span.start)).otherwise(col("time"));
+    let until = col("time")
+        .shift(lit(-1))
+        .over(["node"])?
+        .fill_null(lit(span.end));
+    let during = |amount: Expr| amount.cast(DataType::Float64) * col("hours");
+    let is_down = col("in_service").not().and(col("powered_off").not());
+    let is_out = col("in_service").not().or(col("powered_off"));
+    let until_midnight = hours_between(col("time"), lit(span.end));
+
+    let query = frame_of_all(snapshots, &columns)?
+        .with_column(hours_between(from, until).alias("hours"))
+        .select([
+            col("node"),
+            during(is_down).alias("down_hours"),
+            during(col("powered_off")).alias("off_hours"),
+            (is_out.cast(DataType::Float64) * until_midnight).alias("assumed_hours"),
+            during(col("cpus_allocated")).alias("cpu_hours"),
+            during(col("gpus_used")).alias("gpu_hours"),
+        ])
+        .group_by_stable(["node"])
+        .agg([
+            col("down_hours").sum(),
+            col("off_hours").sum(),
+            col("assumed_hours").last(),
+            known_sum("cpu_hours"),
+            known_sum("gpu_hours"),
+        ])
+        .with_columns([frames::day(day).alias("day"), lit(cluster).alias("cluster")]);
+    collect(query)
 }

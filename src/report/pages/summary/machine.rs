@@ -199,30 +199,37 @@ fn chart(week: &Week, days: &[PartitionDay], cluster: &Text, page: &mut Page) ->
 
 fn waits(week: &Week, page: &mut Page) -> Result<Block> {
     let mut partitions = BTreeMap::<(Text, Option<Text>), (Vec<i64>, Option<f64>)>::new();
-    week.lake.scan(
-        &JOBS,
-        &["cluster", "partition", "start_time", "wait_s"],
-        |file| file.reaches(week.span),
-        |job| {
-            if let Some(wait) = job.wait_s.filter(|_| {
-                job.start_time
-                    .is_some_and(|start| week.span.contains(start.0))
-            }) {
-                partitions
-                    .entry((job.cluster, job.partition))
-                    .or_default()
-                    .0
-                    .push(wait);
+    for file in week
+        .lake
+        .files(JOBS.name)
+        .filter(|file| file.touches(week.span))
+    {
+        let mut waits = BTreeMap::<Option<&str>, Vec<i64>>::new();
+        let jobs = week
+            .lake
+            .columns(&JOBS, file, &["partition", "start_time", "wait_s"])?;
+        for job in jobs.views().filter(|job| {
+            job.start_time
+                .is_some_and(|start| week.span.contains(start.0))
+        }) {
+            if let Some(wait) = job.wait_s {
+                waits.entry(job.partition).or_default().push(wait);
             }
-        },
-    )?;
+        }
+        for (partition, waits) in waits {
+            let key = (file.part.cluster_name().into(), partition.map(Text::from));
+            partitions.entry(key).or_default().0.extend(waits);
+        }
+    }
     for cluster in week.lake.clusters() {
         let newest = week
             .lake
             .files(QUEUE_SNAPSHOTS.name)
-            .rfind(|file| file.part.cluster == cluster && file.reaches(week.span));
+            .rfind(|file| file.part.is_of(&cluster) && file.touches(week.span));
         let (last, mut has_queue) = (
-            newest.and_then(|file| file.reach).map(|reach| reach.end),
+            newest
+                .and_then(|file| file.bounds.time)
+                .map(|reach| reach.end),
             false,
         );
         week.lake.scan(

@@ -64,6 +64,15 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Docume
             "",
         );
     }
+    let warnings = lake.read_all(&WARNINGS)?;
+    if !warnings.is_empty() {
+        let title = format!(
+            "{} about the inputs or the settings",
+            counted(warnings.len(), "warning")
+        );
+        page.document
+            .notice(Tone::Warn, &title, "", "See the section on warnings.");
+    }
     let newest = history
         .months()
         .next_back()
@@ -96,6 +105,7 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Docume
             ));
         }
     }
+    list_warnings(&warnings, &mut page);
     let rows = rejects.iter().map(|reject| {
         data![
             Datum::Code(reject.path.to_string()),
@@ -128,6 +138,31 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Docume
         }],
     );
     Ok(page.document)
+}
+
+fn list_warnings(warnings: &[Warning], page: &mut Page) {
+    if warnings.is_empty() {
+        return;
+    }
+    let rows = warnings.iter().map(|row| {
+        data![
+            row.warning.as_str(),
+            row.count as f64,
+            row.examples.join(", ")
+        ]
+    });
+    let columns = [
+        ("Warning", Unit::Text),
+        ("Times", Unit::Count),
+        ("Examples", Unit::Text),
+    ];
+    let table = page.exported("warnings", &Data::new("Warnings", &columns, rows));
+    page.document.section(
+        "warnings",
+        "Warnings that still hold",
+        "A run prints each of these only once.",
+        vec![table],
+    );
 }
 
 fn week(week: &Week, page: &mut Page) -> Result<()> {

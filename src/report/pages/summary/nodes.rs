@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::Week;
+use crate::query::{self, NodeStatus};
 use crate::report::document::{Block, Chart, Tone};
 use crate::report::numbers::{Unit, share};
 use crate::report::pages::Page;
 use crate::report::render::svg::{Heat, heat_map};
 use crate::report::shown;
 use crate::report::table::{Data, Datum, data};
-use crate::tables::{NODE_DAYS, NODE_SNAPSHOTS, NodeDay, NodeSnapshot};
+use crate::tables::{NODE_DAYS, NodeDay};
 use crate::text::{Text, counted};
 
 /// A larger cluster's map shows bands of neighbouring nodes.
@@ -27,14 +28,6 @@ fn mean<'a>(days: impl Iterator<Item = &'a &'a NodeDay>) -> Option<f64> {
         .filter_map(|day| day.utilisation)
         .fold((0.0, 0.0), |(sum, count), share| (sum + share, count + 1.0));
     share(sum, count)
-}
-
-#[derive(Default)]
-struct Seen {
-    snapshots: usize,
-    overloaded: usize,
-    highest_load: Option<f64>,
-    last: NodeSnapshot,
 }
 
 pub fn section(week: &Week, page: &mut Page) -> Result<()> {
@@ -58,37 +51,11 @@ pub fn section(week: &Week, page: &mut Page) -> Result<()> {
             .or_default()
             .push(day)
     });
-    let mut seen = BTreeMap::<(Text, Text), Seen>::new();
-    let columns = [
-        "time",
-        "cluster",
-        "node",
-        "state",
-        "in_service",
-        "reason",
-        "cpu_load",
-        "overloaded",
-    ];
-    week.lake.scan(
-        &NODE_SNAPSHOTS,
-        &columns,
-        |file| file.reaches(week.span),
-        |row| {
-            let node = seen
-                .entry((row.cluster.clone(), row.node.clone()))
-                .or_default();
-            (node.snapshots, node.overloaded) = (
-                node.snapshots + 1,
-                node.overloaded + usize::from(row.overloaded == Some(true)),
-            );
-            node.highest_load = node
-                .highest_load
-                .into_iter()
-                .chain(row.cpu_load)
-                .reduce(f64::max);
-            node.last = row;
-        },
-    )?;
+    let statuses = query::node_statuses(week.lake, week.span)?;
+    let seen: BTreeMap<(&Text, &Text), &NodeStatus> = statuses
+        .iter()
+        .map(|status| ((&status.cluster, &status.node), status))
+        .collect();
     let (mut rows, mut maps) = (Vec::new(), Vec::new());
     for (cluster, nodes) in &clusters {
         let mut means: Vec<f64> = nodes
@@ -102,9 +69,8 @@ pub fn section(week: &Week, page: &mut Page) -> Result<()> {
                 mean(days.iter()),
                 days.iter().filter_map(|day| day.down_hours).sum::<f64>(),
             );
-            let (rank, what, tone, detail) = match seen.get(&((*cluster).clone(), (*node).clone()))
-            {
-                Some(Seen { last, .. }) if !last.in_service => (
+            let (rank, what, tone, detail) = match seen.get(&(*cluster, *node)) {
+                Some(last) if !last.in_service => (
                     0,
                     "Out of service",
                     Tone::Bad,
@@ -122,8 +88,8 @@ pub fn section(week: &Week, page: &mut Page) -> Result<()> {
                     format!(
                         "in {} of {}, with a load of up to {}",
                         seen.overloaded,
-                        counted(seen.snapshots, "snapshot"),
-                        page.numbers.plain(seen.highest_load)
+                        counted(seen.snapshots as usize, "snapshot"),
+                        page.numbers.plain(seen.cpu_load)
                     ),
                 ),
                 _ if down > 0.0 => (

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Books;
-use crate::lake::Part;
+
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Unit, share};
 use crate::report::pages::{Page, sums};
@@ -186,7 +186,7 @@ pub fn factors(books: &Books, page: &mut Page) {
 pub fn trail(books: &Books, page: &mut Page) -> Result<()> {
     let (span, zone) = (books.month.span(&page.site.zone), &page.site.zone);
     let mut inputs = books.lake.read(&INPUTS, |file| {
-        file.part == Part::whole() || file.reaches(span)
+        file.part.month().is_none() || file.touches(span)
     })?;
     let is_in_force = |input: &Input| {
         input.kind == "cluster"
@@ -196,10 +196,20 @@ pub fn trail(books: &Books, page: &mut Page) -> Result<()> {
                 .factor_files()
                 .any(|path| path.as_os_str() == input.path.as_str())
     };
-    inputs.retain(|input| {
-        (INPUTS.reach)(input).map_or_else(|| is_in_force(input), |reach| reach.touches(span))
+    let is_of_month = |input: &Input| {
+        input
+            .time_range()
+            .map_or_else(|| is_in_force(input), |time| time.touches(span))
+    };
+    inputs.retain(|input| !input.forgotten && is_of_month(input));
+    inputs.sort_by_cached_key(|input| {
+        (
+            input.kind != "factors",
+            std::cmp::Reverse(input.rows),
+            input.kind == "job",
+            input.path.clone(),
+        )
     });
-    inputs.sort_by_key(|input| (input.kind != "factors", std::cmp::Reverse(input.rows)));
     let rows = inputs.iter().map(|input| {
         // The folders above may be someone's home.
         let parts: Vec<&str> = input

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Books, line_groups, line_series};
+use crate::query;
 use crate::report::document::Block;
 use crate::report::numbers::{Unit, share};
 use crate::report::pages::{
@@ -10,7 +11,7 @@ use crate::report::pages::{
 };
 use crate::report::table::{Data, data};
 use crate::stages::account::known_sum;
-use crate::tables::{DAILY_FINDINGS, DAILY_USAGE, DAILY_WASTE, DailyUsage};
+use crate::tables::DailyUsage;
 use crate::time::Day;
 
 const TOP_ACCOUNTS: usize = 15;
@@ -43,23 +44,10 @@ pub fn breakdowns(books: &Books, page: &mut Page) -> Result<()> {
         &Data::new("By cluster", &columns, rows).with_total(),
     );
 
-    let (mut usage, period) = (Vec::new(), books.month.to_string());
-    let wanted = [
-        "cluster",
-        "partition",
-        "account",
-        "runs",
-        "cpu_hours",
-        "gpu_hours",
-        "it_kwh",
-        "facility_kwh",
-        "co2e_kg",
-    ];
-    books.lake.scan(
-        &DAILY_USAGE,
-        &wanted,
-        |file| file.part.period == period,
-        |row| usage.push(row),
+    let usage = query::usage_by(
+        books.lake,
+        books.month,
+        &["cluster", "partition", "account"],
     )?;
     let amounts = |row: &&DailyUsage| {
         [
@@ -331,25 +319,8 @@ pub fn rates(books: &Books, page: &mut Page) {
 }
 
 pub fn waste(books: &Books, page: &mut Page) -> Result<()> {
-    let (mut waste, mut findings, period) = (Vec::new(), Vec::new(), books.month.to_string());
-    books.lake.scan(
-        &DAILY_WASTE,
-        &[
-            "waste_heading",
-            "runs",
-            "it_kwh",
-            "avoidable_kwh",
-            "memory_saving_kg",
-        ],
-        |file| file.part.period == period,
-        |row| waste.push(row),
-    )?;
-    books.lake.scan(
-        &DAILY_FINDINGS,
-        &["tag", "runs", "cpu_hours", "gpu_hours", "it_kwh"],
-        |file| file.part.period == period,
-        |row| findings.push(row),
-    )?;
+    let waste = query::waste_by(books.lake, books.month, &["waste_heading"])?;
+    let findings = query::findings_by(books.lake, books.month, &["tag"])?;
     let mut blocks = Vec::new();
     if waste.is_empty() {
         blocks.push(Block::hint(

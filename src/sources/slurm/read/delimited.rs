@@ -301,7 +301,7 @@ impl Splitter<'_> {
             let is_message = ["sacct:", "squeue:", "sinfo:", "slurm_", "#", "CLUSTER: "]
                 .iter()
                 .any(|start| more.starts_with(start));
-            let is_date = super::date_line(&more, &jiff::tz::TimeZone::UTC).is_some();
+            let is_date = super::date_line(&more).is_some();
             if more.trim().is_empty()
                 || is_message
                 || is_date

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use jiff::tz::TimeZone;
-
 use crate::sources::slurm::Kind;
 use crate::sources::slurm::values::{self, hostlist, is_absent};
 use crate::text::{Text, shorten};
@@ -197,7 +195,7 @@ impl Field {
             JobId | JobIdRaw => values::job_id(cell).is_some(),
             State => values::job_state(cell).is_some(),
             NodeState => values::node_state(cell).is_some(),
-            Submit | Start | End => values::time(cell, &TimeZone::UTC).is_some() || cell == "NONE",
+            Submit | Start | End => values::time(cell).is_some() || cell == "NONE",
             Elapsed | TimeLimit | TotalCpu | CpuTime => {
                 values::is_no_limit(cell) || values::duration(cell).is_some()
             }
@@ -225,6 +223,8 @@ impl Field {
 pub struct Columns {
     pub fields: Vec<Field>,
     position: [usize; Other as usize + 1],
+    /// A fingerprint of which fields there are.
+    pub form: i64,
 }
 
 impl Columns {
@@ -237,7 +237,16 @@ impl Columns {
             }
             position[*field as usize] = position[*field as usize].min(index);
         }
-        Self { fields, position }
+        let present: Vec<u8> = position
+            .iter()
+            .map(|&at| u8::from(at != usize::MAX))
+            .collect();
+        let form = crate::text::fingerprint(present) as i64;
+        Self {
+            fields,
+            position,
+            form,
+        }
     }
 
     pub fn named<'a>(kind: Kind, names: impl IntoIterator<Item = &'a str>) -> Self {

@@ -4,12 +4,17 @@ use super::Reader;
 use super::fields::{Field, Record};
 use super::steps::Step;
 use crate::sources::slurm::values::{self, JobId, MIB, Tres};
-use crate::tables::{Job, QueueRow};
+use crate::tables::{Job, RunTimes, Source};
 use crate::text::Text;
-use crate::time::{DAY, Time};
+use crate::time::DAY;
 
 /// No run lasts longer; a longer one is a fault, and would be spread over as many days.
 const MOST_ELAPSED: i64 = 3 * 366 * DAY;
+
+/// More nodes than any cluster has. Each one that a job lists gets a row for every day.
+const MOST_JOB_HOSTS: i64 = 200_000;
+/// Up to this many, hosts beyond a job's CPUs do no harm.
+const HARMLESS_HOSTS: i64 = 1_000;
 
 fn identify<'a>(record: &Record<'a>) -> Result<JobId<'a>, String> {
     let printed = record.parse(Field::JobId, values::job_id)?;
@@ -32,13 +37,13 @@ fn identify<'a>(record: &Record<'a>) -> Result<JobId<'a>, String> {
 pub fn accounted(reader: &mut Reader, record: &Record) -> Result<(), String> {
     let id = identify(record)?;
     if let Some(name) = id.step {
-        let step = Step::read(name, record, &reader.zone)?;
+        let step = Step::read(name, record, reader)?;
         reader.summary.steps += 1;
         reader.steps.add(id.job, step);
         return Ok(());
     }
     let tres = record.parse(Field::Tres, values::tres)?;
-    let mut job = sighting(reader, record, id, tres, Job::SACCT)?;
+    let mut job = sighting(reader, record, id, tres, Source::Sacct)?;
     if (job.is_final() || job.state.is_none()) && record.raw(Field::TotalCpu) != "INVALID" {
         job.cpu_used_s = record.parse(Field::TotalCpu, values::duration)?;
     }
@@ -86,41 +91,21 @@ pub fn queued(reader: &mut Reader, record: &Record) -> Result<(), String> {
             raw: id.raw,
             ..full
         });
-    let job = sighting(
+    let mut job = sighting(
         reader,
         record,
         id,
         record.parse(Field::Tres, values::tres)?,
-        Job::SQUEUE,
+        Source::Squeue,
     )?;
     let bracketed = record
         .get(Field::NodeListOrReason)
         .and_then(|cell| cell.strip_prefix('(')?.strip_suffix(')'));
-    reader.rows.queue.push(QueueRow {
-        time: reader.summary.time,
-        cluster: job.cluster.clone(),
-        slurm_id: Some(job.slurm_id.clone()).filter(|id| !id.is_empty()),
-        job_id: job.job_id,
-        tasks: id.tasks,
-        name: job.name.clone(),
-        user_name: job.user_name.clone(),
-        account: job.account.clone(),
-        state: job.state.clone(),
-        reason: record.text(Field::Reason).or(bracketed.map(Text::from)),
-        partition: job.partition.clone(),
-        nodes: job.nodes,
-        cpus: job.cpus,
-        gpus: job.gpus,
-        elapsed_s: job.elapsed_s,
-        time_limit_s: job.time_limit_s,
-        node_list: job.node_list.clone(),
-        work_dir: job.work_dir.clone(),
-        path: reader.path.clone(),
-        stamp: 0,
-    });
-    if !job.slurm_id.is_empty() {
-        reader.rows.jobs.push(job);
-    }
+    job.snapshot_time = Some(reader.summary.time);
+    job.written_snapshot = reader.summary.written_time;
+    job.queue_reason = record.text(Field::Reason).or(bracketed.map(Text::from));
+    job.queue_tasks = id.tasks;
+    reader.rows.queued.push(job);
     Ok(())
 }
 
@@ -151,7 +136,7 @@ fn sighting(
     record: &Record,
     id: JobId,
     tres: Option<Tres>,
-    source: &'static str,
+    source: Source,
 ) -> Result<Job, String> {
     let place = if record.has(Field::NodeList) {
         Field::NodeList
@@ -176,16 +161,32 @@ fn sighting(
         time_limit_s: time_limit(record)?,
         node_list: hosts.map(|(list, _)| list.into()),
         work_dir: record.text(Field::WorkDir),
-        sources: Text::const_new(source),
+        sources: Text::const_new(source.name()),
+        form: Some(record.columns.form),
         path: reader.path.clone(),
         ..Job::default()
     };
     let says_allocation = record.has(Field::Tres) || record.has(Field::NodeList);
     let allocated =
-        says_allocation.then_some(hosts.is_some() || (tres.is_some() && source == Job::SACCT));
-    resources(&mut job, record, tres, hosts.map(|(_, count)| count as i64))?;
+        says_allocation.then_some(hosts.is_some() || (tres.is_some() && source == Source::Sacct));
+    let host_count = hosts.map(|(_, count)| count as i64);
+    resources(&mut job, record, tres, host_count)?;
+    check_host_count(host_count.unwrap_or(0), job.cpus)?;
     times(&mut job, record, reader, allocated)?;
     Ok(job)
+}
+
+fn check_host_count(hosts: i64, cpus: Option<i64>) -> Result<(), String> {
+    let why = match cpus {
+        _ if hosts > MOST_JOB_HOSTS => format!("and the limit for one job is {MOST_JOB_HOSTS}"),
+        Some(cpus) if hosts > cpus.max(HARMLESS_HOSTS) => {
+            format!("and the job has only {cpus} CPUs")
+        }
+        _ => return Ok(()),
+    };
+    Err(format!(
+        "NodeList names {hosts} hosts, {why}; correct the row"
+    ))
 }
 
 fn time_limit(record: &Record) -> Result<Option<i64>, String> {
@@ -284,74 +285,48 @@ fn times(
     reader: &Reader,
     allocated: Option<bool>,
 ) -> Result<(), String> {
-    let time = |field| {
-        if record.raw(field) == "NONE" {
-            Ok(None)
-        } else {
-            record.parse(field, |cell| values::time(cell, &reader.zone))
-        }
+    let time = |field| match record.raw(field) {
+        "NONE" => Ok(None),
+        _ => record.parse(field, |cell| reader.time(cell)),
     };
-    let (submit, start, end) = (time(Field::Submit)?, time(Field::Start)?, time(Field::End)?);
-    job.elapsed_s = elapsed(record, job.cpus)?;
-    job.submit_time = submit.map(|[first, _]| first);
-    // The end that squeue shows for a job that has not ended is a forecast, and so is the start of one that waits.
-    let end = end.filter(|_| job.state.is_none() && job.sources == Job::SACCT || job.is_final());
-    job.end_time = end.map(|[first, _]| first);
-    let no_time = job
-        .elapsed_s
-        .map_or(start.is_none() || start == end, |seconds| seconds == 0);
-    let without_resources = allocated
-        .map_or(job.state() == "CANCELLED" || start.is_none(), |allocated| {
-            !allocated
-        });
-    if job.state() == "PENDING"
-        || (no_time && (without_resources || (record.has(Field::Start) && start.is_none())))
-    {
-        job.elapsed_s = job.elapsed_s.map(|_| 0);
-        return Ok(());
-    }
-    job.start_inferred = start.is_none();
-    (job.start_time, job.end_time) = match (start, end, job.elapsed_s) {
-        (Some(starts), Some(ends), elapsed) => {
-            // In the hour that repeats, the right readings are those that fit Elapsed.
-            let pairs = [(0, 0), (0, 1), (1, 1), (1, 0)].map(|(s, e)| (starts[s], ends[e]));
-            let misfit = |(start, end): &(Time, Time)| {
-                (end < start, (end.0 - start.0 - elapsed.unwrap_or(0)).abs())
-            };
-            pairs.into_iter().min_by_key(misfit).unzip()
-        }
-        (Some([first, second]), None, _) => (
-            Some(if Some(first) < job.submit_time {
-                second
-            } else {
-                first
-            }),
-            None,
-        ),
-        (None, Some([end, _]), Some(elapsed)) => (Some(Time(end.0 - elapsed)), Some(end)),
-        _ => (job.submit_time, job.end_time),
+    let submit = time(Field::Submit)?;
+    let start = time(Field::Start)?;
+    // The end that squeue shows for a job that has not ended is a forecast.
+    let has_ended = job.is_final() || (job.state.is_none() && job.is_only_from(Source::Sacct));
+    let end = time(Field::End)?.filter(|_| has_ended);
+    let elapsed = elapsed(record, job.cpus)?;
+
+    let took_no_time = elapsed.map_or(start.is_none() || start == end, |seconds| seconds == 0);
+    let got_nothing = match allocated {
+        Some(allocated) => !allocated,
+        None => job.state() == "CANCELLED" || start.is_none(),
     };
-    let Some(span) = job
+    let lacks_start = record.has(Field::Start) && start.is_none();
+    let never_started = job.state() == "PENDING" || (took_no_time && (got_nothing || lacks_start));
+
+    job.elapsed_s = if never_started {
+        elapsed.map(|_| 0)
+    } else {
+        elapsed
+    };
+    job.elapsed_inferred =
+        !never_started && elapsed.is_none() && start.is_some() && !record.has(Field::Elapsed);
+    let times = RunTimes {
+        submit,
+        start,
+        end,
+        has_started: !never_started,
+    };
+    times.apply(job, &reader.options.zone);
+
+    let span = job
         .start_time
         .zip(job.end_time)
-        .map(|(start, end)| end.0 - start.0)
-    else {
-        return Ok(());
-    };
-    if span > MOST_ELAPSED || (span < 0 && job.elapsed_s.is_none()) {
-        return Err(
-            "End lies before Start, or years after it; correct the row, or set `dump_timezone`"
-                .into(),
-        );
-    }
-    if span < job.elapsed_s.unwrap_or(0) {
-        // A clock was changed, or the zone is wrong. Elapsed is to be trusted.
-        job.end_time = job
-            .start_time
-            .map(|start| Time(start.0 + job.elapsed_s.unwrap_or(0)));
-    }
-    if job.elapsed_s.is_none() && !job.start_inferred && !record.has(Field::Elapsed) {
-        job.elapsed_s = Some(span);
+        .map(|(start, end)| end.0 - start.0);
+    if span.is_some_and(|seconds| !(0..=MOST_ELAPSED).contains(&seconds)) {
+        let reason =
+            "End lies before Start, or years after it; correct the row, or set `dump_timezone`";
+        return Err(reason.into());
     }
     Ok(())
 }

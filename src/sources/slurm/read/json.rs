@@ -11,7 +11,7 @@ use super::{Reader, Stop, nodes};
 use crate::sources::slurm::Kind;
 use crate::sources::slurm::values::show_duration;
 use crate::text;
-use crate::time::Time;
+use crate::time::{Time, Written};
 
 type Paths = &'static [(Field, &'static str)];
 
@@ -169,7 +169,9 @@ pub fn read(reader: &mut Reader, bytes: &[u8]) -> Result<(), Stop> {
     let updated = document
         .get("last_update")
         .and_then(|time| Time::plausible(spell(&parse(time))?.parse().ok()?));
-    reader.summary.time = updated.unwrap_or(reader.summary.time);
+    if let Some(time) = updated {
+        reader.date_snapshot(Written::Exact(time));
+    }
     reader.summary.kind = if list == "jobs" {
         Kind::Squeue
     } else {

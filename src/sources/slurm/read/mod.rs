@@ -18,9 +18,9 @@ mod steps;
 
 use std::io;
 use std::ops::ControlFlow;
+use std::os::unix::fs::MetadataExt;
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
 
 use self::fields::{Columns, Field, Record};
 use self::header::Layout;
@@ -28,7 +28,7 @@ use self::lines::{Line, Lines};
 use super::{Kind, Options, Rows, Sink, Source, Summary, collect, values};
 use crate::tables::Reject;
 use crate::text::{Text, lenient_utf8};
-use crate::time::Time;
+use crate::time::{Time, Written};
 
 /// Lines searched for a header, below any title.
 const HEAD_LINES: usize = 40;
@@ -42,15 +42,22 @@ const UNKNOWN: &str = "this is not a dump that sledger knows; if it has no heade
 /// Why reading ended before the end of the file.
 enum Stop {
     Refused(String),
+    /// The system failed to give the file.
+    Interrupted(String),
     /// The sink has enough, or has failed.
     Sink(Result<()>),
 }
 
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
-        Self::Refused(format!(
+        let reason = format!(
             "cannot be read to its end: {error}; check the file and its permissions, or copy it again"
-        ))
+        );
+        if error.raw_os_error().is_some() {
+            Self::Interrupted(reason)
+        } else {
+            Self::Refused(reason)
+        }
     }
 }
 
@@ -59,7 +66,8 @@ struct Reader<'a, 'sink> {
     options: &'a Options,
     sink: Sink<'sink>,
     path: Text,
-    zone: TimeZone,
+    /// True once the dump has said that its times are in UTC.
+    is_in_utc: bool,
     /// The cluster that a line above the rows has named.
     cluster: Text,
     rows: Rows,
@@ -93,16 +101,20 @@ fn pass(
         options,
         sink,
         path: source.name().into(),
-        zone: options.zone.clone(),
+        is_in_utc: false,
         cluster: Text::default(),
         rows: Rows::default(),
-        summary: Summary {
-            time: snapshot_time(source, &options.zone),
-            ..Summary::default()
-        },
+        summary: Summary::default(),
         steps,
         nodes: nodes::Seen::default(),
     };
+    match time_in_path(source) {
+        Some(written) => reader.date_snapshot(written),
+        None => {
+            reader.summary.time = modified_time(source).unwrap_or_else(Time::now);
+            reader.summary.is_dated_by_file = true;
+        }
+    }
     let mut outcome = Lines::open(source)
         .map_err(Stop::from)
         .and_then(|mut lines| {
@@ -111,7 +123,8 @@ fn pass(
             Ok(())
         });
     if !matches!(outcome, Err(Stop::Sink(_))) {
-        if let Err(Stop::Refused(reason)) = outcome {
+        reader.summary.is_interrupted = matches!(outcome, Err(Stop::Interrupted(_)));
+        if let Err(Stop::Refused(reason) | Stop::Interrupted(reason)) = outcome {
             reader.summary.rejects.push(Reject {
                 path: reader.path.clone(),
                 line: None,
@@ -128,47 +141,28 @@ fn pass(
     }
 }
 
-/// The time in the file's or its folder's name, else its modification time. A time inside the dump overrides this.
-fn snapshot_time(source: &Source, zone: &TimeZone) -> Time {
-    let Some(path) = source.path() else {
-        return Time::now();
-    };
-    let names: Vec<_> = path
-        .iter()
-        .rev()
-        .take(4)
-        .map(|name| name.to_string_lossy())
-        .collect();
-    // The file's name alone, then with its folder, and so on: `2026/12/25/1030.txt` spreads the time over them.
-    let mut tails = (1..=names.len()).map(|depth| {
-        names[..depth]
-            .iter()
-            .rev()
-            .cloned()
-            .collect::<Vec<_>>()
-            .join("/")
-    });
-    let named = tails
-        .by_ref()
-        .take(2)
-        .find_map(|tail| values::time_in_name(&tail, zone))
-        .or_else(|| {
-            let spread = |tail: &String| tail.split('/').next().is_some_and(|year| year.len() == 4);
-            tails
-                .filter(spread)
-                .find_map(|tail| values::time_in_name(&tail, zone))
-        });
-    let modified = || {
-        let since = path
-            .metadata()
-            .ok()?
-            .modified()
-            .ok()?
-            .duration_since(std::time::UNIX_EPOCH)
-            .ok()?;
-        Time::plausible(since.as_secs() as i64)
-    };
-    named.or_else(modified).unwrap_or_else(Time::now)
+/// The time in the file's or its folders' names. A time inside the dump overrides it.
+fn time_in_path(source: &Source) -> Option<Written> {
+    let mut tail = String::new();
+    for (depth, name) in source.path()?.iter().rev().take(4).enumerate() {
+        let name = name.to_string_lossy();
+        tail = if depth == 0 {
+            name.to_string()
+        } else {
+            format!("{name}/{tail}")
+        };
+        // Folders further up count only where they begin with the year, as in `2026/12/25/1030.txt`.
+        if (depth < 2 || name.len() == 4)
+            && let Some(written) = values::time_in_name(&tail)
+        {
+            return Some(written);
+        }
+    }
+    None
+}
+
+fn modified_time(source: &Source) -> Option<Time> {
+    Time::plausible(source.path()?.metadata().ok()?.mtime())
 }
 
 pub fn check_columns(kind: Kind, columns: &str) -> Result<(), String> {
@@ -277,11 +271,13 @@ impl Reader<'_, '_> {
     fn is_note(&mut self, text: &str) -> bool {
         let text = text.trim();
         if let Some(mark) = collect::Mark::parse(text) {
-            (self.summary.time, self.cluster, self.zone) = (mark.time, mark.cluster, TimeZone::UTC);
+            self.date_snapshot(Written::Exact(mark.time));
+            self.cluster = mark.cluster;
+            self.is_in_utc = true;
         } else if let Some(cluster) = text.strip_prefix("CLUSTER: ") {
             self.cluster = cluster.into();
-        } else if let Some(time) = date_line(text, &self.zone) {
-            self.summary.time = time;
+        } else if let Some(written) = date_line(text) {
+            self.date_snapshot(self.as_meant(written));
         } else {
             let is_filler = |c: char| matches!(c, ' ' | '\t' | '-' | ',' | ';' | '\x1a');
             return text.starts_with('#')
@@ -289,6 +285,26 @@ impl Reader<'_, '_> {
                 || (text.starts_with("sep=") && text.len() == 5);
         }
         true
+    }
+
+    fn date_snapshot(&mut self, written: Written) {
+        if let Some(time) = written.earlier_reading(&self.options.zone) {
+            self.summary.time = time;
+            self.summary.written_time = written.local_seconds();
+            self.summary.is_dated_by_file = false;
+        }
+    }
+
+    fn as_meant(&self, written: Written) -> Written {
+        if self.is_in_utc {
+            written.in_utc()
+        } else {
+            written
+        }
+    }
+
+    fn time(&self, cell: &str) -> Option<Written> {
+        values::time(cell).map(|written| self.as_meant(written))
     }
 
     /// Makes the rows of one record, or rejects it.
@@ -306,7 +322,7 @@ impl Reader<'_, '_> {
             Ok(()) => self.summary.records += 1,
             Err(reason) => self.reject(line, reason)?,
         }
-        if self.rows.jobs.len() + self.rows.queue.len() >= SHARE_ROWS {
+        if self.rows.jobs.len() + self.rows.queued.len() >= SHARE_ROWS {
             self.hand_over()
         } else {
             Ok(())
@@ -371,20 +387,20 @@ impl Reader<'_, '_> {
 const OVERLONG: &str = "the line is longer than the limit of 16 MiB; check that the file is a dump";
 
 /// The line that `-l` prints above the header, or that `date` printed there.
-fn date_line(text: &str, zone: &TimeZone) -> Option<Time> {
+fn date_line(text: &str) -> Option<Written> {
     if !(10..=32).contains(&text.len()) {
         return None;
     }
-    let parse = |format| jiff::civil::DateTime::strptime(format, text).ok();
-    let readings = match (
-        parse("%a %b %e %H:%M:%S %Y"),
-        parse("%a %b %e %H:%M:%S UTC %Y"),
-    ) {
-        (Some(local), _) => Time::readings(local, zone),
-        (_, Some(utc)) => Time::readings(utc, &TimeZone::UTC),
-        _ => values::time(text, zone),
+    let parse = |format| {
+        jiff::civil::DateTime::strptime(format, text)
+            .ok()
+            .map(Written::Local)
     };
-    Time::plausible(readings?[0].0)
+    let in_utc = || parse("%a %b %e %H:%M:%S UTC %Y").map(Written::in_utc);
+    parse("%a %b %e %H:%M:%S %Y")
+        .or_else(in_utc)
+        .or_else(|| values::time(text))?
+        .plausible()
 }
 
 /// The columns of a format that is fixed in the code.

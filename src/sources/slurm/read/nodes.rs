@@ -29,6 +29,7 @@ pub fn named(reader: &Reader, name: Option<&str>, host: &str) -> Node {
         hostname: Some(host.into()).filter(|host: &Text| !host.is_empty()),
         first_seen_time: time,
         last_seen_time: time,
+        written_snapshot: reader.summary.written_time,
         ..Node::default()
     }
 }
@@ -102,6 +103,7 @@ pub fn read(reader: &mut Reader, record: &Record) -> Result<(), String> {
                         cpus,
                         gpus,
                         path,
+                        written_snapshot: reader.summary.written_time,
                         ..state.clone()
                     });
                 }
@@ -111,6 +113,7 @@ pub fn read(reader: &mut Reader, record: &Record) -> Result<(), String> {
                     hostname,
                     first_seen_time,
                     last_seen_time,
+                    written_snapshot: reader.summary.written_time,
                     ..shape.clone()
                 });
                 rows.nodes.len() - 1
@@ -149,6 +152,8 @@ pub fn partition(reader: &Reader, record: &Record, name: &str) -> Result<Partiti
             .map(|word| word.to_uppercase().into()),
         node_list: None,
         last_seen_time: Some(reader.summary.time),
+        written_snapshot: reader.summary.written_time,
+        ..Partition::default()
     })
 }
 

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use jiff::tz::TimeZone;
+
 use super::lines::{Line, Lines};
 use super::{Reader, Stop, aligned};
 use crate::sources::slurm::{Kind, values};
 use crate::tables::{ReportedCapacity, ReportedUsage};
 use crate::text::{Text, lenient_utf8, shorten};
-use crate::time::Time;
+use crate::time::{Time, Written};
 
 pub const NO_TITLE: &str = "sreport's title is missing, and with it the unit and the period; \
                             run `sreport -P -t seconds` without `-n`";
@@ -16,7 +18,7 @@ const PERCENT: &str =
 
 #[derive(Default)]
 struct Report {
-    period: Option<(Time, Time)>,
+    period: Option<(Written, Written)>,
     /// The TRES of a report that has no column for it, and the seconds in a unit.
     unit: Option<(Text, i64)>,
     names: Vec<String>,
@@ -25,16 +27,18 @@ struct Report {
     has_users: bool,
 }
 
-fn period(line: &str, zone: &jiff::tz::TimeZone) -> Option<(Time, Time)> {
+/// The first and the last second of a report, from its title.
+fn written_period(line: &str) -> Option<(Written, Written)> {
     let (before, after) = line.split_once(" - ")?;
-    let [start, _] = values::time(before.rsplit(' ').next()?, zone)?;
-    let [_, last] = values::time(after.split([' ', ',', ';', '"', '\t']).next()?, zone)?;
-    (start <= last).then_some((start, Time(last.0 + 1)))
+    let first = values::time(before.rsplit(' ').next()?)?;
+    let last = values::time(after.split([' ', ',', ';', '"', '\t']).next()?)?;
+    Some((first, last))
 }
 
 pub fn is_title(line: &str) -> bool {
+    let is_in_order = |(first, last)| Written::period(first, last, &TimeZone::UTC).is_some();
     (line.contains("Utilization") || line.contains("Top "))
-        && period(line, &jiff::tz::TimeZone::UTC).is_some()
+        && written_period(line).is_some_and(is_in_order)
 }
 
 /// Whether a line looks like a row or header of a report whose title is gone.
@@ -54,7 +58,8 @@ pub fn read(reader: &mut Reader, lines: &mut Lines) -> Result<(), Stop> {
         let text = lenient_utf8(&line.bytes);
         if is_title(&text) {
             report = Report {
-                period: period(&text, &reader.zone),
+                period: written_period(&text)
+                    .map(|(first, last)| (reader.as_meant(first), reader.as_meant(last))),
                 ..Report::default()
             };
         } else if let Some((_, unit)) = text.split_once("reported in ") {
@@ -131,11 +136,14 @@ impl Report {
     }
 
     fn row(&self, reader: &mut Reader, bytes: &[u8]) -> Result<(), String> {
-        let (Some((period_start, period_end)), Some((default_tres, resolution_s))) =
+        let (Some((first, last)), Some((default_tres, resolution_s))) =
             (self.period, self.unit.clone())
         else {
             return Err(NO_TITLE.into());
         };
+        let period = Written::period(first, last, &reader.options.zone).ok_or(NO_TITLE)?;
+        let period_start = Time(period.start);
+        let period_end = Time(period.end);
         let mut cells = self.cells(bytes);
         if cells.len() > self.names.len() {
             cells.pop_if(|last| last.is_empty());
@@ -239,6 +247,8 @@ impl Report {
                     used_s,
                     resolution_s,
                     path,
+                    written_start: first.local_seconds(),
+                    written_end: last.local_seconds(),
                     ..Default::default()
                 }),
             }
@@ -262,6 +272,8 @@ impl Report {
             reported_s: seconds(cell("report"))?,
             resolution_s,
             path,
+            written_start: first.local_seconds(),
+            written_end: last.local_seconds(),
             ..Default::default()
         });
         Ok(())

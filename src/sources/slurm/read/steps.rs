@@ -3,9 +3,9 @@
 //! Steps nearly always follow their job, so only the last job is held. The others are kept as strays, and a second
 //! pass over the file hands their jobs over again.
 
-use jiff::tz::TimeZone;
 use rustc_hash::FxHashMap;
 
+use super::Reader;
 use super::fields::{Field, Record};
 use crate::sources::slurm::values;
 use crate::tables::Job;
@@ -26,7 +26,7 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn read(name: &str, record: &Record, zone: &TimeZone) -> Result<Self, String> {
+    pub fn read(name: &str, record: &Record, reader: &Reader) -> Result<Self, String> {
         let (is_batch, is_extern) = (name.starts_with("ba"), name.starts_with("ex"));
         let rss = record.parse(Field::MaxRss, |cell| {
             values::size(cell, 1).zip(values::decimal_gb(cell, 1))
@@ -42,7 +42,9 @@ impl Step {
             is_batch,
             is_extern,
             start: record
-                .parse(Field::Start, |cell| values::time(cell, zone))?
+                .parse(Field::Start, |cell| {
+                    reader.time(cell)?.readings(&reader.options.zone)
+                })?
                 .map(|[_, later]| later),
             completed: record
                 .get(Field::State)
@@ -87,13 +89,19 @@ struct Open {
     took_strays: bool,
 }
 
+struct Resized {
+    start: Option<Time>,
+    end: Option<Time>,
+    written_end: Option<i64>,
+}
+
 #[derive(Default)]
 pub struct Steps {
     open: Option<Open>,
     strays: FxHashMap<Text, Vec<Step>>,
     second_pass: bool,
     /// Start and end of each RESIZING row so far.
-    resized: FxHashMap<Text, (Option<Time>, Option<Time>)>,
+    resized: FxHashMap<Text, Resized>,
 }
 
 impl Steps {
@@ -144,23 +152,29 @@ impl Steps {
 
     /// The second row of a resized job repeats the first's Start and time. It begins at its own Submit.
     fn part_resized(&mut self, job: &mut Job) {
-        let earlier = self.resized.get(&job.slurm_id).filter(|(start, end)| {
-            *start == job.start_time && end.map(|end| end.0) < job.span().map(|span| span.end)
-        });
-        let (first_start, resized_at) = (
-            job.start_time,
-            job.submit_time.max(earlier.and_then(|(_, end)| *end)),
-        );
-        if let (Some(start), Some(at), Some(span)) = (job.start_time, resized_at, job.span())
-            && start < at
+        let first_start = job.start_time;
+        let own_end = job.span().map(|span| Time(span.end));
+        let earlier = self.resized.get(&job.slurm_id);
+        let earlier = earlier.filter(|row| row.start == first_start && row.end < own_end);
+        let (resized_at, written) = match earlier {
+            Some(row) if row.end > job.submit_time => (row.end, row.written_end),
+            _ => (job.submit_time, job.written_submit),
+        };
+        if let (Some(at), Some(span)) = (resized_at, job.span())
+            && span.start < at.0
             && at.0 <= span.end
         {
             job.start_time = Some(at);
+            job.written_start = written.filter(|_| !job.start_inferred);
             job.elapsed_s = job.elapsed_s.map(|elapsed| elapsed.min(span.end - at.0));
         }
         if job.state() == "RESIZING" {
-            self.resized
-                .insert(job.slurm_id.clone(), (first_start, job.end_time));
+            let row = Resized {
+                start: first_start,
+                end: job.end_time,
+                written_end: job.written_end,
+            };
+            self.resized.insert(job.slurm_id.clone(), row);
         }
     }
 

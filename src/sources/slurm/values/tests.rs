@@ -143,12 +143,16 @@ fn times_in_names() {
     ];
     for (name, expected) in cases {
         assert_eq!(
-            time_in_name(name, &berlin).unwrap().to_string(),
+            time_in_name(name)
+                .unwrap()
+                .earlier_reading(&berlin)
+                .unwrap()
+                .to_string(),
             expected,
             "{name}"
         );
     }
-    assert_eq!(time_in_name("sinfo_25.05.txt", &berlin), None);
+    assert_eq!(time_in_name("sinfo_25.05.txt"), None);
 }
 
 proptest! {
@@ -159,7 +163,7 @@ proptest! {
         prop_assert_eq!(duration(&show_duration(seconds)), Some(seconds as f64));
         prop_assert_eq!(size(&format!("{mib}M"), 1), Some(mib << 20));
         let zone = TimeZone::get("America/New_York").unwrap();
-        prop_assert!(time(&Time(at).civil(&zone).to_string(), &zone).unwrap().contains(&Time(at)));
+        prop_assert!(time(&Time(at).civil(&zone).to_string()).unwrap().readings(&zone).unwrap().contains(&Time(at)));
         prop_assert_eq!(tres(&format!("mem={mib}M,gres/gpu={}", mib % 99)).unwrap().gpus, mib % 99);
     }
 
@@ -172,8 +176,8 @@ proptest! {
     #[test]
     fn no_text_panics_and_an_accepted_list_has_its_length(text in "(gpu|gres/gpu|IDX|[0-9]{1,20}|[-:,=_+%.KT()\\[\\]]|\\PC){0,12}") {
         let _ = (duration(&text), limit(&text), size(&text, MIB), energy(&text), count(&text), tres(&text), gres(&text));
-        let _ = (job_id(&text), job_state(&text), node_state(&text), time(&text, &TimeZone::UTC));
-        let _ = (time_in_name(&text, &TimeZone::UTC), hostlist::numbers(&text), decimal_gb(&text, 1));
+        let _ = (job_id(&text), job_state(&text), node_state(&text), time(&text));
+        let _ = (time_in_name(&text), hostlist::numbers(&text), decimal_gb(&text, 1));
         prop_assert_eq!(hostlist::expand(&text).map(|hosts| hosts.len()), hostlist::len(&text).ok());
     }
 }

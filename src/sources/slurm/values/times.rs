@@ -1,10 +1,9 @@
 //! Durations and times.
 
 use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 
 use super::digits;
-use crate::time::{DAY, HOUR, Time};
+use crate::time::{DAY, HOUR, Time, Written};
 
 /// The words for a time limit that is no number.
 pub fn is_no_limit(text: &str) -> bool {
@@ -83,20 +82,18 @@ pub fn show_duration(seconds: i64) -> String {
     )
 }
 
-/// Both readings of a time, as [`Time::readings`] gives them. Takes epoch seconds, and ISO times with or without offset.
-pub fn time(text: &str, zone: &TimeZone) -> Option<[Time; 2]> {
-    let exact = |seconds| Time::plausible(seconds).map(|time| [time; 2]);
-    if let Some(seconds) = digits(text) {
-        return exact(seconds);
-    }
-    let local = match slurm_layout(text) {
-        Some(local) => local,
-        None if let Ok(instant) = text.parse::<jiff::Timestamp>() => {
-            return exact(instant.as_second());
-        }
-        None => text.parse().ok().filter(|_| text.len() >= 16)?,
+/// Takes epoch seconds, and ISO times with or without an offset.
+pub fn time(text: &str) -> Option<Written> {
+    let written = if let Some(seconds) = digits(text) {
+        Written::Exact(Time(seconds))
+    } else if let Some(local) = slurm_layout(text) {
+        Written::Local(local)
+    } else if let Ok(instant) = text.parse::<jiff::Timestamp>() {
+        Written::Exact(Time(instant.as_second()))
+    } else {
+        Written::Local(text.parse().ok().filter(|_| text.len() >= 16)?)
     };
-    Time::readings(local, zone).filter(|[first, _]| Time::plausible(first.0).is_some())
+    written.plausible()
 }
 
 /// `2026-10-25T02:30:00`, read by position: a dump has three times in each row.
@@ -118,14 +115,14 @@ fn slurm_layout(text: &str) -> Option<DateTime> {
 }
 
 /// A time within a file's or folder's name, such as `sinfo-20261225T1026Z.txt` or `2026-12-25_10-26-57`.
-pub fn time_in_name(name: &str, zone: &TimeZone) -> Option<Time> {
+pub fn time_in_name(name: &str) -> Option<Written> {
     let bytes = name.as_bytes();
     let starts = (0..bytes.len())
         .filter(|&at| bytes[at].is_ascii_digit() && (at == 0 || !bytes[at - 1].is_ascii_digit()));
     starts.into_iter().find_map(|start| {
         let mut rest = &name[start..];
         if rest.bytes().take_while(u8::is_ascii_digit).count() == 10 && rest.starts_with('1') {
-            return Time::plausible(digits(&rest[..10])?);
+            return Written::Exact(Time(digits(&rest[..10])?)).plausible();
         }
         let mut take = |width: usize| {
             let here = rest
@@ -149,16 +146,13 @@ pub fn time_in_name(name: &str, zone: &TimeZone) -> Option<Time> {
             .filter_map(|offset| format!("{local}{offset}").parse::<jiff::Timestamp>().ok())
             .next()
         {
-            return Time::plausible(instant.as_second());
+            return Written::Exact(Time(instant.as_second())).plausible();
         }
-        let [time, _] = Time::readings(
-            local,
-            &if rest.starts_with('Z') {
-                TimeZone::UTC
-            } else {
-                zone.clone()
-            },
-        )?;
-        Time::plausible(time.0)
+        let written = Written::Local(local).plausible()?;
+        Some(if rest.starts_with('Z') {
+            written.in_utc()
+        } else {
+            written
+        })
     })
 }

@@ -1,0 +1,275 @@
+//! One cluster's day: its runs are judged, accounted for and summed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::day_plan::{ArchivedRows, DayPlan};
+use super::runner::Runner;
+use super::task::{Output, Stage, Task, TaskId};
+use crate::lake::{DataFile, Draft, Lake, Part, UNDATED};
+use crate::stages::account::{
+    Accountant, Archived, Booking, DayAccount, DayRuns, Evidence, ModelRanges, Rates,
+};
+use crate::stages::judge::Judged;
+use crate::stages::summarise;
+use crate::tables::*;
+use crate::time::{Day, Month, Span};
+
+/// What all of a cluster's days are accounted with.
+struct Accounts<'a> {
+    plan: &'a DayPlan<'a>,
+    settings: (u64, i64),
+    ranges: ModelRanges,
+    /// For each day, a fingerprint of its PUE, intensity and tariff.
+    rates: BTreeMap<Day, u64>,
+}
+
+enum Work {
+    Day(Day),
+    /// Runs without any time are priced as the newest month's.
+    Undated {
+        file: DataFile,
+        month: Month,
+    },
+}
+
+pub fn run(runner: &mut Runner, plans: &[DayPlan]) -> Result<()> {
+    let lake: &Lake = runner.draft;
+    let all = plans
+        .iter()
+        .map(|plan| Accounts::new(lake, plan))
+        .collect::<Result<Vec<_>>>()?;
+    let newest_day = all
+        .iter()
+        .filter_map(|accounts| accounts.rates.keys().next_back())
+        .max();
+    let newest_month = newest_day.copied().unwrap_or_default().month();
+    let mut tasks = Vec::new();
+    for accounts in &all {
+        tasks.extend(
+            accounts
+                .rates
+                .keys()
+                .map(|&day| accounts.day_task(lake, day)),
+        );
+        tasks.extend(accounts.undated_task(lake, newest_month));
+    }
+    runner.run(Stage::Account, tasks, |draft, task| match &task.work {
+        (accounts, Work::Day(day)) => accounts.account_day(draft, *day),
+        (accounts, Work::Undated { file, month }) => accounts.account_undated(draft, file, *month),
+    })
+}
+
+impl<'a> Accounts<'a> {
+    fn new(lake: &Lake, plan: &'a DayPlan<'a>) -> Result<Self> {
+        let cluster = plan.cluster;
+        let zone = cluster.zone();
+        let days: Vec<Day> = plan.days().into_iter().collect();
+        let mut rates = BTreeMap::new();
+        for of_month in days.chunk_by(|a, b| a.month() == b.month()) {
+            let month = Rates::new(
+                &cluster.machine.factors.prices,
+                zone,
+                of_month[0].month().span(zone),
+            );
+            rates.extend(
+                of_month
+                    .iter()
+                    .map(|&day| (day, month.fingerprint(day.span(zone)))),
+            );
+        }
+        let settings = (
+            cluster.config.factors.fingerprint_for_runs(cluster.name),
+            cluster.config.rules.fingerprint,
+        );
+        let ranges = ModelRanges(lake.read(&MODEL_RANGES, |file| file.part.is_of(cluster.name))?);
+        Ok(Self {
+            plan,
+            settings,
+            ranges,
+            rates,
+        })
+    }
+
+    fn id(&self, period: impl ToString) -> TaskId {
+        TaskId::new(Stage::Account, self.plan.cluster.name, period)
+    }
+
+    /// The shares of the nodes on the days of `window`.
+    fn shares<'l>(&self, lake: &'l Lake, window: Option<Span>) -> Vec<&'l DataFile> {
+        let cluster = self.plan.cluster;
+        let days = window
+            .into_iter()
+            .flat_map(|window| window.each_day(cluster.zone()));
+        days.flat_map(|day| lake.files_of(NODE_SHARES.name, &Part::new(cluster.name, day)))
+            .collect()
+    }
+
+    /// `window` is the time of the day's runs that have a reading of a shared node.
+    fn key(&self, lake: &Lake, day: Day, window: Option<Span>) -> u64 {
+        let plan = self.plan;
+        // A run is priced whole on the day on which it starts, and on that on which it ends.
+        let first_priced = plan.start_days(day).min().unwrap_or(day);
+        let rates: Vec<u64> = self
+            .rates
+            .range(first_priced..=plan.last_day(day))
+            .map(|(_, rates)| *rates)
+            .collect();
+        let start_months: BTreeSet<Month> = plan.start_days(day).map(Day::month).collect();
+        let hardware = 0..plan.cluster.machine.factors.hardware.len();
+        let in_force = |month: Month| {
+            hardware
+                .clone()
+                .map(move |kind| self.ranges.in_force(kind, month))
+        };
+        let ranges: Vec<_> = start_months.into_iter().flat_map(in_force).collect();
+        let shares: Vec<&String> = self
+            .shares(lake, window)
+            .into_iter()
+            .map(|file| &file.name)
+            .collect();
+        Stage::Account.key(&(self.settings, plan.fingerprint(day), rates, ranges, shares))
+    }
+
+    fn day_task(&self, lake: &Lake, day: Day) -> Task<(&Self, Work)> {
+        let id = self.id(day);
+        let window = lake
+            .manifest
+            .tasks
+            .get(&id.name())
+            .and_then(|record| record.window);
+        Task {
+            id,
+            key: self.key(lake, day, window),
+            bytes: self.plan.bytes(day),
+            work: (self, Work::Day(day)),
+        }
+    }
+
+    fn undated_task(&self, lake: &Lake, month: Month) -> Option<Task<(&Self, Work)>> {
+        let cluster = self.plan.cluster;
+        let id = self.id(UNDATED);
+        let file = lake.files_of(JOBS.name, &id.part).first()?.clone();
+        let span = month.span(cluster.zone());
+        let rates =
+            Rates::new(&cluster.machine.factors.prices, cluster.zone(), span).fingerprint(span);
+        let machine = cluster.history.on(month.first_day()).fingerprint;
+        let key = Stage::Account.key(&(self.settings, &file.name, rates, machine));
+        Some(Task {
+            id,
+            key,
+            bytes: 0,
+            work: (self, Work::Undated { file, month }),
+        })
+    }
+
+    fn account_day(&self, draft: &Draft, day: Day) -> Result<Output> {
+        let cluster = self.plan.cluster;
+        let (runs, rows) = self.plan.load(draft, day)?;
+        let mut output = Output::default();
+        let judged = self.judge(&runs, &rows)?;
+
+        let archived = Archived::new(&rows.profiles, &rows.allocations);
+        let mut accountant = Accountant::new(
+            cluster.name,
+            &cluster.config.factors,
+            &cluster.machine,
+            &archived,
+            &self.ranges,
+        );
+        let may_have_readings =
+            cluster.machine.factors.sensor.is_some() || !rows.profiles.is_empty();
+        if let Some(shared) = may_have_readings
+            .then(|| accountant.shared_readings(&runs))
+            .flatten()
+        {
+            output.record.window = Some(shared.window);
+            let shares = draft.batches(&NODE_SHARES, self.shares(draft, output.record.window))?;
+            accountant.meet_neighbours(&shared, &shares);
+        }
+        output.key = Some(self.key(draft, day, output.record.window));
+        let account = accountant.account_day(&runs)?;
+
+        let part = Part::new(cluster.name, day);
+        output.write(draft, &FINDINGS, &part, &judged.findings)?;
+        output.write(draft, &JOB_CARBON, &part, &account.carbon)?;
+        summarise_day(&mut output, &account, &judged)?;
+        output.record.warnings = judged.warnings;
+        Ok(output)
+    }
+
+    fn judge(&self, runs: &DayRuns, rows: &ArchivedRows) -> Result<Judged> {
+        let cluster = self.plan.cluster;
+        let booking = Booking::of(&cluster.config.factors, cluster.name);
+        let mut verdicts = cluster.config.rules.verdicts(&rows.findings);
+        for (_, run) in runs
+            .visitors(booking)
+            .filter(|(_, run)| booking.ends_in(run, runs.span))
+        {
+            verdicts.record_matches(&run);
+        }
+        for run in runs.own.iter().flat_map(Batch::views) {
+            verdicts.record(&run);
+        }
+        verdicts.finish()
+    }
+
+    fn account_undated(&self, draft: &Draft, file: &DataFile, month: Month) -> Result<Output> {
+        let cluster = self.plan.cluster;
+        let runs = draft.batch(&JOBS, file)?;
+        let mut verdicts = cluster.config.rules.verdicts(&[]);
+        for run in runs.views() {
+            verdicts.record(&run);
+        }
+        let judged = verdicts.finish()?;
+        let (archived, no_ranges) = (Archived::default(), ModelRanges::default());
+        let mut accountant = Accountant::new(
+            cluster.name,
+            &cluster.config.factors,
+            &cluster.machine,
+            &archived,
+            &no_ranges,
+        );
+        let mut output = Output::default();
+        output.write(draft, &FINDINGS, &file.part, &judged.findings)?;
+        output.write(
+            draft,
+            &JOB_CARBON,
+            &file.part,
+            &accountant.account_undated(&runs, month)?,
+        )?;
+        output.record.warnings = judged.warnings;
+        Ok(output)
+    }
+}
+
+fn summarise_day(output: &mut Output, account: &DayAccount, judged: &Judged) -> Result<()> {
+    let DayTotal {
+        day, ref cluster, ..
+    } = account.total;
+    output.share(&DAY_TOTALS, &DAY_TOTALS.batch([&account.total])?);
+    if !account.slices.is_empty() {
+        let sums = summarise::sum_slices(&account.slices, cluster, Evidence::Jobs)?;
+        output.share(&DAILY_USAGE, &sums.usage);
+        output.share(&DAILY_ENERGY, &sums.energy);
+        output.share(&DAILY_RATES, &sums.rates);
+    }
+    if !account.node_slices.is_empty() {
+        output.share(
+            &NODE_LOADS,
+            &summarise::node_loads(&account.node_slices, cluster, day)?,
+        );
+    }
+    if !account.outcomes.is_empty() {
+        output.share(
+            &DAILY_WASTE,
+            &summarise::daily_waste(&account.outcomes, cluster, day)?,
+        );
+        output.share(
+            &DAILY_FINDINGS,
+            &summarise::daily_findings(&account.outcomes, &judged.matches, cluster, day)?,
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! What every stage is planned from.
+
+use jiff::tz::TimeZone;
+
+use crate::config::Config;
+use crate::error::Warnings;
+use crate::pipeline::catalogue::Catalogue;
+use crate::pipeline::corrections::Corrections;
+use crate::stages::account::Machine;
+use crate::stages::merge::History;
+use crate::tables::Input;
+use crate::time::{Span, Time};
+
+/// All that the tables are derived from, beside the base tables.
+pub struct Sources<'a> {
+    pub config: &'a Config,
+    pub catalogue: &'a Catalogue,
+    pub factor_files: &'a [Input],
+    /// What the archives' folders warn of.
+    pub folder_warnings: &'a Warnings,
+}
+
+/// One cluster under today's name.
+pub struct Cluster<'a> {
+    pub name: &'a str,
+    pub config: &'a Config,
+    pub corrections: &'a Corrections,
+    pub history: &'a History,
+    pub machine: Machine<'a>,
+    /// The times for which sacct or the archive has every job.
+    pub covered: Vec<Span>,
+    /// When the queue was dumped, even if it was empty. In order.
+    pub queue_times: Vec<Time>,
+}
+
+impl Cluster<'_> {
+    pub fn zone(&self) -> &TimeZone {
+        &self.config.site.zone
+    }
+}

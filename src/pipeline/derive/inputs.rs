@@ -1,0 +1,84 @@
+//! The rows of `inputs` for dumps, cluster files and files of factors.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::context::Sources;
+use super::runner::Runner;
+use super::task::{Output, Stage, Task, TaskId};
+use crate::lake::{Draft, Part};
+use crate::tables::{self, INPUTS, Input, InputVersion, SOURCE_INPUTS};
+use crate::time::Span;
+
+enum Rows<'a> {
+    Versions(Vec<&'a InputVersion>),
+    FactorFiles,
+}
+
+pub fn run(runner: &mut Runner, sources: &Sources) -> Result<()> {
+    let mut by_part = BTreeMap::<Part, Vec<&InputVersion>>::new();
+    for version in sources.catalogue.newest_kept() {
+        by_part.entry(version.part()).or_default().push(version);
+    }
+    let zone = sources.config.site.zone.iana_name();
+    let plan = |(part, versions): (Part, Vec<_>)| {
+        let files: Vec<_> = runner
+            .draft
+            .files_of(SOURCE_INPUTS.name, &part)
+            .iter()
+            .map(|file| &file.name)
+            .collect();
+        let key = Stage::Inputs.key(&(zone, files));
+        Task {
+            id: TaskId {
+                stage: Stage::Inputs,
+                part,
+            },
+            key,
+            bytes: 0,
+            work: Rows::Versions(versions),
+        }
+    };
+    let mut tasks: Vec<_> = by_part.into_iter().map(plan).collect();
+    let key = Stage::Inputs.key(&sources.factor_files);
+    tasks.push(Task {
+        id: TaskId::of_site(Stage::Inputs, "factors"),
+        key,
+        bytes: 0,
+        work: Rows::FactorFiles,
+    });
+    runner.run(Stage::Inputs, tasks, |draft, task| {
+        list(draft, task, sources)
+    })
+}
+
+/// The digests say which rows each month's audit trail lists.
+fn list(draft: &Draft, task: &Task<Rows>, sources: &Sources) -> Result<Output> {
+    let rows: Vec<Input> = match &task.work {
+        Rows::Versions(versions) => versions
+            .iter()
+            .map(|version| sources.catalogue.input_row(version))
+            .collect(),
+        Rows::FactorFiles => sources.factor_files.to_vec(),
+    };
+    let batch = INPUTS.batch(&rows)?;
+    let mut output = Output::default();
+    output.write(draft, &INPUTS, &task.id.part, &batch)?;
+    for (row, hash) in rows
+        .iter()
+        .zip(tables::row_hashes(batch.arrow(), &["stamp", "settings"])?)
+    {
+        match row.time_range() {
+            Some(time) => {
+                for month in
+                    Span::new(time.start - 1, time.end + 1).months(&sources.config.site.zone)
+                {
+                    output.add_digest(month, hash);
+                }
+            }
+            None => output.add_digest(crate::lake::UNDATED, hash),
+        }
+    }
+    Ok(output)
+}

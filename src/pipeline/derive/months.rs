@@ -1,0 +1,307 @@
+//! One site month: the nodes' days, sreport's use where jobs are missing, and the ledger against the meters.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::context::Cluster;
+use super::runner::Runner;
+use super::task::{Output, Stage, Task, TaskId};
+use crate::config::Config;
+use crate::lake::{DataFile, Draft, Lake, Part};
+use crate::stages::account::{ClusterMonth, Evidence, MonthRecords, MonthSums, Statement};
+use crate::stages::summarise;
+use crate::tables::{self, *};
+use crate::text;
+use crate::time::{DAY, Month, Span};
+
+/// The memory that one node's day takes on its way through the task.
+const NODE_DAY_BYTES: usize = 600;
+/// No period of sreport that is checked against the jobs reaches further out of its month.
+const LONGEST_OVERHANG_SECONDS: i64 = 17 * DAY;
+
+/// The derived files that a cluster's month is put together from.
+struct ClusterFiles<'a> {
+    cluster: &'a Cluster<'a>,
+    by_table: BTreeMap<&'static str, Vec<DataFile>>,
+    /// The month, and the periods of sreport that reach into it.
+    window: Span,
+}
+
+struct SiteMonth<'a> {
+    month: Month,
+    clusters: Vec<ClusterFiles<'a>>,
+}
+
+pub fn run(runner: &mut Runner, clusters: &[Cluster], config: &Config) -> Result<()> {
+    let lake: &Lake = runner.draft;
+    let mut months = BTreeSet::new();
+    let mut with_records = Vec::new();
+    for cluster in clusters {
+        let own = months_with_records(lake, cluster);
+        if !own.is_empty() {
+            with_records.push(cluster);
+        }
+        months.extend(own);
+    }
+    let tasks = months
+        .into_iter()
+        .map(|month| task(lake, month, &with_records, config))
+        .collect();
+    runner.run(Stage::Month, tasks, |draft, task| {
+        derive_month(draft, &task.work, config)
+    })
+}
+
+fn files_of<'l>(
+    lake: &'l Lake,
+    table: &str,
+    cluster: &'l Cluster,
+) -> impl Iterator<Item = &'l DataFile> + use<'l> {
+    lake.files(table)
+        .filter(|file| file.part.is_of(cluster.name))
+}
+
+/// A meter alone makes no month.
+fn months_with_records(lake: &Lake, cluster: &Cluster) -> BTreeSet<Month> {
+    let of_days = [DAY_TOTALS.name, NODE_STATE_DAYS.name]
+        .into_iter()
+        .flat_map(|table| files_of(lake, table, cluster));
+    let of_sreport = [SREPORT_USAGE.name, SREPORT_CAPACITY.name]
+        .into_iter()
+        .flat_map(|table| files_of(lake, table, cluster));
+    let spans = of_sreport
+        .filter_map(|file| file.bounds.time)
+        .chain(cluster.covered.iter().copied());
+    of_days
+        .filter_map(|file| file.part.month())
+        .chain(spans.flat_map(|span| span.months(cluster.zone())))
+        .collect()
+}
+
+fn task<'a>(
+    lake: &Lake,
+    month: Month,
+    clusters: &[&'a Cluster<'a>],
+    config: &Config,
+) -> Task<SiteMonth<'a>> {
+    let settings = config
+        .factors
+        .fingerprint_for_month(month, clusters.iter().map(|cluster| cluster.name));
+    let clusters: Vec<_> = clusters
+        .iter()
+        .map(|cluster| ClusterFiles::new(lake, cluster, month))
+        .collect();
+    let records: Vec<u64> = clusters
+        .iter()
+        .map(|files| files.fingerprint(lake, month))
+        .collect();
+    let nodes: usize = clusters
+        .iter()
+        .map(|files| files.cluster.history.latest.nodes.len())
+        .sum();
+    Task {
+        id: TaskId::of_site(Stage::Month, month),
+        key: Stage::Month.key(&(settings, records)),
+        bytes: nodes * month.days().count() * NODE_DAY_BYTES,
+        work: SiteMonth { month, clusters },
+    }
+}
+
+impl<'a> ClusterFiles<'a> {
+    fn new(lake: &Lake, cluster: &'a Cluster<'a>, month: Month) -> Self {
+        let span = month.span(cluster.zone());
+        let mut by_table = BTreeMap::new();
+        for stage in [Stage::Snapshots, Stage::Account] {
+            for &table in stage.shared_tables() {
+                let file = TaskId::new(stage, cluster.name, month).file(lake, table);
+                by_table.insert(table.name(), file.into_iter().cloned().collect());
+            }
+        }
+        // Waste and findings have no part in the ledger.
+        by_table.retain(|&table, _| table != DAILY_WASTE.name && table != DAILY_FINDINGS.name);
+        let mut window = span;
+        for table in [SREPORT_USAGE.name, SREPORT_CAPACITY.name] {
+            let reaches_in =
+                |file: &&DataFile| file.bounds.time.is_some_and(|time| time.overlap(span) > 0);
+            let files: Vec<DataFile> = files_of(lake, table, cluster)
+                .filter(reaches_in)
+                .cloned()
+                .collect();
+            window = files
+                .iter()
+                .filter_map(|file| file.bounds.time)
+                .fold(window, Span::hull);
+            by_table.insert(table, files);
+        }
+        Self {
+            cluster,
+            by_table,
+            window,
+        }
+    }
+
+    /// The time whose jobs may be checked against sreport in this month.
+    fn checked_time(&self, month: Month) -> Span {
+        self.window.clip(
+            month
+                .span(self.cluster.zone())
+                .widened(LONGEST_OVERHANG_SECONDS),
+        )
+    }
+
+    fn fingerprint(&self, lake: &Lake, month: Month) -> u64 {
+        let cluster = self.cluster;
+        let names: Vec<&String> = self
+            .by_table
+            .values()
+            .flatten()
+            .map(|file| &file.name)
+            .collect();
+        let other_days = self
+            .checked_time(month)
+            .each_day(cluster.zone())
+            .filter(|day| day.month() != month);
+        let key_of_day = |day| {
+            Some(
+                lake.manifest
+                    .tasks
+                    .get(&TaskId::new(Stage::Account, cluster.name, day).name())?
+                    .key,
+            )
+        };
+        let other_days: Vec<Option<u64>> = other_days.map(key_of_day).collect();
+
+        let covered = cluster
+            .covered
+            .iter()
+            .filter(|span| span.touches(self.window));
+        let covered: Vec<Span> = covered.map(|span| span.clip(self.window)).collect();
+        let is_newest = cluster
+            .covered
+            .last()
+            .is_some_and(|last| last.end <= self.window.end);
+        let stocks: Vec<u64> = month
+            .days()
+            .map(|day| cluster.history.on(day).fingerprint)
+            .collect();
+        let in_use = cluster
+            .machine
+            .arrivals_and_departures(month.first_day(), month.last_day());
+        text::fingerprint_of(&(names, other_days, covered, is_newest, stocks, in_use))
+    }
+
+    fn batches<R: Row>(&self, lake: &Lake, table: &Table<R>) -> Result<Vec<Batch<R>>> {
+        lake.batches(table, &self.by_table[table.name])
+    }
+
+    fn records(&self, lake: &Lake, month: Month) -> Result<MonthRecords> {
+        let cluster = self.cluster;
+        let mut totals = Vec::new();
+        for checked in self.checked_time(month).months(cluster.zone()) {
+            totals.extend(lake.read_part(&DAY_TOTALS, &Part::new(cluster.name, checked))?);
+        }
+        let mut reported_capacity = tables::owned_rows(&self.batches(lake, &SREPORT_CAPACITY)?);
+        reported_capacity
+            .retain(|row| row.counted && row.period().overlap(month.span(cluster.zone())) > 0);
+        let usage_columns = |file| {
+            lake.columns(
+                &DAILY_USAGE,
+                file,
+                &["day", "user_name", "cpu_hours", "it_kwh"],
+            )
+        };
+        Ok(MonthRecords {
+            cluster: cluster.name.into(),
+            totals,
+            usage_of_runs: self.by_table[DAILY_USAGE.name]
+                .iter()
+                .map(usage_columns)
+                .collect::<Result<_>>()?,
+            loads: self.batches(lake, &NODE_LOADS)?,
+            states: self.batches(lake, &NODE_STATE_DAYS)?,
+            reported_usage: self.batches(lake, &SREPORT_USAGE)?,
+            reported_capacity,
+            covered: cluster.covered.clone(),
+        })
+    }
+}
+
+fn derive_month(draft: &Draft, work: &SiteMonth, config: &Config) -> Result<Output> {
+    let month = work.month;
+    let records = work
+        .clusters
+        .iter()
+        .map(|files| files.records(draft, month))
+        .collect::<Result<Vec<_>>>()?;
+    let mut output = Output::default();
+    let mut sums = MonthSums::default();
+    let mut clusters = Vec::new();
+    for (files, records) in work.clusters.iter().zip(&records) {
+        let cluster = ClusterMonth::new(records, &config.factors, &files.cluster.machine, month)?;
+        summarise_cluster(draft, files, &cluster, &mut sums, &mut output)?;
+        clusters.push(cluster);
+    }
+
+    let statement = Statement::new(&clusters, &sums, &config.factors, month);
+    let site = Part::of_site(month);
+    output.write(
+        draft,
+        &SITE_LEDGER,
+        &site,
+        &SITE_LEDGER.batch(&statement.ledger)?,
+    )?;
+    output.write(
+        draft,
+        &MONTH_FIGURES,
+        &site,
+        &MONTH_FIGURES.batch(&statement.figures)?,
+    )?;
+    output.write(draft, &CHECKS, &site, &CHECKS.batch(&statement.checks)?)?;
+    output.write(draft, &FACTORS, &site, &FACTORS.batch(&statement.factors)?)?;
+    Ok(output)
+}
+
+fn summarise_cluster(
+    draft: &Draft,
+    files: &ClusterFiles,
+    cluster: &ClusterMonth,
+    sums: &mut MonthSums,
+    output: &mut Output,
+) -> Result<()> {
+    if cluster.days.is_empty() {
+        return Ok(());
+    }
+    let part = Part::new(files.cluster.name, cluster.month);
+    let mut usage = cluster.records.usage_of_runs.clone();
+    let mut energy = files.batches(draft, &DAILY_ENERGY)?;
+    let mut rates = files.batches(draft, &DAILY_RATES)?;
+    if !cluster.reported.is_empty() {
+        let reported =
+            summarise::sum_slices(&cluster.reported, files.cluster.name, Evidence::Sreport)?;
+        output.write(draft, &DAILY_USAGE, &part, &reported.usage)?;
+        output.write(draft, &DAILY_ENERGY, &part, &reported.energy)?;
+        output.write(draft, &DAILY_RATES, &part, &reported.rates)?;
+        usage.push(reported.usage);
+        energy.push(reported.energy);
+        rates.push(reported.rates);
+    }
+    let energy = tables::owned_rows(&energy);
+
+    let nodes = summarise::node_days(cluster)?;
+    output.write(draft, &NODE_DAYS, &part, &nodes.rows)?;
+    let partitions = summarise::partition_days(cluster, &nodes, &energy)?;
+    output.write(
+        draft,
+        &PARTITION_DAYS,
+        &part,
+        &PARTITION_DAYS.batch(&partitions)?,
+    )?;
+
+    sums.usage_kwh += tables::views(&usage)
+        .filter_map(|row| row.it_kwh)
+        .sum::<f64>();
+    sums.energy.extend(energy);
+    sums.rates.extend(tables::owned_rows(&rates));
+    Ok(())
+}

@@ -1,0 +1,287 @@
+//! One run: list, read what is new, derive what is stale, publish and report.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::catalogue::Catalogue;
+use super::derive::{Mode, Sources};
+use super::ingest::{ArchiveIndex, Ingest, Ingested, Selection};
+use super::listing::Listing;
+use super::mend::{self, IfLost};
+use super::update::{self, Update};
+use super::{Observer, absent_sources, reports, upgrade};
+use crate::config::Config;
+use crate::lake::{self, Damage, Draft, Lake, Lock, Part};
+use crate::tables::{self, JOBS, REJECTS};
+use crate::text;
+
+const STAGES: [&str; 5] = ["discover", "ingest", "derive", "publish", "report"];
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Read every input and derive every table again.
+    pub full: bool,
+    /// Go on without the rows of a damaged file that no input can give again.
+    pub give_up_damaged: bool,
+    pub lock_wait: Duration,
+    /// Where the tasks of a backfill have left their pieces.
+    pub pieces: Option<PathBuf>,
+}
+
+/// What a run did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The lake's generation after the run.
+    pub generation: u64,
+    /// False if there was nothing to do.
+    pub changed: bool,
+    /// Dumps that were opened.
+    pub dumps_read: usize,
+    /// Archived jobs that were opened.
+    pub archive_jobs_read: usize,
+    /// Inputs that were left unopened.
+    pub inputs_unchanged: usize,
+    /// The months whose tables were derived again, as `YYYY-MM`.
+    pub months: Vec<String>,
+    /// Rows of `jobs` in the whole lake.
+    pub jobs: usize,
+    /// Rows of `rejects` in the whole lake.
+    pub rejects: usize,
+    /// What could not be read and was not listed before, each with path, line and cause.
+    pub new_rejects: Vec<String>,
+    /// Warnings that no earlier run on this lake gave.
+    pub warnings: Vec<String>,
+    /// Wall time by stage.
+    pub stage_seconds: IndexMap<&'static str, f64>,
+    /// The reports' front page.
+    pub report: PathBuf,
+}
+
+/// Covers all that a run reads beside the lake. While it stays the same, no task can be stale.
+pub fn run_key(config: &Config, listing: &Listing) -> Result<u64> {
+    let settings = (config.site.to_remember()?, config.rules.fingerprint);
+    Ok(text::fingerprint_of(&(
+        program_versions(),
+        settings,
+        listing.fingerprint(),
+    )))
+}
+
+fn program_versions() -> impl Serialize {
+    let readers = [
+        crate::sources::slurm::READER_VERSION,
+        crate::sources::archive::READER_VERSION,
+    ];
+    (
+        env!("CARGO_PKG_VERSION"),
+        readers,
+        super::derive::Stage::VERSIONS,
+    )
+}
+
+pub fn run(config: &Config, options: &Options, observer: &dyn Observer) -> Result<Outcome> {
+    let out = config.site.out();
+    let started = Instant::now();
+    // Refuses a newer format, or a mistyped source of a first run, before anything is written.
+    let lake = Lake::open(out)?;
+    if lake.is_new() {
+        absent_sources::check_exist(config)?;
+    }
+    let _lock = Lock::take(out, options.lock_wait, || observer.check())?;
+    lake::repair(&lake.root)?;
+    let lake = if lake.is_newest()? {
+        lake
+    } else {
+        Lake::open(out)?
+    };
+    let generation_before = lake.manifest.generation;
+
+    let outcome = Outcome {
+        stage_seconds: STAGES.map(|stage| (stage, 0.0)).into(),
+        ..Outcome::default()
+    };
+    let listing = Listing::new(config)?;
+    let mut run = Run {
+        config,
+        options,
+        observer,
+        listing,
+        outcome,
+        stage_started: started,
+    };
+    let must_check_all = options.full || lake.lacks_a_file();
+    let damage = if must_check_all {
+        lake.damaged_files()?
+    } else {
+        Vec::new()
+    };
+    let lake = match run.attempt(lake, &damage) {
+        // One damaged file was met. All are looked for now, and mended in a second attempt.
+        Err(error) if error.is::<Damage>() => {
+            let lake = Lake::open(out)?;
+            let damage = lake.damaged_files()?;
+            run.attempt(lake, &damage)?
+        }
+        other => other?,
+    };
+
+    let mut outcome = run.outcome;
+    outcome.generation = lake.manifest.generation;
+    outcome.changed = outcome.generation != generation_before;
+    outcome.jobs = lake.row_count(JOBS.name);
+    outcome.rejects = lake.row_count(REJECTS.name);
+    Ok(outcome)
+}
+
+struct Run<'a> {
+    config: &'a Config,
+    options: &'a Options,
+    observer: &'a dyn Observer,
+    listing: Listing,
+    outcome: Outcome,
+    stage_started: Instant,
+}
+
+impl Run<'_> {
+    fn end_stage(&mut self, stage: &'static str) {
+        let started = std::mem::replace(&mut self.stage_started, Instant::now());
+        *self.outcome.stage_seconds.entry(stage).or_default() += started.elapsed().as_secs_f64();
+    }
+
+    fn attempt(&mut self, mut lake: Lake, damage: &[Damage]) -> Result<Lake> {
+        let key = run_key(self.config, &self.listing)?;
+        let is_current = lake.state().run_key == Some(key) && lake.outdated_tables().is_empty();
+        if is_current && damage.is_empty() && !self.options.full && !self.listing.lacks_a_source() {
+            self.outcome.inputs_unchanged = self.listing.inputs();
+            self.end_stage("discover");
+        } else {
+            lake = self.publish(lake, damage, key)?;
+        }
+
+        self.observer.begin("writing reports", 0);
+        let mode = if self.options.full {
+            Mode::All
+        } else {
+            Mode::Stale
+        };
+        self.outcome.report = reports::refresh(&lake, &self.config.site, mode)?;
+        self.end_stage("report");
+        Ok(lake)
+    }
+
+    fn publish(&mut self, lake: Lake, damage: &[Damage], key: u64) -> Result<Lake> {
+        let config = self.config;
+        let mut draft = update::open_draft(lake, config);
+        let if_lost = if self.options.give_up_damaged {
+            IfLost::GiveUp
+        } else {
+            IfLost::Stop
+        };
+        let mut warnings = mend::mend(
+            &mut draft,
+            damage,
+            config,
+            &self.listing,
+            if_lost,
+            self.observer,
+        )?;
+        let is_upgrade = upgrade::upgrade(&mut draft)?;
+        let mut catalogue = Catalogue::read(&draft)?;
+        let index = ArchiveIndex::read(&draft)?;
+        let absences = absent_sources::absences(&self.listing, &catalogue, &index)?;
+        self.end_stage("discover");
+
+        let mut ingested = self.ingest(&mut draft, &mut catalogue, index)?;
+        ingested.folder_warnings.absorb(absences.without_jobs);
+        self.end_stage("ingest");
+
+        let update = Update {
+            sources: Sources {
+                config,
+                catalogue: &catalogue,
+                factor_files: &self.listing.factor_files,
+                folder_warnings: &ingested.folder_warnings,
+            },
+            mode: if self.options.full {
+                Mode::All
+            } else {
+                Mode::Stale
+            },
+            cause: is_upgrade.then_some(upgrade::CAUSE),
+            observer: self.observer,
+        };
+        let updated = update.run(&mut draft)?;
+        draft.manifest_mut().state.run_key = Some(key).filter(|_| !ingested.must_retry);
+        self.end_stage("derive");
+
+        self.observer.check()?;
+        let lake = draft.commit()?;
+        self.end_stage("publish");
+
+        warnings.extend(absences.unmounted.iter().map(|path| {
+            format!(
+                "{} is missing or not mounted; its rows are kept",
+                path.display()
+            )
+        }));
+        warnings.extend(ingested.dump_warnings.lines().map(|(_, line)| line));
+        warnings.extend(updated.news);
+        let outcome = &mut self.outcome;
+        outcome.warnings.extend(warnings);
+        outcome.new_rejects.extend(ingested.new_rejects);
+        outcome.dumps_read += ingested.dumps_read;
+        outcome.archive_jobs_read += ingested.archive_jobs_read;
+        outcome.inputs_unchanged = ingested.inputs_unchanged;
+        outcome
+            .months
+            .extend(updated.months.iter().map(ToString::to_string));
+        Ok(lake)
+    }
+
+    fn ingest(
+        &self,
+        draft: &mut Draft,
+        catalogue: &mut Catalogue,
+        index: ArchiveIndex,
+    ) -> Result<Ingested> {
+        let ingest = Ingest {
+            config: self.config,
+            listing: &self.listing,
+            selection: if self.options.full {
+                Selection::All
+            } else {
+                Selection::Stale
+            },
+            saved_pieces: self.options.pieces.as_deref(),
+            may_know_any: false,
+            observer: self.observer,
+        };
+        let ingested = ingest.run(draft, catalogue, &index)?;
+        check_months(draft, &ingested.written_parts)?;
+        Ok(ingested)
+    }
+}
+
+/// Checks the older base files of the months that got rows. Damage is then found while its dumps are likely still there.
+fn check_months(draft: &Draft, written: &BTreeSet<Part>) -> Result<()> {
+    let months: BTreeSet<_> = written
+        .iter()
+        .map(|part| (&part.cluster, part.period.get(..7)))
+        .collect();
+    let published = draft.base();
+    for table in tables::OF_DUMPS {
+        let files = published.files(table.name());
+        for file in
+            files.filter(|file| months.contains(&(&file.part.cluster, file.part.period.get(..7))))
+        {
+            published.check(table.name(), file)?;
+        }
+    }
+    Ok(())
+}

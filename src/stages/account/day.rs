@@ -1,0 +1,398 @@
+//! One cluster's day: the energy of its runs, cut at the site's midnights.
+
+use anyhow::Result;
+
+use super::booking::Booking;
+use super::defaults::Defaults;
+use super::known_sum;
+use super::machine::Footprint;
+use super::occupancy::{Hold, Occupancy};
+use super::rates::{Priced, Rates};
+use super::run::{Accountant, Draw, RunEnergy};
+use super::slices::{NodeSlice, Outcome, Quarters, Slice};
+use crate::stages::merge::{JobView, PAIRING_SECONDS};
+use crate::tables::{Batch, Builder, DayTotal, IDS_AND_TIMES, JOB_CARBON, Job, JobCarbon, Source};
+use crate::time::{Day, Midnights, Month, Span};
+
+/// The runs that count on one day.
+pub struct DayRuns {
+    pub day: Day,
+    pub span: Span,
+    /// Those that started on it.
+    pub own: Option<Batch<Job>>,
+    /// Those of other days that may count on it too, with the day on which they started.
+    pub carried: Vec<(Day, Batch<Job>)>,
+}
+
+/// One run, as a day sees it.
+pub(super) struct RunInDay<'a> {
+    pub run: JobView<'a>,
+    pub start_day: Day,
+}
+
+impl DayRuns {
+    /// The carried runs that count on the day.
+    pub fn visitors(&self, booking: Booking) -> impl Iterator<Item = (Day, JobView<'_>)> {
+        let all = self
+            .carried
+            .iter()
+            .flat_map(|(day, runs)| runs.views().map(move |run| (*day, run)));
+        let counting = all.filter(move |(_, run)| booking.counts_in(run, self.span));
+        counting.map(move |(day, run)| (day, booking.as_seen_in(&run, self.span)))
+    }
+
+    /// Every run that held resources, the earliest first.
+    pub(super) fn started(&self, booking: Booking) -> impl Iterator<Item = RunInDay<'_>> {
+        let own = self
+            .own
+            .iter()
+            .flat_map(Batch::views)
+            .filter(Job::ran)
+            .map(|run| (self.day, run));
+        self.visitors(booking)
+            .chain(own)
+            .map(|(start_day, run)| RunInDay { run, start_day })
+    }
+
+    /// All the time over which these runs are booked.
+    fn window(&self, booking: Booking) -> Result<Span> {
+        let own = self
+            .own
+            .iter()
+            .map(|runs| runs.select(IDS_AND_TIMES))
+            .collect::<Result<Vec<_>>>()?;
+        let runs = crate::tables::views(&own).chain(self.visitors(booking).map(|(_, run)| run));
+        Ok(runs
+            .filter_map(|run| booking.span(&run))
+            .fold(self.span, Span::hull))
+    }
+}
+
+pub struct DayAccount {
+    /// For the runs that started on the day.
+    pub carbon: Batch<JobCarbon>,
+    pub slices: Batch<Slice>,
+    pub node_slices: Batch<NodeSlice>,
+    pub outcomes: Batch<Outcome>,
+    pub total: DayTotal,
+}
+
+/// A day's rows while they are written.
+struct Books {
+    day: Day,
+    span: Span,
+    rates: Rates,
+    midnights: Midnights,
+    carbon: Builder<JobCarbon>,
+    slices: Builder<Slice>,
+    node_slices: Builder<NodeSlice>,
+    outcomes: Builder<Outcome>,
+    jobs_kwh: Quarters,
+    held_idle_kwh: Quarters,
+    cpu_hours: Quarters,
+    cpu_holds: Vec<Hold>,
+    defaults: Defaults,
+    total: DayTotal,
+}
+
+/// A run's part in the day.
+struct Part {
+    span: Span,
+    /// Of the whole run.
+    fraction: f64,
+    it_kwh: Option<f64>,
+    priced: Priced,
+    is_last: bool,
+}
+
+/// A run that has been cut at the midnights.
+struct Cut {
+    whole: Priced,
+    today: Option<Part>,
+    other_days_kwh: f64,
+}
+
+impl Accountant<'_> {
+    pub fn account_day(&mut self, runs: &DayRuns) -> Result<DayAccount> {
+        let mut books = self.open_books(runs)?;
+        for RunInDay { run, start_day } in runs.started(self.booking) {
+            let footprint = self.footprint(&run, start_day);
+            books.note_occupancy(&run, &footprint);
+            if !self.is_accounted(&run) {
+                continue;
+            }
+            let mut energy = self.energy(&run, &footprint, start_day);
+            let hardware_defaults = energy.defaults;
+            let cut = self.cut(&run, &mut energy, &mut books);
+            let carbon = self.carbon_row(&run, &footprint, &energy, &cut.whole);
+            if start_day == runs.day {
+                books.carbon.push(&carbon);
+            }
+            if let Some(part) = &cut.today {
+                books.total.runs_kwh += energy.it_kwh.unwrap_or(0.0) - cut.other_days_kwh;
+                books.defaults.absorb(hardware_defaults);
+                books.add_slice(&run, &footprint, &energy, &carbon, part);
+                self.add_node_slices(&run, &footprint, part, &mut books);
+                if part.is_last && run.is_final() {
+                    books.add_outcome(&run, &carbon);
+                }
+            }
+        }
+        self.close_books(books)
+    }
+
+    /// Runs without any time belong to no day, and are priced at the mean of `month`.
+    pub fn account_undated(&mut self, runs: &Batch<Job>, month: Month) -> Result<Batch<JobCarbon>> {
+        let span = month.span(&self.factors.zone);
+        let rate =
+            Rates::new(&self.hosts.machine.factors.prices, &self.factors.zone, span).over(span);
+        let mut rows = JOB_CARBON.builder();
+        for run in runs.views() {
+            if !run.ran() || !self.is_accounted(&run) {
+                continue;
+            }
+            let footprint = self.footprint(&run, month.first_day());
+            let mut energy = self.energy(&run, &footprint, month.first_day());
+            let mut priced = Priced::default();
+            if let Some(kwh) = energy.it_kwh {
+                energy.defaults.note(&rate);
+                priced = rate.price(self.factors.with_other_it(kwh));
+            }
+            rows.push(&self.carbon_row(&run, &footprint, &energy, &priced));
+        }
+        rows.finish()
+    }
+
+    /// GreenAlgorithms4HPC leaves out the jobs that still run.
+    fn is_accounted(&self, run: &JobView) -> bool {
+        run.is_final() || !self.factors.is_ga4hpc()
+    }
+
+    fn open_books(&self, runs: &DayRuns) -> Result<Books> {
+        let zone = &self.factors.zone;
+        let window = runs.window(self.booking)?;
+        Ok(Books {
+            day: runs.day,
+            span: runs.span,
+            rates: Rates::new(&self.hosts.machine.factors.prices, zone, window),
+            midnights: Midnights::new(zone, window),
+            carbon: JOB_CARBON.builder(),
+            slices: Builder::new(),
+            node_slices: Builder::new(),
+            outcomes: Builder::new(),
+            jobs_kwh: Quarters::over(runs.span),
+            held_idle_kwh: Quarters::over(runs.span),
+            cpu_hours: Quarters::over(runs.span),
+            cpu_holds: Vec::new(),
+            defaults: Defaults::default(),
+            total: DayTotal {
+                day: runs.day,
+                cluster: self.cluster.into(),
+                ..DayTotal::default()
+            },
+        })
+    }
+
+    /// Prices the run day by day, and books the energy of the day that is open.
+    fn cut(&self, run: &JobView, energy: &mut RunEnergy, books: &mut Books) -> Cut {
+        let mut cut = Cut {
+            whole: Priced::default(),
+            today: None,
+            other_days_kwh: 0.0,
+        };
+        let Some(booked) = self.booking.span(run) else {
+            return cut;
+        };
+        let along_series = energy.along_series(run, booked);
+        let even_kwh = energy
+            .it_kwh
+            .map(|kwh| kwh - along_series.iter().map(|draw| draw.kwh).sum::<f64>());
+        for (day, span) in books.midnights.cut(booked) {
+            let fraction = if booked.seconds() > 0 {
+                span.seconds() as f64 / booked.seconds() as f64
+            } else {
+                1.0
+            };
+            let mut part = Part {
+                span,
+                fraction,
+                it_kwh: None,
+                priced: Priced::default(),
+                is_last: span.end == booked.end,
+            };
+            let even = even_kwh.map(|kwh| Draw {
+                span,
+                kwh: kwh * fraction,
+            });
+            let of_series = along_series
+                .iter()
+                .copied()
+                .filter(|draw| span.contains(draw.span.start));
+            for draw in even.into_iter().chain(of_series) {
+                let rate = books.rates.over(draw.span);
+                energy.defaults.note(&rate);
+                part.it_kwh = known_sum([part.it_kwh, Some(draw.kwh)]);
+                part.priced
+                    .add(rate.price(self.factors.with_other_it(draw.kwh)));
+                if day == books.day {
+                    books.defaults.note(&rate);
+                    books.jobs_kwh.spread(draw.span, draw.kwh);
+                }
+            }
+            cut.whole.add(part.priced);
+            if day == books.day {
+                cut.today = Some(part);
+            } else {
+                cut.other_days_kwh += part.it_kwh.unwrap_or(0.0);
+            }
+        }
+        cut
+    }
+
+    fn add_node_slices(
+        &self,
+        run: &JobView,
+        footprint: &Footprint,
+        part: &Part,
+        books: &mut Books,
+    ) {
+        let hours = run.hours().unwrap_or(0.0) * part.fraction;
+        for holding in &footprint.holdings {
+            books.node_slices.push(&NodeSlice {
+                node: self.hosts.name(holding.node),
+                partition: run.partition,
+                cpu_hours: holding.cpus.map(|cpus| cpus * hours),
+                gpu_hours: holding.gpus.map(|gpus| gpus * hours),
+                node_cpus: run.node_cpus,
+                node_gpus: run.node_gpus,
+            });
+        }
+    }
+
+    fn close_books(&self, books: Books) -> Result<DayAccount> {
+        let fullest = Occupancy::new(self.hosts.len(), &books.cpu_holds).peak(PAIRING_SECONDS);
+        let total = DayTotal {
+            quarter_hour_kwh: books.jobs_kwh.amounts,
+            quarter_hour_idle_kwh: books.held_idle_kwh.amounts,
+            quarter_hour_cpu_hours: books.cpu_hours.amounts,
+            fullest_node: fullest.map(|(node, _)| self.hosts.name(node).into()),
+            fullest_share: fullest.map(|(_, share)| share),
+            defaults: books.defaults.keys(),
+            ..books.total
+        };
+        Ok(DayAccount {
+            carbon: books.carbon.finish()?,
+            slices: books.slices.finish()?,
+            node_slices: books.node_slices.finish()?,
+            outcomes: books.outcomes.finish()?,
+            total,
+        })
+    }
+}
+
+impl Books {
+    /// Notes the CPUs that the run held, for the checks against sreport and against the nodes' sizes.
+    fn note_occupancy(&mut self, run: &JobView, footprint: &Footprint) {
+        let Some(span) = run.span().filter(|span| span.overlap(self.span) > 0) else {
+            return;
+        };
+        let today = span.clip(self.span);
+        if let Some(cpu_hours) = run.hours_of(run.cpus) {
+            self.cpu_hours.spread(
+                today,
+                cpu_hours * today.seconds() as f64 / span.seconds() as f64,
+            );
+        }
+        // Time spent suspended would look like two jobs on the same CPUs.
+        let was_never_suspended = run
+            .elapsed_s
+            .is_some_and(|elapsed| span.seconds() - elapsed <= PAIRING_SECONDS);
+        if !footprint.is_exact || run.start_inferred || !was_never_suspended {
+            return;
+        }
+        for holding in &footprint.holdings {
+            if let Some((held, all)) = holding.cpus.zip(holding.node_cpus) {
+                self.cpu_holds.push(Hold {
+                    node: holding.node,
+                    span: today,
+                    amount: held / all,
+                });
+            }
+        }
+    }
+
+    fn add_slice(
+        &mut self,
+        run: &JobView,
+        footprint: &Footprint,
+        energy: &RunEnergy,
+        carbon: &JobCarbon,
+        part: &Part,
+    ) {
+        let of_part = |amount: Option<f64>| amount.map(|amount| amount * part.fraction);
+        let slice = Slice {
+            day: self.day,
+            partition: run.partition,
+            account: run.account,
+            user_name: run.user_name,
+            basis: energy.label.name(),
+            runs: i64::from(part.is_last && run.is_final()),
+            has_gpu: of_part(run.hours_of(run.gpus)) > Some(0.0),
+            cpu_hours: of_part(run.hours_of(run.cpus)),
+            gpu_hours: of_part(run.hours_of(run.gpus)),
+            node_hours: of_part(node_hours(run, footprint)),
+            it_kwh: part.it_kwh,
+            low_kwh: part.it_kwh.map(|kwh| kwh * energy.range.low),
+            high_kwh: part.it_kwh.map(|kwh| kwh * energy.range.high),
+            facility_kwh: part.priced.facility_kwh,
+            co2e_kg: part.priced.co2e_kg,
+            embodied_kg: of_part(carbon.embodied_kg),
+            cost: part.priced.cost,
+        };
+        self.slices.push(&slice);
+
+        self.total.has_runs = true;
+        self.total.has_accounted_runs |= !run.is_only_from(Source::Squeue);
+        self.total.has_unplaced_runs |=
+            footprint.holdings.is_empty() && slice.cpu_hours > Some(0.0);
+        if footprint.idle_watts > 0.0 {
+            let hours = of_part(run.hours()).unwrap_or(0.0);
+            let idle_kwh = energy.share.unwrap_or(1.0) * footprint.idle_watts * hours / 1000.0;
+            self.held_idle_kwh.spread(part.span, idle_kwh);
+        }
+    }
+
+    fn add_outcome(&mut self, run: &JobView, carbon: &JobCarbon) {
+        self.outcomes.push(&Outcome {
+            run_id: run.run_id,
+            slurm_id: run.slurm_id,
+            account: run.account,
+            user_name: run.user_name,
+            waste_heading: carbon.waste_heading.as_deref(),
+            cpu_hours: run.hours_of(run.cpus),
+            gpu_hours: run.hours_of(run.gpus),
+            it_kwh: carbon.it_kwh,
+            co2e_kg: carbon.co2e_kg,
+            avoidable_kwh: carbon.avoidable_kwh,
+            memory_saving_kg: carbon.memory_saving_kg,
+        });
+        let has_refused_reading = carbon
+            .notes
+            .as_ref()
+            .is_some_and(|notes| notes.contains("refused"));
+        self.total.runs_merged += i64::from(run.source().is_none());
+        self.total.runs_with_refused_reading += i64::from(has_refused_reading);
+        self.total.runs_with_lower_bound += i64::from(carbon.lower_bound);
+    }
+}
+
+/// A shared node counts by the share of its CPUs, where its size is known.
+fn node_hours(run: &JobView, footprint: &Footprint) -> Option<f64> {
+    let shared_cpus = run
+        .cpus
+        .zip(footprint.spec.cpus)
+        .filter(|_| !footprint.exclusive);
+    let by_cpus = shared_cpus.map(|(cpus, each)| cpus as f64 / each);
+    let count_is_known = run.nodes.is_some() || !footprint.holdings.is_empty();
+    Some(run.hours()? * by_cpus.or(count_is_known.then_some(footprint.nodes))?)
+}

@@ -1,0 +1,365 @@
+//! One cluster's nodes and partitions over time.
+//!
+//! A value holds from the day on which a dump shows it until a dump shows another. Before the first
+//! dump that shows it, the earliest value holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::inventory::{Inventory, latest_node_forms, latest_partition_forms};
+use super::node_groups::{for_each_name, member};
+use super::versions::recency;
+use crate::tables::row::row;
+use crate::tables::{self, Batch, Node, NodeGroup, Partition};
+use crate::text::{self, Text};
+use crate::time::{Day, Time};
+
+/// The columns that say when and from where a row was read, and not what it describes.
+const OF_THE_DUMP: &[&str] = &[
+    "time",
+    "last_seen_time",
+    "written_snapshot",
+    "path",
+    "stamp",
+    "last_version",
+    "named_cluster",
+    "assumed_zone",
+];
+
+pub struct History {
+    pub latest: Inventory,
+    /// The rows of `source_nodes` and `source_partitions`.
+    pub node_forms: Vec<Node>,
+    pub partition_forms: Vec<Partition>,
+    earliest: Stock,
+    changes: Vec<(Day, Stock)>,
+}
+
+/// What the accounts need of the machine on one day.
+pub struct Stock {
+    /// In the order of the latest inventory's nodes.
+    pub nodes: Vec<NodeSize>,
+    pub default_partition: Option<Text>,
+    pub exclusive_partitions: Vec<Text>,
+    pub fingerprint: u64,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct NodeSize<P = Vec<Text>> {
+    pub cpus: Option<i64>,
+    pub gpus: Option<i64>,
+    pub memory_bytes: Option<i64>,
+    pub partitions: Option<P>,
+}
+
+row! {
+    /// The columns by which a row of either table is dated.
+    Dating {
+        /// The dump.
+        path: Text,
+        /// Its last version that held the row.
+        last_version: Option<i64>,
+        /// The time of a group of nodes.
+        time: Option<Time>,
+        /// The time of a partition.
+        last_seen_time: Option<Time>,
+    }
+}
+
+/// What some dumps said alike, and when they first and last did.
+struct Description<V> {
+    row: V,
+    first: Option<Time>,
+    last: Option<Time>,
+}
+
+/// A table's distinct descriptions, and for each day those seen, in the order in which they were last seen.
+struct Timeline<V> {
+    descriptions: Vec<Description<V>>,
+    days: BTreeMap<Day, Vec<usize>>,
+}
+
+fn timeline<'a, R: tables::Row>(
+    batches: &'a [Batch<R>],
+    zone: &TimeZone,
+) -> Result<Timeline<R::View<'a>>> {
+    let datings = batches
+        .iter()
+        .map(|batch| Batch::<Dating>::new(batch.arrow().clone()));
+    let datings = datings.collect::<Result<Vec<_>>>()?;
+    let time_of = |dating: &Dating<&str>| dating.time.or(dating.last_seen_time);
+    let mut last_versions = FxHashMap::<_, i64>::default();
+    for dating in tables::views(&datings) {
+        let last = last_versions
+            .entry((dating.path, time_of(&dating)))
+            .or_default();
+        *last = recency(dating.last_version).max(*last);
+    }
+
+    let mut descriptions = Vec::new();
+    let mut index_of_hash = FxHashMap::<u64, usize>::default();
+    let mut last_in_day = FxHashMap::<(Day, usize), (Time, u64)>::default();
+    for (batch, datings) in batches.iter().zip(&datings) {
+        let hashes = tables::row_hashes(batch.arrow(), OF_THE_DUMP)?;
+        for (row, dating) in datings.views().enumerate() {
+            let time = time_of(&dating);
+            if recency(dating.last_version) < last_versions[&(dating.path, time)] {
+                continue;
+            }
+            let index = *index_of_hash.entry(hashes[row]).or_insert_with(|| {
+                descriptions.push(Description {
+                    row: batch.view(row),
+                    first: time,
+                    last: time,
+                });
+                descriptions.len() - 1
+            });
+            let description = &mut descriptions[index];
+            description.first = description.first.into_iter().chain(time).min();
+            description.last = description.last.max(time);
+            if let Some(time) = time {
+                let last = last_in_day
+                    .entry((time.day(zone), index))
+                    .or_insert((time, hashes[row]));
+                last.0 = time.max(last.0);
+            }
+        }
+    }
+
+    let mut sightings: Vec<_> = last_in_day.into_iter().collect();
+    sightings.sort_unstable_by_key(|(_, time_and_hash)| *time_and_hash);
+    let mut days = BTreeMap::<Day, Vec<usize>>::new();
+    for ((day, index), _) in sightings {
+        days.entry(day).or_default().push(index);
+    }
+    Ok(Timeline { descriptions, days })
+}
+
+impl<V> Timeline<V> {
+    fn on(&self, day: Day) -> impl DoubleEndedIterator<Item = usize> {
+        self.days.get(&day).into_iter().flatten().copied()
+    }
+}
+
+impl History {
+    pub fn new(
+        groups: &[Batch<NodeGroup>],
+        partitions: &[Batch<Partition>],
+        zone: &TimeZone,
+    ) -> Result<Self> {
+        let groups = timeline(groups, zone)?;
+        let partitions = timeline(partitions, zone)?;
+        let node_forms = latest_node_forms(nodes_of(&groups));
+        let partition_forms =
+            latest_partition_forms(partitions.descriptions.iter().map(partition_of).collect());
+        let latest = Inventory::new(node_forms.clone(), partition_forms.clone());
+
+        let days: BTreeSet<Day> = groups
+            .days
+            .keys()
+            .chain(partitions.days.keys())
+            .copied()
+            .collect();
+        let mut replay = Replay::new(&latest, &groups, &partitions);
+        for &day in days.iter().rev() {
+            replay.undo(day);
+        }
+        let earliest = replay.stock();
+        let mut changes = Vec::new();
+        for &day in &days {
+            let before = replay.state.clone();
+            replay.apply(day);
+            if replay.state != before {
+                changes.push((day, replay.stock()));
+            }
+        }
+        Ok(Self {
+            latest,
+            node_forms,
+            partition_forms,
+            earliest,
+            changes,
+        })
+    }
+
+    pub fn on(&self, day: Day) -> &Stock {
+        let since = &self.changes[..self.changes.partition_point(|(first, _)| *first <= day)];
+        since.last().map_or(&self.earliest, |(_, stock)| stock)
+    }
+}
+
+fn nodes_of(groups: &Timeline<NodeGroup<&str>>) -> Vec<Node> {
+    let mut nodes = Vec::new();
+    for Description { row, first, last } in &groups.descriptions {
+        for_each_name(row, |name| {
+            nodes.push(Node {
+                first_seen_time: *first,
+                last_seen_time: *last,
+                ..member(row, name)
+            });
+        });
+    }
+    nodes
+}
+
+fn partition_of(description: &Description<Partition<&str>>) -> Partition {
+    let row = &description.row;
+    Partition {
+        cluster: row.cluster.into(),
+        partition: row.partition.into(),
+        max_time_s: row.max_time_s,
+        unlimited: row.unlimited,
+        is_default: row.is_default,
+        over_subscribe: row.over_subscribe.map(Text::from),
+        preempt_mode: row.preempt_mode.map(Text::from),
+        node_list: row.node_list.map(Text::from),
+        last_seen_time: description.last,
+        ..Partition::default()
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct PartitionUse {
+    is_default: bool,
+    is_exclusive: bool,
+}
+
+#[derive(Clone, PartialEq)]
+struct State<'r> {
+    nodes: Vec<NodeSize<&'r [&'r str]>>,
+    partitions: BTreeMap<&'r str, PartitionUse>,
+}
+
+/// Goes through the days, and keeps what is known at the end of each.
+struct Replay<'r> {
+    latest: &'r Inventory,
+    groups: &'r Timeline<NodeGroup<&'r str>>,
+    partitions: &'r Timeline<Partition<&'r str>>,
+    /// For each description of a group, where its nodes are in `latest`.
+    members: Vec<Vec<usize>>,
+    state: State<'r>,
+}
+
+impl<'r> Replay<'r> {
+    fn new(
+        latest: &'r Inventory,
+        groups: &'r Timeline<NodeGroup<&'r str>>,
+        partitions: &'r Timeline<Partition<&'r str>>,
+    ) -> Self {
+        let members_of = |description: &Description<NodeGroup<&str>>| {
+            let mut members = Vec::new();
+            for_each_name(&description.row, |name| {
+                members.extend(
+                    latest
+                        .nodes
+                        .binary_search_by(|node| node.node.as_str().cmp(name)),
+                );
+            });
+            members
+        };
+        let unknown = NodeSize {
+            cpus: None,
+            gpus: None,
+            memory_bytes: None,
+            partitions: None,
+        };
+        let state = State {
+            nodes: vec![unknown; latest.nodes.len()],
+            partitions: BTreeMap::new(),
+        };
+        Self {
+            latest,
+            groups,
+            partitions,
+            members: groups.descriptions.iter().map(members_of).collect(),
+            state,
+        }
+    }
+
+    fn apply(&mut self, day: Day) {
+        self.groups
+            .on(day)
+            .for_each(|index| self.describe_nodes(index));
+        self.partitions
+            .on(day)
+            .for_each(|index| self.describe_partition(index));
+    }
+
+    /// Applied to all days from the last to the first, this leaves the earliest value of each column.
+    fn undo(&mut self, day: Day) {
+        self.groups
+            .on(day)
+            .rev()
+            .for_each(|index| self.describe_nodes(index));
+        self.partitions
+            .on(day)
+            .rev()
+            .for_each(|index| self.describe_partition(index));
+    }
+
+    fn describe_nodes(&mut self, index: usize) {
+        let group = &self.groups.descriptions[index].row;
+        for &member in &self.members[index] {
+            let size = &mut self.state.nodes[member];
+            size.cpus = group.cpus.or(size.cpus);
+            size.gpus = group.gpus.or(size.gpus);
+            size.memory_bytes = group.memory_bytes.or(size.memory_bytes);
+            size.partitions = group.partitions.as_deref().or(size.partitions);
+        }
+    }
+
+    fn describe_partition(&mut self, index: usize) {
+        let row = &self.partitions.descriptions[index].row;
+        let partition = self.state.partitions.entry(row.partition).or_default();
+        if let Some(is_default) = row.is_default {
+            partition.is_default = is_default;
+        }
+        if let Some(sharing) = row.over_subscribe {
+            partition.is_exclusive = sharing == "EXCLUSIVE";
+        }
+    }
+
+    /// What no dated dump gives comes from the latest inventory, which also has cluster.json.
+    fn stock(&self) -> Stock {
+        let size = |(dated, latest): (&NodeSize<&[&str]>, &Node)| {
+            let partitions = dated
+                .partitions
+                .map(|names| names.iter().copied().map(Text::from).collect());
+            NodeSize {
+                cpus: dated.cpus.or(latest.cpus),
+                gpus: dated.gpus.or(latest.gpus),
+                memory_bytes: dated.memory_bytes.or(latest.memory_bytes),
+                partitions: partitions.or_else(|| latest.partitions.clone()),
+            }
+        };
+        let nodes: Vec<NodeSize> = self
+            .state
+            .nodes
+            .iter()
+            .zip(&self.latest.nodes)
+            .map(size)
+            .collect();
+        let partitions_that = |holds: fn(&PartitionUse) -> bool| {
+            self.state
+                .partitions
+                .iter()
+                .filter(move |(_, used)| holds(used))
+                .map(|(name, _)| Text::from(*name))
+        };
+        let default_partition = partitions_that(|used| used.is_default).next();
+        let exclusive_partitions: Vec<Text> = partitions_that(|used| used.is_exclusive).collect();
+        let names: Vec<&Text> = self.latest.nodes.iter().map(|node| &node.node).collect();
+        let fingerprint =
+            text::fingerprint_of(&(names, &nodes, &default_partition, &exclusive_partitions));
+        Stock {
+            nodes,
+            default_partition,
+            exclusive_partitions,
+            fingerprint,
+        }
+    }
+}
