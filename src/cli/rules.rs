@@ -116,7 +116,7 @@ pub fn run(mut args: Args) -> Result<Done> {
     }
     rules
         .all_warnings()
-        .for_each(|warning| terminal::warn(&warning));
+        .for_each(|warning| terminal::warn(warning));
     match args.tool {
         Tool::Check { .. } => say!("No mistake in {}.", counted(rules.rules.len(), "rule"))?,
         Tool::Eval {

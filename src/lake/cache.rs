@@ -24,6 +24,8 @@ struct Entry {
 
 /// Keeps a search short where a lake has very many small files.
 const MOST_ENTRIES: usize = 512;
+/// Larger batches would push each other out before they are used again.
+const LEAST_ENTRIES: usize = 8;
 
 impl Cache {
     pub fn new(most_bytes: usize) -> Self {
@@ -49,7 +51,7 @@ impl Cache {
         let Ok(mut entries) = self.entries.lock() else {
             return;
         };
-        if bytes > self.most_bytes {
+        if bytes > self.most_bytes / LEAST_ENTRIES {
             return;
         }
         entries.push_back(Entry {

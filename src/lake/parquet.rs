@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -21,6 +21,8 @@ use crate::tables::cell::repeats;
 use crate::tables::{self, AnyTable, Bounds};
 
 const WRITE_BATCH_ROWS: usize = 4096;
+/// With fewer rows, starting zstd for each column costs more than all the rest of writing or reading a file.
+const LEAST_ZSTD_ROWS: usize = 8192;
 const ROW_GROUP_ROWS: usize = 128 * 1024;
 
 /// A Parquet file that is not yet in the lake.
@@ -37,7 +39,8 @@ pub struct Encoded {
 /// How a table is written. It is worked out once, since a run can write thousands of small files.
 struct Layout {
     schema: SchemaRef,
-    properties: WriterProperties,
+    of_small_files: WriterProperties,
+    of_large_files: WriterProperties,
 }
 
 static LAYOUTS: LazyLock<HashMap<&str, Layout>> = LazyLock::new(|| {
@@ -51,7 +54,6 @@ impl Layout {
     fn of(table: &dyn AnyTable) -> Self {
         let schema = table.schema();
         let mut builder = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
             .set_write_batch_size(WRITE_BATCH_ROWS)
             .set_statistics_enabled(EnabledStatistics::None)
@@ -71,10 +73,30 @@ impl Layout {
                 builder = builder.set_column_statistics_enabled(column(), EnabledStatistics::Chunk);
             }
         }
-        let mut properties = builder.build();
-        add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
-        Self { schema, properties }
+        let with_compression = |compression| {
+            let mut properties = builder.clone().set_compression(compression).build();
+            add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+            properties
+        };
+        Self {
+            of_small_files: with_compression(Compression::SNAPPY),
+            of_large_files: with_compression(Compression::ZSTD(ZstdLevel::default())),
+            schema,
+        }
     }
+
+    fn properties(&self, rows: usize) -> WriterProperties {
+        let has_long_rows = self.schema.fields().iter().any(is_series);
+        if rows < LEAST_ZSTD_ROWS && !has_long_rows {
+            self.of_small_files.clone()
+        } else {
+            self.of_large_files.clone()
+        }
+    }
+}
+
+fn is_series(field: &FieldRef) -> bool {
+    matches!(field.data_type(), DataType::List(item) if item.data_type().is_floating())
 }
 
 fn readers_skip_files_by(field: &Field) -> bool {
@@ -87,28 +109,30 @@ fn readers_skip_files_by(field: &Field) -> bool {
 
 /// A column of the table that a batch lacks is written as NULL.
 pub fn encode(table: &dyn AnyTable, part: &Part, batches: &[RecordBatch]) -> Result<Encoded> {
-    encode_each(table, part, batches.iter().cloned().map(Ok))
+    let rows = batches.iter().map(RecordBatch::num_rows).sum();
+    encode_each(table, part, rows, batches.iter().cloned().map(Ok))
 }
 
-/// Takes the batches as they come, so that they need not all exist at once.
+/// Takes the batches as they come, so that they need not all exist at once. They have `rows` rows together.
 pub fn encode_each(
     table: &dyn AnyTable,
     part: &Part,
+    rows: usize,
     batches: impl Iterator<Item = Result<RecordBatch>>,
 ) -> Result<Encoded> {
     let layout = LAYOUTS
         .get(table.name())
         .context("a table is missing from `tables::ALL`")?;
     let options = ArrowWriterOptions::new()
-        .with_properties(layout.properties.clone())
+        .with_properties(layout.properties(rows))
         .with_skip_arrow_metadata(true);
     let mut writer =
         ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(&layout.schema), options)?;
     let mut bounds = Bounds::default();
-    let mut rows = 0;
+
     for batch in batches {
         let batch = &batch?;
-        rows += batch.num_rows();
+
         writer.write(&tables::conform(batch, &layout.schema)?)?;
         bounds = bounds.union(table.bounds_of(batch)?);
     }

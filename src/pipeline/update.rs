@@ -57,7 +57,8 @@ impl Update<'_> {
             draft,
             mode: self.mode,
             is_dry: false,
-            budget_bytes: config.site.settings.limits.memory_bytes(),
+            // The rest is for the batches that are kept, and for the program itself.
+            budget_bytes: config.site.settings.limits.memory_bytes() * 2 / 3,
             observer: self.observer,
             stale: Vec::new(),
         };

@@ -11,7 +11,7 @@ use crate::lake::{DataFile, Draft, Lake, Part, UNDATED};
 use crate::stages::account::{
     Accountant, Archived, Booking, DayAccount, DayRuns, Evidence, ModelRanges, Rates,
 };
-use crate::stages::judge::Judged;
+use crate::stages::judge::{Judged, Match};
 use crate::stages::summarise;
 use crate::tables::*;
 use crate::time::{Day, Month, Span};
@@ -29,7 +29,7 @@ enum Work {
     Day(Day),
     /// Runs without any time are priced as the newest month's.
     Undated {
-        file: DataFile,
+        file: Box<DataFile>,
         month: Month,
     },
 }
@@ -160,16 +160,47 @@ impl<'a> Accounts<'a> {
             id,
             key,
             bytes: 0,
-            work: (self, Work::Undated { file, month }),
+            work: (
+                self,
+                Work::Undated {
+                    file: Box::new(file),
+                    month,
+                },
+            ),
         })
     }
 
     fn account_day(&self, draft: &Draft, day: Day) -> Result<Output> {
-        let cluster = self.plan.cluster;
-        let (runs, rows) = self.plan.load(draft, day)?;
+        let part = Part::new(self.plan.cluster.name, day);
         let mut output = Output::default();
-        let judged = self.judge(&runs, &rows)?;
+        let (runs, rows) = self.plan.load(draft, day)?;
 
+        // Each large batch is dropped once it is written, since together they set a run's peak memory.
+        let judged = self.judge(&runs, &rows)?;
+        output.write(draft, &FINDINGS, &part, &judged.findings)?;
+        drop(judged.findings);
+        output.record.warnings = judged.warnings;
+
+        let (mut account, window) = self.account(draft, &runs, &rows)?;
+        drop((runs, rows));
+        let carbon = std::mem::replace(&mut account.carbon, JOB_CARBON.builder().finish()?);
+        output.write(draft, &JOB_CARBON, &part, &carbon)?;
+        drop(carbon);
+        output.record.window = window;
+        output.key = Some(self.key(draft, day, window));
+
+        summarise_day(&mut output, &account, &judged.matches)?;
+        Ok(output)
+    }
+
+    /// Also gives the time for which the runs' neighbours on shared nodes were needed.
+    fn account(
+        &self,
+        draft: &Draft,
+        runs: &DayRuns,
+        rows: &ArchivedRows,
+    ) -> Result<(DayAccount, Option<Span>)> {
+        let cluster = self.plan.cluster;
         let archived = Archived::new(&rows.profiles, &rows.allocations);
         let mut accountant = Accountant::new(
             cluster.name,
@@ -180,23 +211,13 @@ impl<'a> Accounts<'a> {
         );
         let may_have_readings =
             cluster.machine.factors.sensor.is_some() || !rows.profiles.is_empty();
-        if let Some(shared) = may_have_readings
-            .then(|| accountant.shared_readings(&runs))
-            .flatten()
-        {
-            output.record.window = Some(shared.window);
-            let shares = draft.batches(&NODE_SHARES, self.shares(draft, output.record.window))?;
+        let mut window = None;
+        if may_have_readings && let Some(shared) = accountant.shared_readings(runs) {
+            window = Some(shared.window);
+            let shares = draft.batches(&NODE_SHARES, self.shares(draft, window))?;
             accountant.meet_neighbours(&shared, &shares);
         }
-        output.key = Some(self.key(draft, day, output.record.window));
-        let account = accountant.account_day(&runs)?;
-
-        let part = Part::new(cluster.name, day);
-        output.write(draft, &FINDINGS, &part, &judged.findings)?;
-        output.write(draft, &JOB_CARBON, &part, &account.carbon)?;
-        summarise_day(&mut output, &account, &judged)?;
-        output.record.warnings = judged.warnings;
-        Ok(output)
+        Ok((accountant.account_day(runs)?, window))
     }
 
     fn judge(&self, runs: &DayRuns, rows: &ArchivedRows) -> Result<Judged> {
@@ -244,7 +265,7 @@ impl<'a> Accounts<'a> {
     }
 }
 
-fn summarise_day(output: &mut Output, account: &DayAccount, judged: &Judged) -> Result<()> {
+fn summarise_day(output: &mut Output, account: &DayAccount, matches: &Batch<Match>) -> Result<()> {
     let DayTotal {
         day, ref cluster, ..
     } = account.total;
@@ -268,7 +289,7 @@ fn summarise_day(output: &mut Output, account: &DayAccount, judged: &Judged) -> 
         );
         output.share(
             &DAILY_FINDINGS,
-            &summarise::daily_findings(&account.outcomes, &judged.matches, cluster, day)?,
+            &summarise::daily_findings(&account.outcomes, matches, cluster, day)?,
         );
     }
     Ok(())

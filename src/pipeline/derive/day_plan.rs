@@ -16,7 +16,7 @@ use crate::text;
 use crate::time::Day;
 
 /// The memory that a run takes on its way through a day's task.
-const RUN_BYTES: usize = 1500;
+const RUN_BYTES: usize = 2500;
 /// Carried runs stay in memory for this many days after their last, for the tasks that lag behind.
 const LAG_DAYS: i32 = 16;
 

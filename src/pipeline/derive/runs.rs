@@ -15,7 +15,7 @@ use crate::tables::*;
 use crate::time::{Day, HOUR, Span};
 
 /// The memory that a sighting takes on its way through the task.
-const SIGHTING_BYTES: usize = 700;
+const SIGHTING_BYTES: usize = 2200;
 /// The merge also looks at runs that start just outside its day, and at their sightings.
 const WINDOW_SECONDS: i64 = MARGIN_SECONDS + HOUR;
 

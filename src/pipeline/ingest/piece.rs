@@ -216,7 +216,7 @@ fn encode<'r, R: Row>(
     let rows: Vec<&R> = rows.into_iter().collect();
     let batch =
         |rows: &[&R]| anyhow::Ok::<RecordBatch>(table.batch(rows.iter().copied())?.arrow().clone());
-    lake::encode_each(table, part, rows.chunks(BATCH_ROWS).map(batch))
+    lake::encode_each(table, part, rows.len(), rows.chunks(BATCH_ROWS).map(batch))
 }
 
 fn encode_series(part: &Part, jobs: &[Judged]) -> Result<[Encoded; 6]> {
