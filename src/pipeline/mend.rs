@@ -49,13 +49,22 @@ pub fn mend(
     }
 
     let is_current_format = draft.manifest.format_version == FORMAT;
+    let mut has_kept_rows = is_current_format;
     if is_current_format {
         draft.migrate_tables()?;
+        // Without the list of inputs, a later version of a dump can be taken for the one that the lake read.
+        let is_list_lost = base.iter().any(|one| is_list_of_inputs(one));
+        let rows = if is_list_lost {
+            row_hashes(draft)?
+        } else {
+            HashSet::new()
+        };
         read_holders_again(draft, &base, config, listing, observer)?;
+        has_kept_rows = !is_list_lost || rows.is_subset(&row_hashes(draft)?);
     }
     let mut lost = Vec::new();
     for (one, rows_before) in base.into_iter().zip(rows_before) {
-        if is_current_format && is_whole_again(draft, one, rows_before)? {
+        if has_kept_rows && is_whole_again(draft, one, rows_before)? {
             warnings.push(format!("{one}, and was made again from its inputs"));
         } else {
             warnings.push(format!(
@@ -136,10 +145,21 @@ fn holders(lake: &Lake, damage: &[&Damage], catalogue: &Catalogue) -> Result<Has
 }
 
 fn is_whole_again(lake: &Lake, damage: &Damage, rows_before: usize) -> Result<bool> {
-    if is_list_of_inputs(damage) {
-        return lists_every_input(lake);
+    if is_list_of_inputs(damage) && !lists_every_input(lake)? {
+        return Ok(false);
     }
     Ok(damage.table != REVISIONS.name && rows_in_part(lake, damage) >= rows_before)
+}
+
+/// Of every row that an input has given.
+fn row_hashes(lake: &Lake) -> Result<HashSet<u64>> {
+    let mut hashes = HashSet::new();
+    for &table in tables::OF_DUMPS {
+        for file in lake.files(table.name()) {
+            hashes.extend(tables::row_hashes(&lake.decode(table, file, &[])?, &[])?);
+        }
+    }
+    Ok(hashes)
 }
 
 /// Whether every base row is of an input that the lake knows it has read.

@@ -16,20 +16,28 @@ enum Rows<'a> {
     FactorFiles,
 }
 
-pub fn run(runner: &mut Runner, sources: &Sources) -> Result<()> {
+pub fn run<'a>(runner: &mut Runner, sources: &Sources<'a>) -> Result<()> {
     let mut by_part = BTreeMap::<Part, Vec<&InputVersion>>::new();
-    for version in sources.catalogue.newest_kept() {
+    let catalogue = sources.catalogue;
+    for version in catalogue.newest_kept() {
         by_part.entry(version.part()).or_default().push(version);
     }
     let zone = sources.config.site.zone.iana_name();
-    let plan = |(part, versions): (Part, Vec<_>)| {
+    let plan = |(part, versions): (Part, Vec<&'a InputVersion>)| {
         let files: Vec<_> = runner
             .draft
             .files_of(SOURCE_INPUTS.name, &part)
             .iter()
             .map(|file| &file.name)
             .collect();
-        let key = Stage::Inputs.key(&(zone, files));
+        // A path's row stands in the part of its newest version, and takes in the times of those in other parts.
+        let of_several_versions = versions
+            .iter()
+            .filter(|newest| catalogue.versions_of(&newest.path).len() > 1);
+        let times: Vec<_> = of_several_versions
+            .map(|newest| catalogue.input_row(newest).time_range())
+            .collect();
+        let key = Stage::Inputs.key(&(zone, files, versions.len(), times));
         Task {
             id: TaskId {
                 stage: Stage::Inputs,
