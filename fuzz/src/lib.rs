@@ -21,7 +21,7 @@ mod sources {
 mod tables;
 #[path = "../../src/text.rs"]
 mod text;
-#[path = "../../src/time.rs"]
+#[path = "../../src/time/mod.rs"]
 mod time;
 
 use expr::{Array, Dialect, Env, Form, Host, Symbols, Template, Value};

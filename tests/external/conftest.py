@@ -63,3 +63,11 @@ def slurm(tmp_path_factory):
     subprocess.run([lab, "up", folder], check=True)
     yield {**os.environ, "PATH": f"{folder}/bin:{BINARY.parent}:{os.environ['PATH']}", "USER": "root"}
     subprocess.run([lab, "down", folder], check=True)
+
+
+@pytest.fixture(scope="session")
+def shim(tmp_path_factory):
+    """The environment in which a run meets the faults of `fault.c`."""
+    library = tmp_path_factory.mktemp("shim") / "fault.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("fault.c"), "-ldl"], check=True)
+    return {**os.environ, "LD_PRELOAD": str(library)}

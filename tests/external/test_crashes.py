@@ -9,11 +9,10 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import duckdb
 import pytest
-from conftest import BINARY, rows, sledger, tables
+from conftest import BINARY, PROJECT, rows, sledger, tables
 
 HEADER = "JobID|User|State|Start|End|AllocCPUS\n"
 
@@ -42,13 +41,6 @@ def listing(out):
 def copy(source, target):
     shutil.rmtree(target, ignore_errors=True)
     subprocess.run(["cp", "-a", source, target], check=True)
-
-
-@pytest.fixture(scope="module")
-def shim(tmp_path_factory):
-    library = tmp_path_factory.mktemp("shim") / "fault.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("fault.c"), "-ldl"], check=True)
-    return {**os.environ, "LD_PRELOAD": str(library)}
 
 
 @pytest.fixture
@@ -87,6 +79,34 @@ def test_a_fault_at_every_step(site, shim, fault):
         if "<fault>" not in done.stderr:
             break
     assert done.returncode == 0 and step > 200
+
+
+def test_a_migration_that_is_killed_at_any_step(tmp_path, shim):
+    """SLEDGER_STRIDE=1 tries every step, which takes some minutes."""
+    site, out = tmp_path / "site", tmp_path / "site/out"
+    shutil.copytree(PROJECT / "tests/data/lake-purged", site)
+    for folder in ("dumps/alder", "dumps/birch", "job-archive"):
+        (site / folder).mkdir(parents=True)
+    (out / "lake/_current").symlink_to("_gen/000003")
+    for table in out.glob("lake/_current/*/"):
+        (out / "lake" / table.name).symlink_to(f"_current/{table.name}")
+    copy(out, tmp_path / "old")
+    old_lake, old_reports = listing(out)
+    closed = {name: content for name, content in old_reports.items() if "2026-11" in name.parts}
+    sledger("run", cwd=site)
+    migrated = listing(out)
+
+    for step in itertools.count(1, int(os.environ.get("SLEDGER_STRIDE", "7"))):
+        copy(tmp_path / "old", out)
+        environment = {**shim, "FAULT": "crash", "FAULT_STEP": str(step)}
+        done = subprocess.run([BINARY, "run"], cwd=site, env=environment, capture_output=True, check=False)
+        lake, reports = listing(out)
+        assert lake in (old_lake, migrated[0]) and closed.items() <= reports.items()
+        sledger("run", cwd=site)
+        assert listing(out) == migrated
+        if done.returncode == 0:
+            break
+    assert step > 200 and len(closed) > 30
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])

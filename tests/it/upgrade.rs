@@ -1,0 +1,125 @@
+//! A lake of format 1 with a closed month and a forgotten user, whose inputs are purged.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const GENERATION: &str = "_gen/000003";
+
+/// Git keeps no empty folder, and an archive of the source may keep no link.
+fn released_lake() -> Scratch {
+    let scratch = Scratch::new();
+    for (name, bytes) in files(data("lake-purged").as_ref()) {
+        scratch.write(name.to_str().unwrap(), bytes);
+    }
+    for folder in ["dumps/alder", "dumps/birch", "job-archive"] {
+        std::fs::create_dir_all(scratch.path(folder)).unwrap();
+    }
+    let lake = scratch.path("out/lake");
+    symlink(GENERATION, lake.join("_current")).unwrap();
+    for table in table_names(&scratch.path("out")) {
+        symlink(format!("_current/{table}"), lake.join(table)).unwrap();
+    }
+    scratch
+}
+
+#[test]
+fn commands_that_only_read_leave_it_as_it_is() {
+    let scratch = released_lake();
+    let before = files(&scratch.path("out/lake/_gen"));
+    scratch.sledger(&["verify"]).exits(0);
+    scratch
+        .sledger(&["job", "10013", "--out", "out"])
+        .exits(0)
+        .says("10013");
+    scratch
+        .sledger(&["report", "--user", "u102"])
+        .exits(0)
+        .says("u102");
+    scratch.sledger(&["report", "--month", "2026-11"]).exits(0);
+    scratch
+        .sledger(&["run", "--dry-run"])
+        .exits(0)
+        .says("migrate");
+    assert!(files(&scratch.path("out/lake/_gen")) == before);
+}
+
+/// Whether the new row has all of the old one's values. Sums may differ in their last digits.
+fn holds(new: &Value, old: &Value) -> bool {
+    let is_same = |(column, old): (&String, &Value)| match old.as_f64().zip(new[column].as_f64()) {
+        Some((old, new)) => (old - new).abs() <= 1e-12 * old.abs().max(1.0),
+        None => new[column] == *old,
+    };
+    let columns = old.as_object().unwrap().iter();
+    columns
+        .filter(|(column, _)| !["stamp", "detail"].contains(&column.as_str()))
+        .all(is_same)
+}
+
+#[test]
+fn the_first_run_migrates_it_whole() {
+    let (released, scratch) = (released_lake(), released_lake());
+    scratch.run();
+    scratch.sledger(&["verify"]).exits(0);
+
+    // The first lists files of factors by their place. The second now has a row for each dump that gave a node.
+    let left_out = ["inputs", "source_nodes"];
+    for name in table_names(&released.path("out")) {
+        if left_out.contains(&name.as_str()) {
+            continue;
+        }
+        let (old_rows, new_rows) = (released.table(&name), scratch.table(&name));
+        assert_eq!(old_rows.len(), new_rows.len(), "{name}");
+        for old in &old_rows {
+            assert!(
+                new_rows.iter().any(|new| holds(new, old)),
+                "{name} has lost {old}"
+            );
+        }
+    }
+    assert_eq!(scratch.table("jobs").len(), 33);
+    let november = |scratch: &Scratch| files(&scratch.path("out/reports/2026-11"));
+    assert!(november(&scratch) == november(&released));
+    assert_eq!(scratch.run()["changed"], false);
+}
+
+#[test]
+fn its_forgotten_user_stays_forgotten() {
+    let scratch = released_lake();
+    let row = |id, user| {
+        format!("{id}|{user}|a|p|COMPLETED|2026-12-02T00:00:00|2026-12-02T01:00:00|n1|1|||\n")
+    };
+    scratch.write(
+        "dumps/alder/new.txt",
+        [SACCT, &row(1, "u103"), &row(2, "u102")].concat(),
+    );
+    scratch.run();
+    let jobs = scratch.table("jobs");
+    assert_eq!(
+        (jobs.len(), having(&jobs, "user_name", "u103").len()),
+        (34, 0)
+    );
+}
+
+/// DuckDB would drop a column that a table's first file lacks, so older files must be migrated.
+#[test]
+fn a_table_that_gains_a_column_gains_a_version() {
+    let scratch = Scratch::with_jobs("", "", "");
+    scratch.run();
+    let manifest: Value =
+        serde_json::from_str(&scratch.read("out/lake/_current/manifest.json")).unwrap();
+    let pinned = tsv("table-versions.tsv");
+    assert_eq!(pinned.len(), table_names(&scratch.path("out")).len());
+    for row in pinned {
+        let name = &row["table"];
+        let version = manifest["table_versions"][name].as_i64().unwrap_or(1);
+        let columns = column_count(&scratch.path("out"), name);
+        assert_eq!(
+            [version.to_string(), columns.to_string()],
+            [row["version"].as_str(), row["columns"].as_str()],
+            "raise the version of `{name}` with its columns, and then write both into table-versions.tsv"
+        );
+    }
+}
