@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::terminal::{self, colour, paint};
 use super::{Done, dumps};
 use crate::config::{Overrides, Site};
 use crate::sources::slurm::command::Slurm;
-use crate::stages::merge::{self, Inventory};
-use crate::stages::summarise::{self, LoadLimits, Queue};
-use crate::tables::{Batch, NodeSnapshot};
+
+use crate::stages::summarise::LoadLimits;
+use crate::tables::NodeSnapshot;
 use crate::text::printable;
-use crate::time::Span;
+use crate::tools;
 
 const LEGEND: [(&str, &str); 6] = [
     ("legend", ""),
@@ -67,46 +67,8 @@ pub fn run(args: &Args) -> Result<Done> {
     let saw_queue = dumps
         .iter()
         .any(|(_, summary)| summary.kind == crate::sources::slurm::Kind::Squeue);
-    let (done, mut rows) = (dumps::complain(&dumps), dumps::joined(dumps));
-    let Some((time, cluster)) = rows
-        .node_states
-        .iter()
-        .map(|state| (state.time, state.cluster.clone()))
-        .max()
-    else {
-        bail!(
-            "these dumps give no node's state\nhelp: add a dump of `sinfo -N -O NodeList,StateLong,CPUsState,CPUsLoad,Gres,GresUsed`"
-        );
-    };
-    // Dumps that are given together are shown together: the newest of the nodes, with the queue nearest to it.
-    rows.node_states
-        .retain(|state| state.time == time && state.cluster == cluster);
-    let nearest = rows
-        .queue
-        .iter()
-        .filter(|row| row.cluster == cluster)
-        .map(|row| row.time)
-        .min_by_key(|other| (other.0 - time.0).abs());
-    rows.queue
-        .retain(|row| Some(row.time) == nearest && row.cluster == cluster);
-    rows.queue.iter_mut().for_each(|row| row.time = time);
-    let order: Vec<_> = rows
-        .node_states
-        .iter()
-        .map(|state| state.node.clone())
-        .collect();
-    rows.nodes.retain(|node| node.cluster == cluster);
-    let sizes = Batch::of(&Inventory::new(rows.nodes, Vec::new()).nodes)?;
-    let queue_rows = Batch::of(&rows.queue)?;
-    let queue = Queue::new(&queue_rows, saw_queue.then_some(time).as_slice())?;
-    let mut nodes = Vec::new();
-    for states in merge::node_states(
-        &[Batch::of(&rows.node_states)?],
-        Span::new(time.0, time.0 + 1),
-    )? {
-        nodes.extend(summarise::join_queue(&states, &queue, &sizes, limits)?.owned_rows());
-    }
-    nodes.sort_by_cached_key(|node| order.iter().position(|name| *name == node.node));
+    let done = dumps::complain(&dumps);
+    let nodes = tools::nodes::newest_states(dumps::joined(dumps), saw_queue, limits)?;
     if args.json {
         let mut rows = serde_json::to_value(&nodes)?;
         rows.as_array_mut()

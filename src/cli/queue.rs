@@ -1,6 +1,5 @@
 //! `sledger queue`: gqueue's three displays.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -15,13 +14,12 @@ use crate::files;
 use crate::sources::slurm::Kind;
 use crate::sources::slurm::command::Slurm;
 use crate::stages::account::{
-    self, DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, Hardware,
+    DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU,
 };
 use crate::tables::{QueueRow, ReportedUsage};
-use crate::text::{counted, printable};
-use crate::time::{DAY, Span, Time};
+use crate::text::printable;
+use crate::tools::queue::{self, Cluster, Window};
 
-const HISTORY_DAYS: [i64; 4] = [1, 7, 30, 90];
 const BAR: usize = 10;
 
 /// Show the carbon footprint of a user's jobs, as gqueue does. A link named `gqueue` runs this command
@@ -56,91 +54,12 @@ pub struct Args {
     dumps: Vec<PathBuf>,
 }
 
-struct Cluster {
-    file: Option<(PathBuf, Gqueue)>,
-    pue: f64,
-    intensity: f64,
-}
-
-impl Cluster {
-    fn hardware(&self, partition: &str) -> (Hardware, bool) {
-        let Some((_, file)) = &self.file else {
-            return (Hardware::default(), true);
-        };
-        let listed = partition.split(',').find_map(|name| file.partition(name));
-        (
-            listed
-                .or(file.partition(&file.default_partition))
-                .map(|partition| partition.hardware())
-                .unwrap_or_default(),
-            listed.is_some(),
-        )
-    }
-
-    fn grams(&self, hardware: &Hardware, seconds: i64, cpus: i64, gpus: i64) -> f64 {
-        account::request_kwh(
-            hardware,
-            seconds as f64 / 3600.0,
-            cpus as f64,
-            gpus as f64,
-            None,
-        ) * self.pue
-            * self.intensity
-    }
-}
-
 fn readable(mut grams: f64) -> String {
     let mut units = ["gCO2e", "kgCO2e", "TCO2e"].as_slice();
     while grams >= 1000.0 && units.len() > 1 {
         (grams, units) = (grams / 1000.0, &units[1..]);
     }
     format!("{grams:.1} {}", units[0])
-}
-
-/// Looks in `SLEDGER_CLUSTER_DATA`, beside the link or program that was called, here, and under `/etc/sledger`.
-fn find_by_host() -> Option<(PathBuf, Gqueue)> {
-    let called = std::env::args_os()
-        .next()
-        .map(PathBuf::from)
-        .unwrap_or_default();
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&path)
-        .map(|folder| folder.join(&called))
-        .find(|program| program.is_file());
-    let programs = [Some(called), on_path, std::env::current_exe().ok()]
-        .into_iter()
-        .flatten();
-    let folders = programs
-        .filter_map(|program| Some(program.parent()?.to_owned()))
-        .chain([".", "/etc/sledger"].map(PathBuf::from));
-    let folders = std::env::var_os("SLEDGER_CLUSTER_DATA")
-        .map(PathBuf::from)
-        .into_iter()
-        .chain(folders.map(|folder| folder.join("cluster_data")));
-    let host = files::host_name();
-    let is_here = |name: &String| {
-        *name == host
-            || name.split('.').next() == Some(&host)
-            || host.split('.').next() == Some(name)
-    };
-    let paths = folders.flat_map(|folder| {
-        std::fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect::<std::collections::BTreeSet<_>>()
-    });
-    let read = |path: PathBuf| {
-        Gqueue::read(&path)
-            .inspect_err(|error| terminal::warn(&format!("{error:#}")))
-            .ok()
-            .map(|file| (path, file))
-    };
-    paths
-        .filter(|path| path.extension().is_some_and(|end| end == "json"))
-        .filter_map(read)
-        .find(|(_, file)| file.hostnames.iter().any(is_here))
 }
 
 pub fn run(args: &Args) -> Result<Done> {
@@ -154,7 +73,7 @@ pub fn run(args: &Args) -> Result<Done> {
     }
     let file = match &args.cluster {
         Some(path) => Some((path.clone(), Gqueue::read(path).map_err(as_usage)?)),
-        None => find_by_host(),
+        None => queue::find_by_host(terminal::warn),
     };
     if file.is_none() {
         let defaults = format!(
@@ -165,22 +84,8 @@ pub fn run(args: &Args) -> Result<Done> {
             files::host_name()
         ));
     }
-    let pue = file
-        .as_ref()
-        .and_then(|(_, file)| file.pue.as_ref()?.as_f64())
-        .unwrap_or(DEFAULT_PUE);
-    let intensity = args
-        .carbon_intensity
-        .or(file.as_ref().map(|(_, file)| file.carbon_intensity))
-        .unwrap_or(DEFAULT_INTENSITY);
-    let (cluster, by_default) = (
-        Cluster {
-            file,
-            pue,
-            intensity,
-        },
-        !args.partition && !args.job && !args.history,
-    );
+    let cluster = Cluster::new(file, args.carbon_intensity);
+    let by_default = !args.partition && !args.job && !args.history;
     let (jobs, history) = (
         args.job || args.all || by_default,
         args.history || args.all || by_default,
@@ -219,29 +124,12 @@ pub fn run(args: &Args) -> Result<Done> {
         terminal::note("these dumps hold no queue; add one of squeue");
     }
     if history && args.dumps.is_empty() {
-        let mut windows = Vec::new();
-        for days in HISTORY_DAYS {
-            let local = |time: i64| Time(time).civil(&jiff::tz::TimeZone::UTC);
-            let options = [
-                format!("Users={user}"),
-                format!("Start={}", local(Time::now().0 - days * DAY)),
-                format!("End={}", local(Time::now().0)),
-            ];
-            let report = live(Slurm::report_command(
-                &["user", "Top", "TopCount=30000"],
-                &options,
-            ))?;
-            windows.push((
-                counted(days as usize, "day"),
-                report
-                    .iter()
-                    .flat_map(|(rows, _)| &rows.usage)
-                    .filter(|row| row.tres == "cpu")
-                    .map(|row| row.used_s)
-                    .sum(),
-            ));
+        let windows = queue::live_windows(&user, |command| {
+            let report = live(command)?;
+            let rows = usage_rows(&report);
             dumps.extend(report);
-        }
+            Ok(rows)
+        })?;
         history_lines(&cluster, &windows)?;
     } else if history
         && (args.history
@@ -439,91 +327,35 @@ fn queue_table(cluster: &Cluster, (rows, summary): &Dump, user: &str) -> Result<
     Ok(())
 }
 
-/// Each period of the dumps, with its CPU seconds.
-fn dumped_windows(dumps: &[Dump], user: &str, is_named: bool) -> Vec<(String, i64)> {
-    let mut rows: Vec<ReportedUsage> = dumps
+fn usage_rows(dumps: &[Dump]) -> Vec<ReportedUsage> {
+    dumps
         .iter()
         .flat_map(|(rows, _)| &rows.usage)
-        .filter(|row| row.tres == "cpu")
         .cloned()
-        .collect();
-    let is_whole = !is_named && rows.iter().all(|row| row.user_name != user);
-    if is_whole && !rows.is_empty() {
-        terminal::note(&format!(
-            "sreport's dumps have no row of {user}, so all users are summed; name one with `-u`"
-        ));
-    }
-    rows.sort_by(|a, b| {
-        (a.period(), &a.user_name, &a.account, a.resolution_s).cmp(&(
-            b.period(),
-            &b.user_name,
-            &b.account,
-            b.resolution_s,
-        ))
-    });
-    rows.dedup_by(|a, b| {
-        (a.period(), &a.user_name, &a.account) == (b.period(), &b.user_name, &b.account)
-    });
-    let mut periods = BTreeMap::<(i64, Span), i64>::new();
-    for period in rows.chunk_by_mut(|a, b| a.period() == b.period()) {
-        crate::stages::merge::mark_counted_usage(period);
-        let used = period
-            .iter()
-            .filter(|row| row.counted && (is_whole || row.user_name == user))
-            .map(|row| row.used_s)
-            .sum();
-        periods.insert((period[0].period().seconds(), period[0].period()), used);
-    }
-    let newest = periods.keys().map(|(_, span)| span.end).max();
-    // Reports of single days, as `collect` saves them, add up to gqueue's windows.
-    if let Some(end) = newest.filter(|_| {
-        periods.len() > 1
-            && periods
-                .keys()
-                .all(|(seconds, _)| (seconds - DAY).abs() <= 3600)
-    }) {
-        let window = |days: i64| {
-            let within = periods
-                .iter()
-                .filter(|((_, span), _)| span.start >= end - days * DAY - 3600);
-            (
-                counted(within.clone().count(), "day"),
-                within.map(|(_, used)| used).sum(),
-            )
-        };
-        let mut windows = Vec::from([1, 7, 30, 90].map(window));
-        windows.dedup();
-        return windows;
-    }
-    let name = |span: Span| {
-        let until = if Some(span.end) == newest {
-            String::new()
-        } else {
-            format!(" up to {}", Time(span.end - 1).utc_day())
-        };
-        counted(
-            (span.seconds() as usize)
-                .saturating_sub(3600)
-                .div_ceil(DAY as usize)
-                .max(1),
-            "day",
-        ) + &until
-    };
-    periods
-        .iter()
-        .map(|((_, span), used)| (name(*span), *used))
         .collect()
 }
 
-fn history_lines(cluster: &Cluster, windows: &[(String, i64)]) -> Result<()> {
+fn dumped_windows(dumps: &[Dump], user: &str, is_named: bool) -> Vec<Window> {
+    let mut rows = usage_rows(dumps);
+    rows.retain(|row| row.tres == "cpu");
+    if is_named || rows.is_empty() || rows.iter().any(|row| row.user_name == user) {
+        return queue::dumped_windows(rows, Some(user));
+    }
+    terminal::note(&format!(
+        "sreport's dumps have no row of {user}, so all users are summed; name one with `-u`"
+    ));
+    queue::dumped_windows(rows, None)
+}
+
+fn history_lines(cluster: &Cluster, windows: &[Window]) -> Result<()> {
     say!("Carbon footprint over the last:")?;
     if windows.is_empty() {
         terminal::note("these dumps hold no use; add one of `sreport user top`");
     }
-    Ok(windows.iter().try_for_each(|(name, seconds)| {
-        say!(
-            "{name}: {}",
-            readable(cluster.grams(&cluster.hardware("").0, *seconds, 1, 0))
-        )
-    })?)
+    let (hardware, _) = cluster.hardware("");
+    for window in windows {
+        let grams = cluster.grams(&hardware, window.cpu_seconds, 1, 0);
+        say!("{}: {}", window.name, readable(grams))?;
+    }
+    Ok(())
 }

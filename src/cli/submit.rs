@@ -1,18 +1,17 @@
 //! `sledger submit`, and the hidden command that its job scripts run.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::Done;
 use super::dumps::LIVE;
 use super::terminal::{self, Progress};
 use crate::config::{Config, Overrides, Site};
-use crate::files;
 use crate::pipeline::backfill::{self, Backfill};
 use crate::text::counted;
 use crate::tools::plan::{Question, Recipes, Request, System};
+use crate::tools::submit::{self, BatchJob, Scripts, Submitted};
 
 /// Slurm's own default, for when there is no Slurm to ask.
 const MAX_ARRAY_SIZE: usize = 1001;
@@ -72,118 +71,48 @@ pub fn step(step: &Step) -> Result<Done> {
 }
 
 pub fn run(args: &Args) -> Result<Done> {
-    let config = Config::new(Site::load(
-        Some(&args.pipeline),
-        &Overrides {
-            out: args.out.clone(),
-            ..Overrides::default()
-        },
-    )?)?;
-    let most = LIVE
+    let overrides = Overrides {
+        out: args.out.clone(),
+        ..Overrides::default()
+    };
+    let config = Config::new(Site::load(Some(&args.pipeline), &overrides)?)?;
+    let site = &config.site;
+    let array_size = LIVE
         .setting("MaxArraySize")
         .ok()
-        .and_then(|size| size.parse().ok())
-        .unwrap_or(MAX_ARRAY_SIZE);
-    let backfill = Backfill::new(&config, args.shards.map(|shards| shards as usize), most)?;
-    let (out, logs) = (config.site.out(), config.site.out().join("submit"));
-    let [array, publish] = scripts(args, &config.site, &backfill, &logs)?;
+        .and_then(|size| size.parse().ok());
+    let shards = args.shards.map(|shards| shards as usize);
+    let backfill = Backfill::new(&config, shards, array_size.unwrap_or(MAX_ARRAY_SIZE))?;
+    let logs = site.out().join("submit");
+    let scripts = scripts(args, site, &backfill, &logs)?;
     if args.dry_run {
-        if backfill.shards() > 0 {
-            say!(
-                "{array}\n# The next job is submitted with --dependency=afterok on the array above."
-            )?;
-        }
-        return say!("{}", publish.trim_end())
-            .map(|()| Done::Whole)
-            .map_err(Into::into);
+        print_scripts(&scripts)?;
+        return Ok(Done::Whole);
     }
-    backfill.write(&config.site)?;
-    let submit = |name: &str, script: &str, options: &[&str]| -> Result<String> {
-        let path = logs.join(name);
-        files::replace(&path, script)?;
-        let answer = LIVE.text(
-            &[
-                &["sbatch", "--parsable"],
-                options,
-                &[&path.to_string_lossy()],
-            ]
-            .concat(),
-        )?;
-        Ok(answer
-            .lines()
-            .last()
-            .and_then(|line| line.split(';').next())
-            .context("sbatch printed no job id")?
-            .trim()
-            .to_owned())
-    };
-    let array = (backfill.shards() > 0)
-        .then(|| submit("array.sh", &array, &[]))
-        .transpose()?;
-    let dependency = array
-        .as_ref()
-        .map(|id| format!("--dependency=afterok:{id}"));
-    let publisher = submit(
-        "publish.sh",
-        &publish,
-        &Vec::from_iter(dependency.as_deref()),
-    )
-    .inspect_err(|_| drop(array.as_ref().map(|id| LIVE.text(&["scancel", id]))))?;
-    let tasks = array
-        .as_ref()
-        .map(|id| {
-            format!(
-                "array {id} with {}, and ",
-                counted(backfill.shards(), "task")
-            )
-        })
-        .unwrap_or_default();
-    let saved = if backfill.saved > 0 {
-        format!(
-            "; {} from before are kept",
-            counted(backfill.saved, "piece")
-        )
-    } else {
-        String::new()
-    };
-    say!(
-        "Submitted {tasks}job {publisher} to publish{saved}. Logs go to {}.",
-        logs.display()
-    )?;
+
+    backfill.write(site)?;
+    let submitted = submit::submit(&LIVE, &scripts, &logs)?;
+    announce(&submitted, &backfill, &logs)?;
     if !args.wait {
         return Ok(Done::Whole);
     }
-    wait_for(
-        &array
-            .iter()
-            .chain([&publisher])
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(","),
-    )?;
+
+    submitted.wait(&LIVE)?;
     // sbatch --wait exits 0 for a job that was cancelled, so only what the jobs left counts.
-    let Some(outcome) = backfill.outcome(out) else {
-        let tasks: Vec<String> = backfill
-            .unfinished()
-            .iter()
-            .map(|task| format!("{}_{task}", array.as_deref().unwrap_or_default()))
-            .collect();
-        let what = if tasks.is_empty() {
-            format!("the publishing job {publisher}")
-        } else {
-            format!("task {}", tasks.join(", task "))
-        };
+    let Some(outcome) = backfill.outcome(site.out()) else {
         bail!(
-            "{what} did not finish, so nothing was published\nhelp: see the logs in {}, then submit again, which redoes only what is missing",
+            "{} did not finish, so nothing was published\nhelp: see the logs in {}, then submit again, which redoes only what is missing",
+            submitted.unfinished(&backfill),
             logs.display()
         );
     };
     let rejects: Vec<String> = serde_json::from_value(outcome["new_rejects"].clone())?;
     terminal::list_rejects(&rejects, "the table `rejects` lists all");
+    let front_page = site.out().join("reports/index.html");
     say!(
         "Published generation {}: {}",
         outcome["generation"],
-        out.join("reports/index.html").display()
+        front_page.display()
     )?;
     Ok(if rejects.is_empty() {
         Done::Whole
@@ -192,110 +121,81 @@ pub fn run(args: &Args) -> Result<Done> {
     })
 }
 
-fn scripts(args: &Args, site: &Site, backfill: &Backfill, logs: &Path) -> Result<[String; 2]> {
-    let (settings, recipes, gb) = (
-        &site.settings.submit,
-        Recipes::load("sledger")?,
-        |bytes: u64| bytes as f64 / 1e9,
-    );
-    let place = [
-        (
-            "partition",
-            args.partition.as_ref().or(settings.partition.as_ref()),
-        ),
-        (
-            "account",
-            args.account.as_ref().or(settings.account.as_ref()),
-        ),
-    ];
-    let place = place
-        .into_iter()
-        .filter_map(|(option, value)| Some(format!("--{option}={}", value?)));
-    let common: Vec<String> = place
-        .chain([format!("--chdir={}", logs.display())])
-        .chain(settings.options.iter().chain(&args.sbatch_option).cloned())
-        .collect();
-    let quoted = |path: &Path| {
-        Ok::<_, anyhow::Error>(shlex::try_quote(&path.to_string_lossy())?.into_owned())
-    };
-    let command = format!(
-        "exec {} backfill {}",
-        quoted(&std::env::current_exe()?)?,
-        quoted(&backfill.folder)?
-    );
-    let script = |job: &str, stored: u64, own: Vec<String>, flags: &str| -> Result<String> {
-        let inputs = [
-            format!("stored_gb={}", gb(stored)),
-            format!("largest_job_gb={}", gb(backfill.largest_job_bytes())),
-        ];
-        let sized = recipes.size(
-            &Question {
-                job,
-                settings: &inputs,
-                ..Question::default()
-            },
-            &System {
-                threads_per_core: 1.0,
-                cores_per_node: u32::MAX,
-                ..System::default()
-            },
-        )?;
-        let request = Request {
-            job: format!("sledger-{job}"),
-            tasks: Some(1),
-            options: [own, common.clone()].concat(),
-            ..sized
-        };
-        Ok(format!(
-            "{}\n{command} --threads \"${{SLURM_CPUS_PER_TASK:-{}}}\"{flags}\n",
-            request.header()?,
-            request.ncores
-        ))
-    };
-    let array = format!(
-        "--array=0-{}%{}",
-        backfill.shards().saturating_sub(1),
-        args.throttle
-            .or(settings.throttle)
-            .unwrap_or(THROTTLE)
-            .max(1)
-    );
-    Ok([
-        script(
-            "shard",
-            backfill.shard_bytes().max().unwrap_or(0),
-            vec![array, "--output=shard-%A_%a.log".into()],
-            " --shard \"$SLURM_ARRAY_TASK_ID\"",
-        )?,
-        // Without this option the job would wait for ever once a task has failed.
-        script(
-            "publish",
-            backfill.stale_bytes,
-            vec![
-                "--kill-on-invalid-dep=yes".into(),
-                "--output=publish-%j.log".into(),
-            ],
-            "",
-        )?,
-    ])
+fn print_scripts(scripts: &Scripts) -> Result<()> {
+    if let Some(array) = &scripts.array {
+        say!("{array}\n# The next job is submitted with --dependency=afterok on the array above.")?;
+    }
+    Ok(say!("{}", scripts.publisher.trim_end())?)
 }
 
-fn wait_for(ids: &str) -> Result<()> {
-    const MOST_FAILURES: u32 = 20;
-    let (mut pause, mut failures) = (Duration::from_millis(500), 0);
-    loop {
-        std::thread::sleep(pause);
-        pause = pause.mul_f64(1.2).min(Duration::from_secs(30));
-        match LIVE.text(&["squeue", "-h", "-o", "%i", "-j", ids]) {
-            Ok(listed) if listed.is_empty() => return Ok(()),
-            Ok(_) => failures = 0,
-            Err(error) if error.to_string().contains("Invalid job id") => return Ok(()),
-            Err(error) if failures == MOST_FAILURES => {
-                return Err(error.context(format!(
-                    "cannot follow jobs {ids}, which go on by themselves"
-                )));
-            }
-            Err(_) => failures += 1,
-        }
+fn announce(submitted: &Submitted, backfill: &Backfill, logs: &Path) -> Result<()> {
+    let mut message = "Submitted ".to_owned();
+    if let Some(id) = &submitted.array {
+        message += &format!(
+            "array {id} with {}, and ",
+            counted(backfill.shards(), "task")
+        );
     }
+    message += &format!("job {} to publish", submitted.publisher);
+    if backfill.saved > 0 {
+        message += &format!(
+            "; {} from before are kept",
+            counted(backfill.saved, "piece")
+        );
+    }
+    Ok(say!("{message}. Logs go to {}.", logs.display())?)
+}
+
+fn scripts(args: &Args, site: &Site, backfill: &Backfill, logs: &Path) -> Result<Scripts> {
+    let options = common_options(args, site, logs);
+    let throttle = args.throttle.or(site.settings.submit.throttle);
+    let array = script(
+        &BatchJob::array(backfill, throttle.unwrap_or(THROTTLE)),
+        backfill,
+        &options,
+    )?;
+    Ok(Scripts {
+        array: (backfill.shards() > 0).then_some(array),
+        publisher: script(&BatchJob::publisher(backfill), backfill, &options)?,
+    })
+}
+
+/// The options of sbatch that both jobs get.
+fn common_options(args: &Args, site: &Site, logs: &Path) -> Vec<String> {
+    let settings = &site.settings.submit;
+    let partition = args.partition.as_ref().or(settings.partition.as_ref());
+    let account = args.account.as_ref().or(settings.account.as_ref());
+    let mut options = Vec::new();
+    options.extend(partition.map(|name| format!("--partition={name}")));
+    options.extend(account.map(|name| format!("--account={name}")));
+    options.push(format!("--chdir={}", logs.display()));
+    options.extend_from_slice(&settings.options);
+    options.extend_from_slice(&args.sbatch_option);
+    options
+}
+
+fn script(job: &BatchJob, backfill: &Backfill, common_options: &[String]) -> Result<String> {
+    let gb = |bytes: u64| bytes as f64 / 1e9;
+    let inputs = [
+        format!("stored_gb={}", gb(job.stored_bytes)),
+        format!("largest_job_gb={}", gb(backfill.largest_job_bytes())),
+    ];
+    let question = Question {
+        job: job.name,
+        settings: &inputs,
+        ..Question::default()
+    };
+    let any_node = System {
+        threads_per_core: 1.0,
+        cores_per_node: u32::MAX,
+        ..System::default()
+    };
+    let request = Request {
+        job: format!("sledger-{}", job.name),
+        tasks: Some(1),
+        options: [&job.sbatch_options, common_options].concat(),
+        ..Recipes::load("sledger")?.size(&question, &any_node)?
+    };
+    let command = job.command(backfill, request.ncores)?;
+    Ok(format!("{}\n{command}\n", request.header()?))
 }

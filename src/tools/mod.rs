@@ -1,4 +1,7 @@
 //! What the commands beside `run` work out. No tool knows another.
 
 pub mod demo;
+pub mod nodes;
 pub mod plan;
+pub mod queue;
+pub mod submit;
