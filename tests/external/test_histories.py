@@ -1,4 +1,4 @@
-"""Short histories of runs that could lose or double a fact. All data is simulated, by generators outside the project."""
+"""Short histories of runs that could lose or double a fact, on data that generators outside the project simulate."""
 
 import itertools
 import json
