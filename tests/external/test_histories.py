@@ -266,6 +266,7 @@ def test_a_corrected_cluster_file_takes_effect(site, mistake):
     for sub_cluster in wrong["subClusters"] if mistake == "threads" else []:
         threads = sub_cluster["topology"]["node"]
         del threads[len(threads) // 2 :]
+        sub_cluster["coresPerSocket"] //= 2
     file.write_text(json.dumps(wrong))
     site.run("", "--archive", "a")
     query = "SELECT count(*), sum(cpus) FROM nodes"
