@@ -32,8 +32,6 @@ row! {
         version: Option<i64>,
         /// For an archived job, the SHA-256 of `meta.json` alone.
         meta_sha256: Option<Text>,
-        /// For an archived job, true if it had a data file.
-        has_series: Option<bool>,
         /// For an archived job, what reading it warned of, as JSON.
         warnings: Option<Text>,
         /// For an archived job, true if `forget --input` took it back.
