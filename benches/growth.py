@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from compare import Cost, measure
+from compare import Cost, measure, row
 
 MONTH_DAYS = 30
 
@@ -33,10 +33,6 @@ class Centre:
         if self.long_job:
             flags.append("--long-job")
         return flags
-
-
-def row(work: str, own: Cost, beside: str, ratio: str) -> None:
-    print(f"| {work} | {own.cpu:.2f} | {own.mib:.0f} | {beside} | {ratio} |", flush=True)
 
 
 class Bench:
