@@ -10,12 +10,13 @@ use super::{Done, terminal};
 use crate::config::Site;
 use crate::error::usage;
 use crate::pipeline::list_dumps;
-use crate::sources::slurm::command::Slurm;
+use crate::sources::slurm::command::{Slurm, Target};
 use crate::sources::slurm::{self, Options, Rows, Source, Summary};
 
 /// For a person who waits at a terminal.
 pub const LIVE: Slurm = Slurm {
     timeout: Duration::from_secs(60),
+    target: Target::UsersChoice,
 };
 
 pub type Dump = (Rows, Summary);

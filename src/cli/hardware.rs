@@ -8,7 +8,7 @@ use super::{Done, dumps, terminal};
 use crate::config::{Overrides, Site};
 use crate::error::usage;
 use crate::report::Hardware;
-use crate::sources::slurm::command::Slurm;
+use crate::sources::slurm::command::requests;
 use crate::stages::merge::Inventory;
 
 /// Print the hardware tables, or write them as fragments for a documentation site
@@ -44,7 +44,7 @@ pub fn run(args: &Args) -> Result<Done> {
         site.settings.site.insert(key.into(), value.into());
     }
     let dumps = dumps::gather(&args.dumps, Some(&site), || {
-        Ok(Slurm::hardware_commands().into())
+        Ok(vec![requests::nodes(), requests::partitions()])
     })?;
     let (done, rows) = (dumps::complain(&dumps), dumps::joined(dumps));
     let Inventory { nodes, partitions } = Inventory::new(rows.nodes, rows.partitions);

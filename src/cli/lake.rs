@@ -45,27 +45,35 @@ pub fn word_and_pipeline<'a>(
 impl Place {
     /// The lake, with the pipeline file's settings or else those of its last run.
     pub fn open(&self, positional: Option<&Path>) -> Result<(Lake, Site)> {
-        let pipeline = positional
-            .map(Path::to_owned)
-            .or(self.pipeline.clone())
-            .or_else(|| default_pipeline().filter(|_| self.out.is_none()));
-        let site = Site::load(
-            pipeline.as_deref(),
-            &Overrides {
-                out: self.out.clone(),
-                ..Overrides::default()
-            },
-        )?;
+        let pipeline = self.pipeline_file(positional);
+        let site = self.load(pipeline.as_deref())?;
         let lake = Lake::open_existing(site.out())?;
         let remembered = Site::remembered(&lake.state().settings, site.out())?;
-        Ok((
-            lake,
-            if pipeline.is_some() && site.hash != remembered.hash {
-                site
-            } else {
-                remembered
-            },
-        ))
+        if pipeline.is_some() && site.hash != remembered.hash {
+            return Ok((lake, site));
+        }
+        Ok((lake, remembered))
+    }
+
+    /// The settings alone. With a pipeline file, the lake need not exist yet.
+    pub fn site(&self) -> Result<Site> {
+        match self.pipeline_file(None) {
+            Some(pipeline) => self.load(Some(&pipeline)),
+            None => self.open(None).map(|(_, site)| site),
+        }
+    }
+
+    fn pipeline_file(&self, positional: Option<&Path>) -> Option<PathBuf> {
+        let named = positional.map(Path::to_owned).or(self.pipeline.clone());
+        named.or_else(|| default_pipeline().filter(|_| self.out.is_none()))
+    }
+
+    fn load(&self, pipeline: Option<&Path>) -> Result<Site> {
+        let overrides = Overrides {
+            out: self.out.clone(),
+            ..Overrides::default()
+        };
+        Site::load(pipeline, &overrides)
     }
 }
 

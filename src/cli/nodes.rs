@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::terminal::{self, colour, paint};
 use super::{Done, dumps};
 use crate::config::{Overrides, Site};
-use crate::sources::slurm::command::Slurm;
+use crate::sources::slurm::command::requests;
 
 use crate::stages::summarise::LoadLimits;
 use crate::tables::NodeSnapshot;
@@ -60,8 +60,8 @@ pub fn run(args: &Args) -> Result<Done> {
     };
     let dumps = dumps::gather(&args.dumps, None, || {
         Ok(vec![
-            Slurm::nodes_command(&dumps::LIVE.version()?),
-            Slurm::queue_command(None),
+            requests::node_states(&dumps::LIVE.version()?),
+            requests::queue(None),
         ])
     })?;
     let saw_queue = dumps

@@ -12,7 +12,7 @@ use crate::error::{as_usage, usage};
 use crate::expr::Value;
 use crate::files;
 use crate::sources::slurm::Kind;
-use crate::sources::slurm::command::Slurm;
+use crate::sources::slurm::command::requests;
 use crate::stages::account::{
     DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU,
 };
@@ -108,7 +108,7 @@ pub fn run(args: &Args) -> Result<Done> {
         dumps::gather(&args.dumps, None, || Ok(Vec::new()))?
     };
     if jobs && args.dumps.is_empty() {
-        dumps.extend(live(Slurm::queue_command(Some(&user)))?);
+        dumps.extend(live(requests::queue(Some(&user)))?);
     }
     let queues = || {
         dumps

@@ -11,10 +11,8 @@ use crate::config::{Config, Overrides, Site};
 use crate::pipeline::backfill::{self, Backfill};
 use crate::text::counted;
 use crate::tools::plan::{Question, Recipes, Request, System};
-use crate::tools::submit::{self, BatchJob, Scripts, Submitted};
+use crate::tools::submit::{self, BatchJob, QueuedJob, Script, Scripts, Submitted};
 
-/// Slurm's own default, for when there is no Slurm to ask.
-const MAX_ARRAY_SIZE: usize = 1001;
 const THROTTLE: usize = 16;
 
 /// Do a run as a Slurm job array, for archives that outgrow one machine
@@ -77,12 +75,10 @@ pub fn run(args: &Args) -> Result<Done> {
     };
     let config = Config::new(Site::load(Some(&args.pipeline), &overrides)?)?;
     let site = &config.site;
-    let array_size = LIVE
-        .setting("MaxArraySize")
-        .ok()
-        .and_then(|size| size.parse().ok());
+    // Away from Slurm, a dry run takes Slurm's defaults.
+    let slurm_settings = LIVE.controller_settings().unwrap_or_default();
     let shards = args.shards.map(|shards| shards as usize);
-    let backfill = Backfill::new(&config, shards, array_size.unwrap_or(MAX_ARRAY_SIZE))?;
+    let backfill = Backfill::new(&config, shards, slurm_settings.most_array_tasks())?;
     let logs = site.out().join("submit");
     let scripts = scripts(args, site, &backfill, &logs)?;
     if args.dry_run {
@@ -123,20 +119,21 @@ pub fn run(args: &Args) -> Result<Done> {
 
 fn print_scripts(scripts: &Scripts) -> Result<()> {
     if let Some(array) = &scripts.array {
-        say!("{array}\n# The next job is submitted with --dependency=afterok on the array above.")?;
+        say!("{}", array.text)?;
+        say!("# The next job is submitted with --dependency=afterok on the array above.")?;
     }
-    Ok(say!("{}", scripts.publisher.trim_end())?)
+    Ok(say!("{}", scripts.publisher.text.trim_end())?)
 }
 
 fn announce(submitted: &Submitted, backfill: &Backfill, logs: &Path) -> Result<()> {
     let mut message = "Submitted ".to_owned();
-    if let Some(id) = &submitted.array {
+    if let Some(QueuedJob { id, .. }) = &submitted.array {
         message += &format!(
             "array {id} with {}, and ",
             counted(backfill.shards(), "task")
         );
     }
-    message += &format!("job {} to publish", submitted.publisher);
+    message += &format!("job {} to publish", submitted.publisher.id);
     if backfill.saved > 0 {
         message += &format!(
             "; {} from before are kept",
@@ -174,7 +171,7 @@ fn common_options(args: &Args, site: &Site, logs: &Path) -> Vec<String> {
     options
 }
 
-fn script(job: &BatchJob, backfill: &Backfill, common_options: &[String]) -> Result<String> {
+fn script(job: &BatchJob, backfill: &Backfill, common_options: &[String]) -> Result<Script> {
     let gb = |bytes: u64| bytes as f64 / 1e9;
     let inputs = [
         format!("stored_gb={}", gb(job.stored_bytes)),
@@ -197,5 +194,8 @@ fn script(job: &BatchJob, backfill: &Backfill, common_options: &[String]) -> Res
         ..Recipes::load("sledger")?.size(&question, &any_node)?
     };
     let command = job.command(backfill, request.ncores)?;
-    Ok(format!("{}\n{command}\n", request.header()?))
+    Ok(Script {
+        text: format!("{}\n{command}\n", request.header()?),
+        arguments: request.arguments()?,
+    })
 }

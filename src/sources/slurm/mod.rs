@@ -6,6 +6,7 @@
 
 pub mod collect;
 pub mod command;
+mod names;
 mod read;
 pub mod values;
 

@@ -2,6 +2,7 @@
 
 mod history;
 mod recipes;
+mod sbatch;
 mod systems;
 
 use anyhow::Result;
@@ -32,76 +33,47 @@ pub struct Request {
 }
 
 impl Request {
+    /// The top of a job script.
     pub fn header(&self) -> Result<String> {
-        let tasks = match self.tasks {
-            Some(tasks) => vec![
-                format!("--ntasks={tasks}"),
-                format!("--cpus-per-task={}", self.ncores / tasks),
-            ],
-            None => vec![format!("--ntasks={}", self.ncores.max(self.nodes))],
-        };
-        let sizes = [
+        let mut header = "#!/bin/bash\n".to_owned();
+        for option in self.sbatch_options() {
+            header += &sbatch::directive(&option)?;
+        }
+        Ok(header)
+    }
+
+    /// The same options for sbatch's command line, where no `SBATCH_` variable overrides them.
+    pub fn arguments(&self) -> Result<Vec<String>> {
+        let mut arguments = Vec::new();
+        for option in self.sbatch_options() {
+            arguments.extend(sbatch::arguments(&option)?);
+        }
+        Ok(arguments)
+    }
+
+    fn sbatch_options(&self) -> Vec<String> {
+        let mut options = vec![
             format!("--job-name={}", self.job),
             format!("--nodes={}", self.nodes),
-        ]
-        .into_iter()
-        .chain(tasks);
-        let time = format!(
-            "--time={}",
-            show_duration((self.runtime_min - 1e-9).ceil().max(1.0) as i64 * 60)
-        );
-        let optional = self
-            .memory_mib
-            .map(|mib| format!("--mem={mib}M"))
-            .into_iter()
-            .chain(
-                self.reservation
-                    .iter()
-                    .map(|name| format!("--reservation={name}")),
-            );
-        let lines: Result<String> = sizes
-            .chain([time])
-            .chain(optional)
-            .chain(self.options.iter().cloned())
-            .map(|option| directive(&option))
-            .collect();
-        Ok(format!("#!/bin/bash\n{}", lines?))
-    }
-}
-
-/// sbatch splits a directive at spaces and ends it at `#`, unless they stand in quotes.
-fn directive(option: &str) -> Result<String> {
-    if option.contains(char::is_control) {
-        return Err(usage(format!(
-            "{option:?} holds a control character, which a job script cannot carry"
-        )));
-    }
-    let is_plain = |value: &str| {
-        value
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-.,:/%@+=[]".contains(c))
-    };
-    let is_quoted = |value: &str| {
-        value
-            .strip_prefix('"')
-            .and_then(|rest| rest.strip_suffix('"'))
-            .is_some_and(|inner| !inner.contains(['"', '\\']))
-    };
-    Ok(
-        match option
-            .split_once('=')
-            .filter(|(name, value)| is_plain(name) && !is_plain(value))
-        {
-            Some((name, value)) if is_quoted(value) && name != "--job-name" => {
-                format!("#SBATCH {option}\n")
+        ];
+        match self.tasks {
+            Some(tasks) => {
+                options.push(format!("--ntasks={tasks}"));
+                options.push(format!("--cpus-per-task={}", self.ncores / tasks));
             }
-            Some((name, value)) => format!(
-                "#SBATCH {name}=\"{}\"\n",
-                value.replace('\\', "\\\\").replace('"', "\\\"")
-            ),
-            None => format!("#SBATCH {option}\n"),
-        },
-    )
+            None => options.push(format!("--ntasks={}", self.ncores.max(self.nodes))),
+        }
+        let minutes = (self.runtime_min - 1e-9).ceil().max(1.0) as i64;
+        options.push(format!("--time={}", show_duration(minutes * 60)));
+        if let Some(mib) = self.memory_mib {
+            options.push(format!("--mem={mib}M"));
+        }
+        if let Some(name) = &self.reservation {
+            options.push(format!("--reservation={name}"));
+        }
+        options.extend_from_slice(&self.options);
+        options
+    }
 }
 
 /// `given` is one name, or one for CPU systems and one for GPU systems. Either can be `none`.

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
 
-use crate::sources::slurm::command::Slurm;
+use crate::sources::slurm::command::requests;
 use crate::stages::merge;
 use crate::tables::ReportedUsage;
 use crate::text::counted;
@@ -30,16 +29,9 @@ pub fn live_windows(
     let now = Time::now();
     let mut windows = Vec::new();
     for days in HISTORY_DAYS {
-        let start = Time(now.0 - days * DAY);
-        let options = [
-            format!("Users={user}"),
-            format!("Start={}", start.civil(&TimeZone::UTC)),
-            format!("End={}", now.civil(&TimeZone::UTC)),
-        ];
-        let rows = ask(Slurm::report_command(
-            &["user", "Top", "TopCount=30000"],
-            &options,
-        ))?;
+        let period = Span::new(now.0 - days * DAY, now.0);
+        let report = ["user", "Top", "TopCount=30000", &format!("Users={user}")];
+        let rows = ask(requests::report(&report, period))?;
         let of_cpus = rows.iter().filter(|row| row.tres == "cpu");
         windows.push(Window {
             name: counted(days as usize, "day"),

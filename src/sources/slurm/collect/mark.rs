@@ -1,0 +1,39 @@
+//! The first line of each collected dump.
+
+use crate::text::Text;
+use crate::time::Time;
+
+pub const MARK: &str = "# sledger collect ";
+
+/// When and where a dump was collected. The dump's times are in UTC.
+pub struct Mark {
+    pub time: Time,
+    /// Empty if slurmctld did not answer.
+    pub cluster: Text,
+    /// As in `22.05.8`.
+    pub slurm_version: Text,
+}
+
+impl Mark {
+    pub fn parse(line: &str) -> Option<Self> {
+        let pairs = line.strip_prefix(MARK)?;
+        let value = |key| pairs.split(' ').find_map(|pair| pair.strip_prefix(key));
+        Some(Self {
+            time: Time::plausible(value("time=")?.parse().ok()?)?,
+            cluster: value("cluster=")?.into(),
+            slurm_version: value("slurm=").unwrap_or_default().into(),
+        })
+    }
+
+    pub fn line(&self) -> String {
+        let Self {
+            time,
+            cluster,
+            slurm_version,
+        } = self;
+        format!(
+            "{MARK}time={} cluster={cluster} slurm={slurm_version}\n",
+            time.0
+        )
+    }
+}
