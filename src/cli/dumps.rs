@@ -1,5 +1,6 @@
 //! Rows for the commands that show a cluster without a lake: from dumps, or from the live Slurm.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use crate::error::usage;
 use crate::pipeline::list_dumps;
 use crate::sources::slurm::command::{Slurm, Target};
 use crate::sources::slurm::{self, Options, Rows, Source, Summary};
+use crate::text::Text;
 
 /// For a person who waits at a terminal.
 pub const LIVE: Slurm = Slurm {
@@ -69,10 +71,14 @@ pub fn gather(
         .unwrap_or_default()
     {
         for (mut rows, summary) in read(&source.path, &source.options)? {
-            source.cluster.iter().for_each(|name| {
+            if let Some(name) = source
+                .cluster
+                .as_ref()
+                .filter(|_| named_clusters(&mut rows).len() < 2)
+            {
                 rows.clusters_mut()
-                    .for_each(|cluster| cluster.clone_from(name))
-            });
+                    .for_each(|cluster| cluster.clone_from(name));
+            }
             all.push((rows, summary));
         }
     }
@@ -109,14 +115,17 @@ pub fn complain(dumps: &[Dump]) -> Done {
 pub fn joined(dumps: Vec<Dump>) -> Rows {
     let mut all = Rows::default();
     dumps.into_iter().for_each(|(rows, _)| all.absorb(rows));
-    let named: std::collections::BTreeSet<_> = all
-        .clusters_mut()
-        .filter(|name| !name.is_empty())
-        .map(|name| name.clone())
-        .collect();
+    let named = named_clusters(&mut all);
     if let Some(only) = named.first().filter(|_| named.len() == 1) {
         all.clusters_mut()
             .for_each(|cluster| cluster.clone_from(only));
     }
     all
+}
+
+fn named_clusters(rows: &mut Rows) -> BTreeSet<Text> {
+    rows.clusters_mut()
+        .filter(|name| !name.is_empty())
+        .map(|name| name.clone())
+        .collect()
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Done, dumps, terminal};
 use crate::error::usage;
+use crate::sources::slurm::values::hostlist;
 use crate::sources::slurm::{Kind, Options};
 use crate::text::{counted, printable, shorten};
 
@@ -70,12 +71,15 @@ pub fn run(args: &Args) -> Result<Done> {
         &args.file,
         &Options {
             zone,
-            columns: Vec::new(),
+            ..Options::default()
         },
     )? {
         for job in &mut rows.jobs {
             job.run_id = job.run_id_at(job.key_time());
-            job.add_ratios();
+            job.hosts = job.node_list.as_deref().and_then(hostlist::expand);
+            job.add_id_parts();
+            job.add_waits();
+            job.add_efficiencies();
         }
         let warnings: Vec<String> = summary.warnings.lines().map(|(_, line)| line).collect();
         let mut tables = serde_json::to_value(&rows)?;

@@ -186,7 +186,17 @@ impl Site {
         for (kind, columns) in &columns {
             slurm::check_columns(*kind, columns).map_err(anyhow::Error::msg)?;
         }
+        if let Some(format) = cluster
+            .time_format
+            .as_deref()
+            .filter(|format| !slurm::values::is_time_format(format))
+        {
+            anyhow::bail!(
+                "`time_format` is `{format}`, which does not give a date and a time\nhelp: write the strftime format that the dumps have, such as `%d/%m/%Y %H:%M`"
+            );
+        }
         Ok(slurm::Options {
+            time_format: cluster.time_format.clone(),
             zone: zone(
                 "dump_timezone",
                 cluster.dump_timezone.as_deref(),

@@ -159,6 +159,7 @@ pub struct Cluster {
     #[serde(deserialize_with = "one_or_many")]
     pub dumps: Vec<PathBuf>,
     pub dump_timezone: Option<String>,
+    pub time_format: Option<String>,
     pub sacct_columns: Option<String>,
     pub squeue_columns: Option<String>,
     pub sinfo_columns: Option<String>,

@@ -19,6 +19,12 @@ const VIEWS: &[(&str, &str, &str)] = &[
          c.* EXCLUDE (run_id, cluster, job_id)\n  FROM jobs j JOIN job_carbon c USING (run_id)",
     ),
     (
+        "run_nodes",
+        "One row for each run and `node` that it held, with the run's owner, state and times.",
+        "SELECT run_id, cluster, job_id, unnest(hosts) AS node, slurm_id, user_name, account, partition, state,\n    \
+         start_time, end_time, elapsed_s, exit_code, exit_signal, failed_node FROM jobs",
+    ),
+    (
         "node_peers",
         "For runs on several nodes, each node's mean of a metric, and as `against_peers` that over the run's median.",
         "SELECT run_id, cluster, job_id, metric, host, avg, avg / nullif(median(avg) OVER run, 0) AS against_peers\n  \

@@ -163,7 +163,10 @@ impl Catalogue {
         let sources = self.sources_by_path(config);
         self.update(&sources, |row, source| {
             row.zone = zone_name(&source.options.zone);
-            row.configured_cluster.clone_from(&source.cluster);
+            row.configured_cluster = source
+                .cluster
+                .clone()
+                .filter(|_| !row.names_several_clusters());
         });
         let default_cluster = self
             .default_cluster(config, of_archives)
@@ -293,6 +296,15 @@ impl InputVersion {
         self.parts
             .iter()
             .filter_map(|label| Part::from_label(label))
+    }
+
+    /// As a federation's dump does. Each of its rows keeps its own cluster, whichever lists the dump.
+    fn names_several_clusters(&self) -> bool {
+        self.named_clusters
+            .iter()
+            .filter(|name| !name.is_empty())
+            .count()
+            > 1
     }
 
     fn names_no_cluster(&self) -> bool {

@@ -194,6 +194,12 @@ fn forget_users_and_period(
     drop_rows(draft, corrections, &SOURCE_CAPACITY, |row| {
         forgotten.has_capacity(row)
     })?;
+    drop_rows(draft, corrections, &SOURCE_NODE_EVENTS, |row| {
+        forgotten.has_moment(row.start_time)
+    })?;
+    drop_rows(draft, corrections, &SOURCE_RESERVATIONS, |row| {
+        forgotten.has_moment(row.start_time)
+    })?;
     drop_small_rows(draft, &REJECTS, |reject| forgotten.has_reject(reject))?;
     let is_inside = |month: Span| {
         request

@@ -8,7 +8,7 @@ use crate::lake::State;
 use crate::sources::slurm::Rows;
 use crate::tables::{Job, NodeSnapshot, Reject, ReportedCapacity, ReportedUsage, Str};
 use crate::text::{self, Text};
-use crate::time::{DAY, Span};
+use crate::time::{DAY, Span, Time};
 
 /// A run without a user is known by its id and its time, which a corrected zone can move by this much.
 const SAME_RUN_SECONDS: i64 = DAY + DAY / 12;
@@ -72,6 +72,10 @@ impl Forgotten {
         self.has_owner_of(job) || self.began_in_period(job)
     }
 
+    pub fn has_moment(&self, time: Time) -> bool {
+        self.has_time(Span::at(time))
+    }
+
     fn began_in_period<S: Str>(&self, job: &Job<S>) -> bool {
         job.key_time()
             .is_some_and(|time| self.has_time(Span::at(time)))
@@ -114,5 +118,9 @@ impl Forgotten {
         rows.node_states.retain(|state| !self.has_node_state(state));
         rows.usage.retain(|row| !self.has_usage(row));
         rows.capacity.retain(|row| !self.has_capacity(row));
+        rows.node_events
+            .retain(|row| !self.has_moment(row.start_time));
+        rows.reservations
+            .retain(|row| !self.has_moment(row.start_time));
     }
 }

@@ -21,7 +21,7 @@ pub use self::render::csv_text;
 use crate::text;
 
 /// Rises when a report would be written differently, so that the next run writes each again.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// A user's text on one line, and short enough that no name can blow up a report.
 fn shown(text: &str) -> String {

@@ -94,6 +94,8 @@ row! {
         cost: Option<f64>,
         /// `jobs`, or `sreport` for a period without job records.
         source: Text,
+        /// Slurm's billing TRES, times time. NULL if no run's dump gives it.
+        billing_hours: Option<f64>,
     }
 }
 
@@ -101,6 +103,7 @@ pub const DAILY_USAGE: Table<DailyUsage> = Table::<DailyUsage>::new(
     "daily_usage",
     "One row for each site day, cluster, partition, account and user.",
 )
+.at_version(2)
 .bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {

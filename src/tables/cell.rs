@@ -98,6 +98,13 @@ pub fn push<S: Slot>(field: &S, builder: &mut Option<BuilderOf<S>>) {
     }
 }
 
+#[inline]
+pub fn fill<S: Slot + Clone>(field: &mut S, other: &S) {
+    if field.cell().is_none() {
+        field.clone_from(other);
+    }
+}
+
 /// A column that the batch lacks reads as NULL.
 #[inline]
 pub fn read<'a, S: Slot<Cell: ReadCell<'a>>>(reader: &'a Option<ReaderOf<S>>, row: usize) -> S {

@@ -25,7 +25,7 @@ row! {
         partition: Option<Text>,
         /// Quality of service.
         qos: Option<Text>,
-        /// Slurm's base state, in capitals.
+        /// Slurm's base state, in capitals. NULL for a job that left the queue without a record.
         state: Option<Text>,
         /// When the job was submitted.
         submit_time: Option<Time>,
@@ -37,7 +37,7 @@ row! {
         start_inferred: bool,
         /// From submission to start.
         wait_s: Option<i64>,
-        /// Run time, without any time spent suspended.
+        /// Run time, without any time spent suspended. For a runaway, its time limit.
         elapsed_s: Option<i64>,
         /// The time limit. NULL if there is none or it is not known.
         time_limit_s: Option<i64>,
@@ -47,15 +47,15 @@ row! {
         cpus: Option<i64>,
         /// The most tasks of any step whose count the dump gives.
         tasks: Option<i64>,
-        /// GPUs allocated. A MIG slice counts as one.
+        /// GPUs allocated. A MIG slice counts as one. NULL on a GPU node if Slurm does not record them.
         gpus: Option<i64>,
-        /// Whole cards that the GPUs amount to, where some are MIG slices.
+        /// Whole cards that the run held, where it had MIG slices, shards or an MPS share.
         gpu_cards: Option<f64>,
         /// Memory allocated, over all nodes.
         memory_bytes: Option<i64>,
         /// Memory asked for, as GreenAlgorithms4HPC reads ReqMem: in GB, with K and M as powers of 1000.
         requested_decimal_gb: Option<f64>,
-        /// CPU time used (TotalCPU). NULL while the job runs.
+        /// CPU time used (TotalCPU). NULL while the job runs, and if Slurm measured none.
         cpu_used_s: Option<f64>,
         /// True if the run had several nodes and Slurm measured only the first.
         first_node_only: bool,
@@ -71,7 +71,7 @@ row! {
         memory_efficiency: Option<f64>,
         /// Mean use of the job's own CPUs in the archive, from 0 to 1.
         cpu_utilisation: Option<f64>,
-        /// Mean use of the job's GPUs in the archive, from 0 to 1.
+        /// Use of the job's GPUs, from 0 to 1. `gpu_utilisation_source` says whether it is a mean or a peak.
         gpu_utilisation: Option<f64>,
         /// Slurm's ConsumedEnergy. What it covers depends on the sensor; use `job_carbon`.
         consumed_energy_j: Option<i64>,
@@ -89,6 +89,65 @@ row! {
         work_dir: Option<Text>,
         /// Who saw the run: `archive`, `sacct` or `squeue` (scontrol too), joined by commas.
         sources: Text,
+        /// When the job could first start: its begin time had come, and no hold or dependency kept it.
+        eligible_time: Option<Time>,
+        /// From `eligible_time` to the start: the wait that the cluster caused.
+        queued_s: Option<i64>,
+        /// The batch script's exit status, the first number of Slurm's ExitCode. NULL until the run ends.
+        exit_code: Option<i64>,
+        /// The signal that ended it, the second number. 0 for none.
+        exit_signal: Option<i64>,
+        /// The highest exit status of any step.
+        derived_exit_code: Option<i64>,
+        /// Slurm's last reason why the job waited or failed.
+        reason: Option<Text>,
+        /// The node whose failure ended the run.
+        failed_node: Option<Text>,
+        /// How often the job had been restarted before this run.
+        restarts: Option<i64>,
+        /// The array that it is a task of.
+        array_job_id: Option<i64>,
+        /// Its index in that array. NULL for a row that stands for several waiting tasks.
+        array_task_id: Option<i64>,
+        /// The heterogeneous job that it is a part of.
+        het_job_id: Option<i64>,
+        /// `node_list` as a list. The view `run_nodes` has a row for each.
+        hosts: Option<Vec<Text>>,
+        /// The type of its GPUs, or else the only type that its nodes have. Several are joined by commas.
+        gpu_type: Option<Text>,
+        /// `archive` or `jobstats` for a mean over the run. `gpuutil` is Slurm's peak, and so only an upper bound.
+        gpu_utilisation_source: Option<Text>,
+        /// Peak GPU memory, summed over its GPUs.
+        peak_gpu_memory_bytes: Option<i64>,
+        /// Slurm's billing TRES. The charge is this times the run time.
+        billing: Option<i64>,
+        /// The reservation that it ran in.
+        reservation: Option<Text>,
+        /// The node features that it asked for.
+        constraints: Option<Text>,
+        /// Its workload characterization key.
+        wckey: Option<Text>,
+        /// The owner's comment.
+        comment: Option<Text>,
+        /// The owner's Unix group.
+        group_name: Option<Text>,
+        /// True if sacct shows it as running over six hours after its time limit, and squeue does not.
+        runaway: bool,
+        /// True if the dump says that the job has no time limit.
+        #[serde(skip)]
+        unlimited: bool,
+        /// True if `gpus` comes from a TRES list, which has them only where the site tracks them.
+        #[serde(skip)]
+        gpus_from_tres: bool,
+        /// Shards of GPUs held.
+        #[serde(skip)]
+        gpu_shards: Option<i64>,
+        /// The MPS share held.
+        #[serde(skip)]
+        gpu_mps: Option<i64>,
+        /// True if the start may be only that of the dump's window, as `sacct -T` prints it.
+        #[serde(skip)]
+        start_may_be_cut: bool,
         /// Submit as written without an offset, in seconds since 1970 on the dump's own clock.
         #[serde(skip)]
         written_submit: Option<i64>,
@@ -98,6 +157,9 @@ row! {
         /// End, in the same way.
         #[serde(skip)]
         written_end: Option<i64>,
+        /// Eligible, in the same way.
+        #[serde(skip)]
+        written_eligible: Option<i64>,
         /// True if the dump had no Elapsed, so that `elapsed_s` is End minus Start.
         #[serde(skip)]
         elapsed_inferred: bool,
@@ -120,12 +182,30 @@ row! {
 }
 
 /// Fields that follow from the others.
-const COMPUTED: &[&str] = &["run_id", "wait_s", "cpu_efficiency", "memory_efficiency"];
+const COMPUTED: &[&str] = &[
+    "run_id",
+    "wait_s",
+    "cpu_efficiency",
+    "memory_efficiency",
+    "array_task_id",
+    "het_job_id",
+    "hosts",
+    "runaway",
+];
+/// Fields that only the merge needs.
+const FOR_MERGE: &[&str] = &[
+    "unlimited",
+    "gpus_from_tres",
+    "gpu_shards",
+    "gpu_mps",
+    "start_may_be_cut",
+];
 /// Fields that tell of the input, and not of the run.
 const AS_WRITTEN: &[&str] = &[
     "written_submit",
     "written_start",
     "written_end",
+    "written_eligible",
     "elapsed_inferred",
     "form",
 ];
@@ -148,10 +228,15 @@ const OF_ACCOUNTING: &[&str] = &[
     "gpu_utilisation",
     "consumed_energy_j",
     "extern_energy_j",
-    "exclusive",
+    "gpu_utilisation_source",
+    "peak_gpu_memory_bytes",
+    "start_may_be_cut",
     "node_cpus",
     "node_gpus",
 ];
+
+/// Rises when `Job` gains a field. The lake is then migrated, and the dumps that still exist are read again.
+pub const JOB_VERSION: u32 = 3;
 
 /// The columns that say which job a row is of, and when.
 pub const IDS_AND_TIMES: &[&str] = &[
@@ -162,20 +247,21 @@ pub const IDS_AND_TIMES: &[&str] = &[
     "start_time",
     "end_time",
     "start_inferred",
+    "start_may_be_cut",
     "elapsed_s",
 ];
 
 pub const JOBS: Table<Job> =
     Table::<Job>::new("jobs", "One row for each run, or job that never started.")
-        .at_version(2)
-        .without(&[INPUT, ASSUMPTIONS, AS_WRITTEN, OF_QUEUE])
+        .at_version(JOB_VERSION)
+        .without(&[INPUT, ASSUMPTIONS, AS_WRITTEN, OF_QUEUE, FOR_MERGE])
         .bounded(IDS_AND_TIMES, |run| run.run_bounds());
 
 pub const SOURCE_RUNS: Table<Job> = Table::<Job>::new(
     "source_runs",
     "One row for each thing that a dump of sacct or an archived job said of a run, unmerged.",
 )
-.at_version(2)
+.at_version(JOB_VERSION)
 .without(&[COMPUTED, OF_QUEUE])
 .bounded(IDS_AND_TIMES, |sighting| sighting.sighting_bounds());
 
@@ -183,6 +269,7 @@ pub const SOURCE_QUEUE: Table<Job> = Table::<Job>::new(
     "source_queue",
     "One row for each row of each dump of squeue or `scontrol show job`.",
 )
+.at_version(JOB_VERSION)
 .without(&[COMPUTED, OF_ACCOUNTING])
 .bounded(&["snapshot_time"], |row| {
     Bounds::at(row.snapshot_time.unwrap_or_default())
@@ -192,6 +279,7 @@ pub const QUEUE_RUNS: Table<Job> = Table::<Job>::new(
     "queue_runs",
     "One row for each run and site day: the best that the queue's snapshots said, unless the next day's first says more.",
 )
+.at_version(JOB_VERSION)
 .without(&[COMPUTED, &["named_cluster", "assumed_zone"], AS_WRITTEN, OF_QUEUE, OF_ACCOUNTING])
 .bounded(IDS_AND_TIMES, |sighting| sighting.sighting_bounds());
 
@@ -199,7 +287,8 @@ pub const WAITING_RUNS: Table<Job> = Table::<Job>::new(
     "waiting_runs",
     "One row for each job that was seen waiting or without any time, and that no run of the same day replaces.",
 )
-.without(&[INPUT, ASSUMPTIONS, AS_WRITTEN, OF_QUEUE])
+.at_version(JOB_VERSION)
+.without(&[INPUT, ASSUMPTIONS, AS_WRITTEN, OF_QUEUE, FOR_MERGE])
 .bounded(IDS_AND_TIMES, |run| run.run_bounds());
 
 row! {

@@ -36,19 +36,29 @@ row! {
         first_seen_time: Option<Time>,
         /// When a dump last showed it.
         last_seen_time: Option<Time>,
+        /// The hardware threads kept for the system, which no job gets (CoreSpecCount or CpuSpecList).
+        reserved_cpus: Option<i64>,
+        /// The shards into which its GPUs are divided.
+        gpu_shards: Option<i64>,
+        /// The MPS shares into which they are divided.
+        gpu_mps: Option<i64>,
+        /// Whether Slurm records which jobs hold its GPUs. It does if AccountingStorageTRES names `gres/gpu`.
+        gpus_tracked: Option<bool>,
         /// The snapshot's time as written without an offset, in seconds since 1970 on the dump's own clock.
         #[serde(skip)]
         written_snapshot: Option<i64>,
     }
 }
 
-pub const NODES: Table<Node> =
-    Table::new("nodes", "One row for each node, as last seen.").without(&[AS_WRITTEN]);
+pub const NODES: Table<Node> = Table::new("nodes", "One row for each node, as last seen.")
+    .at_version(2)
+    .without(&[AS_WRITTEN]);
 
 pub const SOURCE_NODES: Table<Node> = Table::new(
     "source_nodes",
     "One row for each node and set of columns that a dump gave for it: the latest.",
 )
+.at_version(2)
 .without(&[AS_WRITTEN]);
 
 row! {
@@ -83,6 +93,14 @@ row! {
         cpu_model: Option<Text>,
         /// As in `nodes`.
         partitions: Option<Vec<Text>>,
+        /// As in `nodes`.
+        reserved_cpus: Option<i64>,
+        /// As in `nodes`.
+        gpu_shards: Option<i64>,
+        /// As in `nodes`.
+        gpu_mps: Option<i64>,
+        /// As in `nodes`.
+        gpus_tracked: Option<bool>,
         /// The snapshot's time as written without an offset, in seconds since 1970 on the dump's own clock.
         #[serde(skip)]
         written_snapshot: Option<i64>,
@@ -93,6 +111,7 @@ pub const SOURCE_NODE_GROUPS: Table<NodeGroup> = Table::<NodeGroup>::new(
     "source_node_groups",
     "One row for each dump and group of nodes that it described alike.",
 )
+.at_version(2)
 .bounded(&["time"], |row| Bounds::of_time(row.time.map(Span::at)));
 
 row! {
@@ -107,7 +126,7 @@ row! {
         unlimited: Option<bool>,
         /// True for the default partition.
         is_default: Option<bool>,
-        /// OverSubscribe, such as `NO`, `EXCLUSIVE` or `FORCE:2`.
+        /// OverSubscribe, such as `NO` or `FORCE:2`. `EXCLUSIVE` if jobs get whole nodes, however Slurm says so.
         over_subscribe: Option<Text>,
         /// PreemptMode, where a dump gives it.
         preempt_mode: Option<Text>,
@@ -115,29 +134,41 @@ row! {
         node_list: Option<Text>,
         /// When a dump last showed it.
         last_seen_time: Option<Time>,
+        /// Whether jobs get whole nodes. NULL if only sinfo shows the partition, which from Slurm 26.05 cannot tell.
+        exclusive: Option<bool>,
         /// The snapshot's time as written without an offset, in seconds since 1970 on the dump's own clock.
         #[serde(skip)]
         written_snapshot: Option<i64>,
     }
 }
 
+impl<S> Partition<S> {
+    /// Whether `exclusive` is from scontrol or slurm.conf, which can also say that it is not.
+    pub fn says_if_exclusive(&self) -> bool {
+        self.exclusive.is_some() && self.node_list.is_some()
+    }
+}
+
+/// `over_subscribe` of a partition whose jobs get whole nodes.
+pub const EXCLUSIVE: &str = "EXCLUSIVE";
+
 pub const PARTITIONS: Table<Partition> =
-    Table::new("partitions", "One row for each partition, as last seen.").without(&[
-        INPUT,
-        ASSUMPTIONS,
-        AS_WRITTEN,
-    ]);
+    Table::new("partitions", "One row for each partition, as last seen.")
+        .at_version(2)
+        .without(&[INPUT, ASSUMPTIONS, AS_WRITTEN]);
 
 pub const SOURCE_PARTITIONS: Table<Partition> = Table::new(
     "source_partitions",
     "One row for each partition and set of columns that a dump gave for it: the latest.",
 )
+.at_version(2)
 .without(&[INPUT, ASSUMPTIONS, AS_WRITTEN]);
 
 pub const SOURCE_PARTITION_STATES: Table<Partition> = Table::<Partition>::new(
     "source_partition_states",
     "One row for each dump and partition that it described.",
 )
+.at_version(2)
 .bounded(&["last_seen_time"], |row| {
     Bounds::of_time(row.last_seen_time.map(Span::at))
 });
@@ -164,7 +195,7 @@ row! {
         cpus_allocated: Option<i64>,
         /// GPUs.
         gpus: Option<i64>,
-        /// Those held by jobs: GresUsed, else counted from the queue.
+        /// Those held by jobs, whole or in part: GresUsed, else counted from the queue.
         gpus_used: Option<i64>,
         /// Running jobs with a GPU. NULL without a queue snapshot within ten minutes.
         gpu_jobs: Option<i64>,

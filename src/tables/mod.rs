@@ -6,6 +6,7 @@
 mod batch;
 mod carbon;
 pub mod cell;
+mod database;
 mod hash;
 mod jobs;
 mod machine;
@@ -19,9 +20,9 @@ pub use self::batch::{Batch, Builder, keep_rows, owned_rows, views};
 pub use self::cell::Str;
 pub use self::hash::row_hashes;
 pub use self::row::{Column, HasOrigin, Origin, Record, Row};
-pub use self::run::{RunTimes, Source, run_ids, start_in_run_id};
+pub use self::run::{GpuUseSource, RunTimes, Source, printed_number, run_ids, start_in_run_id};
 pub use self::table::{AnyTable, Bounds, Table, conform, sql_type};
-pub use self::{carbon::*, jobs::*, machine::*, metrics::*, sources::*};
+pub use self::{carbon::*, database::*, jobs::*, machine::*, metrics::*, sources::*};
 
 /// The columns of an [`Origin`] that only base tables store.
 const ASSUMPTIONS: &[&str] = &["last_version", "named_cluster", "assumed_zone"];
@@ -50,6 +51,9 @@ pub const ALL: &[&dyn AnyTable] = &[
     &NODE_DAYS,
     &PARTITION_DAYS,
     &QUEUE_SNAPSHOTS,
+    &ACCOUNTS,
+    &NODE_EVENTS,
+    &RESERVATIONS,
     &SREPORT_USAGE,
     &SREPORT_CAPACITY,
     &INPUTS,
@@ -66,6 +70,9 @@ pub const ALL: &[&dyn AnyTable] = &[
     &SOURCE_NODE_STATES,
     &SOURCE_USAGE,
     &SOURCE_CAPACITY,
+    &SOURCE_ACCOUNTS,
+    &SOURCE_NODE_EVENTS,
+    &SOURCE_RESERVATIONS,
     &SOURCE_NODES,
     &SOURCE_PARTITIONS,
     &QUEUE_RUNS,
@@ -88,6 +95,9 @@ pub const OF_DUMPS: &[&dyn AnyTable] = &[
     &SOURCE_PARTITION_STATES,
     &SOURCE_USAGE,
     &SOURCE_CAPACITY,
+    &SOURCE_ACCOUNTS,
+    &SOURCE_NODE_EVENTS,
+    &SOURCE_RESERVATIONS,
 ];
 
 /// The base tables that hold an archived job's rows under its `run_id`, by the UTC day of its start.

@@ -106,6 +106,20 @@ macro_rules! row {
             $($(#[doc = $doc])+ $(#[serde($serde)])? pub $field: $type,)+
         }
 
+        // Not every kind of row is merged from several.
+        #[allow(dead_code)]
+        impl<S: $crate::tables::Str> $name<S> {
+            /// Takes from `other` each value that is unknown here.
+            pub fn fill_unknown(&mut self, other: &Self) {
+                $($crate::tables::cell::fill(&mut self.$field, &other.$field);)+
+            }
+
+            /// For each field, whether it has a value.
+            pub fn known_fields(&self) -> Vec<bool> {
+                vec![$($crate::tables::cell::Slot::cell(&self.$field).is_some()),+]
+            }
+        }
+
         const _: () = {
             use $crate::tables::cell::{self, BuilderOf, ColumnBuilder, ReaderOf, Str};
             use $crate::tables::row::{Column, Record, Row, reader};

@@ -29,12 +29,42 @@ impl Source {
     }
 }
 
+/// Where a run's GPU use comes from, from the least believed to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GpuUseSource {
+    /// Slurm's `gres/gpuutil`, which is a peak.
+    Gpuutil,
+    Jobstats,
+    Archive,
+}
+
+impl GpuUseSource {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Gpuutil => "gpuutil",
+            Self::Jobstats => "jobstats",
+            Self::Archive => "archive",
+        }
+    }
+}
+
 impl<S: Str> Job<S> {
     /// The one source that saw it. `None` for a run that several saw.
     pub fn source(&self) -> Option<Source> {
         let all = [Source::Sacct, Source::Squeue, Source::Archive];
         all.into_iter()
             .find(|source| *self.sources == *source.name())
+    }
+
+    /// A lake of an earlier release has figures of the archive alone, and names no source.
+    pub fn gpu_use_source(&self) -> Option<GpuUseSource> {
+        self.gpu_utilisation?;
+        let is_named =
+            |source: &GpuUseSource| self.gpu_utilisation_source.as_deref() == Some(source.name());
+        let of_slurm = [GpuUseSource::Gpuutil, GpuUseSource::Jobstats]
+            .into_iter()
+            .find(is_named);
+        Some(of_slurm.unwrap_or(GpuUseSource::Archive))
     }
 
     pub fn is_only_from(&self, source: Source) -> bool {
@@ -102,7 +132,7 @@ impl<S: Str> Job<S> {
 
     /// The number that the printed id begins with: for a task, that of its array.
     pub fn printed_number(&self) -> Option<i64> {
-        self.slurm_id.split(['_', '+']).next()?.parse().ok()
+        printed_number(&self.slurm_id)
     }
 
     /// The least and the greatest of its job numbers.
@@ -112,11 +142,22 @@ impl<S: Str> Job<S> {
         Some((least, numbers.into_iter().flatten().max()?))
     }
 
+    /// The time in which the run may have started, if the sighting does not say for certain.
+    fn possible_starts(&self) -> Option<Span> {
+        if self.start_inferred {
+            return self.lifetime();
+        }
+        let stated = Span::at(self.start_time.filter(|_| self.start_may_be_cut)?);
+        Some(
+            self.submit_time
+                .map_or(stated, |submit| stated.hull(Span::at(submit))),
+        )
+    }
+
     pub(super) fn sighting_bounds(&self) -> Bounds {
-        let time = self.lifetime();
         Bounds {
-            time,
-            inferred_time: time.filter(|_| self.start_inferred),
+            time: self.lifetime(),
+            inferred_time: self.possible_starts(),
             resized_time: self.resized_at().map(Span::at),
             job_ids: None,
         }
@@ -153,15 +194,29 @@ impl<S: Str> Job<S> {
         id
     }
 
-    /// Fills in the wait and the efficiencies, which follow from the other fields.
-    pub fn add_ratios(&mut self) {
-        let started_at_submit = self.start_inferred && self.end_time.is_none();
-        let waited = self
-            .start_time
-            .zip(self.submit_time)
-            .map(|(start, submit)| start.0 - submit.0);
-        self.wait_s = waited.filter(|&wait| wait >= 0 && !started_at_submit);
+    /// Fills in the array and the heterogeneous job, which the printed id names.
+    pub fn add_id_parts(&mut self) {
+        if let Some((_, task)) = self.slurm_id.split_once('_') {
+            self.array_task_id = task.parse().ok();
+            self.array_job_id = self.printed_number();
+        } else if self.slurm_id.contains('+') {
+            self.het_job_id = self.printed_number();
+        }
+    }
 
+    pub fn add_waits(&mut self) {
+        let started_at_submit = self.start_inferred && self.end_time.is_none();
+        let start = self.start_time.filter(|_| !started_at_submit);
+        // A dump may give the wait in place of the time.
+        if let (None, Some(start), Some(queued_s)) = (self.eligible_time, start, self.queued_s) {
+            self.eligible_time = Some(Time(start.0 - queued_s));
+        }
+        let wait_since = |time: Option<Time>| Some(start?.0 - time?.0).filter(|&wait| wait >= 0);
+        self.wait_s = wait_since(self.submit_time);
+        self.queued_s = wait_since(self.eligible_time);
+    }
+
+    pub fn add_efficiencies(&mut self) {
         let held = self
             .elapsed_s
             .zip(self.cpus)
@@ -189,6 +244,10 @@ pub fn run_ids(rows: &RecordBatch) -> Result<Batch<RunId>> {
     Batch::new(rows.clone())
 }
 
+pub fn printed_number(slurm_id: &str) -> Option<i64> {
+    slurm_id.split(['_', '+']).next()?.parse().ok()
+}
+
 /// The start in a `run_id`. For an archived run it is the archive's, under which its rows are kept.
 pub fn start_in_run_id(run_id: &str) -> Option<Time> {
     run_id.rsplit('/').next()?.parse().ok().map(Time)
@@ -198,6 +257,7 @@ pub fn start_in_run_id(run_id: &str) -> Option<Time> {
 #[derive(Clone, Copy)]
 pub struct RunTimes {
     pub submit: Option<Written>,
+    pub eligible: Option<Written>,
     pub start: Option<Written>,
     pub end: Option<Written>,
     pub has_started: bool,
@@ -209,6 +269,7 @@ impl RunTimes {
         let stated_start = job.start_time.filter(|_| !job.start_inferred);
         Self {
             submit: Written::stored(job.submit_time, job.written_submit),
+            eligible: Written::stored(job.eligible_time, job.written_eligible),
             start: Written::stored(stated_start, job.written_start),
             end: Written::stored(job.end_time, job.written_end),
             has_started: job.start_time.is_some(),
@@ -223,6 +284,8 @@ impl RunTimes {
         job.written_submit = self.submit.and_then(Written::local_seconds);
         job.written_end = self.end.and_then(Written::local_seconds);
         job.submit_time = readings(self.submit).map(|[first, _]| first);
+        job.written_eligible = self.eligible.and_then(Written::local_seconds);
+        job.eligible_time = readings(self.eligible).map(|times| not_before(times, job.submit_time));
         let end = readings(self.end);
         job.end_time = end.map(|[first, _]| first);
         if !self.has_started {
@@ -238,10 +301,7 @@ impl RunTimes {
                 job.start_time = Some(start);
                 job.end_time = Some(end);
             }
-            (Some([first, second]), None, _) => {
-                let is_before_submit = Some(first) < job.submit_time;
-                job.start_time = Some(if is_before_submit { second } else { first });
-            }
+            (Some(starts), None, _) => job.start_time = Some(not_before(starts, job.submit_time)),
             (None, Some([end, _]), Some(elapsed)) => job.start_time = Some(Time(end.0 - elapsed)),
             (None, ..) => job.start_time = job.submit_time,
         }
@@ -258,6 +318,11 @@ impl RunTimes {
             _ => {}
         }
     }
+}
+
+/// Of two readings in the hour that repeats, the earlier, unless it lies before `limit`.
+fn not_before([first, second]: [Time; 2], limit: Option<Time>) -> Time {
+    if Some(first) < limit { second } else { first }
 }
 
 /// In the hour that repeats, the right readings are those that fit Elapsed.

@@ -8,7 +8,7 @@ row! {
     Input {
         /// The file. For an archived job, its folder.
         path: Text,
-        /// `job`, `cluster`, `sacct`, `squeue`, `sinfo`, `sreport`, `scontrol`, `slurm.conf`, `processors`, `factors` or `unknown`.
+        /// `job`, `cluster`, `sacct`, `squeue`, `sinfo`, `sreport`, `scontrol`, `sacctmgr`, `slurm.conf`, `processors`, `factors` or `unknown`.
         kind: Text,
         /// Rows or records read.
         rows: i64,
@@ -98,13 +98,16 @@ row! {
         content: Option<Text>,
         /// True if `forget --input` took it back.
         forgotten: bool,
+        /// True for a snapshot of the queue that shows every job: `collect` took it, and no row was rejected.
+        is_whole_queue: bool,
     }
 }
 
 pub const SOURCE_INPUTS: Table<InputVersion> = Table::new(
     "source_inputs",
     "One row for each version of a dump that was read, and for each cluster.json.",
-);
+)
+.at_version(2);
 
 row! {
     Warning {

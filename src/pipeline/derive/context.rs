@@ -31,6 +31,8 @@ pub struct Cluster<'a> {
     pub covered: Vec<Span>,
     /// When the queue was dumped, even if it was empty. In order.
     pub queue_times: Vec<Time>,
+    /// The last of them at which the dump is known to show every job.
+    pub last_whole_queue: Option<Time>,
 }
 
 impl Cluster<'_> {

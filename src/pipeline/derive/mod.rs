@@ -14,6 +14,7 @@ mod readings;
 mod revisions;
 mod runner;
 mod runs;
+mod sacctmgr;
 mod shared_parts;
 mod snapshots;
 mod sreport;

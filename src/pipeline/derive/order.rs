@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::context::{Cluster, Sources};
 use super::runner::Runner;
 use super::{
-    accounts, day_plan, inputs, inventory, months, readings, runs, snapshots, sreport, waiting,
-    warnings,
+    accounts, day_plan, inputs, inventory, months, readings, runs, sacctmgr, snapshots, sreport,
+    waiting, warnings,
 };
 use crate::error::Warnings;
 use crate::pipeline::catalogue::Catalogue;
@@ -49,13 +49,15 @@ pub fn derive(runner: &mut Runner, sources: &Sources) -> Result<Warnings> {
             machine: Machine::new(config.factors.of(name), history),
             covered: Span::joined(merge::without_periods(times.covered, &forgotten_periods), 0),
             queue_times: times.queue_times,
+            last_whole_queue: times.last_whole_queue,
         });
     }
 
     snapshots::run(runner, &clusters)?;
     sreport::run(runner, &clusters)?;
+    sacctmgr::run(runner, &clusters)?;
     runs::run(runner, &clusters)?;
-    waiting::run(runner)?;
+    waiting::run(runner, &clusters)?;
     let plans: Vec<_> = clusters
         .iter()
         .map(|cluster| day_plan::DayPlan::new(runner.draft, cluster))
@@ -70,6 +72,7 @@ pub fn derive(runner: &mut Runner, sources: &Sources) -> Result<Warnings> {
 struct Times {
     covered: Vec<Span>,
     queue_times: Vec<Time>,
+    last_whole_queue: Option<Time>,
 }
 
 fn times_by_cluster(catalogue: &Catalogue) -> BTreeMap<Text, Times> {
@@ -84,10 +87,13 @@ fn times_by_cluster(catalogue: &Catalogue) -> BTreeMap<Text, Times> {
             let times = by_cluster.entry(cluster.into()).or_default();
             if is_sacct {
                 times.covered.extend(&covered);
-            } else {
-                times
-                    .queue_times
-                    .extend(covered.iter().map(|span| Time(span.end)));
+                continue;
+            }
+            for span in &covered {
+                times.queue_times.push(Time(span.end));
+                if version.is_whole_queue {
+                    times.last_whole_queue = times.last_whole_queue.max(Some(Time(span.end)));
+                }
             }
         }
     }

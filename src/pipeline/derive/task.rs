@@ -18,6 +18,7 @@ pub enum Stage {
     Inventory,
     Snapshots,
     Sreport,
+    Sacctmgr,
     Merge,
     Waiting,
     Readings,
@@ -34,6 +35,7 @@ impl Stage {
             Self::Inventory => "inventory",
             Self::Snapshots => "snapshots",
             Self::Sreport => "sreport",
+            Self::Sacctmgr => "sacctmgr",
             Self::Merge => "merge",
             Self::Waiting => "waiting",
             Self::Readings => "readings",
@@ -45,17 +47,18 @@ impl Stage {
     }
 
     /// A stage's version rises when it would give other rows for the same input. All its tasks then run again.
-    pub const VERSIONS: [(Self, u32); 11] = [
+    pub const VERSIONS: [(Self, u32); 12] = [
         (Self::Inputs, 1),
-        (Self::Inventory, 1),
-        (Self::Snapshots, 1),
+        (Self::Inventory, 2),
+        (Self::Snapshots, 2),
         (Self::Sreport, 1),
-        (Self::Merge, 1),
-        (Self::Waiting, 1),
+        (Self::Sacctmgr, 1),
+        (Self::Merge, 2),
+        (Self::Waiting, 2),
         (Self::Readings, 1),
         (Self::Ranges, 1),
-        (Self::Account, 1),
-        (Self::Month, 1),
+        (Self::Account, 2),
+        (Self::Month, 2),
         (Self::Warnings, 1),
     ];
 

@@ -2,30 +2,53 @@
 
 use anyhow::Result;
 
+use super::context::Cluster;
 use super::runner::Runner;
 use super::task::{Output, Stage, Task, TaskId};
 use crate::lake::{DataFile, Draft, Lake, Part, UNDATED};
-use crate::stages::merge;
-use crate::tables::{IDS_AND_TIMES, JOBS, WAITING_RUNS};
+use crate::stages::merge::{self, WholeQueue};
+use crate::tables::{IDS_AND_TIMES, JOBS, QUEUE_SNAPSHOTS, WAITING_RUNS};
 
 struct Waiting {
     file: DataFile,
     /// The files of `jobs` that may have a later run of the same ids.
     dated: Vec<DataFile>,
     undated: Vec<DataFile>,
+    queue: Option<WholeQueue>,
 }
 
-pub fn run(runner: &mut Runner) -> Result<()> {
+pub fn run(runner: &mut Runner, clusters: &[Cluster]) -> Result<()> {
     let lake: &Lake = runner.draft;
     let dated: Vec<&DataFile> = lake
         .files(JOBS.name)
         .filter(|file| file.part.day().is_some())
         .collect();
-    let tasks = lake
-        .files(WAITING_RUNS.name)
-        .map(|file| task(lake, file, &dated))
-        .collect();
+    let mut tasks = Vec::new();
+    for cluster in clusters {
+        let queue = last_whole_queue(lake, cluster)?;
+        for file in lake
+            .files(WAITING_RUNS.name)
+            .filter(|file| file.part.is_of(cluster.name))
+        {
+            let queue = queue
+                .as_ref()
+                .map(|queue| queue.as_it_bears_on(&file.bounds));
+            tasks.push(task(lake, file, &dated, queue));
+        }
+    }
     runner.run(Stage::Waiting, tasks, keep_unreplaced)
+}
+
+fn last_whole_queue(lake: &Lake, cluster: &Cluster) -> Result<Option<WholeQueue>> {
+    let Some(time) = cluster.last_whole_queue else {
+        return Ok(None);
+    };
+    let mut queue = WholeQueue::new(time, cluster.queue_times.last() == Some(&time));
+    let part = Part::new(cluster.name, time.day(cluster.zone()));
+    for file in lake.files_of(QUEUE_SNAPSHOTS.name, &part) {
+        queue.add_rows(&lake.columns(&QUEUE_SNAPSHOTS, file, &["time", "slurm_id", "job_id"])?);
+    }
+    Ok(Some(queue))
 }
 
 fn may_replace(runs: &DataFile, waiting: &DataFile) -> bool {
@@ -36,7 +59,12 @@ fn may_replace(runs: &DataFile, waiting: &DataFile) -> bool {
         && runs.part.cluster == waiting.part.cluster
 }
 
-fn task(lake: &Lake, file: &DataFile, dated: &[&DataFile]) -> Task<Waiting> {
+fn task(
+    lake: &Lake,
+    file: &DataFile,
+    dated: &[&DataFile],
+    queue: Option<WholeQueue>,
+) -> Task<Waiting> {
     let dated: Vec<DataFile> = dated
         .iter()
         .copied()
@@ -59,12 +87,13 @@ fn task(lake: &Lake, file: &DataFile, dated: &[&DataFile]) -> Task<Waiting> {
             stage: Stage::Waiting,
             part: file.part.clone(),
         },
-        key: Stage::Waiting.key(&(&file.name, names)),
+        key: Stage::Waiting.key(&(&file.name, names, &queue)),
         bytes: 0,
         work: Waiting {
             file: file.clone(),
             dated,
             undated,
+            queue,
         },
     }
 }
@@ -74,12 +103,16 @@ fn keep_unreplaced(draft: &Draft, task: &Task<Waiting>) -> Result<Output> {
         file,
         dated,
         undated,
+        queue,
     } = &task.work;
     let dated = dated
         .iter()
         .map(|runs| draft.columns(&JOBS, runs, IDS_AND_TIMES));
     let undated = draft.batches(&WAITING_RUNS, undated)?;
-    let rows = merge::still_waiting(&draft.batch(&WAITING_RUNS, file)?, dated, &undated)?;
+    let mut rows = merge::still_waiting(&draft.batch(&WAITING_RUNS, file)?, dated, &undated)?;
+    if let Some(queue) = queue {
+        rows = queue.without_state_if_gone(&rows)?;
+    }
     let part = match file.part.day() {
         Some(day) => Part::new(file.part.cluster_name(), format_args!("waiting-{day}")),
         None => file.part.clone(),

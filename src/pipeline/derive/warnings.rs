@@ -19,8 +19,10 @@ pub fn run(runner: &mut Runner, sources: &Sources, of_archived_jobs: Warnings) -
     for warning in sources.config.rules.all_warnings() {
         general.add(warning, "");
     }
-    for (_, record) in TaskId::recorded(runner.draft, Stage::Account) {
-        general.absorb(record.warnings.clone());
+    for stage in [Stage::Merge, Stage::Account] {
+        for (_, record) in TaskId::recorded(runner.draft, stage) {
+            general.absorb(record.warnings.clone());
+        }
     }
     warn_of_unknown_clusters(sources.config, runner.draft, &mut general);
 

@@ -5,6 +5,7 @@ use crate::config::{Config, DumpSource};
 use crate::pipeline::catalogue::{Catalogue, zone_name};
 use crate::pipeline::listing::{self, Dump, Listing};
 use crate::sources::slurm;
+use crate::tables::JOB_VERSION;
 use crate::text::{self, Text};
 
 pub struct StaleDump<'a> {
@@ -17,7 +18,12 @@ pub struct StaleDump<'a> {
 
 /// A zone or a cluster's name is no part of it: the merge applies those to the rows as they stand.
 fn reader_settings(source: &DumpSource) -> i64 {
-    text::fingerprint_of(&(slurm::READER_VERSION, &source.options.columns)) as i64
+    let slurm::Options {
+        columns,
+        time_format,
+        ..
+    } = &source.options;
+    text::fingerprint_of(&(slurm::READER_VERSION, JOB_VERSION, columns, time_format)) as i64
 }
 
 /// `has_rejects` tells whether some rows of a path could not be read.

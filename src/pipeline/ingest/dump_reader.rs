@@ -54,6 +54,9 @@ struct Tables {
     partitions: BaseBatches<Partition>,
     usage: BaseBatches<ReportedUsage>,
     capacity: BaseBatches<ReportedCapacity>,
+    accounts: BaseBatches<Account>,
+    events: BaseBatches<NodeEvent>,
+    reservations: BaseBatches<Reservation>,
 }
 
 /// What the rows so far have shown of the dump as a whole.
@@ -105,56 +108,45 @@ impl DumpReader<'_> {
     fn add(&self, mut rows: Rows, tables: &mut Tables, seen: &mut Seen) {
         seen.note(&mut rows);
         self.forgotten.filter(&mut rows);
-        for job in rows.jobs {
-            self.push(&mut tables.runs, Period::day_of(job.key_time()), job, seen);
+        for row in rows.jobs {
+            let period = Period::day_of(row.key_time());
+            self.push(&mut tables.runs, period, row, seen);
         }
-        for job in rows.queued {
-            self.push(
-                &mut tables.queue,
-                Period::day_of(job.snapshot_time),
-                job,
-                seen,
-            );
+        for row in rows.queued {
+            let period = Period::day_of(row.snapshot_time);
+            self.push(&mut tables.queue, period, row, seen);
         }
-        for state in rows.node_states {
-            self.push(
-                &mut tables.states,
-                Period::day_of(Some(state.time)),
-                state,
-                seen,
-            );
+        for row in rows.node_states {
+            let period = Period::day_of(Some(row.time));
+            self.push(&mut tables.states, period, row, seen);
         }
-        for group in merge::group_nodes(&rows.nodes) {
-            self.push(
-                &mut tables.groups,
-                Period::month_of(group.time),
-                group,
-                seen,
-            );
+        for row in merge::group_nodes(&rows.nodes) {
+            let period = Period::month_of(row.time);
+            self.push(&mut tables.groups, period, row, seen);
         }
-        for partition in rows.partitions {
-            self.push(
-                &mut tables.partitions,
-                Period::month_of(partition.last_seen_time),
-                partition,
-                seen,
-            );
+        for row in rows.partitions {
+            let period = Period::month_of(row.last_seen_time);
+            self.push(&mut tables.partitions, period, row, seen);
         }
         for row in rows.usage {
-            self.push(
-                &mut tables.usage,
-                Period::month_of(Some(row.period_start)),
-                row,
-                seen,
-            );
+            let period = Period::month_of(Some(row.period_start));
+            self.push(&mut tables.usage, period, row, seen);
         }
         for row in rows.capacity {
-            self.push(
-                &mut tables.capacity,
-                Period::month_of(Some(row.period_start)),
-                row,
-                seen,
-            );
+            let period = Period::month_of(Some(row.period_start));
+            self.push(&mut tables.capacity, period, row, seen);
+        }
+        for row in rows.accounts {
+            let period = Period::month_of(Some(row.snapshot_time));
+            self.push(&mut tables.accounts, period, row, seen);
+        }
+        for row in rows.node_events {
+            let period = Period::month_of(Some(row.start_time));
+            self.push(&mut tables.events, period, row, seen);
+        }
+        for row in rows.reservations {
+            let period = Period::month_of(Some(row.start_time));
+            self.push(&mut tables.reservations, period, row, seen);
         }
     }
 
@@ -179,7 +171,12 @@ impl DumpReader<'_> {
     }
 
     fn describe(&self, mut summary: Summary, mut seen: Seen) -> DumpVersion {
-        let is_snapshot = !matches!(summary.kind, Kind::Sacct | Kind::Sreport | Kind::Unknown);
+        let is_snapshot = match summary.kind {
+            Kind::Sacct | Kind::Sreport | Kind::Unknown => false,
+            // When a list of accounts was copied says nothing of the cluster's time.
+            Kind::Sacctmgr => !summary.is_dated_by_file,
+            _ => true,
+        };
         let covered = if is_snapshot {
             vec![Span::at(summary.time)]
         } else {
@@ -232,6 +229,7 @@ impl DumpReader<'_> {
             configured_cluster: self.placement.configured_cluster.clone(),
             parts: seen.parts.into_iter().collect(),
             warnings: summary.warnings.to_json(),
+            is_whole_queue: summary.is_whole_queue,
             ..InputVersion::default()
         };
         DumpVersion {
@@ -273,6 +271,9 @@ impl Tables {
             partitions: BaseBatches::new(&SOURCE_PARTITION_STATES),
             usage: BaseBatches::new(&SOURCE_USAGE),
             capacity: BaseBatches::new(&SOURCE_CAPACITY),
+            accounts: BaseBatches::new(&SOURCE_ACCOUNTS),
+            events: BaseBatches::new(&SOURCE_NODE_EVENTS),
+            reservations: BaseBatches::new(&SOURCE_RESERVATIONS),
         }
     }
 
@@ -284,6 +285,9 @@ impl Tables {
         rows.extend(self.partitions.take()?);
         rows.extend(self.usage.take()?);
         rows.extend(self.capacity.take()?);
+        rows.extend(self.accounts.take()?);
+        rows.extend(self.events.take()?);
+        rows.extend(self.reservations.take()?);
         seen.parts.extend(rows.iter().map(|rows| rows.part.label()));
         seen.waiting_rows = 0;
         Ok(rows)

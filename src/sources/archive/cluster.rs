@@ -29,6 +29,7 @@ pub struct SubCluster {
     pub name: Text,
     hosts: Vec<Text>,
     model: Option<Text>,
+    gpu_model: Option<String>,
     pub sockets: Option<i64>,
     pub cores_per_socket: Option<i64>,
     pub threads_per_core: Option<i64>,
@@ -207,6 +208,10 @@ impl Cluster {
             cpus: sub.cpus().map(|cpus| cpus as i64),
             cores: sub.cores(),
             gpus: Some(sub.topology.accelerators.len() as i64),
+            gres: sub
+                .gpu_model
+                .as_ref()
+                .map(|model| format!("gpu:{model}:{}", sub.topology.accelerators.len()).into()),
             cpu_model: sub.model.clone(),
             ..Node::default()
         };
@@ -270,6 +275,7 @@ impl SubCluster {
                 .and_then(|list| hostlist::expand(&list.replace(' ', "")))
                 .unwrap_or_default(),
             model: text("processorType"),
+            gpu_model: only_model(list("accelerators")),
             sockets: count("socketsPerNode"),
             cores_per_socket: count("coresPerSocket"),
             threads_per_core: count("threadsPerCore"),
@@ -298,4 +304,21 @@ impl SubCluster {
             .max(Some(self.topology.threads.len()))
             .filter(|&cpus| cpus > 0)
     }
+}
+
+/// The model of all these accelerators, spelled as Slurm's AutoDetect would: `Nvidia A100` is `nvidia_a100`.
+fn only_model<'a>(devices: impl Iterator<Item = &'a Value>) -> Option<String> {
+    let mut models: Vec<_> = devices
+        .map(|device| device.get("model")?.as_str())
+        .collect();
+    models.dedup();
+    let [Some(model)] = models[..] else {
+        return None;
+    };
+    let is_gap = |c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c);
+    let words: Vec<&str> = model
+        .split(is_gap)
+        .filter(|word| !word.is_empty())
+        .collect();
+    Some(words.join("_").to_lowercase()).filter(|model| !model.is_empty())
 }

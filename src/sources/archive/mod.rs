@@ -32,7 +32,7 @@ use crate::metrics::{Aggregation, Block, Scope};
 use crate::text::{self, Text};
 
 /// Rises when a job would be read differently, so that every one that still exists is read again.
-pub const READER_VERSION: u32 = 2;
+pub const READER_VERSION: u32 = 3;
 
 const MOST_META_BYTES: usize = 64 << 20;
 

@@ -247,10 +247,64 @@ impl Job<'_> {
             form: Some(self.has_data_file.into()),
             ..tables::Job::default()
         };
+        self.add_slurm_facts(&mut run);
         run.end_time = (run.is_final() || run.state.is_none())
             .then_some(Time(meta.start_time + meta.duration));
         run.run_id = run.run_id_at(run.start_time);
         run
+    }
+
+    /// What the archive has of Slurm's own record, most of it from a copy of `scontrol show job`.
+    fn add_slurm_facts(&self, run: &mut tables::Job) {
+        let value = |key| {
+            self.slurm_info
+                .as_ref()?
+                .get(key)
+                .filter(|value| !values::is_absent(value))
+        };
+        let text = |key| value(key).map(Text::from);
+        let array = self
+            .meta
+            .scalars
+            .get("arrayJobId")
+            .and_then(serde_json::Value::as_i64);
+        run.array_job_id = array.filter(|&array| array > 0);
+        run.qos = text("QOS");
+        run.reservation = text("Reservation");
+        run.constraints = text("Features");
+        run.wckey = text("WCKey").filter(|key| key != "*");
+        run.comment = text("Comment");
+        run.restarts = value("Restarts").and_then(values::count);
+        run.group_name = value("GroupId")
+            .and_then(|group| group.split('(').next())
+            .map(Text::from);
+        if let Some((het_job, offset)) = value("HetJobId").zip(value("HetJobOffset")) {
+            run.slurm_id = format!("{het_job}+{offset}").into();
+        }
+
+        let tres = value("AllocTRES")
+            .or(value("TRES"))
+            .and_then(values::tres)
+            .unwrap_or_default();
+        run.billing = tres.billing;
+        run.gpu_type = Some(Text::from(tres.gpu_types.join(","))).filter(|types| !types.is_empty());
+
+        // These times have no zone, but the time between them needs none.
+        let time = |key| values::time(value(key)?)?.earlier_reading(&jiff::tz::TimeZone::UTC);
+        let queued = time("StartTime")
+            .zip(time("EligibleTime"))
+            .map(|(start, eligible)| start.0 - eligible.0);
+        run.queued_s = queued.filter(|&seconds| seconds >= 0);
+
+        // The copy is most often taken as the job starts, when these say nothing yet.
+        let state = value("JobState").and_then(values::job_state);
+        if state.is_some_and(|state| !matches!(state.as_str(), "RUNNING" | "PENDING")) {
+            let status = value("ExitCode").and_then(values::exit_status);
+            run.exit_code = status.map(|status| status.code);
+            run.exit_signal = status.map(|status| status.signal);
+            run.reason = text("Reason");
+            run.failed_node = text("FailedNode");
+        }
     }
 
     /// The mean of the first of these metrics that is the job's own and covers the run.

@@ -61,6 +61,8 @@ impl SlurmInfo {
                     info.pairs
                         .extend(pairs(ids).chain([("JobName".into(), name.trim().into())]));
                 }
+                // It can hold secrets.
+                Some(("SubmitLine", _)) => {}
                 Some((key, rest)) if TO_LINE_END.contains(&key) => {
                     drop(info.pairs.insert(key.into(), rest.into()))
                 }

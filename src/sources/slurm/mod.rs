@@ -18,12 +18,13 @@ use jiff::tz::TimeZone;
 
 use crate::error::Warnings;
 use crate::tables::{
-    Job, Node, NodeSnapshot, Partition, QueueRow, Reject, ReportedCapacity, ReportedUsage,
+    Account, Job, Node, NodeEvent, NodeSnapshot, Partition, QueueRow, Reject, ReportedCapacity,
+    ReportedUsage, Reservation,
 };
 use crate::time::Time;
 
 /// Rises when a dump would be read differently, so that every one that still exists is read again.
-pub const READER_VERSION: u32 = 2;
+pub const READER_VERSION: u32 = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub enum Kind {
@@ -34,6 +35,7 @@ pub enum Kind {
     Scontrol,
     Conf,
     Processors,
+    Sacctmgr,
     #[default]
     Unknown,
 }
@@ -48,6 +50,7 @@ impl Kind {
             Self::Scontrol => "scontrol",
             Self::Conf => "slurm.conf",
             Self::Processors => "processors",
+            Self::Sacctmgr => "sacctmgr",
             Self::Unknown => "unknown",
         }
     }
@@ -59,6 +62,8 @@ pub struct Options {
     pub zone: TimeZone,
     /// For dumps without a header: the fields given to each command, joined by commas.
     pub columns: Vec<(Kind, String)>,
+    /// The `SLURM_TIME_FORMAT` that wrote the dumps, where their times alone do not show it.
+    pub time_format: Option<String>,
 }
 
 impl Default for Options {
@@ -66,6 +71,7 @@ impl Default for Options {
         Self {
             zone: TimeZone::UTC,
             columns: Vec::new(),
+            time_format: None,
         }
     }
 }
@@ -106,6 +112,9 @@ pub struct Rows {
     pub partitions: Vec<Partition>,
     pub usage: Vec<ReportedUsage>,
     pub capacity: Vec<ReportedCapacity>,
+    pub accounts: Vec<Account>,
+    pub node_events: Vec<NodeEvent>,
+    pub reservations: Vec<Reservation>,
 }
 
 /// What is known of a dump once all of it has been read.
@@ -125,6 +134,8 @@ pub struct Summary {
     pub steps: usize,
     /// Whether a dump of the queue says whose jobs it shows.
     pub has_users: bool,
+    /// Whether it is known to show every job in the queue, as a dump of `collect` does.
+    pub is_whole_queue: bool,
     pub sha256: Option<String>,
     /// True if the system failed to give the file, which says nothing of its content.
     pub is_interrupted: bool,
@@ -184,6 +195,9 @@ impl Rows {
         self.partitions.extend(other.partitions);
         self.usage.extend(other.usage);
         self.capacity.extend(other.capacity);
+        self.accounts.extend(other.accounts);
+        self.node_events.extend(other.node_events);
+        self.reservations.extend(other.reservations);
     }
 
     pub fn clusters_mut(&mut self) -> impl Iterator<Item = &mut crate::text::Text> {
@@ -195,6 +209,9 @@ impl Rows {
             .chain(self.partitions.iter_mut().map(|row| &mut row.cluster))
             .chain(self.usage.iter_mut().map(|row| &mut row.cluster))
             .chain(self.capacity.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.accounts.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.node_events.iter_mut().map(|row| &mut row.cluster))
+            .chain(self.reservations.iter_mut().map(|row| &mut row.cluster))
     }
 }
 

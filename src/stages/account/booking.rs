@@ -147,6 +147,8 @@ fn allocation_of<'a>(run: &JobView<'a>) -> JobView<'a> {
         cpus: run.cpus,
         gpus: run.gpus,
         gpu_cards: run.gpu_cards,
+        billing: run.billing,
+        exclusive: run.exclusive,
         memory_bytes: run.memory_bytes,
         node_list: run.node_list,
         sources: run.sources,

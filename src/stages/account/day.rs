@@ -341,6 +341,7 @@ impl Books {
             cpu_hours: of_part(run.hours_of(run.cpus)),
             gpu_hours: of_part(run.hours_of(run.gpus)),
             node_hours: of_part(node_hours(run, footprint)),
+            billing_hours: of_part(run.hours_of(run.billing)),
             it_kwh: part.it_kwh,
             low_kwh: part.it_kwh.map(|kwh| kwh * energy.range.low),
             high_kwh: part.it_kwh.map(|kwh| kwh * energy.range.high),

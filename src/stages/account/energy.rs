@@ -191,7 +191,11 @@ pub fn weight(run: &JobView, place: &Footprint) -> Option<f64> {
 
 /// The power at full use of what a run holds, and of its whole nodes. Memory counts only where both are known.
 fn held_and_whole_watts(run: &JobView, place: &Footprint) -> Option<(f64, Option<f64>)> {
-    let (spec, cpus, gpus) = (&place.spec, run.cpus? as f64, run.gpus.unwrap_or(0) as f64);
+    let spec = &place.spec;
+    let cpus = run.cpus? as f64;
+    // A node's MIG slices are counted as the run's are, and a shard is no GPU of its own.
+    let whole_gpus = run.gpus.filter(|&gpus| gpus > 0).map(|gpus| gpus as f64);
+    let gpus = whole_gpus.or(run.gpu_cards).unwrap_or(0.0);
     let (memory, node_memory) = run
         .memory_bytes
         .map(|bytes| bytes as f64 / GIB as f64)

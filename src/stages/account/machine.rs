@@ -41,6 +41,8 @@ pub struct NodeFacts<'a> {
     pub cpus: Option<f64>,
     pub gpus: Option<f64>,
     memory_gb: Option<f64>,
+    /// Those of `cpus` that no job gets.
+    reserved_cpus: i64,
 }
 
 impl<'a> Machine<'a> {
@@ -107,6 +109,7 @@ impl<'a> Machine<'a> {
                 .and_then(|size| size.cpus)
                 .filter(|&cpus| cpus > 0)
                 .map(|cpus| cpus as f64),
+            reserved_cpus: size.and_then(|size| size.reserved_cpus).unwrap_or(0),
             gpus: size.and_then(|size| size.gpus).map(|gpus| gpus as f64),
             memory_gb: size
                 .and_then(|size| size.memory_bytes)
@@ -314,12 +317,14 @@ impl<'a> Hosts<'a> {
         let mut holdings = self.holdings(run, allocations);
         let mut mean: Option<Spec> = None;
         let mut idle_watts = 0.0;
+        let mut reserved_cpus = 0;
         for (index, holding) in holdings.iter_mut().enumerate() {
             let mut node = machine.facts(holding.node, day);
             node.cpus = node.cpus.or(run.node_cpus.map(|cpus| cpus as f64));
             node.gpus = node.gpus.or(run.node_gpus.map(|gpus| gpus as f64));
             let spec = machine.spec(&node, run.partition, day);
             holding.node_cpus = spec.cpus;
+            reserved_cpus += node.reserved_cpus;
             idle_watts += spec.idle_watts.unwrap_or(0.0);
             mean.get_or_insert(spec).blend(&spec, index + 1);
         }
@@ -335,7 +340,7 @@ impl<'a> Hosts<'a> {
         let holds_all_cpus = run
             .cpus
             .zip(spec.cpus)
-            .is_some_and(|(cpus, each)| cpus as f64 >= each * nodes - 1e-6);
+            .is_some_and(|(cpus, each)| (cpus + reserved_cpus) as f64 >= each * nodes - 1e-6);
         let exclusive_partitions = &machine.history.on(day).exclusive_partitions;
         let is_in_exclusive_partition = exclusive_partitions
             .iter()

@@ -145,6 +145,7 @@ impl ClusterMonth<'_> {
             cpu_hours: used.cpu_hours,
             gpu_hours: used.gpu_hours,
             node_hours,
+            billing_hours: None,
             it_kwh,
             low_kwh: it_kwh.map(|kwh| kwh * range.low),
             high_kwh: it_kwh.map(|kwh| kwh * range.high),

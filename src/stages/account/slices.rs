@@ -26,6 +26,8 @@ row! {
         gpu_hours: Option<f64>,
         /// Nodes held, times time.
         node_hours: Option<f64>,
+        /// The billing TRES, times time.
+        billing_hours: Option<f64>,
         /// IT energy.
         it_kwh: Option<f64>,
         /// Low end of its plausible range.

@@ -40,7 +40,18 @@ pub fn is_same_attempt(vague: &JobView, other: &JobView) -> bool {
     // In the hour that repeats, only the End tells which reading of Start is meant.
     let is_an_hour_off =
         !vague.is_final() && other.is_final() && distance(vague, other) == HOUR && same_submit;
-    fits_inferred_start || fits_live_start || is_an_hour_off
+    fits_inferred_start || fits_live_start || is_an_hour_off || start_in_one_minute(vague, other)
+}
+
+/// Some forms of time have no seconds.
+fn start_in_one_minute(a: &JobView, b: &JobView) -> bool {
+    is_cut_to_minute(a.start_time, b.start_time) || is_cut_to_minute(b.start_time, a.start_time)
+}
+
+pub fn is_cut_to_minute(rough: Option<Time>, exact: Option<Time>) -> bool {
+    rough
+        .zip(exact)
+        .is_some_and(|(rough, exact)| rough.0 == exact.0 - exact.0 % 60)
 }
 
 /// Without Submit, a resized job's second row shows the first's Start. The first row, of any dump, parts them.

@@ -1,6 +1,7 @@
 //! The fields of one run, from its sightings.
 
 use super::JobView;
+use super::attempts::is_cut_to_minute;
 use crate::tables::Source;
 
 /// Of two sightings of one run, the greater is believed. The last keys only make the order total.
@@ -39,7 +40,24 @@ pub fn rank<'a>(job: &JobView<'a>) -> impl Ord + use<'a> {
     ];
     // Fixed-width dumps cut names, so the longer is the truer.
     let name_lengths = names.map(|name| name.map(str::len));
-    (believed, measured, held, name_lengths, names, job.slurm_id)
+    let outcome = (
+        job.exit_code,
+        job.exit_signal,
+        job.reason,
+        job.eligible_time,
+        job.comment,
+        job.gpu_utilisation.map(f64::to_bits),
+    );
+    (
+        believed,
+        measured,
+        held,
+        name_lengths,
+        names,
+        job.slurm_id,
+        outcome,
+        job.form,
+    )
 }
 
 /// The best sighting, with what it lacks taken from the others.
@@ -71,61 +89,73 @@ fn sources(sightings: &[&JobView]) -> &'static str {
     }
 }
 
-fn fill<T: Copy>(field: &mut Option<T>, other: Option<T>) {
-    *field = field.or(other);
-}
-
 pub fn fill_from<'a>(run: &mut JobView<'a>, other: &JobView<'a>) {
-    if run.start_inferred && !other.start_inferred && other.start_time.is_some() {
-        run.start_time = other.start_time;
-        run.start_inferred = false;
+    let mut other = other.clone();
+    // What a run had used part of the way through says nothing of its end.
+    if !other.is_final() && other.state.is_some() {
+        drop_outcome(&mut other);
     }
+    take_better_start(run, &other);
+    take_better_gpus(run, &other);
     if other.slurm_id.contains(['_', '+']) && !run.slurm_id.contains(['_', '+']) {
         run.slurm_id = other.slurm_id;
     }
-    fill_description(run, other);
-    // What a run had used part of the way through says nothing of its end.
-    if other.is_final() || other.state.is_none() {
-        fill_outcome(run, other);
+    if run.unlimited {
+        other.time_limit_s = None;
     }
-}
-
-fn fill_description<'a>(run: &mut JobView<'a>, other: &JobView<'a>) {
-    fill(&mut run.job_id, other.job_id);
-    fill(&mut run.name, other.name);
-    fill(&mut run.user_name, other.user_name);
-    fill(&mut run.account, other.account);
-    fill(&mut run.partition, other.partition);
-    fill(&mut run.qos, other.qos);
-    fill(&mut run.submit_time, other.submit_time);
-    fill(&mut run.time_limit_s, other.time_limit_s);
-    fill(&mut run.nodes, other.nodes);
-    fill(&mut run.cpus, other.cpus);
-    fill(&mut run.tasks, other.tasks);
-    fill(&mut run.gpus, other.gpus);
-    fill(&mut run.gpu_cards, other.gpu_cards);
-    fill(&mut run.memory_bytes, other.memory_bytes);
-    fill(&mut run.requested_decimal_gb, other.requested_decimal_gb);
-    fill(&mut run.cpu_utilisation, other.cpu_utilisation);
-    fill(&mut run.gpu_utilisation, other.gpu_utilisation);
-    fill(&mut run.exclusive, other.exclusive);
-    fill(&mut run.node_cpus, other.node_cpus);
-    fill(&mut run.node_gpus, other.node_gpus);
-    fill(&mut run.node_list, other.node_list);
-    fill(&mut run.work_dir, other.work_dir);
-}
-
-fn fill_outcome<'a>(run: &mut JobView<'a>, other: &JobView<'a>) {
-    fill(&mut run.state, other.state);
-    fill(&mut run.elapsed_s, other.elapsed_s);
-    if run.is_final() {
-        fill(&mut run.end_time, other.end_time);
+    if run.state.is_some() && !run.is_final() {
+        other.end_time = None;
     }
-    fill(&mut run.cpu_used_s, other.cpu_used_s);
-    fill(&mut run.peak_memory_bytes, other.peak_memory_bytes);
-    fill(&mut run.max_rss_decimal_gb, other.max_rss_decimal_gb);
-    fill(&mut run.consumed_energy_j, other.consumed_energy_j);
-    fill(&mut run.extern_energy_j, other.extern_energy_j);
+    run.unlimited |= other.unlimited && run.time_limit_s.is_none();
     run.step_failed |= other.step_failed;
     run.first_node_only |= other.first_node_only;
+
+    other.gpu_utilisation_source = None;
+    // These say which sighting this is.
+    other.start_time = None;
+    other.last_version = None;
+    other.form = None;
+    run.fill_unknown(&other);
+}
+
+fn drop_outcome(job: &mut JobView) {
+    job.state = None;
+    job.reason = None;
+    job.elapsed_s = None;
+    job.end_time = None;
+    job.cpu_used_s = None;
+    job.peak_memory_bytes = None;
+    job.max_rss_decimal_gb = None;
+    job.consumed_energy_j = None;
+    job.extern_energy_j = None;
+    job.step_failed = false;
+    job.first_node_only = false;
+}
+
+fn take_better_start(run: &mut JobView, other: &JobView) {
+    if other.start_inferred || other.start_time.is_none() {
+        return;
+    }
+    let lacks_seconds =
+        other.is_only_from(Source::Sacct) && is_cut_to_minute(run.start_time, other.start_time);
+    if run.start_inferred || lacks_seconds {
+        run.start_time = other.start_time;
+        run.start_inferred = false;
+    }
+    if lacks_seconds && is_cut_to_minute(run.end_time, other.end_time) {
+        run.end_time = other.end_time;
+    }
+}
+
+fn take_better_gpus<'a>(run: &mut JobView<'a>, other: &JobView<'a>) {
+    // A TRES list has no GPUs at a site that does not track them.
+    let is_in_doubt = run.gpus == Some(0) && run.gpus_from_tres;
+    if run.gpus.is_none() || (is_in_doubt && other.gpus.is_some() && !other.gpus_from_tres) {
+        run.gpus = other.gpus;
+        run.gpus_from_tres = other.gpus_from_tres;
+    }
+    if other.gpu_use_source() > run.gpu_use_source() {
+        run.gpu_utilisation = other.gpu_utilisation;
+        run.gpu_utilisation_source = other.gpu_use_source().map(|source| source.name());
+    }
 }

@@ -10,11 +10,12 @@ use jiff::tz::TimeZone;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::equipment::Equipment;
 use super::inventory::{Inventory, latest_node_forms, latest_partition_forms};
 use super::node_groups::{for_each_name, member};
 use super::versions::recency;
 use crate::tables::row::row;
-use crate::tables::{self, Batch, Node, NodeGroup, Partition};
+use crate::tables::{self, Batch, EXCLUSIVE, Node, NodeGroup, Partition};
 use crate::text::{self, Text};
 use crate::time::{Day, Time};
 
@@ -46,14 +47,20 @@ pub struct Stock {
     pub default_partition: Option<Text>,
     pub exclusive_partitions: Vec<Text>,
     pub fingerprint: u64,
+    pub equipment: Equipment,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
-pub struct NodeSize<P = Vec<Text>> {
+#[derive(Clone, Default, PartialEq, Serialize)]
+pub struct NodeSize<P = Vec<Text>, T = Text> {
     pub cpus: Option<i64>,
     pub gpus: Option<i64>,
     pub memory_bytes: Option<i64>,
     pub partitions: Option<P>,
+    pub reserved_cpus: Option<i64>,
+    pub gres: Option<T>,
+    pub gpu_shards: Option<i64>,
+    pub gpu_mps: Option<i64>,
+    pub gpus_tracked: Option<bool>,
 }
 
 row! {
@@ -214,6 +221,7 @@ fn partition_of(description: &Description<Partition<&str>>) -> Partition {
         max_time_s: row.max_time_s,
         unlimited: row.unlimited,
         is_default: row.is_default,
+        exclusive: row.exclusive,
         over_subscribe: row.over_subscribe.map(Text::from),
         preempt_mode: row.preempt_mode.map(Text::from),
         node_list: row.node_list.map(Text::from),
@@ -226,11 +234,14 @@ fn partition_of(description: &Description<Partition<&str>>) -> Partition {
 struct PartitionUse {
     is_default: bool,
     is_exclusive: bool,
+    /// Whether a dump has said so that can also say otherwise.
+    is_exclusive_known: bool,
+    time_limit_s: Option<i64>,
 }
 
 #[derive(Clone, PartialEq)]
 struct State<'r> {
-    nodes: Vec<NodeSize<&'r [&'r str]>>,
+    nodes: Vec<NodeSize<&'r [&'r str], &'r str>>,
     partitions: BTreeMap<&'r str, PartitionUse>,
 }
 
@@ -261,14 +272,8 @@ impl<'r> Replay<'r> {
             });
             members
         };
-        let unknown = NodeSize {
-            cpus: None,
-            gpus: None,
-            memory_bytes: None,
-            partitions: None,
-        };
         let state = State {
-            nodes: vec![unknown; latest.nodes.len()],
+            nodes: vec![NodeSize::default(); latest.nodes.len()],
             partitions: BTreeMap::new(),
         };
         Self {
@@ -307,6 +312,11 @@ impl<'r> Replay<'r> {
             let size = &mut self.state.nodes[member];
             size.cpus = group.cpus.or(size.cpus);
             size.gpus = group.gpus.or(size.gpus);
+            size.gres = group.gres.or(size.gres);
+            size.reserved_cpus = group.reserved_cpus.or(size.reserved_cpus);
+            size.gpu_shards = group.gpu_shards.or(size.gpu_shards);
+            size.gpu_mps = group.gpu_mps.or(size.gpu_mps);
+            size.gpus_tracked = group.gpus_tracked.or(size.gpus_tracked);
             size.memory_bytes = group.memory_bytes.or(size.memory_bytes);
             size.partitions = group.partitions.as_deref().or(size.partitions);
         }
@@ -318,20 +328,33 @@ impl<'r> Replay<'r> {
         if let Some(is_default) = row.is_default {
             partition.is_default = is_default;
         }
-        if let Some(sharing) = row.over_subscribe {
-            partition.is_exclusive = sharing == "EXCLUSIVE";
+        if row.unlimited.is_some() {
+            partition.time_limit_s = row.max_time_s;
+        }
+        if row.says_if_exclusive() {
+            partition.is_exclusive = row.exclusive == Some(true);
+            partition.is_exclusive_known = true;
+        } else if let Some(sharing) = row.over_subscribe {
+            let stays_exclusive = partition.is_exclusive && partition.is_exclusive_known;
+            partition.is_exclusive = stays_exclusive || sharing == EXCLUSIVE;
+            partition.is_exclusive_known = stays_exclusive;
         }
     }
 
     /// What no dated dump gives comes from the latest inventory, which also has cluster.json.
     fn stock(&self) -> Stock {
-        let size = |(dated, latest): (&NodeSize<&[&str]>, &Node)| {
+        let size = |(dated, latest): (&NodeSize<&[&str], &str>, &Node)| {
             let partitions = dated
                 .partitions
                 .map(|names| names.iter().copied().map(Text::from).collect());
             NodeSize {
                 cpus: dated.cpus.or(latest.cpus),
                 gpus: dated.gpus.or(latest.gpus),
+                gres: dated.gres.map(Text::from).or_else(|| latest.gres.clone()),
+                reserved_cpus: dated.reserved_cpus,
+                gpu_shards: dated.gpu_shards,
+                gpu_mps: dated.gpu_mps,
+                gpus_tracked: dated.gpus_tracked,
                 memory_bytes: dated.memory_bytes.or(latest.memory_bytes),
                 partitions: partitions.or_else(|| latest.partitions.clone()),
             }
@@ -354,12 +377,19 @@ impl<'r> Replay<'r> {
         let exclusive_partitions: Vec<Text> = partitions_that(|used| used.is_exclusive).collect();
         let names: Vec<&Text> = self.latest.nodes.iter().map(|node| &node.node).collect();
         let fingerprint =
-            text::fingerprint_of(&(names, &nodes, &default_partition, &exclusive_partitions));
+            text::fingerprint_of(&(&names, &nodes, &default_partition, &exclusive_partitions));
+        let limits = self
+            .state
+            .partitions
+            .iter()
+            .filter_map(|(&name, used)| Some((name.into(), used.time_limit_s?)));
+        let equipment = Equipment::new(names.into_iter().zip(&nodes), limits.collect());
         Stock {
             nodes,
             default_partition,
             exclusive_partitions,
             fingerprint,
+            equipment,
         }
     }
 }

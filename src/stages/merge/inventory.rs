@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::sources::slurm::values::hostlist;
-use crate::tables::{Node, Partition};
+use crate::tables::{EXCLUSIVE, Node, Partition};
 use crate::text;
 use crate::time::Time;
 
@@ -122,20 +122,17 @@ fn keep_first_seen(later: &mut Node, earlier: &Node) {
 /// The latest row for each node and set of columns.
 pub fn latest_node_forms(rows: Vec<Node>) -> Vec<Node> {
     let form = |node: &Node| {
-        let counts = [
-            node.cpus,
-            node.cores,
-            node.memory_bytes,
-            node.reserved_memory_bytes,
-            node.gpus,
-        ];
-        let texts = [&node.hostname, &node.gres, &node.features, &node.cpu_model];
-        let present = (
-            counts.map(|count| count.is_some()),
-            texts.map(Option::is_some),
-            node.partitions.is_some(),
-        );
-        (node.cluster.clone(), node.node.clone(), present)
+        let undated = Node {
+            first_seen_time: None,
+            last_seen_time: None,
+            written_snapshot: None,
+            ..node.clone()
+        };
+        (
+            node.cluster.clone(),
+            node.node.clone(),
+            undated.known_fields(),
+        )
     };
     fold_by_time(
         rows,
@@ -149,7 +146,12 @@ pub fn latest_node_forms(rows: Vec<Node>) -> Vec<Node> {
 pub fn latest_partition_forms(rows: Vec<Partition>) -> Vec<Partition> {
     let form = |one: &Partition| {
         let texts = [&one.over_subscribe, &one.preempt_mode].map(Option::is_some);
-        let present = (one.unlimited.is_some(), one.is_default.is_some(), texts);
+        let present = (
+            one.unlimited.is_some(),
+            one.is_default.is_some(),
+            texts,
+            one.exclusive.is_some(),
+        );
         (one.cluster.clone(), one.partition.clone(), present)
     };
     fold_by_time(rows, form, |one| one.last_seen_time, |_, _| ())
@@ -157,22 +159,20 @@ pub fn latest_partition_forms(rows: Vec<Partition>) -> Vec<Partition> {
 
 fn fill_node(node: &mut Node, earlier: Node) {
     keep_first_seen(node, &earlier);
-    node.hostname = node.hostname.take().or(earlier.hostname);
-    node.cpus = node.cpus.or(earlier.cpus);
-    node.cores = node.cores.or(earlier.cores);
-    node.memory_bytes = node.memory_bytes.or(earlier.memory_bytes);
-    node.reserved_memory_bytes = node.reserved_memory_bytes.or(earlier.reserved_memory_bytes);
-    node.gpus = node.gpus.or(earlier.gpus);
-    node.gres = node.gres.take().or(earlier.gres);
-    node.features = node.features.take().or(earlier.features);
-    node.cpu_model = node.cpu_model.take().or(earlier.cpu_model);
-    node.partitions = node.partitions.take().or(earlier.partitions);
+    node.fill_unknown(&earlier);
 }
 
 fn fill_partition(one: &mut Partition, earlier: Partition) {
     if one.unlimited.is_none() {
         one.unlimited = earlier.unlimited;
         one.max_time_s = earlier.max_time_s;
+    }
+    // From Slurm 26.05, sinfo shows a partition of whole nodes as any other.
+    if one.exclusive.is_none() && earlier.says_if_exclusive() {
+        one.exclusive = earlier.exclusive;
+        if earlier.exclusive == Some(true) {
+            one.over_subscribe = Some(EXCLUSIVE.into());
+        }
     }
     one.is_default = one.is_default.or(earlier.is_default);
     one.over_subscribe = one.over_subscribe.take().or(earlier.over_subscribe);

@@ -4,8 +4,8 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 
 use crate::tables::{
-    Batch, HasOrigin, Job, NodeGroup, NodeSnapshot, Origin, Partition, ReportedCapacity,
-    ReportedUsage, Row, RunTimes, Table,
+    Account, Batch, HasOrigin, Job, NodeEvent, NodeGroup, NodeSnapshot, Origin, Partition,
+    ReportedCapacity, ReportedUsage, Reservation, Row, RunTimes, Table,
 };
 use crate::text::Text;
 use crate::time::{Time, Written};
@@ -17,7 +17,7 @@ pub struct Placement {
     #[serde(skip)]
     pub zone: TimeZone,
     pub zone_name: Text,
-    /// The cluster that lists the path. It overrides any name in the dump.
+    /// The cluster that lists the path. It overrides the name in a dump of one cluster.
     pub configured_cluster: Option<Text>,
     /// For rows that nothing else names.
     pub default_cluster: Text,
@@ -112,7 +112,13 @@ macro_rules! dump_row {
 
 dump_row!(
     Job,
-    [written_submit, written_start, written_end, written_snapshot],
+    [
+        written_submit,
+        written_eligible,
+        written_start,
+        written_end,
+        written_snapshot
+    ],
     |job, zone| {
         RunTimes::of(job).apply(job, zone);
         job.snapshot_time = in_zone(job.written_snapshot, zone).or(job.snapshot_time);
@@ -139,3 +145,14 @@ dump_row!(
         move_period(&mut row.period_start, &mut row.period_end, written, zone);
     }
 );
+dump_row!(Account, [written_snapshot], |row, zone| {
+    row.snapshot_time = in_zone(row.written_snapshot, zone).unwrap_or(row.snapshot_time);
+});
+dump_row!(NodeEvent, [written_start, written_end], |row, zone| {
+    row.start_time = in_zone(row.written_start, zone).unwrap_or(row.start_time);
+    row.end_time = in_zone(row.written_end, zone).or(row.end_time);
+});
+dump_row!(Reservation, [written_start, written_end], |row, zone| {
+    row.start_time = in_zone(row.written_start, zone).unwrap_or(row.start_time);
+    row.end_time = in_zone(row.written_end, zone).or(row.end_time);
+});

@@ -8,9 +8,14 @@ use rustc_hash::FxHashSet;
 use super::JobView;
 use super::attempts::{part_resized, split_into_attempts};
 use super::combine::combine;
+use super::complete::Completer;
+use super::equipment::Equipment;
 use super::identity::{identify, ids_of};
 use super::versions::current_sightings;
 use super::waiting::Seen;
+use super::windows::restore_starts;
+use crate::error::Warnings;
+use crate::sources::slurm::values::hostlist;
 use crate::tables::{self, Batch, IDS_AND_TIMES, JOBS, Job, Source};
 use crate::text::Text;
 use crate::time::{Span, Time};
@@ -29,6 +34,8 @@ struct Run<'s, 'a> {
     key_time: Option<Time>,
     id: Text,
     job: Borrowed<'s, 'a>,
+    /// The longest run time that squeue has shown.
+    longest_in_queue_s: Option<i64>,
 }
 
 /// Most runs have one sighting, which is not copied.
@@ -38,7 +45,12 @@ enum Borrowed<'s, 'a> {
 }
 
 /// The runs that start in `day`. `sightings` are one cluster's, and hold all that could be of those runs.
-pub fn runs_of_day(sightings: &[Batch<Job>], day: Span) -> Result<DayRuns> {
+pub fn runs_of_day(
+    sightings: &[Batch<Job>],
+    day: Span,
+    equipment: &Equipment,
+    warnings: &mut Warnings,
+) -> Result<DayRuns> {
     let related = sightings_related_to(sightings, day)?;
     let is_of_day = |run: &Run| run.key_time.is_some_and(|time| day.contains(time.0));
 
@@ -56,20 +68,36 @@ pub fn runs_of_day(sightings: &[Batch<Job>], day: Span) -> Result<DayRuns> {
     );
     waiting.retain(is_of_day);
 
+    let has_gpus_in_tres = runs
+        .iter()
+        .any(|run| run.job().gpus_from_tres && run.job().gpus > Some(0));
+    let mut completer = Completer {
+        equipment,
+        has_gpus_in_tres,
+        warnings,
+    };
     Ok(DayRuns {
-        runs: to_batch(runs)?,
-        waiting: to_batch(waiting)?,
+        runs: to_batch(runs, &mut completer)?,
+        waiting: to_batch(waiting, &mut completer)?,
     })
 }
 
 /// The runs and the waiting jobs of which no input gives any time.
-pub fn undated_runs(sightings: &[Batch<Job>]) -> Result<Batch<Job>> {
+pub fn undated_runs(sightings: &[Batch<Job>], warnings: &mut Warnings) -> Result<Batch<Job>> {
     let undated: Vec<JobView> = tables::views(sightings)
         .filter(|job| job.key_time().is_none())
         .collect();
     let mut runs = merge(undated.iter().filter(|job| !job.is_pending()));
     runs.extend(merge(undated.iter().filter(|job| job.is_pending())));
-    to_batch(runs)
+    let equipment = &Equipment::default();
+    to_batch(
+        runs,
+        &mut Completer {
+            equipment,
+            has_gpus_in_tres: false,
+            warnings,
+        },
+    )
 }
 
 /// Every dated sighting of each job that may have a run starting in `day`.
@@ -121,6 +149,7 @@ fn merge<'s, 'a: 's>(sightings: impl Iterator<Item = &'s JobView<'a>>) -> Vec<Ru
 
 fn merge_one_id<'s, 'a>(sightings: &[&JobView<'a>]) -> Vec<Run<'s, 'a>> {
     let mut current = current_sightings(sightings);
+    restore_starts(&mut current);
     part_resized(&mut current);
     let attempts = split_into_attempts(current.iter().map(Cow::as_ref).collect());
     attempts
@@ -136,6 +165,7 @@ impl<'s, 'a> Run<'s, 'a> {
             key_time,
             id: job.run_id_at(key_time),
             job: Borrowed::Sighting(job),
+            longest_in_queue_s: None,
         }
     }
 
@@ -148,24 +178,38 @@ impl<'s, 'a> Run<'s, 'a> {
             .find(|job| job.is_only_from(Source::Archive));
         let namesake = archived.unwrap_or(&job);
         let id = namesake.run_id_at(namesake.key_time());
+        let in_queue = sightings
+            .iter()
+            .filter(|job| job.is_only_from(Source::Squeue));
         Self {
             key_time: job.key_time(),
             id,
             job: Borrowed::Combined(Box::new(job)),
+            longest_in_queue_s: in_queue.filter_map(|job| job.elapsed_s).max(),
+        }
+    }
+
+    fn job(&self) -> &JobView<'a> {
+        match &self.job {
+            Borrowed::Sighting(job) => job,
+            Borrowed::Combined(job) => job,
         }
     }
 }
 
-fn to_batch(mut runs: Vec<Run>) -> Result<Batch<Job>> {
+fn to_batch(mut runs: Vec<Run>, completer: &mut Completer) -> Result<Batch<Job>> {
+    // A federated job leaves such a record on each cluster that did not run it.
+    runs.retain(|run| run.job().state() != "REVOKED");
     runs.sort_by(|a, b| (a.key_time, &a.id).cmp(&(b.key_time, &b.id)));
     let mut batch = JOBS.builder();
     for run in &runs {
-        let mut row = match &run.job {
-            Borrowed::Sighting(job) => JobView::clone(job),
-            Borrowed::Combined(job) => JobView::clone(job),
-        };
+        let hosts = run.job().node_list.and_then(hostlist::expand);
+        let mut row = run.job().clone();
         row.run_id = &run.id;
-        row.add_ratios();
+        row.hosts = hosts
+            .as_ref()
+            .map(|hosts| hosts.iter().map(Text::as_str).collect());
+        completer.complete(&mut row, run.longest_in_queue_s);
         batch.push(&row);
     }
     batch.finish()

@@ -1,10 +1,12 @@
 //! Jobs that wait, and rows without any time. Both give way to better sightings of any day.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::JobView;
-use crate::tables::{self, Batch, Job};
+use crate::tables::{self, Batch, Bounds, JOBS, Job, QueueRow};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -35,6 +37,66 @@ pub fn still_waiting(
         };
         !seen.replaces(&job)
     })
+}
+
+/// A snapshot that shows every job. sacct never lists one that is cancelled before it could start, so only this
+/// shows that it has gone.
+#[derive(serde::Serialize)]
+pub struct WholeQueue {
+    time: Time,
+    /// Whether no snapshot of any kind is later.
+    is_last: bool,
+    /// Raw ids, and those of arrays.
+    numbers: BTreeSet<i64>,
+}
+
+impl WholeQueue {
+    pub fn new(time: Time, is_last: bool) -> Self {
+        Self {
+            time,
+            is_last,
+            numbers: BTreeSet::new(),
+        }
+    }
+
+    pub fn add_rows(&mut self, rows: &Batch<QueueRow>) {
+        for row in rows.views().filter(|row| row.time == self.time) {
+            self.numbers.extend(row.job_id);
+            self.numbers
+                .extend(row.slurm_id.and_then(tables::printed_number));
+        }
+    }
+
+    /// Just what it says of the jobs within `bounds`, which stays the same from night to night.
+    pub fn as_it_bears_on(&self, bounds: &Bounds) -> Self {
+        let (least, greatest) = bounds.job_ids.unwrap_or((i64::MIN, i64::MAX));
+        Self {
+            time: bounds
+                .time
+                .map_or(Time(0), |submitted| self.time.min(Time(submitted.end + 1))),
+            is_last: self.is_last && bounds.time.is_none(),
+            numbers: self.numbers.range(least..=greatest).copied().collect(),
+        }
+    }
+
+    pub fn without_state_if_gone(&self, waiting: &Batch<Job>) -> Result<Batch<Job>> {
+        let mut rows = JOBS.builder();
+        for mut job in waiting.views() {
+            if job.state() == "PENDING" && self.lacks(&job) {
+                job.state = None;
+            }
+            rows.push(&job);
+        }
+        rows.finish()
+    }
+
+    fn lacks(&self, job: &JobView) -> bool {
+        let was_submitted = job
+            .submit_time
+            .map_or(self.is_last, |submit| submit < self.time);
+        let mut numbers = job.job_id.into_iter().chain(job.printed_number());
+        was_submitted && !numbers.any(|number| self.numbers.contains(&number))
+    }
 }
 
 /// For each id of a waiting job, the last time that it was seen to start or end.

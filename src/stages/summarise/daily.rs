@@ -36,6 +36,7 @@ fn daily_usage(slices: LazyFrame) -> LazyFrame {
             known_sum("cpu_hours"),
             known_sum("gpu_hours"),
             known_sum("node_hours"),
+            known_sum("billing_hours"),
             known_sum("it_kwh"),
             known_sum("facility_kwh"),
             known_sum("co2e_kg"),

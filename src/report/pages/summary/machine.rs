@@ -205,14 +205,17 @@ fn waits(week: &Week, page: &mut Page) -> Result<Block> {
         .filter(|file| file.touches(week.span))
     {
         let mut waits = BTreeMap::<Option<&str>, Vec<i64>>::new();
-        let jobs = week
-            .lake
-            .columns(&JOBS, file, &["partition", "start_time", "wait_s"])?;
+        let jobs = week.lake.columns(
+            &JOBS,
+            file,
+            &["partition", "start_time", "wait_s", "queued_s"],
+        )?;
         for job in jobs.views().filter(|job| {
             job.start_time
                 .is_some_and(|start| week.span.contains(start.0))
         }) {
-            if let Some(wait) = job.wait_s {
+            // Without an eligible time, the wait counts from the submission.
+            if let Some(wait) = job.queued_s.or(job.wait_s) {
                 waits.entry(job.partition).or_default().push(wait);
             }
         }

@@ -3,7 +3,7 @@
 use crate::text::Text;
 use crate::time::Time;
 
-pub const MARK: &str = "# sledger collect ";
+const MARK: &str = "# sledger collect ";
 
 /// When and where a dump was collected. The dump's times are in UTC.
 pub struct Mark {
@@ -23,6 +23,16 @@ impl Mark {
             cluster: value("cluster=")?.into(),
             slurm_version: value("slurm=").unwrap_or_default().into(),
         })
+    }
+
+    /// Whether Slurm was older than this release. False if its version is not known.
+    pub fn is_before(&self, release: [u32; 3]) -> bool {
+        let numbers: Vec<u32> = self
+            .slurm_version
+            .split(['.', '-'])
+            .map_while(|part| part.parse().ok())
+            .collect();
+        numbers.len() >= release.len() && numbers[..] < release[..]
     }
 
     pub fn line(&self) -> String {

@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 
 use self::folder::Series;
 pub use self::folder::{Compression, Folder, collection_time};
-pub use self::mark::{MARK, Mark};
+pub use self::mark::Mark;
 use self::privacy::{Privacy, Records};
 use super::command::requests::{self, Request};
 use super::command::{Failure, Settings, Slurm};

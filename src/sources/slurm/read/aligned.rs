@@ -5,76 +5,61 @@
 
 use std::ops::Range;
 
-use super::fields::{Columns, Field, Record};
+use super::blanks::{self, Rule, cut_at, words};
+use super::fields::{Columns, Field};
 use super::header::{self, Table};
 use super::lines::{Line, Lines};
+use super::mend::{Cells, Mended, Vanished, mend};
 use super::{Reader, Stop, delimited, originals};
 use crate::sources::slurm::values;
 use crate::text::lenient_utf8;
 
-type Cells = Vec<Range<usize>>;
+/// `-O` makes every column this wide, with no gap after a full one.
+const LONG_FORM_WIDTH: usize = 20;
 
 pub enum Alignment {
-    /// Columns are where the row of dashes says, in bytes.
-    Ruled(Cells),
+    /// Columns are where the row of dashes says.
+    Ruled(Rule),
     /// Columns are where the header's words are, and a value that is too long may push the rest along.
-    Padded(Cells),
+    Padded(PaddedHeader),
     /// One or more spaces between cells, and no cutting.
     Words,
 }
 
-pub fn words(text: &str) -> Cells {
-    let start = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
-    text.split([' ', '\t'])
-        .filter(|word| !word.is_empty())
-        .map(|word| start(word)..start(word) + word.len())
-        .collect()
+pub struct PaddedHeader {
+    words: Cells,
+    /// With the padding after the last word.
+    length: usize,
+}
+
+struct Row {
+    text: String,
+    mended: Mended,
+    /// The columns whose values may have been cut.
+    cut: Vec<usize>,
 }
 
 impl Alignment {
     pub fn new(header: &str, next: &str) -> Self {
-        if next.starts_with('-') && next.bytes().all(|byte| matches!(byte, b'-' | b' ')) {
-            Self::Ruled(words(next))
-        } else if header.contains("  ") {
-            Self::Padded(words(header))
-        } else {
-            Self::Words
+        let header = blanks::plain(header);
+        match Rule::parse(next).filter(|rule| rule.0.len() > 1) {
+            Some(rule) => Self::Ruled(rule),
+            None if header.trim_start().contains("  ") => Self::Padded(PaddedHeader {
+                words: words(&header),
+                length: header.len(),
+            }),
+            None => Self::Words,
         }
     }
 
-    pub fn names<'a>(&self, header: &'a str) -> Vec<&'a str> {
-        match self {
-            Self::Ruled(columns) => columns
-                .iter()
-                .map(|at| {
-                    header
-                        .get(at.start..at.end.min(header.len()))
-                        .unwrap_or_default()
-                        .trim()
-                })
-                .collect(),
-            _ => words(header)
-                .into_iter()
-                .map(|word| &header[word])
-                .collect(),
+    pub fn names(&self, header: &str) -> Vec<String> {
+        if let Self::Ruled(rule) = self
+            && let Some(names) = rule.names(header)
+        {
+            return names;
         }
+        blanks::heading_words(header)
     }
-}
-
-/// The cells at these byte positions, as a new text and its cells.
-pub fn cut_at(bytes: &[u8], columns: &[Range<usize>]) -> (String, Cells) {
-    let (mut text, mut cells) = (String::new(), Cells::new());
-    for column in columns {
-        let start = text.len();
-        text.push_str(&lenient_utf8(
-            bytes
-                .get(column.start..column.end.min(bytes.len()))
-                .unwrap_or_default()
-                .trim_ascii(),
-        ));
-        cells.push(start..text.len());
-    }
-    (text, cells)
 }
 
 /// Returns the next table, if another header follows.
@@ -84,9 +69,10 @@ pub fn read(
     table: &Table,
     alignment: &Alignment,
 ) -> Result<Option<Table>, Stop> {
-    let (columns, mut line) = (&table.columns, Line::default());
+    let columns = &table.columns;
+    let mut line = Line::default();
     while reader.next_line(lines, &mut line)? {
-        let text = lenient_utf8(&line.bytes).into_owned();
+        let text = line.text();
         if text == table.header || reader.is_note(&text) {
             continue;
         }
@@ -100,199 +86,272 @@ pub fn read(
             return Ok(Some(other));
         }
         let row = match alignment {
-            Alignment::Ruled(ruled) => ruled_row(&line.bytes, ruled, columns, lines)?,
-            Alignment::Padded(header) => padded_row(&line.bytes, header, table),
-            Alignment::Words => by_words(columns, &text).map(|cells| (text, cells, Vec::new())),
+            Alignment::Ruled(rule) => ruled_row(
+                &with_lines_below(&line, rule, columns, lines)?,
+                rule,
+                columns,
+            ),
+            Alignment::Padded(header) => padded_row(&line.bytes, header, columns),
+            Alignment::Words => row_of_words(&blanks::plain(&text), columns),
         };
-        let (text, mut cells, cut) = match row {
-            Ok(row) => row,
-            Err(reason) => {
-                reader.reject(line.number, reason)?;
-                continue;
+        match row {
+            Ok(mut row) if row.could_be_of(columns) || could_be_row(&text) => {
+                row.drop_cut_values(columns, reader);
+                reader.mended_record(table, &row.text, &row.mended, line.number)?;
             }
-        };
-        for at in cut {
-            let field = columns.fields[at];
-            let is_label = matches!(
-                field,
-                Field::User | Field::Account | Field::Partition | Field::Cluster
-            );
-            if !is_label && !field.is_amount() {
-                continue;
-            }
-            let fate = if is_label {
-                "is kept as printed"
-            } else {
-                "is left unknown"
-            };
-            reader.warn(format!("{field:?} may have been cut to the width of its column, and {fate}; `sledger collect`, `sacct -P`, or a separator in `sinfo -o` and `squeue -o` keeps it whole"));
-            if !is_label {
-                cells[at] = 0..0;
+            other => {
+                let reason = other
+                    .err()
+                    .unwrap_or_else(|| "the line is no row of this table; remove it".into());
+                reader.reject_unless_after_rows(&line, lines, &reason, could_be_row)?;
             }
         }
-        reader.record(
-            table.kind,
-            &Record {
-                columns,
-                text: &text,
-                cells: &cells,
-            },
-            line.number,
-        )?;
     }
     Ok(None)
 }
 
-/// A row's text, its cells, and which of them may have been cut; or why it is no row.
-type Row = Result<(String, Cells, Vec<usize>), String>;
+/// Rows of jobs and of nodes have digits in their first words, and sentences seldom do.
+fn could_be_row(text: &str) -> bool {
+    text.split_whitespace()
+        .take(2)
+        .any(|word| word.contains(|c: char| c.is_ascii_digit()))
+}
 
-fn ruled_row(
-    bytes: &[u8],
-    ruled: &Cells,
+impl Row {
+    fn uncut(text: &str, mended: Mended) -> Self {
+        Self {
+            text: text.to_owned(),
+            mended,
+            cut: Vec::new(),
+        }
+    }
+
+    fn cell(&self, at: usize) -> &str {
+        &self.text[self.mended.cells[at].clone()]
+    }
+
+    fn could_be_of(&self, columns: &Columns) -> bool {
+        let fits =
+            |(at, field): (usize, &Field)| self.cut.contains(&at) || field.fits(self.cell(at));
+        columns.fields.iter().enumerate().all(fits)
+    }
+
+    fn drop_cut_values(&mut self, columns: &Columns, reader: &mut Reader) {
+        for &at in &self.cut {
+            let field = columns.fields[at];
+            let fate = if field.is_label() {
+                "is kept as printed"
+            } else if field.is_amount() {
+                self.mended.cells[at] = 0..0;
+                "is left unknown"
+            } else {
+                continue;
+            };
+            let name = field.slurm_name();
+            reader.warn(format!("{name} may have been cut to the width of its column, and {fate}; `sledger collect`, `sacct -P`, or a separator in `sinfo -o` and `squeue -o` keeps it whole"));
+        }
+    }
+}
+
+/// A line break in a name takes up one byte of its column, and the row goes on below.
+fn with_lines_below(
+    line: &Line,
+    rule: &Rule,
     columns: &Columns,
     lines: &mut Lines,
-) -> Result<Row, Stop> {
-    let mut bytes = bytes.to_vec();
-    let width = ruled.last().map_or(0, |last| last.end) + 1;
+) -> Result<Vec<u8>, Stop> {
     let ends_in_text = |length: usize| {
-        ruled
-            .iter()
-            .zip(&columns.fields)
-            .any(|(at, field)| field.is_free_text() && (at.start..at.end).contains(&length))
+        let mut placed = rule.0.iter().zip(&columns.fields);
+        placed.any(|(column, field)| field.is_free_text() && column.contains(&length))
     };
-    // A line break in a name takes up one byte of its column, and the row goes on below.
+    let mut bytes = line.bytes.clone();
     while ends_in_text(bytes.len())
-        && let Some(next) = lines
-            .peek(0)?
-            .filter(|next| !next.bytes.is_empty() && bytes.len() + next.bytes.len() < width)
+        && let Some(next) = lines.peek(0)?
     {
-        bytes = [&bytes[..], b"\n", &next.bytes].concat();
+        let joined = [&bytes[..], b"\n", &next.bytes].concat();
+        let is_own_row =
+            ruled_row(&next.bytes, rule, columns).is_ok_and(|row| row.could_be_of(columns));
+        let is_too_long = joined.len() > rule.width() + 1;
+        if next.bytes.is_empty() || is_too_long || is_own_row || super::notes::is_note(&next.text())
+        {
+            break;
+        }
+        bytes = joined;
         lines.skip(1);
     }
-    if ruled
-        .iter()
-        .any(|column| bytes.get(column.end).is_some_and(|&byte| byte != b' '))
-    {
-        return Ok(Err(
-            "the row does not line up with the dashes under the header; dump with `sacct -P`"
-                .into(),
-        ));
-    }
-    let (text, cells) = cut_at(&bytes, ruled);
-    let is_cut = |at: &usize| text[cells[*at].clone()].ends_with('+');
-    let cut: Vec<usize> = (0..cells.len()).filter(is_cut).collect();
-    let id = columns
+    Ok(bytes)
+}
+
+fn ruled_row(bytes: &[u8], rule: &Rule, columns: &Columns) -> Result<Row, String> {
+    let lined_up = rule
+        .realign(bytes)
+        .filter(|_| rule.0.len() == columns.fields.len());
+    let lined_up = lined_up.map(|line| cut_at(&line, &rule.0));
+    let lined_up =
+        lined_up.map(|(text, cells)| with_cut_marks(Row::uncut(&text, Mended::certain(cells))));
+    let is_padded = bytes.windows(2).any(|pair| pair == b"  ");
+    let row = match lined_up {
+        Some(row) if is_padded || row.could_be_of(columns) => row,
+        _ => collapsed_row(&blanks::plain(&lenient_utf8(bytes)), columns)?,
+    };
+    let cut_id = columns
         .position(Field::JobId)
-        .filter(is_cut)
-        .map(|at| &text[cells[at].clone()]);
-    if id.is_some_and(|id| values::job_id(id).is_none()) {
-        return Ok(Err(
-            "the job id was cut to the width of its column; dump with `sacct -P`".into(),
-        ));
+        .filter(|at| row.cut.contains(at));
+    if cut_id.is_some_and(|at| values::job_id(row.cell(at)).is_none()) {
+        return Err("the job id was cut to the width of its column; dump with `sacct -P`".into());
     }
-    Ok(Ok((text, cells, cut)))
+    Ok(row)
 }
 
-fn by_words(columns: &Columns, text: &str) -> Result<Cells, String> {
-    let fitted = |cells: Cells| {
-        if cells.len() == columns.fields.len() {
-            Ok(cells)
-        } else {
-            delimited::mend(columns, text, &cells)
+/// A row that has lost its padding, and with it the empty cells.
+fn collapsed_row(text: &str, columns: &Columns) -> Result<Row, String> {
+    let mut words = words(text);
+    // A value that is marked as cut fits no field.
+    let is_cut = |word: &Range<usize>| text[word.clone()].ends_with('+');
+    if words.len() == columns.fields.len() && words.iter().any(is_cut) {
+        let row = with_cut_marks(Row::uncut(text, Mended::certain(words)));
+        if row.could_be_of(columns) {
+            return Ok(row);
         }
-    };
-    let plain = fitted(words(text));
-    if plain.as_ref().is_ok_and(|cells| columns.fit(text, cells))
-        || !columns.fields.contains(&Field::State)
-    {
-        return plain;
+        words = row.mended.cells;
     }
-    // A job that waits has no nodes, and so one word fewer.
-    let without_nodes = columns.position(Field::NodeList).and_then(|at| {
-        let mut cells = words(text);
-        let after_name = columns.position(Field::Name).is_some_and(|name| name < at);
-        let place = if after_name {
-            (cells.len() + at + 1).checked_sub(columns.fields.len())?
-        } else {
-            at
-        };
-        let end = cells.get(place.checked_sub(1)?)?.end;
-        cells.insert(place, end..end);
-        fitted(cells).ok().filter(|cells| columns.fit(text, cells))
+    match mend(columns, text, &words, Vanished::AnyEmpty) {
+        Ok(mended) => Ok(with_cut_marks(Row::uncut(text, mended))),
+        Err(_) => Err("the row does not line up with the header, and its words have no one reading; dump with `sledger collect`, or `sacct -P`".into()),
+    }
+}
+
+fn with_cut_marks(mut row: Row) -> Row {
+    row.cut = (0..row.mended.cells.len())
+        .filter(|&at| row.cell(at).ends_with('+'))
+        .collect();
+    row
+}
+
+fn row_of_words(text: &str, columns: &Columns) -> Result<Row, String> {
+    let words = words(text);
+    // `sacct --delimiter=' '` leaves a blank for each empty cell.
+    for cells in [words.clone(), delimited::cells(text, " ")] {
+        if columns.fit(text, &cells) {
+            return Ok(Row::uncut(text, Mended::certain(cells)));
+        }
+    }
+    let mended = mend(columns, text, &words, Vanished::NodeList).or_else(|reason| {
+        if words.len() == columns.fields.len() {
+            return Ok(Mended::certain(words.clone()));
+        }
+        mend(columns, text, &words, Vanished::AnyEmpty).map_err(|_| reason)
     });
-    without_nodes.map_or(plain, Ok)
+    Ok(Row::uncut(text, mended?))
 }
 
-fn padded_row(bytes: &[u8], header: &Cells, table: &Table) -> Row {
-    let columns = &table.columns;
-    let last = header.len() - 1;
-    let next_start = |at: usize| header.get(at + 1).map_or(usize::MAX, |next| next.start);
-    // `-O` makes every column 20 bytes wide, with no gap after a full one.
-    let gapless = header
-        .iter()
-        .enumerate()
-        .all(|(at, word)| word.start == at * 20);
-    let text = lenient_utf8(bytes).into_owned();
-    let mut attempt = by_words(columns, &text)
-        .ok()
-        .filter(|cells| !gapless && columns.fit(&text, cells));
-    if let Some(cells) = attempt.take() {
-        let room = |at: usize| {
-            let right_aligned =
-                header[at].end - at.checked_sub(1).map_or(0, |before| header[before].end + 1);
-            right_aligned.max(next_start(at) - header[at].start - 1)
-        };
-        // Counts and times are never cut, only pushed along; sinfo fits its own partition column to the names.
-        let can_be_cut = |at: usize| match columns.fields[at] {
-            Field::Partition => columns.position(Field::JobId).is_some(),
-            Field::Memory | Field::Gres | Field::GresUsed | Field::Tres | Field::TresPerNode => {
-                true
-            }
-            field => matches!(field, Field::Features | Field::User | Field::Account),
-        };
-        // The last column has a width only if it is padded, on either side.
-        let is_full = |at: usize| match table.header.len() - header[last].end {
-            _ if at < last => cells[at].len() == room(at),
-            0 => {
-                at > 0
-                    && cells[at] == (header[at - 1].end + 1..header[at].end)
-                    && cells[at].start < header[at].start
-            }
-            padding => cells[at].len() == header[at].len() + padding,
-        };
-        let cut = (0..=last)
-            .filter(|&at| can_be_cut(at) && is_full(at))
-            .collect();
-        return Ok((text, cells, cut));
+fn padded_row(bytes: &[u8], header: &PaddedHeader, columns: &Columns) -> Result<Row, String> {
+    let text = lenient_utf8(bytes);
+    let text = blanks::plain(&text);
+    if !header.is_long_form()
+        && let Ok(mended) = mend(columns, &text, &words(&text), Vanished::NodeList)
+    {
+        let is_cut =
+            |&at: &usize| can_be_cut(columns, at) && header.is_filled_by(at, &mended.cells[at]);
+        let cut = (0..columns.fields.len()).filter(is_cut).collect();
+        return Ok(Row {
+            text: text.into_owned(),
+            mended,
+            cut,
+        });
     }
-    let left: Cells = (0..=last)
-        .map(|at| header[at].start..next_start(at))
-        .collect();
-    let end = |at: usize| {
-        if at == last {
-            usize::MAX
-        } else {
-            header[at].end
+    // Widths count bytes, of which decoding another encoding makes more.
+    let is_recoded = std::str::from_utf8(bytes).is_err();
+    let row = header.cut_by_position(if is_recoded { bytes } else { text.as_bytes() });
+    if row.mended.cells.len() == columns.fields.len() && row.could_be_of(columns) {
+        return Ok(row);
+    }
+    let words = words(&text);
+    match mend(columns, &text, &words, Vanished::AnyEmpty) {
+        Ok(mended) => Ok(Row::uncut(&text, mended)),
+        // One value is odd.
+        Err(_) if words.len() == columns.fields.len() => {
+            Ok(Row::uncut(&text, Mended::certain(words)))
         }
-    };
-    let right: Cells = (0..=last)
-        .map(|at| at.checked_sub(1).map_or(0, end)..end(at))
-        .collect();
-    let positions = if header[0].start == 0 { left } else { right };
-    let (text, cells) = cut_at(bytes, &positions);
-    let width = |at: usize| {
-        if at == last && gapless {
-            20
-        } else {
-            positions[at].len()
+        Err(_) => {
+            Err("the row does not line up with the header; dump with `sledger collect`".into())
         }
-    };
-    let cut: Vec<usize> = (0..=last)
-        .filter(|&at| cells[at].len() == width(at))
-        .collect();
-    let sound =
-        (0..=last).all(|at| cut.contains(&at) || columns.fields[at].fits(&text[cells[at].clone()]));
-    sound.then_some((text, cells, cut)).ok_or_else(|| {
-        "the row does not line up with the header; dump with `sledger collect`".into()
-    })
+    }
+}
+
+/// Counts and times are never cut, only pushed along; sinfo fits its own partition column to the names.
+fn can_be_cut(columns: &Columns, at: usize) -> bool {
+    use Field::*;
+    match columns.fields[at] {
+        Partition => columns.has(JobId),
+        field => matches!(
+            field,
+            Memory | Gres | GresUsed | Tres | TresPerNode | Features | User | Account
+        ),
+    }
+}
+
+impl PaddedHeader {
+    fn is_long_form(&self) -> bool {
+        let indent = self.words[0].start;
+        self.words
+            .iter()
+            .enumerate()
+            .all(|(at, word)| word.start == indent + at * LONG_FORM_WIDTH)
+    }
+
+    /// Whether a cell takes all the room of its column.
+    fn is_filled_by(&self, at: usize, cell: &Range<usize>) -> bool {
+        let Some(name) = self.words.get(at) else {
+            return false;
+        };
+        let after_previous = at
+            .checked_sub(1)
+            .map_or(0, |previous| self.words[previous].end + 1);
+        if let Some(next) = self.words.get(at + 1) {
+            let room_on_left = name.end - after_previous;
+            let room_on_right = next.start - name.start - 1;
+            return cell.len() == room_on_left.max(room_on_right);
+        }
+        // The last column has a width only if it is padded, on either side.
+        match self.length - name.end {
+            0 => at > 0 && *cell == (after_previous..name.end) && cell.start < name.start,
+            padding => cell.len() == name.len() + padding,
+        }
+    }
+
+    fn cut_by_position(&self, line: &[u8]) -> Row {
+        let last = self.words.len() - 1;
+        let is_left_aligned = self.words[0].start == 0 || self.is_long_form();
+        let edge_after = |at: usize| match self.words.get(at + 1) {
+            None => usize::MAX,
+            Some(next) if is_left_aligned => next.start,
+            Some(_) => self.words[at].end,
+        };
+        let first_edge = if is_left_aligned {
+            self.words[0].start
+        } else {
+            0
+        };
+        let positions: Cells = (0..=last)
+            .map(|at| at.checked_sub(1).map_or(first_edge, edge_after)..edge_after(at))
+            .collect();
+        let width = |at: usize| {
+            if self.is_long_form() {
+                LONG_FORM_WIDTH
+            } else {
+                positions[at].len()
+            }
+        };
+
+        let (text, cells) = cut_at(line, &positions);
+        let cut = (0..=last)
+            .filter(|&at| cells[at].len() == width(at))
+            .collect();
+        Row {
+            text,
+            mended: Mended::certain(cells),
+            cut,
+        }
+    }
 }

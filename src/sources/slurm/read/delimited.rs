@@ -1,24 +1,30 @@
 //! Tables with a separator between cells.
 //!
-//! Slurm quotes nothing, so a name may hold the separator or a line break. A row with too many cells is read only
-//! if just one way of joining them makes every typed cell valid; one with too few is joined with the lines below.
+//! Slurm quotes nothing, so a name may hold the separator or a line break. A row with too many cells is mended, and
+//! one with too few is joined with the lines below.
 
-use std::ops::Range;
+use std::borrow::Cow;
 
-use super::fields::{Columns, Field, Record};
+use super::fields::{Columns, Field};
 use super::header::{self, Table};
 use super::lines::{Line, Lines, MOST_LINE_BYTES};
-use super::{Reader, Stop};
+use super::mend::{Cells, Vanished, mend};
+use super::record::Record;
+use super::{Reader, Stop, chatter, notes};
 use crate::sources::slurm::values;
-use crate::text::lenient_utf8;
 
-const KEEP_SEPARATORS: &str = "dump with `sledger collect`, or with the separator 0x1F";
 /// A value with more line breaks than this is taken for a broken row.
 const MOST_BREAKS: usize = 200;
+/// Below the last row, a longer line is taken for text around the dump.
+const LONGEST_END_OF_NAME: usize = 32;
 
-type Cells = Vec<Range<usize>>;
+pub fn cells(text: &str, separator: &str) -> Cells {
+    let mut cells = Cells::new();
+    split(text, separator, &mut cells);
+    cells
+}
 
-pub fn split(text: &str, separator: &str, cells: &mut Cells) {
+fn split(text: &str, separator: &str, cells: &mut Cells) {
     cells.clear();
     let mut start = 0;
     let mut cut = |at: usize| {
@@ -51,51 +57,6 @@ fn for_each_position(bytes: &[u8], byte: u8, mut visit: impl FnMut(usize)) {
         .for_each(|(at, _)| visit(words.len() * 8 + at));
 }
 
-/// Joins surplus cells into the free-text column that they must have come from.
-pub fn mend(columns: &Columns, text: &str, cells: &[Range<usize>]) -> Result<Cells, String> {
-    let wrong = || {
-        format!(
-            "the row has {} fields and the header has {}; {KEEP_SEPARATORS}",
-            cells.len(),
-            columns.fields.len()
-        )
-    };
-    let surplus = cells
-        .len()
-        .checked_sub(columns.fields.len())
-        .filter(|&surplus| surplus > 0)
-        .ok_or_else(wrong)?;
-    let free = columns
-        .fields
-        .iter()
-        .enumerate()
-        .filter(|(_, field)| field.is_free_text());
-    let joined = |at: usize| {
-        [
-            &cells[..at],
-            std::slice::from_ref(&(cells[at].start..cells[at + surplus].end)),
-            &cells[at + surplus + 1..],
-        ]
-        .concat()
-    };
-    let mut ways: Vec<_> = free
-        .map(|(at, field)| (*field, joined(at)))
-        .filter(|(_, way)| columns.fit(text, way))
-        .collect();
-    let could_be = |wanted: Field| ways.iter().any(|(field, _)| *field == wanted);
-    // No directory has 0x1F in its name, but one can have a bar.
-    if could_be(Field::Name) && could_be(Field::WorkDir) && !text.contains('\x1f') {
-        return Err(format!(
-            "a separator stands in the name or in the directory, and nothing says which; {KEEP_SEPARATORS}"
-        ));
-    }
-    ways.sort_by_key(|(field, _)| *field != Field::Name);
-    ways.into_iter()
-        .next()
-        .map(|(_, way)| way)
-        .ok_or_else(wrong)
-}
-
 struct Splitter<'a> {
     columns: &'a Columns,
     separator: &'a str,
@@ -113,6 +74,7 @@ pub fn read(
     trailing: bool,
 ) -> Result<Option<Table>, Stop> {
     let quoted = matches!(separator, "," | ";" | "\t") || table.header.starts_with('"');
+    reader.is_from_spreadsheet = quoted;
     let splitter = Splitter {
         columns: &table.columns,
         separator,
@@ -120,21 +82,21 @@ pub fn read(
         quoted,
     };
     let width = table.columns.fields.len();
-    let ends_in_text = matches!(
-        table.columns.fields.last(),
-        Some(Field::Name | Field::Comment | Field::Reason)
-    ) && !trailing;
-    let (mut line, mut cells) = (Line::default(), Cells::new());
+    let last_field = table.columns.fields.last().filter(|_| !trailing);
+    let ends_in_text = last_field.is_some_and(|field| field.is_free_text());
+    let ends_in_amount = last_field.is_some_and(|field| field.is_amount());
+
+    let mut line = Line::default();
+    let mut cells = Cells::new();
     while reader.next_line(lines, &mut line)? {
-        let mut text = lenient_utf8(&line.bytes);
-        let mut whole = splitter.split(&mut text, &mut cells);
+        let mut text = line.text();
+        let mut is_whole = splitter.split(&mut text, &mut cells);
         // Nearly every row of jobs starts with a digit, and needs none of these looks.
-        if !whole || !text.starts_with(|c: char| c.is_ascii_digit()) {
-            let raw = lenient_utf8(&line.bytes);
-            if raw == table.header
-                || raw.chars().all(|c| separator.contains(c))
-                || (cells.len() < width && reader.is_note(&raw))
-            {
+        if !is_whole || !text.starts_with(|c: char| c.is_ascii_digit()) {
+            let raw = line.text();
+            let is_blank = raw.chars().all(|c| separator.contains(c));
+            let could_be_note = cells.len() < width || chatter::is_chatter(&raw);
+            if raw == table.header || is_blank || (could_be_note && reader.is_note(&raw)) {
                 continue;
             }
             if !table.columns.fit(&text, &cells)
@@ -143,52 +105,29 @@ pub fn read(
                 return Ok(Some(other));
             }
         }
-        if !whole
-            && let Some(joined) = splitter.join_broken(&lenient_utf8(&line.bytes), &cells, lines)?
-        {
+        if !is_whole && let Some(joined) = splitter.join_broken(&line.text(), &cells, lines)? {
             text = joined.into();
-            whole = splitter.split(&mut text, &mut cells);
+            is_whole = splitter.split(&mut text, &mut cells);
         }
-        if ends_in_text && whole && !splitter.is_fixed_step(&text, &cells) {
+        if ends_in_text && is_whole && !splitter.is_fixed_step(&text, &cells) {
             splitter.take_continuation(&mut text, &mut cells, lines)?;
         }
-        if cells.len() != width {
-            match mend(&table.columns, &text, &cells) {
-                Ok(mended) => cells = mended,
-                Err(_) if line.unfinished => {
-                    reader.reject(
-                        line.number,
-                        "the file ends in the middle of this row; dump it again",
-                    )?;
-                    continue;
-                }
-                Err(reason) => {
-                    reader.reject(line.number, reason)?;
-                    continue;
-                }
-            }
+        if line.unfinished && ends_in_amount && is_whole {
+            reader.warn("the last line has no line end, so its last value may be cut; dump again if the file is incomplete");
         }
-        if line.unfinished
-            && !trailing
-            && table
-                .columns
-                .fields
-                .last()
-                .is_some_and(|field| field.is_amount())
-        {
-            reader.warn(
-                "the last line has no line end, so its last value may be cut; dump again if the file is incomplete",
-            );
+        if cells.len() == width {
+            reader.record(
+                table.kind,
+                &Record::new(&table.columns, &text, &cells),
+                line.number,
+            )?;
+            continue;
         }
-        reader.record(
-            table.kind,
-            &Record {
-                columns: &table.columns,
-                text: &text,
-                cells: &cells,
-            },
-            line.number,
-        )?;
+        match mend(&table.columns, &text, &cells, Vanished::None) {
+            Ok(mended) => reader.mended_record(table, &text, &mended, line.number)?,
+            Err(reason) => reader
+                .reject_unless_after_rows(&line, lines, &reason, |text| text.contains(separator))?,
+        }
     }
     Ok(None)
 }
@@ -196,7 +135,7 @@ pub fn read(
 impl Splitter<'_> {
     /// False if the row has fewer cells than the header.
     #[inline]
-    fn split(&self, text: &mut std::borrow::Cow<str>, cells: &mut Cells) -> bool {
+    fn split(&self, text: &mut Cow<str>, cells: &mut Cells) -> bool {
         let width = self.columns.fields.len();
         if self.quoted
             && text.contains('"')
@@ -256,7 +195,7 @@ impl Splitter<'_> {
             else {
                 break;
             };
-            let mut next = lenient_utf8(&next.bytes);
+            let mut next = next.text();
             joined = format!("{joined}\n{next}");
             let is_own_row =
                 self.split(&mut next, &mut below_cells) && self.columns.fit(&next, &below_cells);
@@ -266,7 +205,7 @@ impl Splitter<'_> {
             let mut attempt = joined.as_str().into();
             if self.split(&mut attempt, &mut cells) {
                 let sound = self.columns.fit(&attempt, &cells)
-                    || mend(self.columns, &attempt, &cells).is_ok();
+                    || mend(self.columns, &attempt, &cells, Vanished::None).is_ok();
                 lines.skip(if sound { below + 1 } else { 0 });
                 return Ok(sound.then_some(joined));
             }
@@ -285,38 +224,43 @@ impl Splitter<'_> {
         })
     }
 
-    /// Adds to the last cell the lines below that hold no separator, and cannot be the start of a row or a note.
+    /// Adds to the last cell the lines below that belong to it.
     fn take_continuation(
         &self,
-        text: &mut std::borrow::Cow<str>,
+        text: &mut Cow<str>,
         cells: &mut Cells,
         lines: &mut Lines,
     ) -> Result<(), Stop> {
-        while let Some(next) = lines.peek(0)?
-            && memchr::memmem::find(&next.bytes, self.separator.as_bytes()).is_none()
-            && !next.overlong
-            && text.len() < MOST_LINE_BYTES
-        {
-            let more = lenient_utf8(&next.bytes);
-            let is_message = ["sacct:", "squeue:", "sinfo:", "slurm_", "#", "CLUSTER: "]
-                .iter()
-                .any(|start| more.starts_with(start));
-            let is_date = super::date_line(&more).is_some();
-            if more.trim().is_empty()
-                || is_message
-                || is_date
-                || values::job_id(&more).is_some()
-                || more.contains('|')
+        let mut more = Vec::new();
+        let mut is_row_below = false;
+        while let Some(next) = lines.peek(more.len())? {
+            is_row_below = memchr::memmem::find(&next.bytes, self.separator.as_bytes()).is_some();
+            if is_row_below
+                || next.overlong
+                || more.len() == MOST_BREAKS
+                || !could_continue_text(&next.text())
             {
                 break;
             }
-            *text = format!("{text}\n{more}").into();
-            cells
-                .last_mut()
-                .into_iter()
-                .for_each(|last| last.end = text.len());
-            lines.skip(1);
+            more.push(next.text().into_owned());
         }
+        if more.is_empty() || !(is_row_below || could_end_last_name(&more)) {
+            return Ok(());
+        }
+        *text = format!("{text}\n{}", more.join("\n")).into();
+        if let Some(last) = cells.last_mut() {
+            last.end = text.len();
+        }
+        lines.skip(more.len());
         Ok(())
     }
+}
+
+/// False for what can be the start of a row, or a note.
+fn could_continue_text(line: &str) -> bool {
+    !notes::is_note(line) && values::job_id(line).is_none() && !line.contains('|')
+}
+
+fn could_end_last_name(lines: &[String]) -> bool {
+    matches!(lines, [only] if only.len() <= LONGEST_END_OF_NAME && !only.ends_with(['.', '!']))
 }

@@ -1,192 +1,182 @@
-//! The fields that sledger reads, their names in each command's output, and a record of them.
+//! Finding a field by its name, and telling which cells can be its values.
 
 use std::ops::Range;
 
 use crate::sources::slurm::Kind;
+pub use crate::sources::slurm::names::Field;
+use crate::sources::slurm::names::Field::*;
+use crate::sources::slurm::names::{self, Names};
 use crate::sources::slurm::values::{self, hostlist, is_absent};
-use crate::text::{Text, shorten};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[rustfmt::skip]
-pub enum Field {
-    JobId, JobIdRaw, ArrayJobId, ArrayTaskId, HetJobId, HetJobOffset, Cluster, Name, User, Account, Partition, Qos,
-    State, Submit, Start, End, Elapsed, ElapsedRaw, TimeLimit, TimeLimitRaw, Nodes, Cpus, RequestedCpus, Tasks, NodeList,
-    NodeListOrReason, Reason, Tres, RequestedTres, TresPerNode, TresPerJob, RequestedMemory, TotalCpu, CpuTime, CpuTimeRaw,
-    MaxRss, UsageTotal, Energy, EnergyRaw, WorkDir, Hostname, NodeState, CpuStates, CpusAllocated, Sockets, Cores, Threads,
-    Layout, Load, Memory, ReservedMemory, Features, Gres, GresUsed, OverSubscribe, PreemptMode, IsDefault, ExitCode,
-    /// Free text that is not kept.
-    Comment,
-    /// Anything else.
-    Other,
-}
+const FIELD_COUNT: usize = Other as usize + 1;
 
-use Field::*;
-
-/// Names in lower case without underscores: header names, `-O` names and `%` codes, which keep their case.
-const SACCT: &[(Field, &str)] = &[
-    (JobId, "jobid"),
-    (JobIdRaw, "jobidraw"),
-    (Cluster, "cluster"),
-    (Name, "jobname"),
-    (User, "user"),
-    (Account, "account"),
-    (Partition, "partition"),
-    (Qos, "qos"),
-    (State, "state"),
-    (Submit, "submit"),
-    (Start, "start"),
-    (End, "end"),
-    (Elapsed, "elapsed"),
-    (ElapsedRaw, "elapsedraw"),
-    (TimeLimit, "timelimit"),
-    (TimeLimitRaw, "timelimitraw"),
-    (Nodes, "nnodes allocnodes"),
-    (Cpus, "alloccpus ncpus"),
-    (RequestedCpus, "reqcpus"),
-    (Tasks, "ntasks"),
-    (NodeList, "nodelist"),
-    (Tres, "alloctres"),
-    (RequestedTres, "reqtres"),
-    (TresPerJob, "allocgres"),
-    (RequestedMemory, "reqmem"),
-    (TotalCpu, "totalcpu"),
-    (CpuTime, "cputime"),
-    (CpuTimeRaw, "cputimeraw"),
-    (MaxRss, "maxrss"),
-    (UsageTotal, "tresusageintot"),
-    (Energy, "consumedenergy"),
-    (EnergyRaw, "consumedenergyraw"),
-    (WorkDir, "workdir"),
-    (ExitCode, "exitcode"),
-    (
-        Comment,
-        "comment admincomment systemcomment submitline constraints extra container stdin stdout stderr",
-    ),
-];
-
-const SQUEUE: &[(Field, &str)] = &[
-    (JobId, "jobid jobarrayid stepid %i %A"),
-    (ArrayJobId, "arrayjobid %F"),
-    (ArrayTaskId, "arraytaskid %K"),
-    (Cluster, "cluster"),
-    (Name, "name %j"),
-    (User, "user username %u"),
-    (Account, "account %a"),
-    (Partition, "partition %P"),
-    (Qos, "qos %q"),
-    (State, "state st statecompact %T %t"),
-    (Submit, "submittime %V"),
-    (Start, "starttime %S"),
-    (End, "endtime %e"),
-    (Elapsed, "time timeused %M"),
-    (TimeLimit, "timelimit timelimi %l"),
-    (Nodes, "nodes numnodes %D"),
-    (Cpus, "cpus numcpus %C"),
-    (NodeList, "nodelist %N"),
-    (NodeListOrReason, "nodelist(reason) reasonlist %R"),
-    (Reason, "reason %r"),
-    (Tres, "tresalloc"),
-    (TresPerNode, "trespernode gres %b"),
-    (TresPerJob, "tresperjob"),
-    (WorkDir, "workdir %Z"),
-    (
-        Comment,
-        "comment command features feature stdout stderr %k %o %f",
-    ),
-];
-
-const SINFO: &[(Field, &str)] = &[
-    (NodeList, "nodelist %N"),
-    (Hostname, "hostnames nodehost %n"),
-    (Cluster, "cluster %V"),
-    (Partition, "partition partitionname %P %R"),
-    (
-        NodeState,
-        "statecomplete state statelong statecompact %T %t",
-    ),
-    (Nodes, "nodes %D"),
-    (Cpus, "cpus %c"),
-    (CpuStates, "cpus(a/i/o/t) cpusstate %C"),
-    (Sockets, "sockets %X"),
-    (Cores, "cores %Y"),
-    (Threads, "threads %Z"),
-    (Layout, "s:c:t socketcorethread %z"),
-    (Load, "cpuload cpusload %O"),
-    (Memory, "memory %m"),
-    (Features, "availfeatures features availfe %f"),
-    (Gres, "gres %G"),
-    (GresUsed, "gresused"),
-    (TimeLimit, "timelimit time %l"),
-    (OverSubscribe, "oversubscribe oversubs %h"),
-    (PreemptMode, "preemptmode %M"),
-    (Reason, "reason %E"),
-];
-
-fn names(kind: Kind) -> &'static [(Field, &'static str)] {
+fn names_of(kind: Kind) -> Names {
     match kind {
-        Kind::Sacct => SACCT,
-        Kind::Squeue => SQUEUE,
-        _ => SINFO,
+        Kind::Sacct => names::SACCT,
+        Kind::Squeue => names::SQUEUE,
+        Kind::Sacctmgr => names::SACCTMGR,
+        _ => names::SINFO,
     }
 }
 
+/// In lower case, and without what may stand between a name's words.
+pub fn plain_name(name: &str) -> String {
+    plain_letters(name).collect()
+}
+
+fn plain_letters(name: &str) -> impl Iterator<Item = char> {
+    let letters = name.chars().filter(|c| !matches!(c, '_' | '-' | ' '));
+    letters.map(|c| c.to_ascii_lowercase())
+}
+
 impl Field {
+    /// `name` is a header, a `%` code, or a field's name with or without a width.
     pub fn named(kind: Kind, name: &str) -> Self {
-        let name = match name.trim().strip_prefix('%') {
-            Some(code) => format!(
-                "%{}",
-                code.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.')
-            ),
-            None => name
-                .trim()
-                .split('%')
-                .next()
-                .unwrap_or_default()
-                .to_ascii_lowercase()
-                .replace(['_', '-'], ""),
+        let name = name.trim();
+        if let Some(code) = name.strip_prefix('%') {
+            let code = code.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+            return Self::find(kind, |known| known.strip_prefix('%') == Some(code))
+                .unwrap_or(Other);
+        }
+        let called =
+            |name: &str| Self::find(kind, |known| plain_letters(known).eq(plain_letters(name)));
+        // sacct takes a width after a percent sign, and `-O` after a colon.
+        let name = name.split('%').next().unwrap_or(name);
+        called(name)
+            .or_else(|| called(name.split(':').next()?))
+            .unwrap_or(Other)
+    }
+
+    fn find(kind: Kind, is_meant: impl Fn(&str) -> bool) -> Option<Self> {
+        let has_spelling = |(_, spellings): &&(Self, &str)| spellings.split(' ').any(&is_meant);
+        names_of(kind)
+            .iter()
+            .find(has_spelling)
+            .map(|(field, _)| *field)
+    }
+
+    pub fn spellings(kind: Kind) -> impl Iterator<Item = &'static str> {
+        names_of(kind)
+            .iter()
+            .flat_map(|(_, spellings)| spellings.split(' '))
+    }
+
+    /// What Slurm calls the field, for messages.
+    pub fn slurm_name(self) -> &'static str {
+        let all = [
+            names::SACCT,
+            names::SINFO,
+            names::SCONTROL_JOB,
+            names::SQUEUE,
+            names::NODE_KEYS,
+            names::PARTITION_KEYS,
+            names::SACCTMGR,
+        ];
+        let spellings = all.into_iter().flatten().find(|(field, _)| *field == self);
+        spellings
+            .and_then(|(_, spellings)| spellings.split(' ').next())
+            .unwrap_or("a field")
+    }
+
+    /// The known name that an unknown one misses by one letter.
+    pub fn meant(kind: Kind, name: &str) -> Option<&'static str> {
+        if Self::named(kind, name) != Other
+            || super::vocabulary::is_of(kind, name) && name.len() > 8
+        {
+            return None;
+        }
+        let name = plain_name(name);
+        let is_near = |known: &&str| {
+            known.len() > 4 && strsim::damerau_levenshtein(&name, &plain_name(known)) == 1
         };
-        let find = |name: &str| {
-            names(kind)
-                .iter()
-                .find(|(_, all)| all.split(' ').any(|known| known == name))
-        };
-        // `-O` takes a width after a colon.
-        find(&name)
-            .or_else(|| find(name.split(':').next()?))
-            .map_or(Other, |(field, _)| *field)
+        Self::spellings(kind).find(is_near)
     }
 
     /// Whether people choose the value, so that it may hold separators and line breaks.
     pub fn is_free_text(self) -> bool {
-        matches!(self, Name | WorkDir | Comment | Reason | NodeListOrReason)
+        matches!(
+            self,
+            Name | WorkDir
+                | Constraints
+                | Comment
+                | AdminComment
+                | SubmitLine
+                | OtherText
+                | Reason
+                | NodeListOrReason
+        )
+    }
+
+    /// Whether the value can be several names, joined by commas.
+    pub fn is_list(self) -> bool {
+        matches!(
+            self,
+            NodeList
+                | Hostname
+                | Partition
+                | Features
+                | Flags
+                | Gres
+                | GresUsed
+                | AllocatedGres
+                | RequestedGres
+                | TresPerJob
+                | TresPerNode
+                | TresPerTask
+        )
+    }
+
+    /// Whether the value says whose a row is, or where it belongs.
+    pub fn is_label(self) -> bool {
+        matches!(self, User | Account | Partition | Cluster | ParentName)
     }
 
     /// Whether a cut value would be a wrong one, and not just a shorter name.
     pub fn is_amount(self) -> bool {
-        let names_something = matches!(
+        let is_word = matches!(
             self,
-            JobId | JobIdRaw | State | NodeState | Qos | Hostname | ExitCode | Other
+            JobId
+                | JobIdRaw
+                | State
+                | NodeState
+                | EventState
+                | Qos
+                | Group
+                | Reservation
+                | WcKey
+                | Flags
+                | Hostname
+                | ExitCode
+                | DerivedExitCode
+                | OverSubscribe
+                | Exclusive
+                | PreemptMode
+                | Layout
+                | Other
         );
-        !names_something
-            && !self.is_free_text()
-            && !matches!(self, OverSubscribe | PreemptMode | Layout)
+        !is_word && !self.is_free_text()
     }
 
-    /// The known name for which an unknown one is a slip of one letter.
-    pub fn meant(kind: Kind, name: &str) -> Option<&'static str> {
-        let lower = name.to_ascii_lowercase();
-        let is_near =
-            |known: &&str| known.len() > 4 && strsim::damerau_levenshtein(&lower, known) == 1;
-        // ReqGRES is a field of its own up to Slurm 20.02.
-        let is_unknown = Self::named(kind, name) == Other && lower != "reqgres";
-        names(kind)
-            .iter()
-            .flat_map(|(_, all)| all.split(' '))
-            .find(is_near)
-            .filter(|_| is_unknown)
+    /// Whether a row without this value would say something wrong, and not just less.
+    pub fn is_essential(self) -> bool {
+        matches!(
+            self,
+            JobId
+                | JobIdRaw
+                | State
+                | Start
+                | End
+                | Elapsed
+                | ElapsedRaw
+                | Cpus
+                | User
+                | Account
+                | Cluster
+                | Hostname
+        )
     }
 
-    /// Whether a cell can be this field. Decides between the ways of reading a row with too many separators.
+    /// Whether a cell can be this field. This decides between the ways of reading an unclear row.
     pub fn fits(self, cell: &str) -> bool {
         if is_absent(cell) || values::is_no_value(cell) {
             return self != JobId;
@@ -195,17 +185,19 @@ impl Field {
             JobId | JobIdRaw => values::job_id(cell).is_some(),
             State => values::job_state(cell).is_some(),
             NodeState => values::node_state(cell).is_some(),
-            Submit | Start | End => values::time(cell).is_some() || cell == "NONE",
-            Elapsed | TimeLimit | TotalCpu | CpuTime => {
+            Submit | Eligible | Start | End => values::is_time(cell) || cell == "NONE",
+            Elapsed | TimeLimit | TotalCpu | CpuTime | Planned => {
                 values::is_no_limit(cell) || values::duration(cell).is_some()
             }
+            ExitCode | DerivedExitCode => values::exit_status(cell).is_some(),
+            CpuStates | Layout => is_number_like(cell) || cell.starts_with('*'),
             Nodes | Cpus | RequestedCpus | Tasks | Sockets | Cores | Threads | Memory
-            | ElapsedRaw | CpuTimeRaw | EnergyRaw | Energy | MaxRss | RequestedMemory
-            | CpuStates | Load | Layout | ExitCode | ArrayJobId => {
-                cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.contains([' ', '|', '='])
-                    || cell == "*"
+            | ElapsedRaw | CpuTimeRaw | EnergyRaw | Energy | MaxRss | RequestedMemory | Load
+            | ArrayJobId | Restarts | RecordId | ParentId => {
+                is_number_like(cell) && !cell.contains([':', '/']) || cell == "*"
             }
-            Tres | RequestedTres => values::tres(cell).is_some(),
+            Tres | RequestedTres | UsageTotal | UsageMean | UsageMax => values::is_tres_list(cell),
+            AllocatedGres | RequestedGres => !cell.contains("cpu=") && values::gres(cell).is_some(),
             Gres | GresUsed | TresPerNode => values::gres(cell).is_some(),
             NodeList | Hostname => hostlist::len(cell).is_ok(),
             NodeListOrReason => {
@@ -213,16 +205,26 @@ impl Field {
             }
             User | Account | Partition | Qos | Cluster => !cell.contains([' ', '/']),
             WorkDir => cell.starts_with('/'),
+            Constraints => {
+                !cell.contains([' ', '/'])
+                    && !cell.contains("||")
+                    && !cell.starts_with('|')
+                    && !cell.ends_with('|')
+            }
             _ => true,
         }
     }
+}
+
+fn is_number_like(cell: &str) -> bool {
+    cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.contains([' ', '|', '='])
 }
 
 /// Which cell holds each field.
 #[derive(Clone)]
 pub struct Columns {
     pub fields: Vec<Field>,
-    position: [usize; Other as usize + 1],
+    position: [usize; FIELD_COUNT],
     /// A fingerprint of which fields there are.
     pub form: i64,
 }
@@ -230,17 +232,14 @@ pub struct Columns {
 impl Columns {
     /// Of two columns for one field the first counts, except that squeue heads both of its ids alike.
     pub fn new(mut fields: Vec<Field>) -> Self {
-        let mut position = [usize::MAX; Other as usize + 1];
+        let mut position = [usize::MAX; FIELD_COUNT];
         for (index, field) in fields.iter_mut().enumerate() {
             if *field == JobId && position[JobId as usize] < index {
                 *field = JobIdRaw;
             }
             position[*field as usize] = position[*field as usize].min(index);
         }
-        let present: Vec<u8> = position
-            .iter()
-            .map(|&at| u8::from(at != usize::MAX))
-            .collect();
+        let present = position.map(|at| u8::from(at != usize::MAX));
         let form = crate::text::fingerprint(present) as i64;
         Self {
             fields,
@@ -258,8 +257,14 @@ impl Columns {
         )
     }
 
+    #[inline]
     pub fn position(&self, field: Field) -> Option<usize> {
         Some(self.position[field as usize]).filter(|&position| position != usize::MAX)
+    }
+
+    #[inline]
+    pub fn has(&self, field: Field) -> bool {
+        self.position(field).is_some()
     }
 
     pub fn fit(&self, text: &str, cells: &[Range<usize>]) -> bool {
@@ -267,98 +272,5 @@ impl Columns {
             field.fits(text[cell.clone()].trim_matches(' '))
         };
         cells.len() == self.fields.len() && self.fields.iter().zip(cells).all(fits)
-    }
-}
-
-/// One row of a table, one scontrol record or one JSON object.
-pub struct Record<'a> {
-    pub columns: &'a Columns,
-    pub text: &'a str,
-    pub cells: &'a [Range<usize>],
-}
-
-impl<'a> Record<'a> {
-    pub fn has(&self, field: Field) -> bool {
-        self.columns.position(field).is_some()
-    }
-
-    /// The cell as it stands; empty if there is no such column.
-    #[inline]
-    pub fn raw(&self, field: Field) -> &'a str {
-        let cell = self.cells.get(self.columns.position[field as usize]);
-        cell.and_then(|cell| self.text.get(cell.clone()))
-            .unwrap_or_default()
-    }
-
-    #[inline]
-    pub fn get(&self, field: Field) -> Option<&'a str> {
-        Some(self.raw(field).trim_ascii()).filter(|cell| !is_absent(cell))
-    }
-
-    pub fn text(&self, field: Field) -> Option<Text> {
-        // A job may well be called "None".
-        let cell = if field == Name {
-            Some(self.raw(Name)).filter(|name| !name.is_empty())
-        } else {
-            self.get(field)
-        };
-        cell.map(Text::from)
-    }
-
-    /// The field's value, or `None` if it is absent. A cell that `parse` refuses is the reason to reject the row.
-    #[inline]
-    pub fn parse<T>(
-        &self,
-        field: Field,
-        parse: impl FnOnce(&'a str) -> Option<T>,
-    ) -> Result<Option<T>, String> {
-        let Some(cell) = self.get(field).filter(|cell| !values::is_no_value(cell)) else {
-            return Ok(None);
-        };
-        parse(cell)
-            .map(Some)
-            .ok_or_else(|| refusal(field, cell, "cannot be read, or is out of range"))
-    }
-
-    pub fn hosts(&self, field: Field) -> Result<Option<(&'a str, usize)>, String> {
-        let Some(list) = self.get(field) else {
-            return Ok(None);
-        };
-        hostlist::len(list)
-            .map(|count| Some((list, count)))
-            .map_err(|why| refusal(field, list, why))
-    }
-}
-
-#[cold]
-fn refusal(field: Field, cell: &str, why: &str) -> String {
-    format!(
-        "{field:?} `{}` {why}; correct the row, or dump it again with `sledger collect`",
-        shorten(cell, 40)
-    )
-}
-
-/// A record put together field by field, from a form that is no table.
-#[derive(Default)]
-pub struct Pairs {
-    fields: Vec<Field>,
-    text: String,
-    cells: Vec<Range<usize>>,
-}
-
-impl Pairs {
-    pub fn push(&mut self, field: Field, value: &str) {
-        self.fields.push(field);
-        self.cells
-            .push(self.text.len()..self.text.len() + value.len());
-        self.text.push_str(value);
-    }
-
-    pub fn with_record<T>(self, use_record: impl FnOnce(&Record) -> T) -> T {
-        use_record(&Record {
-            columns: &Columns::new(self.fields),
-            text: &self.text,
-            cells: &self.cells,
-        })
     }
 }

@@ -1,24 +1,100 @@
 //! A record of sacct, squeue or `scontrol show job` as a sighting of a run.
 
-use super::Reader;
-use super::fields::{Field, Record};
+use super::fields::Field;
+use super::record::{Record, UNREADABLE};
 use super::steps::Step;
-use crate::sources::slurm::values::{self, JobId, MIB, Tres};
-use crate::tables::{Job, RunTimes, Source};
+use super::{Reader, jobstats, resources, run_times};
+use crate::sources::slurm::values::{self, JobId};
+use crate::tables::{Job, Source};
 use crate::text::Text;
-use crate::time::DAY;
 
-/// No run lasts longer; a longer one is a fault, and would be spread over as many days.
-const MOST_ELAPSED: i64 = 3 * 366 * DAY;
+/// For node_usage.awk's format, which has no ids.
+const NAMELESS: JobId = JobId {
+    job: "",
+    number: 0,
+    raw: None,
+    tasks: Some(1),
+    step: None,
+};
 
-/// More nodes than any cluster has. Each one that a job lists gets a row for every day.
-const MOST_JOB_HOSTS: i64 = 200_000;
-/// Up to this many, hosts beyond a job's CPUs do no harm.
-const HARMLESS_HOSTS: i64 = 1_000;
+pub fn accounted(reader: &mut Reader, record: &Record) -> Result<(), String> {
+    let id = identify(record)?;
+    if let Some(name) = step_name(reader, record, id) {
+        let step = Step::read(name, record, reader);
+        reader.summary.steps += 1;
+        reader.steps.add(id.job, step);
+        return Ok(());
+    }
+    let mut job = sighting(reader, record, id, Source::Sacct)?;
+    if job.is_final() || job.state.is_none() {
+        job.cpu_used_s = cpu_used(record);
+    }
+    job.consumed_energy_j = energy(record);
+    jobstats::add_gpu_use(&mut job, record);
+    reader.note_window(&mut job, record);
+    reader.steps.open(job, &mut reader.rows.jobs);
+    Ok(())
+}
+
+pub fn queued(reader: &mut Reader, record: &Record) -> Result<(), String> {
+    let id = if record.has(Field::JobId) {
+        identify(record)?
+    } else {
+        NAMELESS
+    };
+    if id.step.is_some() {
+        reader.summary.steps += 1;
+        return Ok(());
+    }
+    let mut job = sighting(reader, record, id, Source::Squeue)?;
+    let bracketed = record
+        .get(Field::NodeListOrReason)
+        .and_then(|cell| cell.strip_prefix('(')?.strip_suffix(')'));
+    job.queue_reason = job.reason.clone().or(bracketed.map(Text::from));
+    job.reason = job.queue_reason.clone().filter(|reason| reason != "None");
+    job.queue_tasks = values::job_id(&job.slurm_id).unwrap_or(id).tasks;
+    job.snapshot_time = Some(reader.summary.time);
+    job.written_snapshot = reader.summary.written_time;
+    reader.rows.queued.push(job);
+    Ok(())
+}
+
+fn sighting(reader: &Reader, record: &Record, id: JobId, source: Source) -> Result<Job, String> {
+    let mut job = Job {
+        cluster: reader.cluster_of(record),
+        job_id: id.raw,
+        slurm_id: printed_id(record, id),
+        name: record.text(Field::Name),
+        user_name: record.text(Field::User),
+        group_name: record.text(Field::Group),
+        account: record.text(Field::Account),
+        partition: record.text(Field::Partition),
+        qos: record.text(Field::Qos),
+        reservation: record.text(Field::Reservation),
+        constraints: record.text(Field::Constraints),
+        wckey: record.text(Field::WcKey).filter(|key| key != "*"),
+        comment: record.text(Field::Comment),
+        work_dir: record.text(Field::WorkDir),
+        state: record.essential(Field::State, values::job_state)?,
+        reason: record.text(Field::Reason),
+        failed_node: record.text(Field::FailedNode),
+        restarts: record.optional(Field::Restarts, values::count),
+        sources: Text::const_new(source.name()),
+        form: Some(record.columns.form),
+        path: reader.path.clone(),
+        ..Job::default()
+    };
+    let allocation = resources::add(&mut job, record)?;
+    run_times::add(&mut job, record, reader, allocation)?;
+    if job.is_final() || job.state.is_none() {
+        add_exit_codes(&mut job, record);
+    }
+    Ok(job)
+}
 
 fn identify<'a>(record: &Record<'a>) -> Result<JobId<'a>, String> {
-    let printed = record.parse(Field::JobId, values::job_id)?;
-    let raw = record.parse(Field::JobIdRaw, values::job_id)?;
+    let printed = record.essential(Field::JobId, values::job_id)?;
+    let raw = record.essential(Field::JobIdRaw, values::job_id)?;
     match (printed, raw) {
         // squeue heads both ids alike, so the plain one of the two is the raw one.
         (Some(plain), Some(other)) if other.job.contains(['_', '+']) => Ok(JobId {
@@ -34,299 +110,105 @@ fn identify<'a>(record: &Record<'a>) -> Result<JobId<'a>, String> {
     }
 }
 
-pub fn accounted(reader: &mut Reader, record: &Record) -> Result<(), String> {
-    let id = identify(record)?;
-    if let Some(name) = id.step {
-        let step = Step::read(name, record, reader)?;
-        reader.summary.steps += 1;
-        reader.steps.add(id.job, step);
-        return Ok(());
+/// The id as Slurm prints it. Some records give only its parts, beside the raw number.
+fn printed_id(record: &Record, id: JobId) -> Text {
+    match id_from_parts(record) {
+        Some(whole) if !id.job.contains(['_', '+']) && values::job_id(&whole).is_some() => {
+            whole.into()
+        }
+        _ => id.job.into(),
     }
-    let tres = record.parse(Field::Tres, values::tres)?;
-    let mut job = sighting(reader, record, id, tres, Source::Sacct)?;
-    if (job.is_final() || job.state.is_none()) && record.raw(Field::TotalCpu) != "INVALID" {
-        job.cpu_used_s = record.parse(Field::TotalCpu, values::duration)?;
-    }
-    job.consumed_energy_j = energy(record)?;
-    reader.steps.open(job, &mut reader.rows.jobs);
-    Ok(())
 }
 
-pub fn energy(record: &Record) -> Result<Option<i64>, String> {
+fn id_from_parts(record: &Record) -> Option<String> {
+    let array = record.value(Field::ArrayJobId);
+    if let Some((array, task)) = array.zip(record.value(Field::ArrayTaskId)) {
+        let is_one_task = task.bytes().all(|byte| byte.is_ascii_digit());
+        return Some(if is_one_task {
+            format!("{array}_{task}")
+        } else {
+            format!("{array}_[{task}]")
+        });
+    }
+    let het_job = record.value(Field::HetJobId).filter(|&id| id != "0")?;
+    Some(format!("{het_job}+{}", record.value(Field::HetJobOffset)?))
+}
+
+/// The step that a row is, if it is one.
+///
+/// Where ids were taken for numbers, the step `123.0` has become `123`, or the job `123` has become `123.0`.
+fn step_name<'a>(reader: &Reader, record: &Record, id: JobId<'a>) -> Option<&'a str> {
+    let job_above = reader.steps.open_job().filter(|job| job.slurm_id == id.job);
+    match (id.step, job_above) {
+        (Some("0"), None) if record.get(Field::User).is_some() => None,
+        (Some(step), _) => Some(step),
+        (None, Some(job)) => is_step_of(job, reader, record).then_some("0"),
+        (None, None) => is_step_apart(reader, record).then_some("0"),
+    }
+}
+
+/// Whether a row with the id of the job above it is a step, and not another attempt.
+fn is_step_of(job: &Job, reader: &Reader, record: &Record) -> bool {
+    if job.user_name.is_some() {
+        return record.get(Field::User).is_none();
+    }
+    if job.partition.is_some() {
+        return record.get(Field::Partition).is_none();
+    }
+    if job.time_limit_s.is_some() {
+        return record
+            .get(Field::TimeLimit)
+            .or(record.get(Field::TimeLimitRaw))
+            .is_none();
+    }
+    let start = reader.instant(record, Field::Start);
+    let starts_within = start
+        .zip(job.span())
+        .is_some_and(|(start, span)| span.contains(start.0));
+    starts_within && record.text(Field::Name) != job.name
+}
+
+/// In a sheet that was sorted, a step stands anywhere. Unlike the jobs, it has neither user nor partition.
+fn is_step_apart(reader: &Reader, record: &Record) -> bool {
+    let has_both = |job: &Job| job.user_name.is_some() && job.partition.is_some();
+    let has_neither = record.get(Field::User).is_none() && record.get(Field::Partition).is_none();
+    let has_columns = record.has(Field::User) && record.has(Field::Partition);
+    has_neither
+        && has_columns
+        && reader.is_from_spreadsheet
+        && reader.steps.open_job().is_some_and(has_both)
+}
+
+fn add_exit_codes(job: &mut Job, record: &Record) {
+    let status = record.optional(Field::ExitCode, values::exit_status);
+    job.exit_code = status.map(|status| status.code);
+    job.exit_signal = status.map(|status| status.signal);
+    let of_steps = record.optional(Field::DerivedExitCode, values::exit_status);
+    job.derived_exit_code = of_steps.map(|status| status.code);
+}
+
+/// `sacct -X`, and a site that gathers no use, print zero.
+fn cpu_used(record: &Record) -> Option<f64> {
+    if record.raw(Field::TotalCpu) == "INVALID" {
+        return None;
+    }
+    record
+        .optional(Field::TotalCpu, values::duration)
+        .filter(|&seconds| seconds > 0.0)
+}
+
+pub fn energy(record: &Record) -> Option<i64> {
     let field = if record.has(Field::EnergyRaw) {
         Field::EnergyRaw
     } else {
         Field::Energy
     };
+    let cell = record.value(field)?;
+    let joules = values::energy(cell);
     // A counter that ran backwards, with or without wrapping round, is as unknown as one that reads 0.
-    let is_broken = |cell: &str| cell.starts_with('-') || cell.starts_with("1844");
-    let joules = record.parse(field, |cell| {
-        values::energy(cell).or(is_broken(cell).then_some(0))
-    })?;
-    Ok(joules.filter(|&joules| joules > 0))
-}
-
-pub fn queued(reader: &mut Reader, record: &Record) -> Result<(), String> {
-    let nameless = JobId {
-        job: "",
-        number: 0,
-        raw: None,
-        tasks: Some(1),
-        step: None,
-    };
-    let id = if record.has(Field::JobId) {
-        identify(record)?
-    } else {
-        nameless
-    };
-    if id.step.is_some() {
-        reader.summary.steps += 1;
-        return Ok(());
+    let ran_backwards = cell.starts_with('-') || cell.starts_with("1844");
+    if joules.is_none() && !ran_backwards {
+        record.note_odd(field, UNREADABLE);
     }
-    let composed = composed_id(record, id);
-    let id = composed
-        .as_deref()
-        .and_then(values::job_id)
-        .map_or(id, |full| JobId {
-            raw: id.raw,
-            ..full
-        });
-    let mut job = sighting(
-        reader,
-        record,
-        id,
-        record.parse(Field::Tres, values::tres)?,
-        Source::Squeue,
-    )?;
-    let bracketed = record
-        .get(Field::NodeListOrReason)
-        .and_then(|cell| cell.strip_prefix('(')?.strip_suffix(')'));
-    job.snapshot_time = Some(reader.summary.time);
-    job.written_snapshot = reader.summary.written_time;
-    job.queue_reason = record.text(Field::Reason).or(bracketed.map(Text::from));
-    job.queue_tasks = id.tasks;
-    reader.rows.queued.push(job);
-    Ok(())
-}
-
-/// The printed id, where a record gives its parts beside the raw one.
-fn composed_id(record: &Record, id: JobId) -> Option<String> {
-    let number = |field| record.get(field).filter(|cell| !values::is_no_value(cell));
-    if id.job.contains(['_', '+']) {
-        None
-    } else if let (Some(array), Some(task)) =
-        (number(Field::ArrayJobId), number(Field::ArrayTaskId))
-    {
-        Some(if task.bytes().all(|byte| byte.is_ascii_digit()) {
-            format!("{array}_{task}")
-        } else {
-            format!("{array}_[{task}]")
-        })
-    } else {
-        Some(format!(
-            "{}+{}",
-            number(Field::HetJobId).filter(|&het| het != "0")?,
-            number(Field::HetJobOffset)?
-        ))
-    }
-}
-
-fn sighting(
-    reader: &Reader,
-    record: &Record,
-    id: JobId,
-    tres: Option<Tres>,
-    source: Source,
-) -> Result<Job, String> {
-    let place = if record.has(Field::NodeList) {
-        Field::NodeList
-    } else {
-        Field::NodeListOrReason
-    };
-    let hosts = if record.raw(place).starts_with('(') {
-        None
-    } else {
-        record.hosts(place)?
-    };
-    let mut job = Job {
-        cluster: reader.cluster_of(record),
-        job_id: id.raw,
-        slurm_id: id.job.into(),
-        name: record.text(Field::Name),
-        user_name: record.text(Field::User),
-        account: record.text(Field::Account),
-        partition: record.text(Field::Partition),
-        qos: record.text(Field::Qos),
-        state: record.parse(Field::State, values::job_state)?,
-        time_limit_s: time_limit(record)?,
-        node_list: hosts.map(|(list, _)| list.into()),
-        work_dir: record.text(Field::WorkDir),
-        sources: Text::const_new(source.name()),
-        form: Some(record.columns.form),
-        path: reader.path.clone(),
-        ..Job::default()
-    };
-    let says_allocation = record.has(Field::Tres) || record.has(Field::NodeList);
-    let allocated =
-        says_allocation.then_some(hosts.is_some() || (tres.is_some() && source == Source::Sacct));
-    let host_count = hosts.map(|(_, count)| count as i64);
-    resources(&mut job, record, tres, host_count)?;
-    check_host_count(host_count.unwrap_or(0), job.cpus)?;
-    times(&mut job, record, reader, allocated)?;
-    Ok(job)
-}
-
-fn check_host_count(hosts: i64, cpus: Option<i64>) -> Result<(), String> {
-    let why = match cpus {
-        _ if hosts > MOST_JOB_HOSTS => format!("and the limit for one job is {MOST_JOB_HOSTS}"),
-        Some(cpus) if hosts > cpus.max(HARMLESS_HOSTS) => {
-            format!("and the job has only {cpus} CPUs")
-        }
-        _ => return Ok(()),
-    };
-    Err(format!(
-        "NodeList names {hosts} hosts, {why}; correct the row"
-    ))
-}
-
-fn time_limit(record: &Record) -> Result<Option<i64>, String> {
-    let raw = record.has(Field::TimeLimitRaw);
-    let limit = record.parse(
-        if raw {
-            Field::TimeLimitRaw
-        } else {
-            Field::TimeLimit
-        },
-        |cell| match cell {
-            _ if values::is_no_limit(cell) => Some(None),
-            _ if raw => values::limit(cell).map(Some),
-            _ => values::duration(cell).map(|seconds| Some(seconds as i64)),
-        },
-    )?;
-    Ok(limit.flatten())
-}
-
-fn resources(
-    job: &mut Job,
-    record: &Record,
-    tres: Option<Tres>,
-    hosts: Option<i64>,
-) -> Result<(), String> {
-    // A job that waits may ask for a range, as in `2-4`.
-    let count = |field| {
-        record.parse(field, |cell| {
-            values::count(cell).or_else(|| values::count(cell.split_once('-')?.0))
-        })
-    };
-    let tres = match tres {
-        None => record.parse(Field::RequestedTres, values::tres)?,
-        allocated => allocated,
-    };
-    let listed = |pick: fn(&Tres) -> Option<i64>| tres.as_ref().and_then(pick);
-    job.nodes = listed(|tres| tres.nodes).or(count(Field::Nodes)?).or(hosts);
-    job.cpus = count(Field::Cpus)?
-        .filter(|&cpus| cpus > 0)
-        .or(listed(|tres| tres.cpus));
-    if job.cpus.is_none() {
-        job.cpus = count(Field::RequestedCpus)?;
-    }
-    job.gpu_cards = tres.as_ref().and_then(|tres| tres.gpu_cards);
-    job.gpus = listed(|tres| Some(tres.gpus));
-    if job.gpus.is_none() {
-        // N/A in `%b` proves nothing: a job that asked with `--gpus` shows it too.
-        let on_each = record
-            .parse(Field::TresPerNode, values::gpu_count)?
-            .map(|gpus| gpus * job.nodes.unwrap_or(1));
-        let both_shown = record.has(Field::TresPerJob) && !record.raw(Field::TresPerJob).is_empty();
-        job.gpus = record
-            .parse(Field::TresPerJob, values::gpu_count)?
-            .or(on_each)
-            .or(both_shown.then_some(0));
-    }
-    let requested = record.parse(Field::RequestedMemory, |cell| {
-        let (size, times) = values::requested_memory(cell, job.cpus, job.nodes);
-        Some((
-            values::size(size, MIB)?,
-            values::decimal_gb(size, 2)?,
-            times,
-        ))
-    })?;
-    let requested = requested
-        .and_then(|(bytes, gb, times)| Some((bytes.checked_mul(times?)?, gb * times? as f64)));
-    job.requested_decimal_gb = requested.map(|(_, gb)| gb);
-    job.memory_bytes = listed(|tres| tres.memory_bytes)
-        .or(requested.map(|(bytes, _)| bytes))
-        .filter(|&bytes| bytes > 0);
-    Ok(())
-}
-
-fn elapsed(record: &Record, cpus: Option<i64>) -> Result<Option<i64>, String> {
-    let seconds = |cell: &str| cell.parse::<i64>().ok().filter(|&seconds| seconds >= 0);
-    let clock = |cell: &str| values::duration(cell).map(|seconds| seconds as i64);
-    let plausible = |seconds: &i64| *seconds <= MOST_ELAPSED;
-    if record.has(Field::ElapsedRaw) {
-        record.parse(Field::ElapsedRaw, |cell| seconds(cell).filter(plausible))
-    } else if record.has(Field::Elapsed) && record.raw(Field::Elapsed) != "INVALID" {
-        record.parse(Field::Elapsed, |cell| clock(cell).filter(plausible))
-    } else {
-        let held = record
-            .parse(Field::CpuTimeRaw, seconds)?
-            .or(record.parse(Field::CpuTime, clock)?);
-        Ok(held
-            .and_then(|held| held.checked_div(cpus?))
-            .filter(plausible))
-    }
-}
-
-/// `allocated` says whether the job has resources, if the record shows that.
-fn times(
-    job: &mut Job,
-    record: &Record,
-    reader: &Reader,
-    allocated: Option<bool>,
-) -> Result<(), String> {
-    let time = |field| match record.raw(field) {
-        "NONE" => Ok(None),
-        _ => record.parse(field, |cell| reader.time(cell)),
-    };
-    let submit = time(Field::Submit)?;
-    let start = time(Field::Start)?;
-    // The end that squeue shows for a job that has not ended is a forecast.
-    let has_ended = job.is_final() || (job.state.is_none() && job.is_only_from(Source::Sacct));
-    let end = time(Field::End)?.filter(|_| has_ended);
-    let elapsed = elapsed(record, job.cpus)?;
-
-    let took_no_time = elapsed.map_or(start.is_none() || start == end, |seconds| seconds == 0);
-    let got_nothing = match allocated {
-        Some(allocated) => !allocated,
-        None => job.state() == "CANCELLED" || start.is_none(),
-    };
-    let lacks_start = record.has(Field::Start) && start.is_none();
-    let never_started = job.state() == "PENDING" || (took_no_time && (got_nothing || lacks_start));
-
-    job.elapsed_s = if never_started {
-        elapsed.map(|_| 0)
-    } else {
-        elapsed
-    };
-    job.elapsed_inferred =
-        !never_started && elapsed.is_none() && start.is_some() && !record.has(Field::Elapsed);
-    let times = RunTimes {
-        submit,
-        start,
-        end,
-        has_started: !never_started,
-    };
-    times.apply(job, &reader.options.zone);
-
-    let span = job
-        .start_time
-        .zip(job.end_time)
-        .map(|(start, end)| end.0 - start.0);
-    if span.is_some_and(|seconds| !(0..=MOST_ELAPSED).contains(&seconds)) {
-        let reason =
-            "End lies before Start, or years after it; correct the row, or set `dump_timezone`";
-        return Err(reason.into());
-    }
-    Ok(())
+    joules.filter(|&joules| joules > 0)
 }

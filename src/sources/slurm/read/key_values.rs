@@ -1,116 +1,33 @@
-//! `Key=value` records: `scontrol show job`, `node` and `partition`, and slurm.conf.
+//! Files of `Key=value` records: `scontrol show job`, `node` and `partition`, slurm.conf, and the log of
+//! `jobcomp/filetxt`.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::fields::{Field, Pairs};
+use super::key_pairs::{self, Values, begins_with_key, first_key};
 use super::lines::{Line, Lines, MOST_LINE_BYTES};
-use super::{Reader, Stop, nodes};
-use crate::sources::slurm::values::{self, hostlist};
-use crate::sources::slurm::{Kind, Source};
-use crate::text::lenient_utf8;
+use super::slurm_conf::{self, Conf};
+use super::{Reader, Stop, blanks, detect, notes, partitions};
+use crate::sources::slurm::{Kind, names};
 
-/// Keys in lower case. Of two keys for one field, the one listed first counts.
-const JOB: &[(&str, Field)] = &[
-    ("jobid", Field::JobId),
-    ("arrayjobid", Field::ArrayJobId),
-    ("arraytaskid", Field::ArrayTaskId),
-    ("hetjobid", Field::HetJobId),
-    ("hetjoboffset", Field::HetJobOffset),
-    ("jobname", Field::Name),
-    ("userid", Field::User),
-    ("account", Field::Account),
-    ("qos", Field::Qos),
-    ("jobstate", Field::State),
-    ("reason", Field::Reason),
-    ("runtime", Field::Elapsed),
-    ("timelimit", Field::TimeLimit),
-    ("submittime", Field::Submit),
-    ("starttime", Field::Start),
-    ("endtime", Field::End),
-    ("partition", Field::Partition),
-    ("nodelist", Field::NodeList),
-    ("numnodes", Field::Nodes),
-    ("numcpus", Field::Cpus),
-    ("alloctres", Field::Tres),
-    ("tres", Field::Tres),
-    ("reqtres", Field::RequestedTres),
-    ("workdir", Field::WorkDir),
+const FIRST_KEYS: &[&str] = &[
+    "jobid",
+    "nodename",
+    "partitionname",
+    "clustername",
+    "slurmctldhost",
+    "controlmachine",
+    "autodetect",
 ];
-
-const NODE: &[(&str, Field)] = &[
-    ("nodename", Field::NodeList),
-    ("nodehostname", Field::Hostname),
-    ("cputot", Field::Cpus),
-    ("cpus", Field::Cpus),
-    ("cpualloc", Field::CpusAllocated),
-    ("cpuload", Field::Load),
-    ("sockets", Field::Sockets),
-    ("corespersocket", Field::Cores),
-    ("threadspercore", Field::Threads),
-    ("realmemory", Field::Memory),
-    ("memspeclimit", Field::ReservedMemory),
-    ("availablefeatures", Field::Features),
-    ("features", Field::Features),
-    ("gres", Field::Gres),
-    ("gresused", Field::GresUsed),
-    ("alloctres", Field::Tres),
-    ("partitions", Field::Partition),
-    ("state", Field::NodeState),
-    ("reason", Field::Reason),
-];
-
-const PARTITION: &[(&str, Field)] = &[
-    ("nodes", Field::NodeList),
-    ("maxtime", Field::TimeLimit),
-    ("default", Field::IsDefault),
-    ("oversubscribe", Field::OverSubscribe),
-    ("preemptmode", Field::PreemptMode),
-];
-
-/// Values that run to the end of their line, unless the whole record is on one.
-const TO_LINE_END: &[&str] = &[
-    "jobname",
-    "command",
-    "workdir",
-    "comment",
-    "admincomment",
-    "stdout",
-    "stderr",
-    "stdin",
-    "os",
-];
-const MOST_INCLUDES: usize = 8;
-
-type Values = HashMap<String, String>;
-
-fn first_key(line: &str) -> Option<String> {
-    let (key, _) = line.split_once('=')?;
-    (!key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric()))
-        .then(|| key.to_ascii_lowercase())
-}
+/// What begins the second line of a node's or a partition's record.
+const SECOND_LINES: &[&str] = &["CPUAlloc=", "AllowGroups="];
 
 pub fn is_record(line: &str) -> bool {
-    let starts = [
-        "jobid",
-        "nodename",
-        "partitionname",
-        "clustername",
-        "slurmctldhost",
-        "controlmachine",
-        "autodetect",
-    ];
-    first_key(line.trim_start()).is_some_and(|key| starts.contains(&key.as_str()))
+    first_key(line.trim_start()).is_some_and(|key| FIRST_KEYS.contains(&key.as_str()))
 }
 
-/// What earlier lines of slurm.conf have set for later ones.
-#[derive(Default)]
-struct Conf {
-    node_defaults: Values,
-    partition_defaults: Values,
-    node_sets: Values,
-    preempt_mode: Option<String>,
-    gres: Vec<(usize, Values)>,
+/// Whether a line above the first record belongs to the file.
+pub fn is_setting(line: &str) -> bool {
+    begins_with_key(line.trim_start()) || slurm_conf::included_name(line).is_some()
 }
 
 pub fn read(reader: &mut Reader, lines: &mut Lines) -> Result<(), Stop> {
@@ -119,401 +36,201 @@ pub fn read(reader: &mut Reader, lines: &mut Lines) -> Result<(), Stop> {
         .source
         .path()
         .and_then(Path::parent)
-        .map(Path::to_owned)
-        .unwrap_or_default();
-    read_records(reader, lines, &mut conf, &folder, 0)?;
-    gres_conf(reader, &conf)?;
+        .unwrap_or(Path::new(""));
+    read_records(reader, lines, &mut conf, folder)?;
+    conf.finish(reader)?;
     if reader.summary.kind == Kind::Unknown {
-        return Err(Stop::Refused(super::UNKNOWN.into()));
-    }
-    // These two settings hold for the whole file, wherever they stand.
-    let cluster = reader.cluster.clone();
-    reader
-        .rows
-        .clusters_mut()
-        .filter(|name| name.is_empty())
-        .for_each(|name| *name = cluster.clone());
-    if let Some(mode) = conf.preempt_mode.map(|mode| mode.to_uppercase()) {
-        for partition in &mut reader.rows.partitions {
-            let own = partition
-                .preempt_mode
-                .take()
-                .filter(|own| mode.contains("GANG") && own != "OFF");
-            partition.preempt_mode =
-                Some(own.map_or(mode.clone(), |own| format!("GANG,{own}")).into());
-        }
+        return Err(Stop::Refused(detect::UNKNOWN.into()));
     }
     Ok(())
 }
 
-fn read_records(
+/// `folder` is where the file's `Include` lines start from.
+pub fn read_records(
     reader: &mut Reader,
     lines: &mut Lines,
     conf: &mut Conf,
     folder: &Path,
-    depth: usize,
 ) -> Result<(), Stop> {
     let mut line = Line::default();
     while reader.next_line(lines, &mut line)? {
-        let mut text = lenient_utf8(&line.bytes).into_owned();
-        if reader.is_note(&text) || text.starts_with("No jobs in the system") {
+        let first = line.text();
+        if reader.is_note(&first) || first.starts_with("No jobs in the system") {
             continue;
         }
-        let is_job = text.starts_with("JobId=");
-        let is_live = is_job || text.starts_with("NodeName=") || text.starts_with("PartitionName=");
-        while text.len() < MOST_LINE_BYTES
-            && let Some(next) = lines.peek(0)?.map(|next| lenient_utf8(&next.bytes))
-        {
-            let indented = next.starts_with([' ', '\t'])
-                && !is_record(&next)
-                && !next.trim_start().starts_with('#');
-            if let Some(continued) = without_comment(&text)
-                .trim_end()
-                .strip_suffix('\\')
-                .filter(|_| !is_job)
-            {
-                text = format!("{continued} {next}");
-            } else if (is_live && indented)
-                || (is_job && !next.starts_with("JobId=") && !next.starts_with('#'))
-            {
-                text = format!("{text}\n{next}");
-            } else {
-                break;
-            }
-            lines.skip(1);
+        if let Some(name) = slurm_conf::included_name(&first) {
+            conf.include(reader, folder, name, line.number)?;
+            continue;
         }
-        match text
-            .trim()
-            .split_once([' ', '\t'])
-            .filter(|(word, _)| word.eq_ignore_ascii_case("include"))
-        {
-            Some((_, name)) => include(
-                reader,
-                conf,
-                folder.join(without_comment(name).trim()),
-                line.number,
-                depth,
-            )?,
-            None => record(reader, conf, text.trim(), line.number)?,
+        let text = whole_record(first.trim_start(), lines)?;
+        match first_key(&text) {
+            Some(key) => record(reader, conf, &key, text.trim(), line.number)?,
+            None => {
+                let reason = "expected `Key=value`; correct the line, or dump it again";
+                reader.reject_unless_after_rows(&line, lines, reason, |text| text.contains('='))?;
+            }
         }
     }
     Ok(())
 }
 
-fn include(
+/// The record that `first` begins, with a blank at the start of each further line of keys.
+fn whole_record(first: &str, lines: &mut Lines) -> Result<String, Stop> {
+    if first.starts_with("JobId=") {
+        return whole_job(first, lines);
+    }
+    let is_of_scontrol = first.starts_with("NodeName=") || first.starts_with("PartitionName=");
+    let second = lines.peek_text(0)?.unwrap_or_default();
+    let has_lost_indent =
+        is_of_scontrol && SECOND_LINES.iter().any(|start| second.starts_with(start));
+
+    let mut text = blanks::plain(first).into_owned();
+    while text.len() < MOST_LINE_BYTES
+        && let Some(next) = lines.peek_text(0)?
+    {
+        let next = blanks::plain(&next);
+        let is_indented = next.starts_with(' ') || (has_lost_indent && !next.is_empty());
+        let goes_on = is_of_scontrol && is_indented && !is_record(&next) && !notes::is_note(&next);
+        if let Some(continued) = slurm_conf::without_comment(&text)
+            .trim_end()
+            .strip_suffix('\\')
+        {
+            text = format!("{continued} {next}");
+        } else if goes_on {
+            text += &format!("\n {}", next.trim_start());
+        } else {
+            break;
+        }
+        lines.skip(1);
+    }
+    Ok(text)
+}
+
+/// A job's name and comment can hold line breaks, so its record ends only where the next begins.
+fn whole_job(first: &str, lines: &mut Lines) -> Result<String, Stop> {
+    let mut below = Vec::new();
+    let mut length = first.len();
+    while length < MOST_LINE_BYTES
+        && let Some(next) = lines.peek_text(0)?
+    {
+        if next.starts_with("JobId=") || (!next.trim().is_empty() && notes::is_note(&next)) {
+            break;
+        }
+        length += next.len() + 1;
+        below.push(blanks::plain(&next).into_owned());
+        lines.skip(1);
+    }
+    // What follows the last key, after an empty line, is text below the dump.
+    let keyed = below
+        .iter()
+        .rposition(|line| line.split(' ').any(begins_with_key))
+        .map_or(0, |last| last + 1);
+    let further = below[keyed..]
+        .iter()
+        .take_while(|line| !line.trim().is_empty())
+        .count();
+    let is_on_one_line = first.contains(" JobState=");
+    below.truncate(if is_on_one_line {
+        keyed
+    } else {
+        keyed + further
+    });
+
+    let has_lost_indent = !is_on_one_line && below.iter().all(|line| !line.starts_with(' '));
+    let mut text = first.to_owned();
+    for line in below {
+        text += if has_lost_indent && begins_with_key(&line) {
+            "\n "
+        } else {
+            "\n"
+        };
+        text += &line;
+    }
+    Ok(text)
+}
+
+fn record(
     reader: &mut Reader,
     conf: &mut Conf,
-    path: PathBuf,
+    key: &str,
+    text: &str,
     line: usize,
-    depth: usize,
 ) -> Result<(), Stop> {
-    // A copy of slurm.conf still names the files where the original had them.
-    let beside = reader
-        .source
-        .path()
-        .zip(path.file_name())
-        .map(|(own, name)| own.with_file_name(name));
-    let found = beside
-        .into_iter()
-        .chain([path.clone()])
-        .rev()
-        .find(|path| path.is_file())
-        .filter(|_| depth < MOST_INCLUDES);
-    let Some(found) = found else {
-        return reader.reject(
-            line,
-            format!(
-                "cannot include {}; put it beside this file, or dump `scontrol show node`",
-                path.display()
-            ),
-        );
-    };
-    let folder = found.parent().map(Path::to_owned).unwrap_or_default();
-    read_records(
-        reader,
-        &mut Lines::open(&Source::File(found))?,
-        conf,
-        &folder,
-        depth + 1,
-    )
-}
-
-fn without_comment(line: &str) -> &str {
-    line.match_indices('#')
-        .find(|(at, _)| !line[..*at].ends_with('\\'))
-        .map_or(line, |(at, _)| &line[..at])
-}
-
-/// The first value of each key. A value runs up to the next word that looks like a key.
-fn pairs(text: &str) -> Values {
-    let mut values = Values::new();
-    let one_line = !text.contains("\n ");
-    for line in text.split("\n ").map(str::trim_start) {
-        let is_key = |at: usize| {
-            let key = line[at..]
-                .split(['=', ' ', '\t'])
-                .next()
-                .unwrap_or_default();
-            let is_name = key
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"/:_".contains(&byte));
-            is_name
-                && key.starts_with(|c: char| c.is_ascii_alphabetic())
-                && line[at + key.len()..].starts_with('=')
-        };
-        let mut starts = std::iter::once(0)
-            .chain(line.match_indices([' ', '\t']).map(|(at, _)| at + 1))
-            .filter(|&at| is_key(at));
-        let mut start = starts.next();
-        while let Some((key, rest)) = start.and_then(|at| line[at..].split_once('=')) {
-            let key = key.to_ascii_lowercase();
-            let from = line.len() - rest.len();
-            let quoted_to = rest
-                .strip_prefix('"')
-                .and_then(|inner| inner.find('"'))
-                .map(|length| from + length + 2);
-            start = match key.as_str() {
-                "jobname" if one_line => starts.find(|&at| line[at..].starts_with("UserId=")),
-                "workdir" if one_line => {
-                    starts.find(|&at| line[at..].starts_with(|c: char| c.is_ascii_uppercase()))
-                }
-                "reason" if !text.starts_with("JobId=") && !one_line && quoted_to.is_none() => None,
-                _ if !one_line && TO_LINE_END.contains(&key.as_str()) => None,
-                _ => starts.find(|&at| at >= quoted_to.unwrap_or(0)),
-            };
-            let value = line[from..start.unwrap_or(line.len())].trim_end();
-            values.entry(key).or_insert_with(|| {
-                if quoted_to.is_some() {
-                    value.trim_matches('"')
-                } else {
-                    value
-                }
-                .to_owned()
-            });
-        }
-    }
-    values
-}
-
-fn fields(values: &Values, keys: &[(&str, Field)]) -> Pairs {
-    let mut pairs = Pairs::default();
-    for (key, field) in keys {
-        if let Some(value) = values.get(*key) {
-            pairs.push(
-                *field,
-                if *field == Field::User {
-                    value.split('(').next().unwrap_or(value)
-                } else {
-                    value
-                },
-            );
-        }
-    }
-    pairs
-}
-
-fn record(reader: &mut Reader, conf: &mut Conf, text: &str, line: usize) -> Result<(), Stop> {
-    let Some(key) = first_key(text) else {
-        return reader.reject(
-            line,
-            "expected `Key=value`; correct the line, or dump it again",
-        );
-    };
-    let is_live = key == "jobid" || text.contains(" CPUTot=") || text.contains(" TotalCPUs=");
-    let mut values = pairs(if is_live { text } else { without_comment(text) });
-    reader.summary.kind = if is_live { Kind::Scontrol } else { Kind::Conf };
     reader.summary.has_users = true;
-    let name = values.get(&key).cloned().unwrap_or_default();
-    let inherit = |mut values: Values, defaults: &mut Values, builtin: &[(&str, &str)]| {
-        respell(&mut values);
-        if name.eq_ignore_ascii_case("DEFAULT") && !is_live {
-            defaults.extend(values.drain());
-            return None;
+    let is_of_scontrol = text.contains(" CPUTot=") || text.contains(" TotalCPUs=");
+    match key {
+        "jobid" => job(reader, text, line),
+        "nodename" if is_of_scontrol => {
+            reader.summary.kind = Kind::Scontrol;
+            node(reader, key_pairs::values(text), line)
         }
-        let inherited = defaults
-            .iter()
-            .map(|(key, value)| (key.as_str(), value.as_str()))
-            .chain(builtin.iter().copied());
-        for (key, value) in inherited {
-            values.entry(key.into()).or_insert_with(|| value.into());
+        "partitionname" if is_of_scontrol => {
+            reader.summary.kind = Kind::Scontrol;
+            partition(reader, key_pairs::values(text), line)
         }
-        Some(values)
-    };
-    match key.as_str() {
-        "jobid"
-            if !values.contains_key("jobstate")
-                && (values.contains_key("userid") || !values.contains_key("jobname")) =>
-        {
-            reader.reject(line, "the job's record is cut short; dump it again")?
-        }
-        "jobid" => {
-            fields(&values, JOB).with_record(|record| reader.record(Kind::Squeue, record, line))?
-        }
-        "nodename" if !is_live && text.to_ascii_lowercase().contains(" name=") => {
-            conf.gres.push((line, values))
-        }
-        "nodename" => {
-            let Some(mut node) = inherit(
-                values,
-                &mut conf.node_defaults,
-                &[("gres", "(null)"), ("memspeclimit", "0")],
-            ) else {
-                return Ok(());
-            };
-            if !is_live {
-                configured_node(&mut node);
-            }
-            fields(&node, NODE).with_record(|record| reader.record(Kind::Sinfo, record, line))?;
-        }
-        "partitionname" => {
-            let Some(mut partition) = inherit(
-                values,
-                &mut conf.partition_defaults,
-                &[("maxtime", "UNLIMITED"), ("oversubscribe", "NO")],
-            ) else {
-                return Ok(());
-            };
-            if let Some(list) = partition.get_mut("nodes") {
-                *list = resolve_sets(list, conf, reader);
-            }
-            let outcome = fields(&partition, PARTITION).with_record(|record| {
-                let node_list = record.hosts(Field::NodeList)?.map(|(list, _)| list.into());
-                let row = crate::tables::Partition {
-                    node_list,
-                    ..nodes::partition(reader, record, &name)?
-                };
-                reader.rows.partitions.push(row);
-                Ok(())
-            });
-            reader.settle(outcome, line)?;
-        }
-        "nodeset" => {
-            let featured = |feature: &String| {
-                let has = |node: &&crate::tables::Node| {
-                    node.features
-                        .iter()
-                        .any(|all| all.split(',').any(|one| one == feature))
-                };
-                hostlist::compress(
-                    reader
-                        .rows
-                        .nodes
-                        .iter()
-                        .filter(has)
-                        .map(|node| node.node.as_str()),
-                )
-            };
-            let members = values
-                .remove("nodes")
-                .or_else(|| values.get("feature").map(featured));
-            conf.node_sets.insert(name, members.unwrap_or_default());
-        }
-        "clustername" => {
-            reader.cluster = name.to_lowercase().into();
-            // A whole slurm.conf without the setting has no gang scheduling; a few lines cut from one say nothing.
-            conf.preempt_mode.get_or_insert_with(|| "OFF".into());
-        }
-        "preemptmode" => conf.preempt_mode = Some(name),
-        _ => {}
-    }
-    Ok(())
-}
-
-/// Gives each setting one key, so that a line's own value beats a default in another spelling.
-fn respell(values: &mut Values) {
-    let count = |key: &str| values.get(key).and_then(|value| values::count(value));
-    if let Some(sockets) = count("socketsperboard").map(|each| each * count("boards").unwrap_or(1))
-    {
-        values.insert("sockets".into(), sockets.to_string());
-    }
-    for (other, usual) in [
-        ("procs", "cpus"),
-        ("feature", "features"),
-        ("shared", "oversubscribe"),
-    ] {
-        if let Some(value) = values.remove(other) {
-            values.entry(usual.into()).or_insert(value);
+        _ => {
+            reader.summary.kind = Kind::Conf;
+            conf.add(reader, key, text, line)
         }
     }
 }
 
-/// Fills in what slurm.conf leaves out, from CPUs where it is given. Its `State` is no observation.
-fn configured_node(node: &mut Values) {
-    node.remove("state");
-    let count = |key: &str| {
-        node.get(key)
-            .and_then(|value| values::count(value))
-            .filter(|&count| count > 0)
+fn job(reader: &mut Reader, text: &str, line: usize) -> Result<(), Stop> {
+    let values = key_pairs::values(text);
+    let has = |key: &str| values.contains_key(key);
+    let is_logged = text
+        .split(' ')
+        .nth(1)
+        .is_some_and(|second| second.starts_with("UserId="));
+    reader.summary.kind = if is_logged {
+        Kind::Sacct
+    } else {
+        Kind::Scontrol
     };
-    let (sockets, cores, threads) = (
-        count("sockets"),
-        count("corespersocket"),
-        count("threadspercore"),
+
+    let is_cut_short = if is_logged {
+        !has("proccnt")
+    } else {
+        !has("jobstate") && (has("userid") || !has("jobname"))
+    };
+    if is_cut_short {
+        return reader.reject(line, "the job's record is cut short; dump it again");
+    }
+    let (kind, names) = if is_logged {
+        (Kind::Sacct, names::JOBCOMP)
+    } else {
+        (Kind::Squeue, names::SCONTROL_JOB)
+    };
+    key_pairs::fields(&values, names).with_record(|record| reader.record(kind, record, line))
+}
+
+pub fn node(reader: &mut Reader, mut values: Values, line: usize) -> Result<(), Stop> {
+    add_defaults(
+        &mut values,
+        &[
+            ("gres", "(null)"),
+            ("memspeclimit", "0"),
+            ("corespeccount", "0"),
+        ],
     );
-    if sockets.or(cores).or(threads).is_none() {
-        return;
-    }
-    let threads = threads.unwrap_or(1);
-    let rest = |known: i64| count("cpus").map_or(1, |cpus| (cpus / threads / known).max(1));
-    let sockets = sockets.or(cores.map(rest)).unwrap_or(1);
-    let layout = [
-        ("sockets", sockets),
-        ("corespersocket", cores.unwrap_or_else(|| rest(sockets))),
-        ("threadspercore", threads),
-    ];
-    node.extend(layout.map(|(key, count)| (key.to_owned(), count.to_string())));
+    key_pairs::fields(&values, names::NODE_KEYS)
+        .with_record(|record| reader.record(Kind::Sinfo, record, line))
 }
 
-fn resolve_sets(list: &str, conf: &Conf, reader: &Reader) -> String {
-    if list.eq_ignore_ascii_case("ALL") && !reader.rows.nodes.is_empty() {
-        return hostlist::compress(reader.rows.nodes.iter().map(|node| node.node.as_str()));
-    }
-    list.split(',')
-        .map(|part| conf.node_sets.get(part).map_or(part, String::as_str))
-        .collect::<Vec<_>>()
-        .join(",")
+pub fn partition(reader: &mut Reader, mut values: Values, line: usize) -> Result<(), Stop> {
+    slurm_conf::respell(&mut values);
+    add_defaults(
+        &mut values,
+        &[("maxtime", "UNLIMITED"), ("oversubscribe", "NO")],
+    );
+    let name = values.get("partitionname").map_or("", String::as_str);
+    key_pairs::fields(&values, names::PARTITION_KEYS)
+        .with_record(|record| partitions::read(reader, record, name, line))
 }
 
-/// gres.conf has a line for each group of devices, which add up to a node's GPUs.
-fn gres_conf(reader: &mut Reader, conf: &Conf) -> Result<(), Stop> {
-    let mut by_node = indexmap::IndexMap::<_, (usize, indexmap::IndexMap<&str, i64>)>::new();
-    for (line, values) in conf
-        .gres
-        .iter()
-        .filter(|(_, values)| values.get("name").is_some_and(|name| name == "gpu"))
-    {
-        let files = values
-            .get("file")
-            .and_then(|files| hostlist::len(&files.replace('/', "_")).ok())
-            .map(|files| files as i64);
-        let count = values
-            .get("count")
-            .and_then(|count| values::count(count))
-            .or(files)
-            .unwrap_or(1);
-        let model = values.get("type").map_or("", String::as_str);
-        for node in values
-            .get("nodename")
-            .and_then(|list| hostlist::expand(list))
-            .unwrap_or_default()
-        {
-            *by_node
-                .entry(node)
-                .or_insert_with(|| (*line, Default::default()))
-                .1
-                .entry(model)
-                .or_default() += count;
-        }
+/// Slurm's own, for keys that it leaves out.
+fn add_defaults(values: &mut Values, defaults: &[(&str, &str)]) {
+    for &(key, value) in defaults {
+        values.entry(key.into()).or_insert_with(|| value.into());
     }
-    for (node, (line, models)) in by_node {
-        let gres: Vec<_> = models
-            .iter()
-            .map(|(model, count)| format!("gpu:{model}:{count}").replace("::", ":"))
-            .collect();
-        let mut pairs = Pairs::default();
-        pairs.push(Field::NodeList, &node);
-        pairs.push(Field::Gres, &gres.join(","));
-        pairs.with_record(|record| reader.record(Kind::Sinfo, record, line))?;
-    }
-    Ok(())
 }

@@ -1,5 +1,6 @@
 //! A dump's lines, whatever its compression, encoding and line ends.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
@@ -24,7 +25,25 @@ pub struct Line {
     pub unfinished: bool,
 }
 
+impl Line {
+    #[inline]
+    pub fn text(&self) -> Cow<'_, str> {
+        text::lenient_utf8(&self.bytes)
+    }
+
+    fn strip(&mut self, margin: &[u8]) {
+        if self.bytes.starts_with(margin) {
+            self.bytes.drain(..margin.len());
+        } else if margin.starts_with(&self.bytes) {
+            self.bytes.clear();
+        }
+    }
+}
+
 pub struct Lines<'a> {
+    source: &'a Source,
+    /// What mail or an editor has put before each line.
+    margin: Vec<u8>,
     reader: Box<dyn BufRead + 'a>,
     ahead: VecDeque<Line>,
     count: usize,
@@ -66,6 +85,8 @@ impl<'a> Lines<'a> {
             reader.consume(3);
         }
         Ok(Self {
+            source,
+            margin: Vec::new(),
             reader,
             ahead: VecDeque::new(),
             count: 0,
@@ -78,8 +99,18 @@ impl<'a> Lines<'a> {
         Ok(self.ahead.is_empty() && self.reader.fill_buf()?.trim_ascii_start().starts_with(b"{"))
     }
 
-    pub fn rest(&mut self) -> io::Result<Vec<u8>> {
+    /// The whole file, from its start.
+    pub fn whole(&mut self) -> io::Result<Vec<u8>> {
+        *self = Self::open(self.source)?;
         read_whole(&mut self.reader)
+    }
+
+    /// Takes `margin` off each line from now on.
+    pub fn set_margin(&mut self, margin: &str) {
+        self.margin = margin.as_bytes().to_vec();
+        for line in &mut self.ahead {
+            line.strip(&self.margin);
+        }
     }
 
     /// Fills `line`, whose buffer is reused. False at the end of the file.
@@ -107,6 +138,17 @@ impl<'a> Lines<'a> {
         self.ahead.drain(..lines.min(self.ahead.len()));
     }
 
+    pub fn peek_text(&mut self, index: usize) -> io::Result<Option<String>> {
+        Ok(self.peek(index)?.map(Line::text).map(Cow::into_owned))
+    }
+
+    /// Of the next `count` lines, passes over those that are not wanted.
+    pub fn sift(&mut self, count: usize, is_wanted: impl Fn(&str) -> bool) {
+        let later = self.ahead.split_off(count.min(self.ahead.len()));
+        self.ahead.retain(|line| is_wanted(&line.text()));
+        self.ahead.extend(later);
+    }
+
     fn read(&mut self, line: &mut Line) -> io::Result<bool> {
         line.bytes.clear();
         (line.overlong, line.unfinished) = (false, true);
@@ -128,6 +170,9 @@ impl<'a> Lines<'a> {
             line.bytes = line.bytes[..line.bytes.len().min(64)].to_vec();
         }
         line.bytes.pop_if(|last| *last == b'\r');
+        if !self.margin.is_empty() {
+            line.strip(&self.margin);
+        }
         self.count += 1;
         line.number = self.count;
         Ok(!line.unfinished || !line.bytes.is_empty())

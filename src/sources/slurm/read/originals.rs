@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::fields::{Field, Pairs, Record};
+use super::fields::{Columns, Field};
 use super::header::{Layout, Table};
 use super::lines::{Line, Lines};
-use super::{Reader, Stop, aligned, delimited, fixed_columns};
+use super::record::{Pairs, Record};
+use super::{Reader, Stop, aligned, blanks, delimited};
 use crate::sources::slurm::{Kind, values};
 use crate::tables::Node;
 use crate::text::lenient_utf8;
@@ -26,16 +27,15 @@ pub enum Form {
 
 pub fn detect(line: &str) -> Option<Form> {
     let table = |format, layout| {
-        Box::new(Table {
-            kind: Kind::Sinfo,
-            columns: fixed_columns(Kind::Sinfo, format),
+        Box::new(Table::without_header(
+            Kind::Sinfo,
+            fixed_columns(Kind::Sinfo, format),
             layout,
-            header: String::new(),
-        })
+        ))
     };
     let by_words = |format| table(format, Layout::Aligned(aligned::Alignment::Words));
-    let (words, mut bars) = (aligned::words(line), Vec::new());
-    delimited::split(line, "|", &mut bars);
+    let words = blanks::words(line);
+    let bars = delimited::cells(line, "|");
     let has = |at: usize, part: &str| {
         words
             .get(at)
@@ -108,11 +108,7 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, form: Form) -> Result<(), St
         match gqueue_cells(&text) {
             Some(cells) => reader.record(
                 Kind::Squeue,
-                &Record {
-                    columns: &columns,
-                    text: &text,
-                    cells: &cells,
-                },
+                &Record::new(&columns, &text, &cells),
                 line.number,
             )?,
             None => reader.reject(
@@ -124,6 +120,10 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, form: Form) -> Result<(), St
     Ok(())
 }
 
+fn fixed_columns(kind: Kind, format: &str) -> Columns {
+    Columns::named(kind, format.split(' '))
+}
+
 fn processor(line: &str) -> Option<(&str, &str)> {
     let (host, model) = line.trim().split_once('\t')?;
     (values::hostlist::len(host.trim()) == Ok(1) && !model.trim().contains('\t'))
@@ -132,7 +132,7 @@ fn processor(line: &str) -> Option<(&str, &str)> {
 
 /// Name, reason and directory can hold spaces, so the cells are found from the typed ones between them.
 fn gqueue_cells(line: &str) -> Option<Vec<Range<usize>>> {
-    let words = aligned::words(line);
+    let words = blanks::words(line);
     let is = |at: usize, field: Field| {
         words
             .get(at)

@@ -6,9 +6,10 @@
 use rustc_hash::FxHashMap;
 
 use super::Reader;
-use super::fields::{Field, Record};
-use crate::sources::slurm::values;
-use crate::tables::Job;
+use super::fields::Field;
+use super::record::Record;
+use crate::sources::slurm::values::{self, Usage};
+use crate::tables::{GpuUseSource, Job};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -23,42 +24,98 @@ pub struct Step {
     memory_bytes: Option<Option<i64>>,
     max_rss_decimal_gb: Option<f64>,
     energy_j: Option<i64>,
+    cpu_s: Option<f64>,
+    /// Its own GPUs, if it lists any.
+    gpus: Option<i64>,
+    /// Each task's highest sample, summed over tasks and GPUs.
+    gpu_percent: Option<f64>,
+    gpu_memory_bytes: Option<i64>,
 }
 
+/// Before this release, Slurm's totals of GPU use were wrong.
+const RIGHT_GPU_TOTALS: [u32; 3] = [23, 2, 3];
+/// Before this one, a task with several GPUs reported only the last.
+const ALL_GPUS_OF_A_TASK: [u32; 3] = [24, 5, 1];
+
 impl Step {
-    pub fn read(name: &str, record: &Record, reader: &Reader) -> Result<Self, String> {
-        let (is_batch, is_extern) = (name.starts_with("ba"), name.starts_with("ex"));
-        let rss = record.parse(Field::MaxRss, |cell| {
-            values::size(cell, 1).zip(values::decimal_gb(cell, 1))
-        })?;
-        let one_cpu = record.get(Field::Cpus) == Some("1");
+    pub fn read(name: &str, record: &Record, reader: &Reader) -> Self {
+        let is_batch = name.starts_with("ba");
+        let is_extern = name.starts_with("ex");
+        let has_one_task = is_batch || is_extern || record.get(Field::Cpus) == Some("1");
         let tasks = record
-            .parse(Field::Tasks, values::count)?
-            .or((is_batch || is_extern || one_cpu).then_some(1));
-        let total = record.get(Field::UsageTotal).and_then(values::used_memory);
-        Ok(Self {
+            .optional(Field::Tasks, values::count)
+            .or(has_one_task.then_some(1));
+        let max_rss = record.optional(Field::MaxRss, |cell| values::size(cell, 1));
+        let total = record
+            .get(Field::UsageTotal)
+            .map(values::usage)
+            .unwrap_or_default();
+        let total_cpu = record.value(Field::TotalCpu).and_then(values::duration);
+        let mut step = Self {
             cluster: record.text(Field::Cluster),
             tasks: tasks.filter(|_| !is_extern),
             is_batch,
             is_extern,
-            start: record
-                .parse(Field::Start, |cell| {
-                    reader.time(cell)?.readings(&reader.options.zone)
-                })?
-                .map(|[_, later]| later),
+            start: reader.instant(record, Field::Start),
             completed: record
                 .get(Field::State)
                 .is_none_or(|state| state == "COMPLETED"),
             memory_bytes: total
+                .memory_bytes
                 .map(Some)
-                .or(rss.map(|(bytes, _)| bytes.checked_mul(tasks?))),
-            max_rss_decimal_gb: rss.map(|(_, gb)| gb),
+                .or(max_rss.map(|bytes| bytes.checked_mul(tasks?))),
+            max_rss_decimal_gb: max_rss
+                .and_then(|_| values::decimal_gb(record.get(Field::MaxRss)?, 1)),
             energy_j: if is_extern {
-                super::jobs::energy(record)?
+                super::jobs::energy(record)
             } else {
                 None
             },
-        })
+            cpu_s: total_cpu.filter(|&seconds| seconds > 0.0).or(total.cpu_s),
+            gpus: None,
+            gpu_percent: None,
+            gpu_memory_bytes: None,
+        };
+        if !is_extern {
+            step.add_gpu_use(record, &total, reader);
+        }
+        step
+    }
+
+    fn add_gpu_use(&mut self, record: &Record, total: &Usage, reader: &Reader) {
+        self.gpu_percent = total.gpu_percent;
+        self.gpu_memory_bytes = total.gpu_memory_bytes;
+        if let (None, Some(tasks)) = (self.gpu_percent, self.tasks) {
+            // The largest task's use stands for the mean only where there is one task.
+            let largest = record.get(Field::UsageMax).filter(|_| tasks == 1);
+            let mean = record
+                .get(Field::UsageMean)
+                .or(largest)
+                .map(values::usage)
+                .unwrap_or_default();
+            self.gpu_percent = mean.gpu_percent.map(|percent| percent * tasks as f64);
+            self.gpu_memory_bytes = mean
+                .gpu_memory_bytes
+                .and_then(|bytes| bytes.checked_mul(tasks));
+        }
+        if self.gpu_percent.is_none() {
+            return;
+        }
+        let tres = record.get(Field::Tres).and_then(values::tres);
+        self.gpus = tres.map(|tres| tres.gpus).filter(|&gpus| gpus > 0);
+        let first_right = if self.gpus > self.tasks {
+            ALL_GPUS_OF_A_TASK
+        } else {
+            RIGHT_GPU_TOTALS
+        };
+        if reader
+            .mark
+            .as_ref()
+            .is_some_and(|mark| mark.is_before(first_right))
+        {
+            self.gpu_percent = None;
+            self.gpu_memory_bytes = None;
+        }
     }
 
     /// False if the step must belong to another run of the same id.
@@ -87,6 +144,11 @@ struct Open {
     has_batch: bool,
     has_parallel: bool,
     took_strays: bool,
+    /// The sum of the steps.
+    cpu_s: f64,
+    /// Those of the busiest step.
+    gpu_share: Option<f64>,
+    gpu_memory_bytes: Option<i64>,
 }
 
 struct Resized {
@@ -128,6 +190,11 @@ impl Steps {
         ids
     }
 
+    /// The job of the last row that was one.
+    pub fn open_job(&self) -> Option<&Job> {
+        self.open.as_ref().map(|open| &open.job)
+    }
+
     pub fn open(&mut self, mut job: Job, done: &mut Vec<Job>) {
         self.close(done);
         self.part_resized(&mut job);
@@ -145,6 +212,9 @@ impl Steps {
             has_batch: false,
             has_parallel: false,
             took_strays: !mine.is_empty(),
+            cpu_s: 0.0,
+            gpu_share: None,
+            gpu_memory_bytes: None,
         };
         let open = self.open.insert(open);
         mine.iter().for_each(|step| open.feed(step));
@@ -189,27 +259,46 @@ impl Steps {
     }
 
     pub fn close(&mut self, done: &mut Vec<Job>) {
-        let Some(Open {
-            mut job,
-            peak_unknown,
-            has_batch,
-            has_parallel,
-            took_strays,
-        }) = self.open.take()
-        else {
-            return;
-        };
-        if peak_unknown {
-            job.peak_memory_bytes = None;
-        }
-        job.first_node_only = has_batch && !has_parallel && job.nodes > Some(1);
-        if !self.second_pass || took_strays {
-            done.push(job);
+        if let Some(open) = self
+            .open
+            .take()
+            .filter(|open| !self.second_pass || open.took_strays)
+        {
+            done.push(open.finish());
         }
     }
 }
 
 impl Open {
+    fn finish(mut self) -> Job {
+        if self.peak_unknown {
+            self.job.peak_memory_bytes = None;
+        }
+        self.job.first_node_only = self.has_batch && !self.has_parallel && self.job.nodes > Some(1);
+        // While a job runs, the steps that have ended say little of it.
+        if self.job.is_final() || self.job.state.is_none() {
+            self.job.cpu_used_s = self
+                .job
+                .cpu_used_s
+                .or(Some(self.cpu_s).filter(|&seconds| seconds > 0.0));
+            self.add_gpu_use();
+        }
+        self.job
+    }
+
+    fn add_gpu_use(&mut self) {
+        let job = &mut self.job;
+        // Slurm does not measure MIG slices.
+        if job.gpus.unwrap_or(0) == 0 || job.gpu_cards.is_some() {
+            return;
+        }
+        job.peak_gpu_memory_bytes = job.peak_gpu_memory_bytes.or(self.gpu_memory_bytes);
+        if job.gpu_utilisation.is_none() && self.gpu_share.is_some() {
+            job.gpu_utilisation = self.gpu_share;
+            job.gpu_utilisation_source = Some(Text::const_new(GpuUseSource::Gpuutil.name()));
+        }
+    }
+
     fn feed(&mut self, step: &Step) {
         let job = &mut self.job;
         job.peak_memory_bytes = job
@@ -225,5 +314,11 @@ impl Open {
         self.peak_unknown |= step.memory_bytes == Some(None);
         self.has_batch |= step.is_batch;
         self.has_parallel |= !step.is_batch && !step.is_extern;
+        self.cpu_s += step.cpu_s.unwrap_or(0.0);
+        self.gpu_memory_bytes = self.gpu_memory_bytes.max(step.gpu_memory_bytes);
+        if let (Some(percent), Some(gpus @ 1..)) = (step.gpu_percent, step.gpus.or(job.gpus)) {
+            let share = (percent / 100.0 / gpus as f64).min(1.0);
+            self.gpu_share = Some(self.gpu_share.map_or(share, |highest| highest.max(share)));
+        }
     }
 }

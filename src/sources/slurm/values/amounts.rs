@@ -66,9 +66,15 @@ pub fn size(text: &str, bare: i64) -> Option<i64> {
 }
 
 /// GB as GreenAlgorithms4HPC reads a size: G as it stands, the others by powers of 1000.
-pub fn decimal_gb(text: &str, bare_power: i32) -> Option<f64> {
-    let (value, power) = with_suffix(text)?;
-    Some(value * [1.0, 1e3, 1e6, 1e9, 1e12, 1e15][power.unwrap_or(bare_power) as usize] / 1e9)
+///
+/// A number without a suffix is in units of `bare` bytes. It counts as the K or M that sacct would have printed.
+pub fn decimal_gb(text: &str, bare: i64) -> Option<f64> {
+    let (value, power) = match with_suffix(text)? {
+        (value, Some(power)) => (value, power),
+        (mib, None) if bare == MIB => (mib, 2),
+        (units, None) => (units * bare as f64 / 1024.0, 1),
+    };
+    Some(value * [1.0, 1e3, 1e6, 1e9, 1e12, 1e15][power as usize] / 1e9)
 }
 
 /// Joules, with suffixes in powers of 1000.

@@ -12,6 +12,7 @@ const MOST_HOSTS: usize = 1_000_000;
 /// Slurm's own limit for one range.
 const MOST_IN_RANGE: i64 = 65_536;
 const MOST_NAME_BYTES: usize = 255;
+const MALFORMED: &str = "is not a host list";
 
 struct Range {
     first: i64,
@@ -33,9 +34,13 @@ fn ranges(list: &str) -> impl Iterator<Item = Option<Range>> {
     })
 }
 
+/// Whether the text is no host list at all, as opposed to one past a limit.
+pub fn is_malformed(list: &str) -> bool {
+    len(list) == Err(MALFORMED)
+}
+
 /// How many hosts a list names, without expanding it; or why it is no list.
 pub fn len(list: &str) -> Result<usize, &'static str> {
-    const MALFORMED: &str = "is not a host list";
     if is_absent(list) {
         return Ok(0);
     }

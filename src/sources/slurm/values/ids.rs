@@ -31,7 +31,8 @@ pub fn job_id(text: &str) -> Option<JobId<'_>> {
             step: None,
         });
     }
-    let (part, step) = match rest.bytes().position(|byte| byte == b'.') {
+    // A spreadsheet with a decimal comma saves the step `123.1` as `123,1`.
+    let (part, step) = match rest.bytes().position(|byte| byte == b'.' || byte == b',') {
         Some(dot) => (&rest[..dot], Some(&rest[dot + 1..])),
         None => (rest, None),
     };

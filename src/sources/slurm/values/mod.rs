@@ -1,13 +1,15 @@
 //! Parsers for the values in Slurm's output. Each gives `None` for text that is not such a value.
 
 mod amounts;
+mod gres;
 pub mod hostlist;
 mod ids;
 mod states;
+mod time_forms;
 mod times;
 mod tres;
 
-pub use self::{amounts::*, ids::*, states::*, times::*, tres::*};
+pub use self::{amounts::*, gres::*, ids::*, states::*, time_forms::*, times::*, tres::*};
 
 /// The words that stand in for a missing value.
 pub fn is_absent(text: &str) -> bool {

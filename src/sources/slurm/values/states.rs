@@ -1,5 +1,6 @@
 //! States of jobs and nodes.
 
+use super::digits;
 use crate::text::Text;
 
 /// Each job state with squeue's code for it, and the base state that it stands for.
@@ -29,6 +30,7 @@ const JOB_STATES: &[(&str, &str, &str)] = &[
     ("REQUEUE_FED", "RF", "PENDING"),
     ("RESV_DEL_HOLD", "RD", "PENDING"),
     ("SPECIAL_EXIT", "SE", "PENDING"),
+    ("EXPEDITING", "EX", "PENDING"),
 ];
 
 /// The base state. One that this version does not know is kept as it is.
@@ -51,6 +53,23 @@ pub fn job_state(text: &str) -> Option<Text> {
         None => (word.len() > 3 && word.bytes().all(|b| b.is_ascii_uppercase() || b == b'_'))
             .then(|| word.into()),
     }
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ExitStatus {
+    pub code: i64,
+    pub signal: i64,
+}
+
+/// From `CODE:SIGNAL`. A spreadsheet takes that for a time of day, and may add seconds.
+pub fn exit_status(text: &str) -> Option<ExitStatus> {
+    let (code, rest) = text.split_once(':')?;
+    let signal = rest.strip_suffix(":00").unwrap_or(rest);
+    Some(ExitStatus {
+        code: digits(code)?,
+        signal: digits(signal)?,
+    })
 }
 
 const NODE_STATES: &[(&str, &str)] = &[

@@ -2,7 +2,7 @@
 
 use jiff::civil::DateTime;
 
-use super::digits;
+use super::{LooseTime, WrittenDay, digits, loose_time};
 use crate::time::{DAY, HOUR, Time, Written};
 
 /// The words for a time limit that is no number.
@@ -94,6 +94,12 @@ pub fn time(text: &str) -> Option<Written> {
         Written::Local(text.parse().ok().filter(|_| text.len() >= 16)?)
     };
     written.plausible()
+}
+
+/// Whether the text is a time with a day, in any form. A clock alone could as well be a duration.
+pub fn is_time(text: &str) -> bool {
+    let names_a_day = |time: LooseTime| time.day != WrittenDay::Relative(0);
+    time(text).is_some() || loose_time(text).is_some_and(names_a_day)
 }
 
 /// `2026-10-25T02:30:00`, read by position: a dump has three times in each row.

@@ -1,46 +1,109 @@
-//! TRES lists, as in `cpu=16,gres/gpu=2,mem=64G`, and GRES text, as in `gpu:a100:4(S:0-1)`.
+//! TRES lists, as in `cpu=16,gres/gpu=2,mem=64G`.
 
-use super::{MIB, count, digits, hostlist, is_absent, size, split_outside_brackets};
+use super::{MIB, count, duration, size};
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Tres {
+pub struct Tres<'a> {
     pub cpus: Option<i64>,
     pub nodes: Option<i64>,
     pub memory_bytes: Option<i64>,
+    pub billing: Option<i64>,
     pub gpus: i64,
+    pub gpu_types: Vec<&'a str>,
     /// Set only if some of the GPUs are MIG slices.
     pub gpu_cards: Option<f64>,
+    pub gpu_shards: Option<i64>,
+    pub gpu_mps: Option<i64>,
 }
 
-pub fn tres(text: &str) -> Option<Tres> {
-    let (mut tres, mut total, mut typed, mut not_whole) = (Tres::default(), None, 0, 0.0);
+/// What a step used, from a `TRESUsageIn` list. A value that cannot be read is unknown.
+#[derive(Debug, Default, PartialEq)]
+pub struct Usage {
+    pub cpu_s: Option<f64>,
+    pub memory_bytes: Option<i64>,
+    pub gpu_percent: Option<f64>,
+    pub gpu_memory_bytes: Option<i64>,
+}
+
+#[inline]
+fn key_and_value(item: &str) -> Option<(&str, &str)> {
+    let at = item.bytes().position(|byte| byte == b'=')?;
+    Some((&item[..at], &item[at + 1..]))
+}
+
+pub fn tres(text: &str) -> Option<Tres<'_>> {
+    let mut tres = Tres::default();
+    let mut all_gpus = None;
+    let mut typed_gpus = 0;
+    let mut short_of_whole_cards = 0.0;
     for item in text.split(',') {
-        let (key, value) = item.split_at(item.bytes().position(|byte| byte == b'=')?);
-        let value = &value[1..];
+        let (key, value) = key_and_value(item)?;
         match key {
             "cpu" => tres.cpus = Some(count(value)?),
             "node" => tres.nodes = Some(count(value)?),
             "mem" => tres.memory_bytes = Some(size(value, MIB)?).filter(|&bytes| bytes > 0),
-            "gres/gpu" => total = Some(count(value)?),
+            // Weights can make it any size.
+            "billing" => tres.billing = size(value, 1),
+            "gres/gpu" => all_gpus = Some(count(value)?),
+            "gres/shard" => tres.gpu_shards = Some(count(value)?),
+            "gres/mps" => tres.gpu_mps = Some(count(value)?),
             _ if let Some(model) = key.strip_prefix("gres/gpu:") => {
-                typed += count(value)?;
-                not_whole += count(value)? as f64 * (1.0 - card_share(model));
+                let gpus = count(value)?;
+                typed_gpus += gpus;
+                short_of_whole_cards += gpus as f64 * (1.0 - card_share(model));
+                if gpus > 0 {
+                    tres.gpu_types.push(model);
+                }
             }
             _ => {}
         }
     }
     // The typed keys are parts of the total, and need not add up to it.
-    tres.gpus = total.unwrap_or(typed);
-    tres.gpu_cards = (not_whole > 0.0).then_some((tres.gpus as f64 - not_whole).max(0.0));
+    tres.gpus = all_gpus.unwrap_or(typed_gpus);
+    if short_of_whole_cards > 0.0 {
+        tres.gpu_cards = Some((tres.gpus as f64 - short_of_whole_cards).max(0.0));
+    }
     Some(tres)
 }
 
-/// The bytes of `mem` in a TRESUsage list.
-pub fn used_memory(text: &str) -> Option<i64> {
-    size(
-        text.split(',').find_map(|item| item.strip_prefix("mem="))?,
-        1,
-    )
+/// Whether the text is one list, and not two that were joined: no key stands twice.
+pub fn is_tres_list(text: &str) -> bool {
+    let mut keys = Vec::new();
+    for item in text.split(',') {
+        match key_and_value(item) {
+            Some((key, value)) if !keys.contains(&key) && is_key(key) && is_amount(value) => {
+                keys.push(key)
+            }
+            _ => return false,
+        }
+    }
+    true
+}
+
+fn is_key(key: &str) -> bool {
+    let is_known = matches!(
+        key,
+        "cpu" | "mem" | "node" | "billing" | "energy" | "vmem" | "pages"
+    );
+    is_known || key.contains('/') || key.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn is_amount(value: &str) -> bool {
+    size(value, 1).is_some() || duration(value).is_some() || super::is_no_value(value)
+}
+
+pub fn usage(text: &str) -> Usage {
+    let mut usage = Usage::default();
+    for (key, value) in text.split(',').filter_map(key_and_value) {
+        match key {
+            "cpu" => usage.cpu_s = duration(value),
+            "mem" => usage.memory_bytes = size(value, 1),
+            "gres/gpuutil" => usage.gpu_percent = count(value).map(|percent| percent as f64),
+            "gres/gpumem" => usage.gpu_memory_bytes = size(value, 1),
+            _ => {}
+        }
+    }
+    usage
 }
 
 /// A MIG slice such as `a100_3g.20gb` is that many sevenths of a card.
@@ -50,57 +113,4 @@ pub fn card_share(model: &str) -> f64 {
         .filter(|(_, memory)| memory.contains("gb"));
     let sevenths = slice.and_then(|(head, _)| head.chars().last()?.to_digit(8));
     sevenths.map_or(1.0, |sevenths| f64::from(sevenths) / 7.0)
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Gpus<'a> {
-    pub model: Option<&'a str>,
-    pub count: i64,
-    /// Device indexes, where the text says which are in use.
-    pub indexes: Vec<u32>,
-}
-
-/// The GPUs in GRES text. Other resources are passed over.
-pub fn gres(text: &str) -> Option<Vec<Gpus<'_>>> {
-    let mut all = Vec::new();
-    for item in split_outside_brackets(text).filter(|item| !is_absent(item)) {
-        let item = item
-            .strip_prefix("gres:")
-            .or(item.strip_prefix("gres/"))
-            .unwrap_or(item);
-        let item = item
-            .strip_prefix("gpu:(null)")
-            .map_or((item, false), |rest| (rest, true));
-        let (head, detail) = match item.0.split_once('(') {
-            Some((head, detail)) => (head, detail.strip_suffix(')')?),
-            None => (item.0, ""),
-        };
-        let mut parts = head.split([':', '=']).filter(|&part| part != "no_consume");
-        if parts.next() != Some("gpu") && !item.1 {
-            continue;
-        }
-        let (model, number) = match (parts.next(), parts.next()) {
-            (Some(number), None) if digits(number).is_some() => (None, Some(number)),
-            (Some(""), _) => return None,
-            other => other,
-        };
-        let indexes = detail
-            .strip_prefix("IDX:")
-            .and_then(hostlist::numbers)
-            .unwrap_or_default();
-        let count = match number.or(detail.strip_prefix("CNT:")) {
-            Some(number) => count(number)?,
-            None => indexes.len().max(1) as i64,
-        };
-        all.push(Gpus {
-            model,
-            count,
-            indexes,
-        });
-    }
-    Some(all)
-}
-
-pub fn gpu_count(text: &str) -> Option<i64> {
-    Some(gres(text)?.iter().map(|gpus| gpus.count).sum())
 }

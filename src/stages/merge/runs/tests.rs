@@ -31,7 +31,16 @@ fn merged(sightings: &[Job], show: fn(&JobView) -> String) -> Vec<String> {
     let in_order = |batch: Batch<Job>| {
         let days = (0..3).map(|day| Span::new(day * DAY, (day + 1) * DAY));
         let runs: Vec<_> = days
-            .map(|day| runs_of_day(std::slice::from_ref(&batch), day).unwrap().runs)
+            .map(|day| {
+                runs_of_day(
+                    std::slice::from_ref(&batch),
+                    day,
+                    &Equipment::default(),
+                    &mut Warnings::default(),
+                )
+                .unwrap()
+                .runs
+            })
             .collect();
         tables::views(&runs)
             .map(|run| show(&run))
