@@ -124,12 +124,14 @@ impl Card<'_> {
             "Time",
             &joined([
                 start,
-                job.wait_s
-                    .map(|wait| format!("after a wait of {}", self.numbers.duration(wait as f64))),
+                self.wait(job),
                 job.elapsed_s
                     .map(|elapsed| format!("ran {}{limit}", show_duration(elapsed))),
             ]),
         )?;
+        if let Some(outcome) = outcome(job) {
+            line("Outcome", &outcome)?;
+        }
         let count = |count: Option<i64>, noun| {
             count
                 .filter(|&count| count > 0)
@@ -140,7 +142,10 @@ impl Card<'_> {
             &joined([
                 count(job.nodes, "node"),
                 count(job.cpus, "CPU"),
-                count(job.gpus, "GPU"),
+                count(job.gpus, "GPU").map(|gpus| match &job.gpu_type {
+                    Some(kind) => format!("{gpus} ({kind})"),
+                    None => gpus,
+                }),
                 job.memory_bytes.map(gib),
                 named("on", &job.node_list),
             ]),
@@ -167,10 +172,12 @@ impl Card<'_> {
         let memory = percent("memory", job.memory_efficiency)
             .zip(job.peak_memory_bytes)
             .map(|(share, peak)| format!("{share} (peak {})", gib(peak)));
+        let is_peak = job.gpu_use_source() == Some(GpuUseSource::Gpuutil);
+        let gpu_label = if is_peak { "GPU at its peak" } else { "GPU" };
         let efficiency = joined([
             percent("CPU", job.cpu_efficiency.or(job.cpu_utilisation)),
             memory,
-            percent("GPU", job.gpu_utilisation),
+            percent(gpu_label, job.gpu_utilisation),
         ]);
         line(
             "Efficiency",
@@ -201,6 +208,19 @@ impl Card<'_> {
         }
         self.metrics(&day)?;
         self.findings(month)
+    }
+
+    fn wait(&self, job: &Job) -> Option<String> {
+        let show = |seconds: i64| self.numbers.duration(seconds as f64);
+        let wait = job.wait_s?;
+        Some(match job.queued_s.filter(|&queued| queued < wait) {
+            Some(queued) => format!(
+                "after a wait of {} ({} since it could start)",
+                show(wait),
+                show(queued)
+            ),
+            None => format!("after a wait of {}", show(wait)),
+        })
     }
 
     fn metrics(&self, day: &crate::lake::Part) -> Result<()> {
@@ -323,4 +343,29 @@ fn sparkline(series: &[&[f64]]) -> String {
             }
         })
         .collect()
+}
+
+/// `None` for a run that ended well, or has not ended.
+fn outcome(job: &Job) -> Option<String> {
+    let unless_zero = |label: &str, number: Option<i64>| {
+        number
+            .filter(|&number| number != 0)
+            .map(|number| format!("{label} {number}"))
+    };
+    let parts = [
+        unless_zero("exit code", job.exit_code),
+        unless_zero("signal", job.exit_signal),
+        unless_zero(
+            "a step's exit code",
+            job.derived_exit_code
+                .filter(|_| job.derived_exit_code != job.exit_code),
+        ),
+        job.failed_node
+            .as_ref()
+            .map(|node| format!("{node} failed")),
+        job.runaway
+            .then(|| "a likely runaway, booked up to its time limit".to_owned()),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    Some(parts.join(", ")).filter(|text| !text.is_empty())
 }

@@ -3,21 +3,9 @@
 import json
 import re
 import subprocess
-import time
 
 import pytest
-from conftest import BINARY, PROJECT, rows, sledger, tables
-
-
-def command(slurm, *words, **options):
-    return subprocess.run(words, env=slurm, check=True, capture_output=True, text=True, **options).stdout.strip()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.3)
+from conftest import BINARY, PROJECT, command, rows, sledger, submit, tables, wait_for_state
 
 
 @pytest.fixture(scope="module")
@@ -25,26 +13,35 @@ def site(slurm, tmp_path_factory):
     """Two nights of an admin, around jobs that are known."""
     site = tmp_path_factory.mktemp("site")
 
-    def submit(name, script, *options):
-        words = ["sbatch", "--parsable", "-o", "/dev/null", "-D", "/tmp", "-J", name, *options, "--wrap", script]
-        return command({**slurm, "SLURM_LAB_USER": "alice"}, *words)
-
-    def has(job, state):
-        return lambda: command(slurm, "sacct", "-X", "-n", "-P", "-o", "State", "-j", job).startswith(state)
-
-    done, failed = submit("a | b", "sleep 2", "-c", "3"), submit("fails", "sleep 1; false")
-    long = submit("md run", "sleep 600", "-p", "gpu", "-w", "gpu01", "--gpus=2", "-c", "4", "-t", "60")
-    wide = submit("wide", "sleep 600", "-N", "2", "-w", "cn[001-002]")
+    done = submit(slurm, "alice", "a | b", "sleep 2", "-c", "3", "--export=ALL,TOKEN=hunter2")
+    failed = submit(slurm, "alice", "fails", "sleep 1; exit 7", "--begin=now+3")
+    long = submit(slurm, "alice", "md run", "sleep 600", "-p", "gpu", "-w", "gpu01", "--gpus=2", "-c", "4", "-t", "60")
+    wide = submit(slurm, "alice", "wide", "sleep 600", "-N", "2", "-w", "cn[001-002]")
+    held = submit(slurm, "bob", "held", "true", "--hold")
+    command(slurm, "scontrol", "update", "NodeName=cn004", "State=DRAIN", "Reason=fan | replace")
+    command(
+        slurm,
+        "scontrol",
+        "create",
+        "reservation",
+        "Reservation=repair",
+        "Nodes=r2n09",
+        "Users=root",
+        "Flags=MAINT",
+        "StartTime=now",
+        "Duration=60",
+    )
     for job, state in [(done, "COMPLETED"), (failed, "FAILED"), (long, "RUNNING"), (wide, "RUNNING")]:
-        wait_until(has(job, state))
+        wait_for_state(slurm, job, state)
     sledger("collect", "dumps", cwd=site, env=slurm)
     sledger("init", "--dumps", "dumps", cwd=site)
     sledger("run", cwd=site)
     live = sledger("queue", "-a", "-u", "alice", env=slurm).stdout, sledger("nodes", "--json", env=slurm).stdout
-    command(slurm, "scancel", long, wide)
-    wait_until(has(wide, "CANCELLED"))
-    wait_until(has(long, "CANCELLED"))
-    sledger("collect", "dumps", cwd=site, env=slurm)
+    command(slurm, "scancel", long, wide, held)
+    command(slurm, "scontrol", "update", "NodeName=cn004", "State=RESUME")
+    wait_for_state(slurm, wide, "CANCELLED")
+    wait_for_state(slurm, long, "CANCELLED")
+    assert sledger("collect", "dumps", "--gzip", cwd=site, env=slurm).stderr == ""
     assert sledger("run", cwd=site).stderr == ""
     return site, live
 
@@ -58,6 +55,33 @@ def test_what_was_submitted_is_in_the_lake_once(site):
         ("lab", "wide", "CANCELLED", 2, 0, 2),
     ]
     assert rows(site[0] / "out", "SELECT count(*), sum(cpus), sum(gpus) FROM nodes") == [(11, 704, 15)]
+
+
+def test_every_fact_of_a_run_is_kept(site):
+    out = site[0] / "out"
+    query = "SELECT exit_code, exit_signal, wait_s - queued_s BETWEEN 2 AND 4 FROM jobs WHERE name = 'fails'"
+    assert rows(out, query) == [(7, 0, True)]
+    # The partition bills 1 for a CPU, 16 for a GPU and 0.25 for each of the job's 8 GiB.
+    assert rows(out, "SELECT gpu_type, billing, hosts FROM jobs WHERE name = 'md run'") == [("a100", 38, ["gpu01"])]
+    query = "SELECT node FROM run_nodes JOIN jobs USING (run_id) WHERE name = 'wide' ORDER BY node"
+    assert rows(out, query) == [("cn001",), ("cn002",)]
+    assert rows(out, "SELECT count(*) FILTER (state = 'PENDING'), count(*) FROM jobs WHERE name = 'held'") == [(0, 1)]
+    assert "hunter2" not in str(tables(out))
+    assert not any(b"hunter2" in dump.read_bytes() for dump in site[0].glob("dumps/**/*.txt"))
+
+
+def test_sacctmgrs_lists_are_kept(site):
+    out = site[0] / "out"
+    assert rows(out, "SELECT account, parent, ancestors FROM accounts ORDER BY account") == [
+        ("chemistry", "root", ["root", "chemistry"]),
+        ("physics", "science", ["root", "science", "physics"]),
+        ("root", None, ["root"]),
+        ("science", "root", ["root", "science"]),
+    ]
+    query = "SELECT state, reason, end_time >= start_time FROM node_events WHERE node = 'cn004'"
+    assert rows(out, query) == [("DRAIN", "fan | replace", True)]
+    query = "SELECT reservation, node_list, flags LIKE '%MAINT%' FROM reservations"
+    assert rows(out, query) == [("repair", "r2n09", True)]
 
 
 def test_live_queue_and_nodes(site):

@@ -17,6 +17,18 @@ fn capture(name: &str) -> String {
     data(&format!("captures/{name}"))
 }
 
+fn period_seconds(row: &Value) -> f64 {
+    let time = |column: &str| {
+        row[column]
+            .as_str()
+            .unwrap()
+            .parse::<jiff::Timestamp>()
+            .unwrap()
+            .as_second()
+    };
+    (time("end_time") - time("start_time")) as f64
+}
+
 /// `None` for a fact about the file's text, or about what its form does not show.
 fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
     let rows = |table: &str| dump[table].as_array().unwrap().clone();
@@ -40,6 +52,17 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
         "rows" | "records" => dump["records"].as_f64()?,
         "jobs" | "allocations" => count(jobs),
         "job_rows" => count(queue),
+        "user_rows" if file.contains("sacctmgr") => return None,
+        "account_rows" if file.contains("sacctmgr") => count(rows("accounts")),
+        "node_events" => count(rows("node_events")),
+        "cn004_down_seconds" => having(&rows("node_events"), "node", "cn004")
+            .iter()
+            .map(period_seconds)
+            .sum(),
+        "reserved_cpu_seconds" => rows("reservations")
+            .iter()
+            .map(|row| period_seconds(row) * row["cpus"].as_f64().unwrap())
+            .sum(),
         "user_rows" => count(used("cpu")),
         "steps" => dump["steps"].as_f64()?,
         "started" => jobs
@@ -152,7 +175,7 @@ fn every_capture_gives_its_facts() {
         }
     }
     assert!(
-        wrong.is_empty() && checked > 190,
+        wrong.is_empty() && checked > 245,
         "{checked} checked: {wrong:#?}"
     );
 }

@@ -92,7 +92,7 @@ fn a_slip_in_declared_columns_is_named() {
     Scratch::with_jobs("", "sacct_columns = 'JobID,AlocCPUS'", "")
         .sledger(&["run"])
         .exits(2)
-        .says("`alloccpus`");
+        .says("`AllocCPUS`");
 }
 
 #[test]

@@ -288,6 +288,11 @@ fn waits(week: &Week, page: &mut Page) -> Result<Block> {
         ("Longest", Unit::Rate),
         ("Waiting at the last snapshot", Unit::Count),
     ];
-    let table = Data::new("Queue waits", &columns, rows).largest_first(2);
+    let table = Data::new(
+        "Queue waits, from when each job could first start",
+        &columns,
+        rows,
+    )
+    .largest_first(2);
     Ok(page.exported("waits", &table))
 }

@@ -95,7 +95,10 @@ pub fn read(
             Alignment::Words => row_of_words(&blanks::plain(&text), columns),
         };
         match row {
-            Ok(mut row) if row.could_be_of(columns) || could_be_row(&text) => {
+            Ok(mut row)
+                if could_be_row(&text)
+                    || (row.could_be_of(columns) && !is_sentence(&text, columns)) =>
+            {
                 row.drop_cut_values(columns, reader);
                 reader.mended_record(table, &row.text, &row.mended, line.number)?;
             }
@@ -115,6 +118,12 @@ fn could_be_row(text: &str) -> bool {
     text.split_whitespace()
         .take(2)
         .any(|word| word.contains(|c: char| c.is_ascii_digit()))
+}
+
+fn is_sentence(text: &str, columns: &Columns) -> bool {
+    !text.contains(|c: char| c.is_ascii_digit())
+        && !text.trim().contains("  ")
+        && !columns.fit(text, &words(text))
 }
 
 impl Row {

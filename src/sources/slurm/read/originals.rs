@@ -111,10 +111,11 @@ pub fn read(reader: &mut Reader, lines: &mut Lines, form: Form) -> Result<(), St
                 &Record::new(&columns, &text, &cells),
                 line.number,
             )?,
-            None => reader.reject(
-                line.number,
-                format!("the row does not have gqueue's format, `{GQUEUE}`; dump it again"),
-            )?,
+            None => {
+                let reason =
+                    format!("the row does not have gqueue's format, `{GQUEUE}`; dump it again");
+                reader.reject_unless_after_rows(&line, lines, &reason, |_| false)?;
+            }
         }
     }
     Ok(())

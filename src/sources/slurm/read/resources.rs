@@ -120,16 +120,17 @@ fn add_memory(job: &mut Job, record: &Record, tres: Option<&Tres>) {
     let most_nodes = job.nodes.or(job.cpus).unwrap_or(1).max(1);
     let is_possible = |bytes: i64| bytes / most_nodes < MOST_NODE_BYTES;
 
+    let mut listed = tres.and_then(|tres| tres.memory_bytes);
+    if listed.take_if(|bytes| !is_possible(*bytes)).is_some() {
+        record.note_odd(Field::Tres, IMPOSSIBLE);
+    }
     let mut requested = requested_memory(job, record);
     if requested
         .take_if(|memory| !is_possible(memory.bytes))
         .is_some()
+        && listed.is_none()
     {
         record.note_odd(Field::RequestedMemory, IMPOSSIBLE);
-    }
-    let mut listed = tres.and_then(|tres| tres.memory_bytes);
-    if listed.take_if(|bytes| !is_possible(*bytes)).is_some() {
-        record.note_odd(Field::Tres, IMPOSSIBLE);
     }
     job.requested_decimal_gb = requested.as_ref().map(|memory| memory.decimal_gb);
     job.memory_bytes = listed

@@ -29,7 +29,7 @@ const SINFO: &str = "ACTIVE_FEATURES ALLOCMEM ALLOCNODES AVAIL COMMENT DEFAULTTI
 
 const SACCTMGR: &str = "Admin ClusterNodes Comment DefAcct DefQOS Descr Org Duration Event EventRaw FairShare GrpJobsAccrue GrpSubmit \
     GrpTRESMins GrpTRESRunMins GrpWall Lineage LFT MaxJobsAccrue MaxSubmit MaxTRESMins MaxTRESPerNode \
-    MaxTRESRunMins MaxWall MinPrioThres Priority QOS_RAW RGT Share StateRaw";
+    MaxTRESRunMins MaxWall MinPrioThres Priority QOS QOS_RAW RGT Share StateRaw";
 
 /// Whether the command prints this header.
 pub fn is_of(kind: Kind, name: &str) -> bool {

@@ -60,7 +60,12 @@ fn gpus_are_counted_once() {
         ("gres/gpu:2080ti", 1),
     ];
     for (text, gpus) in cases {
-        assert_eq!(gpu_count(text), Some(gpus), "{text}");
+        let listed = gres(text).unwrap();
+        assert_eq!(
+            listed.iter().map(|gpus| gpus.count).sum::<i64>(),
+            gpus,
+            "{text}"
+        );
     }
 }
 

@@ -183,6 +183,23 @@ fn year(text: &str) -> Option<i16> {
     }
 }
 
+/// `None` if either number could be the month.
+fn without_year(first: i8, second: i8, text: &str) -> Option<WrittenDay> {
+    // `03/14-15:00:00` is the form that Slurm once had by default.
+    let is_slurms_own = text.contains('/') && text.ends_with('-');
+    if first > 12 || text.contains('.') {
+        Some(WrittenDay::WithoutYear {
+            month: second,
+            day: first,
+        })
+    } else {
+        (second > 12 || is_slurms_own).then_some(WrittenDay::WithoutYear {
+            month: first,
+            day: second,
+        })
+    }
+}
+
 /// Where a name of three letters or more stands in the list.
 fn position_of(word: &str, names: &[&str]) -> Option<i8> {
     let at = names
@@ -275,6 +292,9 @@ impl<'a> Parts<'a> {
                     (None, Some(date)) => Some(WrittenDay::OneOrder(date, DayOrder::MonthFirst)),
                     _ => day_first.map(WrittenDay::Whole),
                 }
+            }
+            (None, &[first, second]) if has_clock && text.contains(['/', '.']) => {
+                without_year(small_number(first)?, small_number(second)?, text)
             }
             (None, []) if has_clock => Some(match self.weekday {
                 Some(weekday) => WrittenDay::Weekday(weekday),
