@@ -103,6 +103,38 @@ fn its_forgotten_user_stays_forgotten() {
     );
 }
 
+#[test]
+fn a_dump_of_its_past_fills_the_new_columns() {
+    let scratch = released_lake();
+    scratch.run();
+    let job = scratch
+        .table("jobs")
+        .into_iter()
+        .find(|job| job["sources"] == "sacct" && job["state"] == "COMPLETED")
+        .unwrap();
+    assert!(job["exit_code"].is_null());
+
+    let row = format!(
+        "{}|{}|COMPLETED|{}|{}|3:0",
+        job["job_id"],
+        job["cluster"].as_str().unwrap(),
+        job["start_time"],
+        job["end_time"]
+    );
+    let path = format!("dumps/{}/old.txt", job["cluster"].as_str().unwrap());
+    scratch
+        .write(
+            &path,
+            format!("JobID|Cluster|State|Start|End|ExitCode\n{row}\n"),
+        )
+        .run();
+    let again = one(&scratch.table("jobs"), "run_id", job["run_id"].clone());
+    assert_eq!(
+        [&again["exit_code"], &again["user_name"]],
+        [&Value::from(3), &job["user_name"]]
+    );
+}
+
 /// DuckDB would drop a column that a table's first file lacks, so older files must be migrated.
 #[test]
 fn a_table_that_gains_a_column_gains_a_version() {

@@ -134,7 +134,8 @@ impl Form {
     fn is_padded(&self) -> bool {
         match self {
             Self::WithHeader(table) => {
-                matches!(table.layout, Layout::Aligned(_)) || table.header.contains("  ")
+                matches!(table.layout, Layout::Aligned(_))
+                    || table.header.trim_start().contains("  ")
             }
             Self::KeyValues => false,
             _ => true,

@@ -69,9 +69,10 @@ fn add_node_list(job: &mut Job, record: &Record) -> Result<Option<i64>, String> 
     Ok(hosts.map(|(_, count)| count as i64))
 }
 
-/// A job that waits may ask for a range, as in `2-4`.
+/// A job that waits may ask for a range, as in `2-4`, and a script may have written 2 as `2.0`.
 fn least_count(cell: &str) -> Option<i64> {
-    values::count(cell).or_else(|| values::count(cell.split_once('-')?.0))
+    values::count(cell)
+        .or_else(|| values::count(cell.strip_suffix(".0").or(cell.split('-').next())?))
 }
 
 fn cpus(record: &Record, tres: Option<&Tres>) -> Result<Option<i64>, String> {

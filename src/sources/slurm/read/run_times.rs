@@ -119,7 +119,13 @@ fn has_unclear_elapsed(record: &Record) -> bool {
 }
 
 fn elapsed(record: &Record, cpus: Option<i64>) -> Result<Option<i64>, String> {
-    let raw_seconds = |cell: &str| cell.parse::<i64>().ok().filter(|&seconds| seconds >= 0);
+    let raw_seconds = |cell: &str| {
+        cell.strip_suffix(".0")
+            .unwrap_or(cell)
+            .parse::<i64>()
+            .ok()
+            .filter(|&seconds| seconds >= 0)
+    };
     let is_plausible = |seconds: &i64| *seconds <= MOST_ELAPSED;
     if record.has(Field::ElapsedRaw) {
         return record.essential(Field::ElapsedRaw, |cell| {
