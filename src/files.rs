@@ -151,3 +151,34 @@ pub fn absolute(folder: &Path, path: &Path) -> PathBuf {
     }
     whole
 }
+
+pub const GLOB_OPTIONS: glob::MatchOptions = glob::MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
+
+/// Only the part that does not exist is a pattern: the folders above it may have brackets in their names.
+pub fn glob_pattern(source: &Path) -> String {
+    let root = source
+        .ancestors()
+        .find(|folder| folder.exists())
+        .unwrap_or(Path::new(""));
+    let escaped = glob::Pattern::escape(&root.to_string_lossy());
+    Path::new(&escaped)
+        .join(source.strip_prefix(root).unwrap_or(source))
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// The path itself if it exists, and else those that it matches as a glob.
+pub fn matches(source: &Path) -> Vec<PathBuf> {
+    if source.exists() {
+        return vec![source.to_owned()];
+    }
+    glob::glob_with(&glob_pattern(source), GLOB_OPTIONS)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect()
+}

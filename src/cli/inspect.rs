@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::inspect_meters::{self, MeterKeys};
+use super::lake::is_pipeline;
 use super::{Done, dumps, terminal};
 use crate::error::usage;
+use crate::sources::facility::meter::{Meters, may_be_meter};
 use crate::sources::slurm::values::hostlist;
 use crate::sources::slurm::{Kind, Options};
 use crate::text::{counted, printable, shorten};
 
 /// What is shown on a terminal of each kind of row. JSON has every column.
-const COLUMNS: [(&str, &str); 7] = [
+const COLUMNS: [(&str, &str); 10] = [
     (
         "jobs",
         "slurm_id name user_name account partition state start_time elapsed_s nodes cpus gpus node_list",
@@ -41,13 +44,18 @@ const COLUMNS: [(&str, &str); 7] = [
         "capacity",
         "period_start period_end cluster tres allocated_s down_s idle_s planned_s reported_s",
     ),
+    ("accounts", "cluster account parent"),
+    ("node_events", "node start_time end_time state reason"),
+    ("reservations", "reservation start_time end_time node_list"),
 ];
 
-/// Say what kind of dump a file is, and print its rows as read and those that were refused
+/// Say what kind of dump a file is, and print its rows as read and those that were refused. Or say how a meter file is read
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sledger inspect dumps/sacct.txt")]
+#[command(
+    after_help = "Examples:\n  sledger inspect dumps/sacct.txt\n  sledger inspect pdu.xlsx --sheet 2026 --reading interval"
+)]
 pub struct Args {
-    /// The dump; `-` is standard input
+    /// A dump, a meter file, or a pipeline file for all its meters; `-` is standard input
     file: PathBuf,
     /// Print every column, as JSON
     #[arg(long)]
@@ -55,6 +63,8 @@ pub struct Args {
     /// The zone of times without an offset
     #[arg(long, value_name = "ZONE", default_value = "UTC")]
     timezone: String,
+    #[command(flatten)]
+    meter: MeterKeys,
 }
 
 pub fn run(args: &Args) -> Result<Done> {
@@ -66,14 +76,48 @@ pub fn run(args: &Args) -> Result<Done> {
     }
     let zone = jiff::tz::TimeZone::get(&args.timezone)
         .map_err(|_| usage(format!("`{}` is not an IANA time zone", args.timezone)))?;
+    if is_pipeline(&args.file) {
+        return show_meters(args, &inspect_meters::of_pipeline(&args.file)?);
+    }
+    if args.meter.has_any() {
+        return show_meters(
+            args,
+            &inspect_meters::of_file(&args.file, &args.meter, &zone)?,
+        );
+    }
+    let options = Options {
+        zone,
+        ..Options::default()
+    };
+    let dumps = dumps::read(&args.file, &options)?;
+    let is_refused =
+        |(_, summary): &dumps::Dump| summary.records == 0 && !summary.rejects.is_empty();
+    if args.file.is_file() && dumps.iter().all(is_refused) {
+        if let Some(meters) = inspect_meters::as_in_pipeline(&args.file)? {
+            return show_meters(args, &meters);
+        }
+        if may_be_meter(&args.file) {
+            return show_meters(
+                args,
+                &inspect_meters::of_file(&args.file, &args.meter, &options.zone)?,
+            );
+        }
+    }
+    show_dumps(args, dumps)
+}
+
+fn show_meters(args: &Args, meters: &Meters) -> Result<Done> {
+    if args.json {
+        inspect_meters::print_json(&args.file, meters)?;
+    } else {
+        inspect_meters::print(&args.file, meters)?;
+    }
+    Ok(Done::Whole)
+}
+
+fn show_dumps(args: &Args, dumps: Vec<dumps::Dump>) -> Result<Done> {
     let mut done = Done::Whole;
-    for (mut rows, summary) in dumps::read(
-        &args.file,
-        &Options {
-            zone,
-            ..Options::default()
-        },
-    )? {
+    for (mut rows, summary) in dumps {
         for job in &mut rows.jobs {
             job.run_id = job.run_id_at(job.key_time());
             job.hosts = job.node_list.as_deref().and_then(hostlist::expand);

@@ -134,7 +134,7 @@ pub fn close(args: &Close) -> Result<()> {
     )?)
 }
 
-/// Check every file of the lake against its manifest
+/// Check every file of the lake, and the reports of closed months, against their hashes
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sledger verify --out out")]
 pub struct Verify {
@@ -146,11 +146,10 @@ pub struct Verify {
 }
 
 pub fn verify(args: &Verify) -> Result<()> {
-    let (lake, _) = args.place.open(args.file.as_deref())?;
-    let (damage, files) = (
-        lake.faults(),
-        lake.manifest.tables.values().map(Vec::len).sum(),
-    );
+    let (lake, site) = args.place.open(args.file.as_deref())?;
+    let files = lake.manifest.tables.values().map(Vec::len).sum();
+    let mut damage = lake.faults();
+    damage.extend(pipeline::reports::faults(&lake, &site)?);
     if !damage.is_empty() {
         let help = "help: `sledger run --full` makes them again where it can. Restore the others from a backup";
         bail!("the lake is damaged:\n  {}\n{help}", damage.join("\n  "));

@@ -10,6 +10,7 @@ mod dumps;
 mod hardware;
 mod init;
 mod inspect;
+mod inspect_meters;
 mod job;
 mod lake;
 mod nodes;

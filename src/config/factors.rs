@@ -5,95 +5,51 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::Site;
 use super::foreign::{Ga4hpc, Gqueue};
-use super::settings::{Cluster, NumberOrFile};
-use crate::sources::facility::series::{self, INTENSITY, PUE, TARIFF};
+use super::settings::{Carbon, Cluster, NumberOrFile};
+use super::{Site, zone};
+use crate::sources::facility::meter::Meters;
+use crate::sources::facility::series::{self, Grid, INTENSITY, PUE, TARIFF};
 use crate::sources::facility::sheet::Sheet;
 use crate::sources::slurm::values::{self, hostlist};
-use crate::stages::account::{Basis, ClusterFactors, Factors, Hardware, Prices, Varying};
+use crate::stages::account::metering::{PueOf, metered_pue};
+use crate::stages::account::{
+    Basis, ClusterFactors, Contract, Factors, Hardware, Prices, Ranges, Varying,
+};
+use crate::text::Text;
+use crate::time::Day;
 
 const PIPELINE: &str = "the pipeline file";
 const ANY_AMOUNT: RangeInclusive<f64> = 0.0..=1e12;
 
 pub fn load(site: &Site) -> Result<Factors> {
     let carbon = &site.settings.carbon;
-    let open = |path: &Path| {
-        if path.is_dir() {
-            bail!(
-                "a key of `[carbon]` names the folder {}\nhelp: name a CSV file, or leave the key out",
-                path.display()
-            );
-        }
-        Sheet::read(path, &site.zone, carbon.date_order)
-    };
-    let varying = |key: &str,
-                   setting: &Option<NumberOrFile>,
-                   range,
-                   read: &mut dyn FnMut(&Sheet) -> Result<Varying>| match setting
-    {
-        None => Ok(Varying::default()),
-        Some(NumberOrFile::Number(value)) => constant(key, Some(*value), range, PIPELINE),
-        Some(NumberOrFile::File(path))
-            if !path.exists() && file_name(path).replace(',', ".").parse::<f64>().is_ok() =>
-        {
-            bail!(
-                "`{key}` is in quotes, which makes it a file's name\nhelp: write {}",
-                file_name(path).replace(',', ".")
-            )
-        }
-        Some(NumberOrFile::File(path)) => Ok(Varying {
-            source: file_name(path),
-            ..read(&open(path)?)?
-        }),
-    };
-    let (mut life_cycle, mut basis) = (Varying::default(), Basis::Direct);
-    let mut intensity = varying(
-        "carbon.intensity",
-        &carbon.intensity,
-        INTENSITY,
-        &mut |sheet| {
-            let grid = series::intensity(sheet, carbon.intensity_zone.as_deref())?;
-            (life_cycle, basis) = (grid.life_cycle, grid.basis);
-            Ok(grid.main)
-        },
-    )?;
-    intensity.constant = intensity.constant.or(within(
-        "carbon.intensity_fallback",
-        carbon.intensity_fallback,
-        INTENSITY,
-    )?);
-    intensity.source = carbon.intensity_source.clone().unwrap_or(intensity.source);
-    let meter = carbon
-        .meter
-        .as_deref()
-        .map(|path| series::meter(&open(path)?))
-        .transpose()?
-        .unwrap_or_default();
-    let pue = varying("carbon.pue", &carbon.pue, PUE, &mut |sheet| {
-        series::monthly(sheet, "pue", PUE)
-    })?;
-    let tariff = varying("carbon.tariff", &carbon.tariff, TARIFF, &mut |sheet| {
-        series::monthly(sheet, "tariff", TARIFF)
-    })?;
-    let clusters: Vec<_> = site
-        .settings
-        .cluster
-        .iter()
-        .map(|cluster| cluster.name.as_deref())
-        .collect();
-    let metered = |parts| Varying::metered_pue(&meter, None, parts, &site.zone);
-    let pue = pue.or(metered(&[None])).or(metered(&clusters));
+    let grid = grid(site)?;
+    let meters = meters(site)?;
+    let readings = meters.readings();
+    let clusters = site.settings.cluster.len().max(1);
+    let pue = monthly(site, "pue", carbon.pue.as_ref(), PUE)?.or(metered_pue(
+        &readings,
+        PueOf::Site { clusters },
+        &site.zone,
+    ));
+    let tariff = monthly(site, "tariff", carbon.tariff.as_ref(), TARIFF)?;
+    check_ranges(&carbon.ranges)?;
+    carbon.contract.iter().try_for_each(check_contract)?;
+
     let mut factors = Factors {
         zone: site.zone.clone(),
         prices: Prices {
             pue,
-            intensity,
-            life_cycle,
+            intensity: grid.main,
+            life_cycle: grid.life_cycle,
             tariff,
         },
-        basis: carbon.intensity_basis.unwrap_or(basis),
-        meter,
+        basis: carbon.intensity_basis.unwrap_or(grid.basis),
+        meter: readings,
+        meter_files: meters.files(),
+        meter_warnings: meters.warnings,
+        calibrate: carbon.calibrate.unwrap_or(true),
         compatibility: carbon.compatibility,
         other_it_share: within("carbon.other_it_share", carbon.other_it_share, 0.0..=2.0)?,
         other_it_watts: within("carbon.other_it_watts", carbon.other_it_watts, ANY_AMOUNT)?,
@@ -101,39 +57,11 @@ pub fn load(site: &Site) -> Result<Factors> {
         wue: within("carbon.wue", carbon.wue, 0.0..=100.0)?,
         residual_mix: within("carbon.residual_mix", carbon.residual_mix, INTENSITY)?,
         contracts: carbon.contract.clone(),
-        successful_states: carbon
-            .successful_states
-            .iter()
-            .map(|state| values::job_state(&state.to_uppercase()).unwrap_or_default())
-            .collect(),
+        successful_states: successful_states(carbon)?,
         ranges: carbon.ranges,
         clusters: Vec::new(),
         other_clusters: ClusterFactors::default(),
     };
-    if factors
-        .successful_states
-        .iter()
-        .any(|state| !["TIMEOUT", "CANCELLED"].contains(&state.as_str()))
-    {
-        bail!("`carbon.successful_states` can hold only \"TIMEOUT\" and \"CANCELLED\"");
-    }
-    for contract in &factors.contracts {
-        within(
-            "carbon.contract.intensity",
-            Some(contract.intensity),
-            INTENSITY,
-        )?;
-        let (share, kwh) = (
-            within("carbon.contract.share", contract.share, 0.0..=1.0)?,
-            contract.kwh_per_month,
-        );
-        if share.is_some() == within("carbon.contract.kwh_per_month", kwh, ANY_AMOUNT)?.is_some() {
-            bail!(
-                "the contract `{}` needs either `share` or `kwh_per_month`",
-                contract.reference
-            );
-        }
-    }
     factors.other_clusters = cluster(site, &Cluster::default(), &mut factors)?;
     for settings in &site.settings.cluster {
         let loaded = cluster(site, settings, &mut factors)?;
@@ -152,6 +80,138 @@ pub fn load(site: &Site) -> Result<Factors> {
     Ok(factors)
 }
 
+pub fn meters(site: &Site) -> Result<Meters> {
+    let carbon = &site.settings.carbon;
+    let mut meters = Meters::default();
+    if let Some(path) = &carbon.meter {
+        meters.add_plain(&open(site, "carbon.meter", path)?)?;
+    }
+    for entry in &carbon.meters {
+        let zone = zone(
+            "carbon.meters.timezone",
+            entry.timezone.as_deref(),
+            &site.zone,
+        )?;
+        meters.add_entry(entry, &zone, carbon.date_order)?;
+    }
+    Ok(meters)
+}
+
+fn open(site: &Site, key: &str, path: &Path) -> Result<Sheet> {
+    let as_number = file_name(path).replace(',', ".");
+    if !path.exists() && as_number.parse::<f64>().is_ok() {
+        bail!("`{key}` is in quotes, which makes it a file's name\nhelp: write {as_number}");
+    }
+    if path.is_dir() {
+        bail!(
+            "`{key}` names the folder {}\nhelp: name a CSV file, or leave the key out",
+            path.display()
+        );
+    }
+    Sheet::read(path, None, &site.zone, site.settings.carbon.date_order)
+}
+
+fn grid(site: &Site) -> Result<Grid> {
+    const KEY: &str = "carbon.intensity";
+    let carbon = &site.settings.carbon;
+    let mut grid = Grid {
+        main: constant(KEY, None, INTENSITY, PIPELINE)?,
+        life_cycle: Varying::default(),
+        basis: Basis::Direct,
+    };
+    match &carbon.intensity {
+        None => {}
+        Some(NumberOrFile::Number(grams)) => {
+            grid.main.constant = within(KEY, Some(*grams), INTENSITY)?
+        }
+        Some(NumberOrFile::File(path)) => {
+            grid = series::intensity(&open(site, KEY, path)?, carbon.intensity_zone.as_deref())?;
+            grid.main.source = file_name(path);
+        }
+    }
+    let fallback = within(
+        "carbon.intensity_fallback",
+        carbon.intensity_fallback,
+        INTENSITY,
+    )?;
+    grid.main.constant = grid.main.constant.or(fallback);
+    if let Some(source) = &carbon.intensity_source {
+        grid.main.source.clone_from(source);
+    }
+    Ok(grid)
+}
+
+/// The PUE or the tariff.
+fn monthly(
+    site: &Site,
+    what: &str,
+    setting: Option<&NumberOrFile>,
+    range: RangeInclusive<f64>,
+) -> Result<Varying> {
+    let key = format!("carbon.{what}");
+    match setting {
+        None => Ok(Varying::default()),
+        Some(NumberOrFile::Number(value)) => constant(&key, Some(*value), range, PIPELINE),
+        Some(NumberOrFile::File(path)) => Ok(Varying {
+            source: file_name(path),
+            ..series::monthly(&open(site, &key, path)?, what, range)?
+        }),
+    }
+}
+
+fn successful_states(carbon: &Carbon) -> Result<Vec<Text>> {
+    let base_state = |state: &Text| {
+        values::job_state(&state.to_uppercase())
+            .filter(|state| state == "TIMEOUT" || state == "CANCELLED")
+    };
+    let states: Option<Vec<Text>> = carbon.successful_states.iter().map(base_state).collect();
+    states.ok_or_else(|| {
+        anyhow::anyhow!("`carbon.successful_states` can hold only \"TIMEOUT\" and \"CANCELLED\"")
+    })
+}
+
+fn check_ranges(ranges: &Ranges) -> Result<()> {
+    for (key, share) in ranges.by_key() {
+        // Only the high end of a range can be more than the figure itself.
+        let most = if key.ends_with("_high") { 9.0 } else { 1.0 };
+        if !share.is_some_and(|share| (0.0..=most).contains(&share)) {
+            let value = share.map_or("not a number".into(), |share| share.to_string());
+            bail!(
+                "`carbon.ranges.{key}` is {value}, and must be a share from 0 to {most}\nhelp: write 0.1 for 10 %"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn check_contract(contract: &Contract) -> Result<()> {
+    within(
+        "carbon.contract.intensity",
+        Some(contract.intensity),
+        INTENSITY,
+    )?;
+    let share = within("carbon.contract.share", contract.share, 0.0..=1.0)?;
+    let kwh = within(
+        "carbon.contract.kwh_per_month",
+        contract.kwh_per_month,
+        ANY_AMOUNT,
+    )?;
+    let name = format!("the contract `{}`", contract.reference);
+    if share.is_some() == kwh.is_some() {
+        bail!("{name} needs either `share` or `kwh_per_month`");
+    }
+    check_validity(&name, contract.valid_from, contract.valid_until)
+}
+
+fn check_validity(name: &str, from: Option<Day>, until: Option<Day>) -> Result<()> {
+    match from.zip(until) {
+        Some((from, until)) if until < from => bail!(
+            "{name} has `valid_until` ({until}) before `valid_from` ({from})\nhelp: correct one of them"
+        ),
+        _ => Ok(()),
+    }
+}
+
 fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<ClusterFactors> {
     let carbon = &site.settings.carbon;
     let mut own = ClusterFactors {
@@ -167,10 +227,9 @@ fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<Clu
         )?,
         default_partition: None,
     };
-    if carbon.pue.is_none() && settings.name.is_some() {
-        let name = settings.name.as_deref();
+    if let Some(name) = settings.name.as_deref().filter(|_| carbon.pue.is_none()) {
         own.prices.pue =
-            Varying::metered_pue(&factors.meter, name, &[name], &site.zone).or(own.prices.pue);
+            metered_pue(&factors.meter, PueOf::Cluster(name), &site.zone).or(own.prices.pue);
     }
     let adopt = |own: &mut ClusterFactors,
                  path: &Path,
@@ -272,7 +331,11 @@ fn check_hardware(hardware: &Hardware) -> Result<()> {
     if hardware.embodied_kg.is_some() && hardware.lifetime_years.is_none() {
         bail!("the hardware {name} has `embodied_kg` and no `lifetime_years` to spread it over");
     }
-    Ok(())
+    check_validity(
+        &format!("the hardware {name}"),
+        hardware.valid_from,
+        hardware.valid_until,
+    )
 }
 
 fn file_name(path: &Path) -> String {

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::settings::{Cluster, Gpu, Settings};
 pub use self::starter::Starter;
 use crate::error::as_usage;
+use crate::sources::facility::meter::Meters;
 use crate::sources::slurm::{self, Kind};
 use crate::stages::account::Factors;
 use crate::stages::judge::RuleSet;
@@ -204,6 +205,10 @@ impl Site {
             )?,
             columns,
         })
+    }
+
+    pub fn meters(&self) -> Result<Meters> {
+        factors::meters(self).map_err(crate::error::as_usage)
     }
 
     pub fn factors(&self) -> Result<Factors> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::metrics::Edges;
 use crate::sources::archive::Samples;
+use crate::sources::facility::meter;
 use crate::sources::facility::sheet::DateOrder;
 use crate::stages::account::{Basis, Compatibility, Contract, Domain, Hardware, Ranges, Sensor};
 use crate::stages::judge::BUILTIN;
@@ -102,6 +103,8 @@ pub struct Carbon {
     pub intensity_fallback: Option<f64>,
     pub intensity_source: Option<String>,
     pub meter: Option<PathBuf>,
+    pub meters: Vec<meter::Entry>,
+    pub calibrate: Option<bool>,
     pub date_order: Option<DateOrder>,
     pub compatibility: Option<Compatibility>,
     pub other_it_share: Option<f64>,
@@ -193,7 +196,7 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf
 
 impl Settings {
     /// The files that factors are read from.
-    pub fn factor_files(&self) -> impl Iterator<Item = &PathBuf> {
+    pub fn factor_files(&self) -> impl Iterator<Item = PathBuf> {
         let Carbon {
             pue,
             intensity,
@@ -207,11 +210,15 @@ impl Settings {
                 Some(NumberOrFile::File(path)) => Some(path),
                 _ => None,
             });
-        series.chain(meter).chain(
-            self.cluster
-                .iter()
-                .flat_map(|cluster| cluster.gqueue.iter().chain(&cluster.ga4hpc)),
-        )
+        series
+            .chain(meter)
+            .chain(
+                self.cluster
+                    .iter()
+                    .flat_map(|cluster| cluster.gqueue.iter().chain(&cluster.ga4hpc)),
+            )
+            .cloned()
+            .chain(self.carbon.meters.iter().flat_map(meter::Entry::files))
     }
 
     /// Makes every path absolute, so that the lake knows an input whatever folder cron starts in.
@@ -221,6 +228,7 @@ impl Settings {
             intensity,
             tariff,
             meter,
+            meters,
             ..
         } = &mut self.carbon;
         let series = [pue, intensity, tariff]
@@ -254,6 +262,7 @@ impl Settings {
             .chain(&mut self.dumps)
             .chain(series)
             .chain(of_clusters)
+            .chain(meters.iter_mut().map(|entry| &mut entry.file))
             .chain(rules)
         {
             *path = crate::files::absolute(folder, path);

@@ -248,7 +248,7 @@ fn hardware(text: &mut String, nodes: &[Node], used: &BTreeSet<Text>) {
             "# watts_per_gpu = 200\n"
         });
         text.push_str(
-            "# idle_watts = 200      # a whole node; with these two, idle nodes enter the ledger\n# busy_watts = 700\n",
+            "# idle_watts = 200      # a whole node; without these two, its power is fitted or typical\n# busy_watts = 700\n",
         );
     }
 }

@@ -13,6 +13,8 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::config::Config;
 use crate::error::{Warnings, usage};
 use crate::files;
+pub use crate::files::matches;
+use crate::files::{GLOB_OPTIONS, glob_pattern};
 use crate::sources::archive::{self, Cluster, Fault};
 use crate::tables::Input;
 use crate::text::{self, Text};
@@ -152,8 +154,8 @@ impl Listing {
 }
 
 pub fn factor_files(config: &Config) -> Result<Vec<Input>> {
-    let paths: std::collections::BTreeSet<&PathBuf> = config.site.settings.factor_files().collect();
-    paths.into_iter().map(|path| factor_file(path)).collect()
+    let paths: std::collections::BTreeSet<PathBuf> = config.site.settings.factor_files().collect();
+    paths.iter().map(|path| factor_file(path)).collect()
 }
 
 fn factor_file(path: &Path) -> Result<Input> {
@@ -179,36 +181,6 @@ pub fn check_archives(roots: &[PathBuf]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-const GLOB_OPTIONS: glob::MatchOptions = glob::MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: true,
-};
-
-/// Only the part that does not exist is a pattern: the folders above it may have brackets in their names.
-fn glob_pattern(source: &Path) -> String {
-    let root = source
-        .ancestors()
-        .find(|folder| folder.exists())
-        .unwrap_or(Path::new(""));
-    let escaped = glob::Pattern::escape(&root.to_string_lossy());
-    Path::new(&escaped)
-        .join(source.strip_prefix(root).unwrap_or(source))
-        .to_string_lossy()
-        .into_owned()
-}
-
-pub fn matches(source: &Path) -> Vec<PathBuf> {
-    if source.exists() {
-        return vec![source.to_owned()];
-    }
-    glob::glob_with(&glob_pattern(source), GLOB_OPTIONS)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .collect()
 }
 
 /// Tells whether a file, folder or glob takes in a path, whether or not that path still exists.

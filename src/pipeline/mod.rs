@@ -24,6 +24,7 @@ mod observer;
 mod prune;
 pub mod reports;
 mod run;
+mod seals;
 mod update;
 mod upgrade;
 mod workers;

@@ -10,6 +10,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 pub use super::derive::Mode;
 use super::derive::{Stage, TaskId};
+use super::mend::IfLost;
+use super::seals::{self, Seals};
 use super::{backfill, workers};
 use crate::config::Site;
 use crate::files;
@@ -93,7 +95,59 @@ pub fn pages(lake: &Lake, site: &Site, mode: Mode) -> Result<Pages> {
 pub fn refresh(lake: &Lake, site: &Site, mode: Mode) -> Result<PathBuf> {
     write(lake, site, |_| mode == Mode::All)
         .context("the lake is published, but its reports are not; the next run makes them")?;
-    Ok(report::folder(site).join(Report::Index.page()))
+    Ok(front_page(site))
+}
+
+pub(super) fn front_page(site: &Site) -> PathBuf {
+    report::folder(site).join(Report::Index.page())
+}
+
+/// Like [`refresh`], and mends the reports of closed months. Returns a warning for each folder that was damaged.
+pub(super) fn refresh_and_mend(
+    lake: &Lake,
+    site: &Site,
+    mode: Mode,
+    if_lost: IfLost,
+) -> Result<Vec<String>> {
+    let folder = report::folder(site);
+    let mut seals = Seals::read(lake, &folder)?;
+    let broken = seals.broken();
+    seals::restore(&broken)?;
+    // A revision that is gone is written again, and often comes out the same.
+    refresh(lake, site, mode)?;
+    if broken.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    seals = Seals::read(lake, &folder)?;
+    let lost = seals.broken();
+    let restored = broken
+        .iter()
+        .filter(|file| lost.iter().all(|other| other.path != file.path));
+    let mut warnings: Vec<String> = seals::by_folder(restored)
+        .into_iter()
+        .map(|what| format!("{what}, and was restored"))
+        .collect();
+    let outcome = match if_lost {
+        IfLost::Stop => "restore it from a backup, or run with `--give-up-damaged`",
+        IfLost::GiveUp => "it was given up",
+    };
+    warnings.extend(
+        seals::by_folder(&lost)
+            .into_iter()
+            .map(|what| format!("{what}; {outcome}")),
+    );
+    if if_lost == IfLost::GiveUp && !lost.is_empty() {
+        seals.give_up_broken()?;
+        refresh(lake, site, Mode::Stale)?;
+    }
+    Ok(warnings)
+}
+
+/// What is wrong with the reports of closed months.
+pub fn faults(lake: &Lake, site: &Site) -> Result<Vec<String>> {
+    let broken = Seals::read(lake, &report::folder(site))?.broken();
+    Ok(broken.iter().map(ToString::to_string).collect())
 }
 
 /// Writes one month's report again, and returns its path.
@@ -129,6 +183,9 @@ fn write(lake: &Lake, site: &Site, is_wanted_anyway: impl Fn(Report) -> bool) ->
     rendered.write(&folder)?;
 
     let history = History::read(lake)?;
+    let mut seals = Seals::read(lake, &folder)?;
+    // A changed revision must not be copied over the month's whole report.
+    seals::restore(&seals.broken())?;
     report::remove_gone_months(site, &history)?;
     let files = workers::map_small(&tasks, |task| task.report.write(lake, site, &history))?;
     for (task, files) in tasks.iter().zip(files) {
@@ -145,6 +202,7 @@ fn write(lake: &Lake, site: &Site, is_wanted_anyway: impl Fn(Report) -> bool) ->
             .filter(|file| !files.contains(file));
         report::remove_attachments(site, outdated)?;
     }
+    seals.update(&history)?;
     rendered.write(&folder)
 }
 
@@ -236,6 +294,8 @@ fn rows_of_sustainability(lake: &Lake, site: &Site, month: Month) -> u64 {
         DAILY_WASTE.name,
         DAILY_FINDINGS.name,
         PARTITION_DAYS.name,
+        POWER_MODELS.name,
+        POWER_SAMPLES.name,
     ];
     let span = month.span(&site.zone);
     let archived_jobs = lake

@@ -154,6 +154,14 @@ impl Run<'_> {
         *self.outcome.stage_seconds.entry(stage).or_default() += started.elapsed().as_secs_f64();
     }
 
+    fn if_lost(&self) -> IfLost {
+        if self.options.give_up_damaged {
+            IfLost::GiveUp
+        } else {
+            IfLost::Stop
+        }
+    }
+
     fn attempt(&mut self, mut lake: Lake, damage: &[Damage]) -> Result<Lake> {
         let key = run_key(self.config, &self.listing)?;
         let is_current = lake.state().run_key == Some(key) && lake.outdated_tables().is_empty();
@@ -170,7 +178,10 @@ impl Run<'_> {
         } else {
             Mode::Stale
         };
-        self.outcome.report = reports::refresh(&lake, &self.config.site, mode)?;
+        let site = &self.config.site;
+        let warnings = reports::refresh_and_mend(&lake, site, mode, self.if_lost())?;
+        self.outcome.warnings.extend(warnings);
+        self.outcome.report = reports::front_page(site);
         self.end_stage("report");
         Ok(lake)
     }
@@ -178,17 +189,12 @@ impl Run<'_> {
     fn publish(&mut self, lake: Lake, damage: &[Damage], key: u64) -> Result<Lake> {
         let config = self.config;
         let mut draft = update::open_draft(lake, config);
-        let if_lost = if self.options.give_up_damaged {
-            IfLost::GiveUp
-        } else {
-            IfLost::Stop
-        };
         let mut warnings = mend::mend(
             &mut draft,
             damage,
             config,
             &self.listing,
-            if_lost,
+            self.if_lost(),
             self.observer,
         )?;
         let is_upgrade = upgrade::upgrade(&mut draft)?;

@@ -17,7 +17,7 @@ use crate::text::{self, Text};
 use crate::time::Time;
 
 /// Why a closed month's figures move, if they do.
-pub const CAUSE: &str = "sledger was upgraded, and its method or the data have changed";
+pub const CAUSE: &str = "sledger was upgraded to version 2 of its method, which models the power of nodes and reads some records in another way";
 const BUFFER_BYTES: usize = 64 << 20;
 
 /// The tables of format 1 that hold rows of dumps, and are laid out anew.

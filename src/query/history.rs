@@ -61,13 +61,18 @@ impl History {
             .max()
     }
 
-    /// The share of the month's energy that rests on a meter, or else on the nodes' sensors.
+    /// The share of the month's facility energy that rests on a meter, or else on the nodes' sensors.
+    /// Overhead is measured only by a facility meter: a PUE is an estimate.
     pub fn measured_share(&self, month: Month) -> Option<f64> {
-        let metered = self.value(month, "metered_share").unwrap_or(0.0);
         let it_kwh = self.value(month, "it_kwh").filter(|&kwh| kwh != 0.0)?;
-        let of_jobs = self.value(month, "measured_job_kwh")? / it_kwh;
+        let it_share = it_kwh / self.value(month, "facility_kwh")?;
+        let by_any_meter = self.value(month, "metered_share").unwrap_or(0.0);
+        let by_facility_meter = self.value(month, "facility_metered_share").unwrap_or(0.0);
+        let by_sensors = (self.value(month, "measured_job_kwh")? / it_kwh).min(1.0);
+        let of_it_alone = by_any_meter - by_facility_meter + (1.0 - by_any_meter) * by_sensors;
+        let share = by_facility_meter + of_it_alone * it_share.min(1.0);
         // Rounded, so that the noise of a sum does not leave a sliver estimated.
-        Some(((metered + (1.0 - metered) * of_jobs.min(1.0)) * 1e9).round() / 1e9)
+        Some((share * 1e9).round() / 1e9)
     }
 
     /// Of the waste under the headings that `counts`. It is read when first asked for, since a contact

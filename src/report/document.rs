@@ -17,6 +17,8 @@ pub struct Document {
     pub overview: Vec<Block>,
     pub sections: Vec<Section>,
     pub footer: String,
+    /// What stands at the foot of each printed page, beside its number.
+    pub running_title: String,
     /// Files that go beside the report, by name.
     #[serde(skip)]
     pub attachments: Vec<(String, String)>,
@@ -78,6 +80,10 @@ pub enum Block {
         title: String,
         code: String,
     },
+    /// A line to sign on for each role, with the name if there is one.
+    Signatures {
+        signers: Vec<Signer>,
+    },
     /// Side by side, where there is room.
     Pair {
         blocks: Vec<Block>,
@@ -131,6 +137,12 @@ pub struct Advice {
     pub size: String,
     pub about: String,
     pub text: String,
+}
+
+#[derive(Serialize)]
+pub struct Signer {
+    pub role: &'static str,
+    pub name: String,
 }
 
 impl Block {

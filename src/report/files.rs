@@ -36,6 +36,11 @@ pub fn folder(site: &Site) -> PathBuf {
     site.out().join("reports")
 }
 
+/// Where a closed month's revision is kept, within the folder of reports.
+pub fn revision_folder(month: Month, revision: i64) -> PathBuf {
+    format!("{month}/{REVISION}{revision}").into()
+}
+
 impl Report {
     /// Its HTML page, within the folder of reports.
     pub fn page(self) -> String {
@@ -141,7 +146,7 @@ fn write_month(lake: &Lake, site: &Site, history: &History, month: Month) -> Res
         return write_into(&target);
     };
     // A revision is written once, and is the month's report until the next.
-    let kept = target.join(format!("{REVISION}{revision}"));
+    let kept = folder(site).join(revision_folder(month, revision));
     if !kept.join("sustainability.html").exists() {
         write_into(&kept)?;
     }
@@ -186,7 +191,7 @@ fn make_private_folder(site: &Site) -> Result<PathBuf> {
 }
 
 /// In order.
-fn visible_names(folder: &Path) -> Vec<String> {
+pub fn visible_names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
     let mut names: Vec<String> = names.filter(|name| !name.starts_with('.')).collect();

@@ -12,7 +12,8 @@ mod render;
 mod table;
 
 pub use self::files::{
-    Report, folder, remove_attachments, remove_gone_months, remove_personal_pages, statement,
+    Report, folder, remove_attachments, remove_gone_months, remove_personal_pages, revision_folder,
+    statement, visible_names,
 };
 pub use self::numbers::Numbers;
 pub use self::pages::hardware::Hardware;
@@ -21,7 +22,7 @@ pub use self::render::csv_text;
 use crate::text;
 
 /// Rises when a report would be written differently, so that the next run writes each again.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// A user's text on one line, and short enough that no name can blow up a report.
 fn shown(text: &str) -> String {

@@ -255,11 +255,14 @@ row! {
         source: Text,
         /// True for a built-in default.
         is_default: bool,
+        /// For the grid's intensity: `direct` or `life-cycle`.
+        basis: Option<Text>,
     }
 }
 
 pub const FACTORS: Table<Factor> =
     Table::<Factor>::new("factors", "One row for each month and factor in force.")
+        .at_version(2)
         .bounded(&["month"], |row| Bounds::of_day(row.month));
 
 row! {
@@ -316,13 +319,17 @@ row! {
         runs_with_refused_reading: i64,
         /// Runs that ended on this day and whose energy is a lower bound.
         runs_with_lower_bound: i64,
+        /// Runs that ended on this day with a reading that does not fit their nodes' power.
+        runs_with_impossible_reading: i64,
+        /// Keys of the types of node that runs held.
+        node_types: Vec<Text>,
     }
 }
 
 pub const DAY_TOTALS: Table<DayTotal> = Table::<DayTotal>::new(
     "day_totals",
     "One row for each site day and cluster with runs: what the month's ledger and checks need of them.",
-)
+).at_version(2)
 .bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {
@@ -371,45 +378,3 @@ pub const NODE_SHARES: Table<NodeShare> = Table::new(
     "node_shares",
     "One row for each site day, run and node that it shared. Only for clusters with energy readings, which it splits.",
 );
-
-row! {
-    ModelRatio {
-        /// The site's day on which the run started.
-        day: Day,
-        /// The cluster.
-        cluster: Text,
-        /// Which of the cluster's `[[cluster.hardware]]` tables the nodes are, counted from 0.
-        hardware: i64,
-        /// The reading over the model.
-        ratio: f64,
-    }
-}
-
-pub const MODEL_RATIOS: Table<ModelRatio> = Table::<ModelRatio>::new(
-    "model_ratios",
-    "One row for each ended run on configured hardware with both a whole-node reading and a model.",
-)
-.bounded(&["day"], |row| Bounds::of_day(row.day));
-
-row! {
-    ModelRange {
-        /// The first day of the site's month.
-        month: Day,
-        /// The cluster.
-        cluster: Text,
-        /// As in `model_ratios`.
-        hardware: i64,
-        /// The runs that the range is taken from.
-        runs: i64,
-        /// The 10th percentile of their ratios, and at most 1.
-        low: f64,
-        /// The 90th percentile, and at least 1.
-        high: f64,
-    }
-}
-
-pub const MODEL_RANGES: Table<ModelRange> = Table::<ModelRange>::new(
-    "model_ranges",
-    "One row for each month, cluster and hardware with at least 30 rows in `model_ratios`.",
-)
-.bounded(&["month"], |row| Bounds::of_day(row.month));

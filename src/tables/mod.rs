@@ -11,6 +11,7 @@ mod hash;
 mod jobs;
 mod machine;
 mod metrics;
+mod power;
 pub mod row;
 mod run;
 mod sources;
@@ -22,7 +23,7 @@ pub use self::hash::row_hashes;
 pub use self::row::{Column, HasOrigin, Origin, Record, Row};
 pub use self::run::{GpuUseSource, RunTimes, Source, printed_number, run_ids, start_in_run_id};
 pub use self::table::{AnyTable, Bounds, Table, conform, sql_type};
-pub use self::{carbon::*, database::*, jobs::*, machine::*, metrics::*, sources::*};
+pub use self::{carbon::*, database::*, jobs::*, machine::*, metrics::*, power::*, sources::*};
 
 /// The columns of an [`Origin`] that only base tables store.
 const ASSUMPTIONS: &[&str] = &["last_version", "named_cluster", "assumed_zone"];
@@ -41,6 +42,9 @@ pub const ALL: &[&dyn AnyTable] = &[
     &DAILY_WASTE,
     &DAILY_ENERGY,
     &SITE_LEDGER,
+    &POWER_MODELS,
+    &METER_DAYS,
+    &INDICATOR_DAYS,
     &MONTH_FIGURES,
     &CHECKS,
     &FACTORS,
@@ -82,8 +86,10 @@ pub const ALL: &[&dyn AnyTable] = &[
     &DAY_TOTALS,
     &DAILY_RATES,
     &NODE_SHARES,
-    &MODEL_RATIOS,
-    &MODEL_RANGES,
+    &POWER_READINGS,
+    &POWER_LOADS,
+    &POWER_FITS,
+    &POWER_SAMPLES,
 ];
 
 /// The base tables whose rows come from dumps, and have an [`Origin`].

@@ -1,8 +1,11 @@
 """The reports in headless Chromium."""
 
+import itertools
 import shutil
+import subprocess
 
 import pytest
+from conftest import sledger
 from playwright.sync_api import sync_playwright
 
 PAGES = ["index", "summary", "hardware", "2026-11/sustainability", "private/contacts-2026-11"]
@@ -36,3 +39,27 @@ def test_a_report_has_a_dark_mode_and_prints_light_within_a4(browser, sample, na
     page.emulate_media(media="print")
     assert page.evaluate(background) == "rgb(255, 255, 255)"
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
+
+
+def test_each_printed_page_names_its_month_and_number(browser, sample, tmp_path):
+    page = browser.new_page()
+    page.goto((sample / "reports/2026-11/sustainability.html").as_uri())
+    page.pdf(path=tmp_path / "report.pdf", format="A4", prefer_css_page_size=True)
+    text = subprocess.run(["pdftotext", tmp_path / "report.pdf", "-"], check=True, capture_output=True, text=True)
+    sheets = text.stdout.split("\f")[:-1]
+    for number, sheet in enumerate(sheets, 1):
+        assert "November 2026, provisional" in sheet
+        assert f"page {number} of {len(sheets)}" in sheet
+    assert "Signature of the approver" in sheets[-1]
+
+
+def test_the_values_of_a_years_chart_stand_apart(browser, tmp_path):
+    readings = "".join(f"2025-{month:02}-01,{4000 + 170 * month}\n" for month in range(1, 13))
+    (tmp_path / "meter.csv").write_text(f"time,it_kwh\n{readings}")
+    (tmp_path / "pipeline.toml").write_text("[carbon]\nmeter = 'meter.csv'")
+    sledger("run", cwd=tmp_path)
+    page = browser.new_page(viewport={"width": 1100, "height": 800}, bypass_csp=True)
+    page.goto((tmp_path / "out/reports/2025-12/sustainability.html").as_uri())
+    boxes = [label.bounding_box() for label in page.query_selector("figure").query_selector_all("text.value")]
+    assert len(boxes) >= 6
+    assert all(left["x"] + left["width"] + 4 < right["x"] for left, right in itertools.pairwise(boxes))

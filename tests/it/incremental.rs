@@ -188,7 +188,7 @@ fn only_what_is_stale_is_read_and_rewritten() {
     );
     assert_eq!(
         scratch
-            .write("pipeline.toml", "archives = ['archive']\n[carbon]\npue = 2")
+            .write("pipeline.toml", "archives = ['archive']\n[carbon]\npue = 2\n[[cluster]]\n[[cluster.hardware]]\nwatts_per_cpu = 12")
             .run()["archive_jobs_read"],
         0
     );

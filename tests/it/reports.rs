@@ -84,6 +84,7 @@ fn the_sample_passes_its_checks_with_the_same_bytes_on_any_thread_count() {
             ("<head>", "</head>"),
             ("<svg", "</svg>"),
             ("<nav", "</nav>"),
+            ("<ul class=\"legend", "</ul>"),
             ("&#", ";"),
             ("<", ">"),
         ]

@@ -71,7 +71,11 @@ fn the_first_run_migrates_it_whole() {
             continue;
         }
         let (old_rows, new_rows) = (released.table(&name), scratch.table(&name));
-        assert_eq!(old_rows.len(), new_rows.len(), "{name}");
+        // The month has gained figures.
+        assert!(
+            old_rows.len() == new_rows.len() || name == "month_figures",
+            "{name}"
+        );
         for old in &old_rows {
             assert!(
                 new_rows.iter().any(|new| holds(new, old)),

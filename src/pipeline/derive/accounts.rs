@@ -8,9 +8,8 @@ use super::day_plan::{ArchivedRows, DayPlan};
 use super::runner::Runner;
 use super::task::{Output, Stage, Task, TaskId};
 use crate::lake::{DataFile, Draft, Lake, Part, UNDATED};
-use crate::stages::account::{
-    Accountant, Archived, Booking, DayAccount, DayRuns, Evidence, ModelRanges, Rates,
-};
+use crate::stages::account::power::PowerModels;
+use crate::stages::account::{Archived, Booking, DayAccount, DayRuns, Evidence, Rates};
 use crate::stages::judge::{Judged, Match};
 use crate::stages::summarise;
 use crate::tables::*;
@@ -20,7 +19,7 @@ use crate::time::{Day, Month, Span};
 struct Accounts<'a> {
     plan: &'a DayPlan<'a>,
     settings: (u64, i64),
-    ranges: ModelRanges,
+    models: &'a PowerModels,
     /// For each day, a fingerprint of its PUE, intensity and tariff.
     rates: BTreeMap<Day, u64>,
 }
@@ -34,12 +33,13 @@ enum Work {
     },
 }
 
-pub fn run(runner: &mut Runner, plans: &[DayPlan]) -> Result<()> {
+pub fn run(runner: &mut Runner, plans: &[DayPlan], models: &[PowerModels]) -> Result<()> {
     let lake: &Lake = runner.draft;
-    let all = plans
+    let all: Vec<Accounts> = plans
         .iter()
-        .map(|plan| Accounts::new(lake, plan))
-        .collect::<Result<Vec<_>>>()?;
+        .zip(models)
+        .map(|(plan, models)| Accounts::new(plan, models))
+        .collect();
     let newest_day = all
         .iter()
         .filter_map(|accounts| accounts.rates.keys().next_back())
@@ -62,7 +62,7 @@ pub fn run(runner: &mut Runner, plans: &[DayPlan]) -> Result<()> {
 }
 
 impl<'a> Accounts<'a> {
-    fn new(lake: &Lake, plan: &'a DayPlan<'a>) -> Result<Self> {
+    fn new(plan: &'a DayPlan<'a>, models: &'a PowerModels) -> Self {
         let cluster = plan.cluster;
         let zone = cluster.zone();
         let days: Vec<Day> = plan.days().into_iter().collect();
@@ -83,13 +83,12 @@ impl<'a> Accounts<'a> {
             cluster.config.factors.fingerprint_for_runs(cluster.name),
             cluster.config.rules.fingerprint,
         );
-        let ranges = ModelRanges(lake.read(&MODEL_RANGES, |file| file.part.is_of(cluster.name))?);
-        Ok(Self {
+        Self {
             plan,
             settings,
-            ranges,
+            models,
             rates,
-        })
+        }
     }
 
     fn id(&self, period: impl ToString) -> TaskId {
@@ -117,19 +116,16 @@ impl<'a> Accounts<'a> {
             .map(|(_, rates)| *rates)
             .collect();
         let start_months: BTreeSet<Month> = plan.start_days(day).map(Day::month).collect();
-        let hardware = 0..plan.cluster.machine.factors.hardware.len();
-        let in_force = |month: Month| {
-            hardware
-                .clone()
-                .map(move |kind| self.ranges.in_force(kind, month))
-        };
-        let ranges: Vec<_> = start_months.into_iter().flat_map(in_force).collect();
+        let models: Vec<u64> = start_months
+            .into_iter()
+            .map(|month| self.models.fingerprint(month))
+            .collect();
         let shares: Vec<&String> = self
             .shares(lake, window)
             .into_iter()
             .map(|file| &file.name)
             .collect();
-        Stage::Account.key(&(self.settings, plan.fingerprint(day), rates, ranges, shares))
+        Stage::Account.key(&(self.settings, plan.fingerprint(day), rates, models, shares))
     }
 
     fn day_task(&self, lake: &Lake, day: Day) -> Task<(&Self, Work)> {
@@ -155,7 +151,13 @@ impl<'a> Accounts<'a> {
         let rates =
             Rates::new(&cluster.machine.factors.prices, cluster.zone(), span).fingerprint(span);
         let machine = cluster.history.on(month.first_day()).fingerprint;
-        let key = Stage::Account.key(&(self.settings, &file.name, rates, machine));
+        let key = Stage::Account.key(&(
+            self.settings,
+            &file.name,
+            rates,
+            machine,
+            self.models.fingerprint(month),
+        ));
         Some(Task {
             id,
             key,
@@ -202,13 +204,7 @@ impl<'a> Accounts<'a> {
     ) -> Result<(DayAccount, Option<Span>)> {
         let cluster = self.plan.cluster;
         let archived = Archived::new(&rows.profiles, &rows.allocations);
-        let mut accountant = Accountant::new(
-            cluster.name,
-            &cluster.config.factors,
-            &cluster.machine,
-            &archived,
-            &self.ranges,
-        );
+        let mut accountant = cluster.accountant(&archived, self.models);
         let may_have_readings =
             cluster.machine.factors.sensor.is_some() || !rows.profiles.is_empty();
         let mut window = None;
@@ -244,14 +240,8 @@ impl<'a> Accounts<'a> {
             verdicts.record(&run);
         }
         let judged = verdicts.finish()?;
-        let (archived, no_ranges) = (Archived::default(), ModelRanges::default());
-        let mut accountant = Accountant::new(
-            cluster.name,
-            &cluster.config.factors,
-            &cluster.machine,
-            &archived,
-            &no_ranges,
-        );
+        let archived = Archived::default();
+        let mut accountant = cluster.accountant(&archived, self.models);
         let mut output = Output::default();
         output.write(draft, &FINDINGS, &file.part, &judged.findings)?;
         output.write(

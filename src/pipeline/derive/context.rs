@@ -6,10 +6,11 @@ use crate::config::Config;
 use crate::error::Warnings;
 use crate::pipeline::catalogue::Catalogue;
 use crate::pipeline::corrections::Corrections;
-use crate::stages::account::Machine;
+use crate::stages::account::power::PowerModels;
+use crate::stages::account::{Accountant, Archived, Machine};
 use crate::stages::merge::History;
 use crate::tables::Input;
-use crate::time::{Span, Time};
+use crate::time::{Month, Span, Time};
 
 /// All that the tables are derived from, beside the base tables.
 pub struct Sources<'a> {
@@ -36,6 +37,32 @@ pub struct Cluster<'a> {
 }
 
 impl Cluster<'_> {
+    pub fn accountant<'s>(
+        &'s self,
+        archived: &'s Archived<'s>,
+        models: &'s PowerModels,
+    ) -> Accountant<'s> {
+        Accountant::new(
+            self.name,
+            &self.config.factors,
+            &self.machine,
+            archived,
+            models,
+        )
+    }
+
+    /// Covers its nodes and partitions on each day of the month.
+    pub fn fingerprint_of_machine(&self, month: Month) -> u64 {
+        let stocks: Vec<u64> = month
+            .days()
+            .map(|day| self.history.on(day).fingerprint)
+            .collect();
+        let in_use = self
+            .machine
+            .arrivals_and_departures(month.first_day(), month.last_day());
+        crate::text::fingerprint_of(&(stocks, in_use))
+    }
+
     pub fn zone(&self) -> &TimeZone {
         &self.config.site.zone
     }

@@ -6,6 +6,7 @@
 mod accounts;
 mod context;
 mod day_plan;
+mod fits;
 mod inputs;
 mod inventory;
 mod months;

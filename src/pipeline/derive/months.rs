@@ -9,6 +9,8 @@ use super::runner::Runner;
 use super::task::{Output, Stage, Task, TaskId};
 use crate::config::Config;
 use crate::lake::{DataFile, Draft, Lake, Part};
+use crate::stages::account::metering;
+use crate::stages::account::power::{self, PowerModels};
 use crate::stages::account::{ClusterMonth, Evidence, MonthRecords, MonthSums, Statement};
 use crate::stages::summarise;
 use crate::tables::{self, *};
@@ -23,6 +25,7 @@ const LONGEST_OVERHANG_SECONDS: i64 = 17 * DAY;
 /// The derived files that a cluster's month is put together from.
 struct ClusterFiles<'a> {
     cluster: &'a Cluster<'a>,
+    models: &'a PowerModels,
     by_table: BTreeMap<&'static str, Vec<DataFile>>,
     /// The month, and the periods of sreport that reach into it.
     window: Span,
@@ -33,14 +36,20 @@ struct SiteMonth<'a> {
     clusters: Vec<ClusterFiles<'a>>,
 }
 
-pub fn run(runner: &mut Runner, clusters: &[Cluster], config: &Config) -> Result<()> {
+pub fn run(
+    runner: &mut Runner,
+    clusters: &[Cluster],
+    models: &[PowerModels],
+    config: &Config,
+) -> Result<()> {
     let lake: &Lake = runner.draft;
-    let mut months = BTreeSet::new();
+    let mut months = metering::metered_months(&config.factors);
+    months.retain(|month| !is_forgotten(lake, month.span(&config.site.zone)));
     let mut with_records = Vec::new();
-    for cluster in clusters {
+    for (cluster, models) in clusters.iter().zip(models) {
         let own = months_with_records(lake, cluster);
         if !own.is_empty() {
-            with_records.push(cluster);
+            with_records.push((cluster, models));
         }
         months.extend(own);
     }
@@ -62,7 +71,13 @@ fn files_of<'l>(
         .filter(|file| file.part.is_of(cluster.name))
 }
 
-/// A meter alone makes no month.
+fn is_forgotten(lake: &Lake, month: Span) -> bool {
+    lake.state()
+        .forgotten_periods
+        .iter()
+        .any(|period| period.overlap(month) == month.seconds())
+}
+
 fn months_with_records(lake: &Lake, cluster: &Cluster) -> BTreeSet<Month> {
     let of_days = [DAY_TOTALS.name, NODE_STATE_DAYS.name]
         .into_iter()
@@ -82,15 +97,15 @@ fn months_with_records(lake: &Lake, cluster: &Cluster) -> BTreeSet<Month> {
 fn task<'a>(
     lake: &Lake,
     month: Month,
-    clusters: &[&'a Cluster<'a>],
+    clusters: &[(&'a Cluster<'a>, &'a PowerModels)],
     config: &Config,
 ) -> Task<SiteMonth<'a>> {
     let settings = config
         .factors
-        .fingerprint_for_month(month, clusters.iter().map(|cluster| cluster.name));
+        .fingerprint_for_month(month, clusters.iter().map(|(cluster, _)| cluster.name));
     let clusters: Vec<_> = clusters
         .iter()
-        .map(|cluster| ClusterFiles::new(lake, cluster, month))
+        .map(|(cluster, models)| ClusterFiles::new(lake, cluster, models, month))
         .collect();
     let records: Vec<u64> = clusters
         .iter()
@@ -109,10 +124,10 @@ fn task<'a>(
 }
 
 impl<'a> ClusterFiles<'a> {
-    fn new(lake: &Lake, cluster: &'a Cluster<'a>, month: Month) -> Self {
+    fn new(lake: &Lake, cluster: &'a Cluster<'a>, models: &'a PowerModels, month: Month) -> Self {
         let span = month.span(cluster.zone());
         let mut by_table = BTreeMap::new();
-        for stage in [Stage::Snapshots, Stage::Account] {
+        for stage in [Stage::Snapshots, Stage::Readings, Stage::Account] {
             for &table in stage.shared_tables() {
                 let file = TaskId::new(stage, cluster.name, month).file(lake, table);
                 by_table.insert(table.name(), file.into_iter().cloned().collect());
@@ -136,6 +151,7 @@ impl<'a> ClusterFiles<'a> {
         }
         Self {
             cluster,
+            models,
             by_table,
             window,
         }
@@ -181,14 +197,11 @@ impl<'a> ClusterFiles<'a> {
             .covered
             .last()
             .is_some_and(|last| last.end <= self.window.end);
-        let stocks: Vec<u64> = month
-            .days()
-            .map(|day| cluster.history.on(day).fingerprint)
-            .collect();
-        let in_use = cluster
-            .machine
-            .arrivals_and_departures(month.first_day(), month.last_day());
-        text::fingerprint_of(&(names, other_days, covered, is_newest, stocks, in_use))
+        let machine = (
+            cluster.fingerprint_of_machine(month),
+            self.models.fingerprint(month),
+        );
+        text::fingerprint_of(&(names, other_days, covered, is_newest, machine))
     }
 
     fn batches<R: Row>(&self, lake: &Lake, table: &Table<R>) -> Result<Vec<Batch<R>>> {
@@ -238,7 +251,13 @@ fn derive_month(draft: &Draft, work: &SiteMonth, config: &Config) -> Result<Outp
     let mut sums = MonthSums::default();
     let mut clusters = Vec::new();
     for (files, records) in work.clusters.iter().zip(&records) {
-        let cluster = ClusterMonth::new(records, &config.factors, &files.cluster.machine, month)?;
+        let cluster = ClusterMonth::new(
+            records,
+            &config.factors,
+            &files.cluster.machine,
+            files.models,
+            month,
+        )?;
         summarise_cluster(draft, files, &cluster, &mut sums, &mut output)?;
         clusters.push(cluster);
     }
@@ -259,6 +278,19 @@ fn derive_month(draft: &Draft, work: &SiteMonth, config: &Config) -> Result<Outp
     )?;
     output.write(draft, &CHECKS, &site, &CHECKS.batch(&statement.checks)?)?;
     output.write(draft, &FACTORS, &site, &FACTORS.batch(&statement.factors)?)?;
+    output.write(
+        draft,
+        &METER_DAYS,
+        &site,
+        &METER_DAYS.batch(&statement.meter_days)?,
+    )?;
+    output.write(
+        draft,
+        &INDICATOR_DAYS,
+        &site,
+        &INDICATOR_DAYS.batch(&statement.indicator_days)?,
+    )?;
+    output.record.warnings = statement.warnings;
     Ok(output)
 }
 
@@ -297,6 +329,21 @@ fn summarise_cluster(
         &part,
         &PARTITION_DAYS.batch(&partitions)?,
     )?;
+
+    let described = power::describe_month(cluster, &files.batches(draft, &POWER_READINGS)?);
+    output.write(
+        draft,
+        &POWER_MODELS,
+        &part,
+        &POWER_MODELS.batch(&described.models)?,
+    )?;
+    output.write(
+        draft,
+        &POWER_SAMPLES,
+        &part,
+        &POWER_SAMPLES.batch(&described.samples)?,
+    )?;
+    sums.models.extend(described.models);
 
     sums.usage_kwh += tables::views(&usage)
         .filter_map(|row| row.it_kwh)

@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::context::{Cluster, Sources};
 use super::runner::Runner;
 use super::{
-    accounts, day_plan, inputs, inventory, months, readings, runs, sacctmgr, snapshots, sreport,
-    waiting, warnings,
+    accounts, day_plan, fits, inputs, inventory, months, readings, runs, sacctmgr, snapshots,
+    sreport, waiting, warnings,
 };
 use crate::error::Warnings;
 use crate::pipeline::catalogue::Catalogue;
@@ -63,8 +63,10 @@ pub fn derive(runner: &mut Runner, sources: &Sources) -> Result<Warnings> {
         .map(|cluster| day_plan::DayPlan::new(runner.draft, cluster))
         .collect();
     readings::run(runner, &plans)?;
-    accounts::run(runner, &plans)?;
-    months::run(runner, &clusters, config)?;
+    fits::run(runner, &clusters, config)?;
+    let models = fits::models(runner.draft, &clusters)?;
+    accounts::run(runner, &plans, &models)?;
+    months::run(runner, &clusters, &models, config)?;
     warnings::run(runner, sources, archive.warnings)
 }
 

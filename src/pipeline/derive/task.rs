@@ -22,7 +22,7 @@ pub enum Stage {
     Merge,
     Waiting,
     Readings,
-    Ranges,
+    Fits,
     Account,
     Month,
     Warnings,
@@ -39,7 +39,7 @@ impl Stage {
             Self::Merge => "merge",
             Self::Waiting => "waiting",
             Self::Readings => "readings",
-            Self::Ranges => "ranges",
+            Self::Fits => "fits",
             Self::Account => "account",
             Self::Month => "month",
             Self::Warnings => "warnings",
@@ -55,10 +55,10 @@ impl Stage {
         (Self::Sacctmgr, 1),
         (Self::Merge, 2),
         (Self::Waiting, 2),
-        (Self::Readings, 1),
-        (Self::Ranges, 1),
-        (Self::Account, 2),
-        (Self::Month, 2),
+        (Self::Readings, 2),
+        (Self::Fits, 1),
+        (Self::Account, 3),
+        (Self::Month, 3),
         (Self::Warnings, 1),
     ];
 
@@ -66,7 +66,7 @@ impl Stage {
     pub fn shared_tables(self) -> &'static [&'static dyn AnyTable] {
         match self {
             Self::Snapshots => &[&NODE_STATE_DAYS],
-            Self::Readings => &[&MODEL_RATIOS],
+            Self::Readings => &[&POWER_READINGS, &POWER_LOADS],
             Self::Account => &[
                 &DAILY_USAGE,
                 &DAILY_WASTE,

@@ -19,7 +19,10 @@ pub fn run(runner: &mut Runner, sources: &Sources, of_archived_jobs: Warnings) -
     for warning in sources.config.rules.all_warnings() {
         general.add(warning, "");
     }
-    for stage in [Stage::Merge, Stage::Account] {
+    for warning in &sources.config.factors.meter_warnings {
+        general.add(warning, "");
+    }
+    for stage in [Stage::Merge, Stage::Account, Stage::Month] {
         for (_, record) in TaskId::recorded(runner.draft, stage) {
             general.absorb(record.warnings.clone());
         }
@@ -79,9 +82,9 @@ fn warn_of_unknown_clusters(config: &Config, lake: &Lake, warnings: &mut Warning
     let configured = config.factors.clusters.iter().map(|(name, _)| name);
     let metered = config
         .factors
-        .meter
+        .meter_files
         .iter()
-        .filter_map(|reading| reading.cluster.as_ref());
+        .filter_map(|file| file.cluster.as_ref());
     let unknown: std::collections::BTreeSet<&Text> = configured
         .chain(metered)
         .filter(|name| !known.contains(*name))

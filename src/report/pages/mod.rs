@@ -19,7 +19,7 @@ use super::table::{Data, Datum};
 use crate::config::Site;
 use crate::lake::Lake;
 pub use crate::query::History;
-use crate::stages::account::known_sum;
+use crate::stages::account::{POWER_MODEL, known_sum};
 use crate::tables::{Factor, Row, Table};
 use crate::text::Text;
 use crate::time::{Day, Month};
@@ -84,15 +84,10 @@ impl<'a> Page<'a> {
             .chain(about)
             .filter(|part| !part.is_empty())
             .collect();
-        (
-            self.document.kind,
-            self.document.title,
-            self.document.subtitle,
-        ) = (
-            kind.into(),
-            super::shown(title),
-            super::shown(&parts.join(" · ")),
-        );
+        self.document.kind = kind.into();
+        self.document.title = super::shown(title);
+        self.document.subtitle = super::shown(&parts.join(" · "));
+        self.document.running_title = format!("{kind}, {}", self.document.title);
     }
 
     fn table(&self, data: &Data) -> Block {
@@ -101,8 +96,14 @@ impl<'a> Page<'a> {
 
     /// The table also goes beside the page in full, as `NAME.csv`.
     fn exported(&mut self, name: &str, data: &Data) -> Block {
+        self.exported_as(name, data, data)
+    }
+
+    fn exported_as(&mut self, name: &str, data: &Data, in_file: &Data) -> Block {
         let file = format!("{}{name}.csv", self.prefix);
-        self.document.attachments.push((file.clone(), data.csv()));
+        self.document
+            .attachments
+            .push((file.clone(), in_file.csv()));
         Block::Table(super::document::Table {
             csv: Some(file),
             ..data.shown(&self.numbers)
@@ -185,9 +186,11 @@ impl<'a> Page<'a> {
 
     /// Names each built-in default in use, with the key that replaces it.
     fn notice_defaults<'f>(&mut self, factors: impl IntoIterator<Item = &'f Factor>) {
-        let used: BTreeMap<&Text, &Factor> = factors
+        let defaults = factors.into_iter().filter(|factor| factor.is_default);
+        let (of_models, others): (Vec<&Factor>, Vec<&Factor>) =
+            defaults.partition(|factor| factor.key.starts_with(POWER_MODEL));
+        let used: BTreeMap<&Text, &Factor> = others
             .into_iter()
-            .filter(|factor| factor.is_default)
             .map(|factor| (&factor.key, factor))
             .collect();
         let describe = |factor: &&Factor| match factor.key.as_str() {
@@ -202,8 +205,14 @@ impl<'a> Page<'a> {
                 factor.unit
             ),
         };
-        if !used.is_empty() {
-            let list = used.values().map(describe).collect::<Vec<_>>().join(", ");
+        let mut assumed: Vec<String> = used.values().map(describe).collect();
+        if !of_models.is_empty() {
+            assumed.push(
+                "the power of typical nodes of their size (`idle_watts` and `busy_watts`)".into(),
+            );
+        }
+        if !assumed.is_empty() {
+            let list = assumed.join(", ");
             self.document.notice(
                 Tone::Warn,
                 "Default factors in use",

@@ -116,6 +116,8 @@ fn block(page: &mut String, one: &Block) {
             escape(&chart.caption),
             table(&chart.table)
         ),
+        // Nobody signs a text file.
+        Block::Signatures { .. } => return,
         Block::Code { title: name, code } => format!("{}```sql\n{code}\n```\n", title(name)),
         Block::Advice { cards } => (cards.iter())
             .map(|card| {

@@ -36,6 +36,7 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         };
         Value::from_safe_string(prose.split('`').enumerate().map(part).collect::<String>())
     });
+    environment.add_filter("css_text", css_text);
     environment.add_template("page.html", include_str!("page.html"))?;
     Ok(environment)
 });
@@ -48,6 +49,15 @@ pub fn html(document: &Document) -> Result<String> {
     Ok(template.render(
         context! { page => Value::from(Serde(document)), style => include_str!("page.css") },
     )? + "\n")
+}
+
+/// For a quoted string in a style sheet.
+fn css_text(text: &str) -> Value {
+    let escaped = |c: char| match c {
+        ' ' | ',' | '0'..='9' | 'a'..='z' | 'A'..='Z' => c.to_string(),
+        other => format!("\\{:x} ", u32::from(other)),
+    };
+    Value::from_safe_string(text.chars().map(escaped).collect::<String>())
 }
 
 /// For HTML and SVG.

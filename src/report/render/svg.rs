@@ -99,16 +99,7 @@ impl Plot<'_> {
             self.id
         );
         for value in (0..=ticks as usize).map(|tick| tick as f64 * step) {
-            let (y, class) = (
-                y(value).round() + 0.5,
-                if value == 0.0 { "axis" } else { "grid" },
-            );
-            let _ = write!(
-                svg,
-                r#"<line class="{class}" x1="0" x2="100%" y1="{y}" y2="{y}"/><text class="end" x="-8" y="{}">{}</text>"#,
-                y + 4.0,
-                (self.tick)(value)
-            );
+            grid_line(&mut svg, value, y(value), &(self.tick)(value));
         }
         for (at, total) in totals
             .iter()
@@ -158,12 +149,7 @@ impl Plot<'_> {
                 below += value;
             }
             svg.push_str("</g>");
-            if self.labels.len() <= 13
-                && (self.labels.len() == 1
-                    || totals.iter().any(|other| {
-                        other.is_none_or(|other| (other - total).abs() > 1e-3 * total)
-                    }))
-            {
+            if self.shows_value(&totals, at) {
                 let _ = write!(
                     svg,
                     r#"<text class="mid value minor" x="{middle:.2}%" y="{:.1}">{}</text>"#,
@@ -175,6 +161,95 @@ impl Plot<'_> {
         label_row(&mut svg, self.labels, self.height - 6.0);
         svg + "</svg>"
     }
+
+    /// Values stand above the bars only where they differ, and have room: of many bars, every second from the last.
+    fn shows_value(&self, totals: &[Option<f64>], at: usize) -> bool {
+        let own = totals[at].unwrap_or(0.0);
+        let differs =
+            |other: &Option<f64>| other.is_none_or(|other| (other - own).abs() > 1e-3 * own);
+        let bars_after = totals.len() - 1 - at;
+        match totals.len() {
+            1 => true,
+            2..=8 => totals.iter().any(differs),
+            9..=13 => {
+                let is_alone = totals.iter().flatten().count() == 1;
+                totals.iter().any(differs) && (bars_after.is_multiple_of(2) || is_alone)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// What was measured, against what a model gave for it. Both axes have one scale.
+pub struct Scatter<'a> {
+    pub description: &'a str,
+    pub points: &'a [Point],
+    pub tick: &'a dyn Fn(f64) -> String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub modelled: f64,
+    pub measured: f64,
+    pub class: &'static str,
+}
+
+impl Scatter<'_> {
+    pub fn draw(&self) -> String {
+        const HEIGHT: f64 = 280.0;
+        let values = self
+            .points
+            .iter()
+            .map(|point| point.modelled.max(point.measured));
+        let largest = values.fold(1e-9, f64::max);
+        let step = step(largest);
+        let ticks = (largest / step - 1e-9).ceil();
+        let base = HEIGHT - LABEL_ROOM - 14.0;
+        let x = |value: f64| 100.0 * value / (ticks * step);
+        let y = |value: f64| base - (base - TOP) * value / (ticks * step);
+
+        let mut svg = open(self.description, HEIGHT);
+        for value in (0..=ticks as usize).map(|tick| tick as f64 * step) {
+            let label = (self.tick)(value);
+            grid_line(&mut svg, value, y(value), &label);
+            let class = if x(value) > 99.0 { "end" } else { "mid" };
+            let _ = write!(
+                svg,
+                r#"<text class="{class}" x="{:.2}%" y="{}">{label}</text>"#,
+                x(value),
+                base + 16.0
+            );
+        }
+        let _ = write!(
+            svg,
+            r#"<text x="0" y="10">Reading</text><text class="mid" x="50%" y="{}">Model</text>"#,
+            HEIGHT - 4.0
+        );
+        let _ = write!(
+            svg,
+            r#"<line class="equal" x1="0" y1="{base}" x2="100%" y2="{TOP}"/>"#
+        );
+        for point in self.points {
+            let _ = write!(
+                svg,
+                r#"<circle class="point {}" cx="{:.1}%" cy="{:.0}" r="2.5"/>"#,
+                point.class,
+                x(point.modelled),
+                y(point.measured)
+            );
+        }
+        svg + "</svg>"
+    }
+}
+
+fn grid_line(svg: &mut String, value: f64, y: f64, label: &str) {
+    let y = y.round() + 0.5;
+    let class = if value == 0.0 { "axis" } else { "grid" };
+    let _ = write!(
+        svg,
+        r#"<line class="{class}" x1="0" x2="100%" y1="{y}" y2="{y}"/><text class="end" x="-8" y="{}">{label}</text>"#,
+        y + 4.0,
+    );
 }
 
 /// A cell of a heat map: how full, from 0 to 1, and whether it was out of service.

@@ -1,4 +1,5 @@
 //! What the facility and the grid publish: meter readings, intensities and tariffs.
 
+pub mod meter;
 pub mod series;
 pub mod sheet;

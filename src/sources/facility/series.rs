@@ -1,15 +1,13 @@
-//! Intensity, PUE, tariff and meter files as step functions.
+//! Intensity, PUE and tariff files as step functions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, bail};
 use jiff::ToSpan;
-use jiff::civil::Weekday;
 
 use super::sheet::{Precision, Sheet, SheetRow, Stamp};
-use crate::stages::account::{Basis, Gauge, Reading, Varying};
-use crate::text::{Text, is_slip};
+use crate::stages::account::{Basis, Varying};
 use crate::time::{DAY, HOUR, Span, Time};
 
 pub const PUE: RangeInclusive<f64> = 1.0..=10.0;
@@ -204,13 +202,7 @@ fn varying(
     monthly: bool,
     scale: f64,
 ) -> Result<Varying> {
-    let steps = steps(
-        sheet,
-        rows,
-        &sheet.numbers(rows, column, range)?,
-        monthly,
-        false,
-    )?;
+    let steps = steps(sheet, rows, &sheet.numbers(rows, column, range)?, monthly)?;
     Ok(Varying {
         steps: steps
             .into_iter()
@@ -220,109 +212,12 @@ fn varying(
     })
 }
 
-pub fn meter(sheet: &Sheet) -> Result<Vec<Reading>> {
-    let cluster = sheet.column(|name| name == "cluster");
-    let mut by_cluster = BTreeMap::<&str, Vec<&SheetRow>>::new();
-    for row in &sheet.rows {
-        by_cluster
-            .entry(cluster.map_or("", |column| row.cell(column)))
-            .or_default()
-            .push(row);
-    }
-    let plain = |name: &str| name.replace(|c: char| !c.is_alphanumeric(), "");
-    let known = Gauge::ALL.map(|gauge| plain(gauge.column()));
-    for (column, name) in sheet.header.iter().enumerate() {
-        let (name, path) = (plain(name).replace("mwh", "kwh"), sheet.path.display());
-        if known.contains(&name)
-            && sheet.header[..column]
-                .iter()
-                .any(|other| plain(other).replace("mwh", "kwh") == name)
-        {
-            bail!(
-                "{path} has the column `{}` twice\nhelp: add them up in one",
-                sheet.header[column]
-            );
-        }
-        if let Some(at) = known
-            .iter()
-            .position(|known| is_slip(&name, known))
-            .filter(|_| !known.contains(&name))
-        {
-            bail!(
-                "{path} has an unknown column `{}`\nhelp: the nearest known name is `{}`",
-                sheet.header[column],
-                Gauge::ALL[at].column()
-            );
-        }
-    }
-    let mut readings = Vec::new();
-    for gauge in Gauge::ALL {
-        let in_mwh = || {
-            sheet
-                .column(|name| plain(name) == plain(gauge.column()).replace("kwh", "mwh"))
-                .map(|column| (column, 1000.0))
-        };
-        let found = sheet
-            .column(|name| plain(name) == plain(gauge.column()))
-            .map(|column| (column, 1.0))
-            .or_else(in_mwh);
-        let Some((column, scale)) = found else {
-            continue;
-        };
-        for (cluster, rows) in &by_cluster {
-            let cluster = Some(Text::from(*cluster)).filter(|name| !name.is_empty());
-            let steps = steps(
-                sheet,
-                rows,
-                &sheet.numbers(rows, column, 0.0..=1e12)?,
-                false,
-                true,
-            )?;
-            readings.extend(steps.into_iter().map(|(span, value)| Reading {
-                cluster: cluster.clone(),
-                gauge,
-                span,
-                amount: value * scale,
-            }));
-        }
-    }
-    if !readings
-        .iter()
-        .any(|reading| matches!(reading.gauge, Gauge::It | Gauge::Facility))
-    {
-        let mend = "head the columns `time`, and `it_kwh` or `facility_kwh` or both";
-        bail!(
-            "{} does not say what its meter measures\nhelp: {mend}",
-            sheet.path.display()
-        );
-    }
-    let of = |gauge| {
-        readings
-            .iter()
-            .filter(move |reading| reading.gauge == gauge)
-    };
-    let it: BTreeMap<_, _> = of(Gauge::It)
-        .map(|it| ((&it.cluster, it.span), it.amount))
-        .collect();
-    let overhead =
-        of(Gauge::Facility).filter_map(|all| Some(all.amount - it.get(&(&all.cluster, all.span))?));
-    if overhead.sum::<f64>() < 0.0 {
-        let mend = "the facility's reading includes the IT's; are the columns swapped?";
-        bail!(
-            "{}: `facility_kwh` is below `it_kwh`\nhelp: {mend}",
-            sheet.path.display()
-        );
-    }
-    Ok(readings)
-}
-
-/// Sorts the rows and gives each value the time for which it holds. An `amount` is for its interval, unlike a rate.
+/// Sorts the rows and gives each value the time for which it holds.
 fn steps(
     sheet: &Sheet,
     rows: &[&SheetRow],
     values: &[Option<f64>],
     monthly: bool,
-    amount: bool,
 ) -> Result<Vec<(Span, f64)>> {
     let mut by_time = BTreeMap::<Time, (Stamp, Option<f64>, &SheetRow)>::new();
     for ((stamp, &value), row) in sheet
@@ -365,8 +260,6 @@ fn steps(
         ));
     }
     let step = usual_step(&stamps);
-    let is_weekday = |stamp: &&Stamp| stamp.local.weekday().to_monday_one_offset() <= 5;
-    let skips_weekends = stamps.len() > 6 && stamps.iter().all(is_weekday);
     let step_after = |stamp: &Stamp| match step {
         Step::Seconds(seconds) => Some(stamp.time.0 + seconds),
         Step::Calendar(length) => {
@@ -378,19 +271,7 @@ fn steps(
         let Some(next) = stamps.get(index + 1).map(|next| next.time.0) else {
             return Some(Span::new(start, own_end));
         };
-        // Meters read by hand have no fixed step, and each reading lasts until the next.
-        let is_irregular = matches!(step, Step::Seconds(seconds) if (next - start + HOUR) % seconds > 2 * HOUR.min(seconds));
-        let spans_weekend = skips_weekends
-            && stamps[index].local.weekday() == Weekday::Friday
-            && next - start < 4 * DAY - HOUR;
-        Some(Span::new(
-            start,
-            if amount && (is_irregular || (spans_weekend && matches!(step, Step::Calendar(_)))) {
-                next
-            } else {
-                own_end.min(next)
-            },
-        ))
+        Some(Span::new(start, own_end.min(next)))
     };
     Ok(by_time
         .values()

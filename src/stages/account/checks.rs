@@ -1,7 +1,8 @@
 //! The checks of a month's accounts.
 
-use super::ledger::{self, Ledger};
+use super::ledger::{Ledger, Line};
 use super::month::{ClusterMonth, Evidence};
+use super::plausibility::Doubt;
 use super::reported::CPU;
 use crate::tables::Check;
 use crate::text::{counted, grouped};
@@ -23,17 +24,33 @@ impl Verdict {
 }
 
 /// `daily_kwh` is the sum of the month's `daily_usage`.
-pub fn all(clusters: &[ClusterMonth], daily_kwh: f64, ledger: &Ledger, month: Month) -> Vec<Check> {
+pub fn all(
+    clusters: &[ClusterMonth],
+    daily_kwh: f64,
+    ledger: &Ledger,
+    doubts: &[Doubt],
+    month: Month,
+) -> Vec<Check> {
     if ledger.rows.is_empty() {
         return Vec::new();
     }
-    let verdicts = [
+    let mut verdicts = vec![
         ("Sums agree", sums_agree(clusters, daily_kwh, ledger)),
         ("CPU-hours match sreport", against_sreport(clusters)),
         ("No node is over-allocated", fullest_node(clusters)),
         ("Unexplained energy", unexplained(ledger)),
         ("Days covered", days_covered(clusters, month)),
     ];
+    for of_check in doubts.chunk_by(|a, b| a.check == b.check) {
+        let details: Vec<String> = of_check.iter().map(Doubt::detail).collect();
+        verdicts.push((
+            of_check[0].check,
+            Verdict {
+                passed: Some(false),
+                detail: details.join(". Also, "),
+            },
+        ));
+    }
     let check = |(name, verdict): (&str, Verdict)| Check {
         month: month.first_day(),
         name: name.into(),
@@ -43,7 +60,7 @@ pub fn all(clusters: &[ClusterMonth], daily_kwh: f64, ledger: &Ledger, month: Mo
     verdicts.into_iter().map(check).collect()
 }
 
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     grouped(&format!("{:.1}", value + 0.0))
 }
 
@@ -57,7 +74,7 @@ fn sums_agree(clusters: &[ClusterMonth], daily_kwh: f64, ledger: &Ledger) -> Ver
         .flat_map(|cluster| cluster.reported.views())
         .filter_map(|slice| slice.it_kwh);
     let runs_kwh: f64 = of_runs.chain(of_sreport).sum();
-    let booked_kwh = ledger.kwh(ledger::JOBS).unwrap_or(0.0);
+    let booked_kwh = ledger.kwh(Line::Jobs).unwrap_or(0.0);
     let agrees = |other: f64| (other - runs_kwh).abs() <= 1e-9 * runs_kwh.abs().max(1.0);
     let detail = format!(
         "runs {} kWh, by account, user and partition {} kWh, ledger {} kWh",
@@ -147,14 +164,17 @@ fn fullest_node(clusters: &[ClusterMonth]) -> Verdict {
 }
 
 fn unexplained(ledger: &Ledger) -> Verdict {
-    let Some(kwh) = ledger.kwh(ledger::UNEXPLAINED) else {
+    let Some(kwh) = ledger.kwh(Line::Unexplained) else {
         return Verdict::needs("carbon.meter");
     };
-    let share = kwh / ledger.reconciled_kwh.max(f64::MIN_POSITIVE);
+    if ledger.kwh(Line::Jobs).is_none() {
+        return Verdict::needs("job records");
+    }
+    let share = kwh / ledger.metered.reconciled_kwh.max(f64::MIN_POSITIVE);
     let detail = format!(
         "{} of {} kWh metered, or {:.1} %; the limit is 10 %",
         number(kwh),
-        number(ledger.reconciled_kwh),
+        number(ledger.metered.reconciled_kwh),
         (share * 100.0).clamp(-9999.0, 9999.0)
     );
     Verdict {
@@ -178,6 +198,11 @@ fn has_records(cluster: &ClusterMonth, day: Day) -> bool {
 fn days_covered(clusters: &[ClusterMonth], month: Month) -> Verdict {
     let all = month.days().count();
     let mut gaps = Vec::new();
+    if clusters.iter().all(|cluster| cluster.days.is_empty()) {
+        gaps.push(format!(
+            "no cluster has records for any of the {all} days, so only the meters tell of them"
+        ));
+    }
     for cluster in clusters.iter().filter(|cluster| !cluster.days.is_empty()) {
         let missing: Vec<Day> = month
             .days()

@@ -1,5 +1,7 @@
 //! One cluster's day: the energy of its runs, cut at the site's midnights.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::booking::Booking;
@@ -7,6 +9,7 @@ use super::defaults::Defaults;
 use super::known_sum;
 use super::machine::Footprint;
 use super::occupancy::{Hold, Occupancy};
+use super::power::NodeType;
 use super::rates::{Priced, Rates};
 use super::run::{Accountant, Draw, RunEnergy};
 use super::slices::{NodeSlice, Outcome, Quarters, Slice};
@@ -92,6 +95,7 @@ struct Books {
     cpu_hours: Quarters,
     cpu_holds: Vec<Hold>,
     defaults: Defaults,
+    node_types: BTreeSet<NodeType>,
     total: DayTotal,
 }
 
@@ -121,7 +125,7 @@ impl Accountant<'_> {
             if !self.is_accounted(&run) {
                 continue;
             }
-            let mut energy = self.energy(&run, &footprint, start_day);
+            let mut energy = self.energy(&run, &footprint);
             let hardware_defaults = energy.defaults;
             let cut = self.cut(&run, &mut energy, &mut books);
             let carbon = self.carbon_row(&run, &footprint, &energy, &cut.whole);
@@ -134,7 +138,7 @@ impl Accountant<'_> {
                 books.add_slice(&run, &footprint, &energy, &carbon, part);
                 self.add_node_slices(&run, &footprint, part, &mut books);
                 if part.is_last && run.is_final() {
-                    books.add_outcome(&run, &carbon);
+                    books.add_outcome(&run, &energy, &carbon);
                 }
             }
         }
@@ -152,7 +156,7 @@ impl Accountant<'_> {
                 continue;
             }
             let footprint = self.footprint(&run, month.first_day());
-            let mut energy = self.energy(&run, &footprint, month.first_day());
+            let mut energy = self.energy(&run, &footprint);
             let mut priced = Priced::default();
             if let Some(kwh) = energy.it_kwh {
                 energy.defaults.note(&rate);
@@ -185,6 +189,7 @@ impl Accountant<'_> {
             cpu_hours: Quarters::over(runs.span),
             cpu_holds: Vec::new(),
             defaults: Defaults::default(),
+            node_types: BTreeSet::new(),
             total: DayTotal {
                 day: runs.day,
                 cluster: self.cluster.into(),
@@ -278,6 +283,11 @@ impl Accountant<'_> {
             fullest_node: fullest.map(|(node, _)| self.hosts.name(node).into()),
             fullest_share: fullest.map(|(_, share)| share),
             defaults: books.defaults.keys(),
+            node_types: books
+                .node_types
+                .iter()
+                .map(|node_type| node_type.key().to_string().into())
+                .collect(),
             ..books.total
         };
         Ok(DayAccount {
@@ -351,6 +361,7 @@ impl Books {
             cost: part.priced.cost,
         };
         self.slices.push(&slice);
+        self.node_types.insert(footprint.node_type);
 
         self.total.has_runs = true;
         self.total.has_accounted_runs |= !run.is_only_from(Source::Squeue);
@@ -363,7 +374,7 @@ impl Books {
         }
     }
 
-    fn add_outcome(&mut self, run: &JobView, carbon: &JobCarbon) {
+    fn add_outcome(&mut self, run: &JobView, energy: &RunEnergy, carbon: &JobCarbon) {
         self.outcomes.push(&Outcome {
             run_id: run.run_id,
             slurm_id: run.slurm_id,
@@ -377,12 +388,9 @@ impl Books {
             avoidable_kwh: carbon.avoidable_kwh,
             memory_saving_kg: carbon.memory_saving_kg,
         });
-        let has_refused_reading = carbon
-            .notes
-            .as_ref()
-            .is_some_and(|notes| notes.contains("refused"));
         self.total.runs_merged += i64::from(run.source().is_none());
-        self.total.runs_with_refused_reading += i64::from(has_refused_reading);
+        self.total.runs_with_refused_reading += i64::from(energy.refusals.has_any);
+        self.total.runs_with_impossible_reading += i64::from(energy.refusals.has_impossible);
         self.total.runs_with_lower_bound += i64::from(carbon.lower_bound);
     }
 }

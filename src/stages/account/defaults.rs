@@ -11,10 +11,12 @@ pub struct Defaults {
     pub watts_per_gpu: bool,
     pub memory: bool,
     pub default_partition: bool,
+    /// A node's idle or busy watts are typical figures.
+    pub typical_node: bool,
 }
 
 impl Defaults {
-    fn by_key(&mut self) -> [(&'static str, &mut bool); 6] {
+    fn by_key(&mut self) -> [(&'static str, &mut bool); 7] {
         [
             ("pue", &mut self.pue),
             ("intensity", &mut self.intensity),
@@ -22,6 +24,7 @@ impl Defaults {
             ("watts_per_gpu", &mut self.watts_per_gpu),
             ("memory", &mut self.memory),
             ("default_partition", &mut self.default_partition),
+            ("busy_watts", &mut self.typical_node),
         ]
     }
 

@@ -2,6 +2,7 @@
 
 use super::hardware::Spec;
 use super::machine::Footprint;
+use super::power::{Load, PowerSource};
 use super::ranges::Range;
 use super::{Hardware, Ranges};
 use crate::sources::slurm::values::GIB;
@@ -127,30 +128,36 @@ impl Model {
         self.cpu_at_full_use + self.gpu + self.memory
     }
 
+    /// Formula C's u.
+    fn usage(&self) -> f64 {
+        if self.at_full_use() > 0.0 {
+            self.at_actual_use() / self.at_full_use()
+        } else {
+            1.0
+        }
+    }
+
     /// The best model that the hardware allows.
-    pub fn best(
-        &self,
-        run: &JobView,
-        place: &Footprint,
-        share: Option<f64>,
-        as_ga4hpc: bool,
-    ) -> Modelled {
-        let node_watts = place
-            .spec
-            .idle_watts
-            .zip(place.spec.busy_watts)
-            .filter(|_| !as_ga4hpc);
-        if let Some(((idle, busy), share)) = node_watts.zip(share) {
-            let usage = if self.at_full_use() > 0.0 {
-                self.at_actual_use() / self.at_full_use()
-            } else {
-                1.0
+    pub fn best(&self, run: &JobView, place: &Footprint, share: Option<f64>) -> Modelled {
+        if let Some((power, share)) = place.spec.power.zip(share) {
+            let watts = match power.source {
+                PowerSource::Configured => {
+                    share
+                        * (power.idle_watts
+                            + self.usage() * (power.busy_watts() - power.idle_watts))
+                }
+                _ => power.watts(&Load::of(run, place, share)),
             };
-            let kwh = self.hours * place.nodes * share * (idle + usage * (busy - idle)) / 1000.0;
+            let formula = match power.source {
+                PowerSource::Configured => "formula C",
+                PowerSource::FittedJobs => "node model fitted on jobs",
+                PowerSource::FittedMeter => "node model fitted on the meter",
+                PowerSource::Typical => "typical node",
+            };
             return Modelled {
                 label: Label::ModelNode,
-                formula: "formula C",
-                kwh,
+                formula,
+                kwh: self.hours * place.nodes * watts / 1000.0,
             };
         }
         if self.has_cpu_time {

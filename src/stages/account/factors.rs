@@ -27,6 +27,11 @@ pub struct Factors {
     pub prices: Prices,
     pub basis: Basis,
     pub meter: Vec<Reading>,
+    pub meter_files: Vec<MeterFile>,
+    /// What was odd in those files.
+    pub meter_warnings: Vec<String>,
+    /// Whether power models may be fitted.
+    pub calibrate: bool,
     pub compatibility: Option<Compatibility>,
     pub other_it_share: Option<f64>,
     pub other_it_watts: Option<f64>,
@@ -80,7 +85,20 @@ pub struct Reading {
     pub amount: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// For messages on a gauge's readings.
+#[derive(Clone, Debug, Serialize)]
+pub struct MeterFile {
+    pub gauge: Gauge,
+    pub cluster: Option<Text>,
+    pub name: String,
+}
+
+/// What a meter measures.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
 pub enum Gauge {
     It,
     Facility,
@@ -144,6 +162,7 @@ pub struct Ranges {
     pub measured_parts_high: f64,
     pub measured_shared: f64,
     pub model_node: f64,
+    pub model_typical: f64,
     pub model_usage: f64,
     pub model_allocation: f64,
     pub model_aggregate: f64,
@@ -163,6 +182,7 @@ impl Default for Ranges {
             measured_parts_high: 0.30,
             measured_shared: 0.25,
             model_node: 0.25,
+            model_typical: 0.59,
             model_usage: 0.5,
             model_allocation: 0.5,
             model_aggregate: 0.6,
@@ -176,6 +196,29 @@ impl Default for Ranges {
     }
 }
 
+impl Ranges {
+    /// Each share with its key.
+    pub fn by_key(&self) -> Vec<(String, Option<f64>)> {
+        let shares = serde_json::to_value(self)
+            .ok()
+            .and_then(|all| all.as_object().cloned());
+        shares
+            .into_iter()
+            .flatten()
+            .map(|(key, share)| (key, share.as_f64()))
+            .collect()
+    }
+}
+
+impl Basis {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Direct => "direct",
+            Self::LifeCycle => "life-cycle",
+        }
+    }
+}
+
 impl Gauge {
     pub const ALL: [Self; 6] = [
         Self::It,
@@ -185,6 +228,18 @@ impl Gauge {
         Self::ReusedHeat,
         Self::Renewable,
     ];
+
+    pub fn name(self) -> &'static str {
+        self.column().rsplit_once('_').map_or("", |(name, _)| name)
+    }
+
+    pub fn quantity(self) -> &'static str {
+        if self == Self::Water {
+            "water"
+        } else {
+            "energy or power"
+        }
+    }
 
     pub fn column(self) -> &'static str {
         match self {
@@ -249,48 +304,6 @@ impl Varying {
         (seconds > 0.0)
             .then(|| parts().map(|(seconds, value)| seconds * value).sum::<f64>() / seconds)
     }
-
-    /// Facility over IT for each month, from the intervals that have both readings.
-    ///
-    /// The IT energy is that of all the `parts` together.
-    pub fn metered_pue(
-        meter: &[Reading],
-        cluster: Option<&str>,
-        parts: &[Option<&str>],
-        zone: &TimeZone,
-    ) -> Self {
-        let facility = meter.iter().filter(|reading| {
-            reading.gauge == Gauge::Facility && reading.cluster.as_deref() == cluster
-        });
-        let mut it = BTreeMap::<Span, Vec<&Reading>>::new();
-        for reading in meter
-            .iter()
-            .filter(|one| one.gauge == Gauge::It && parts.contains(&one.cluster.as_deref()))
-        {
-            it.entry(reading.span).or_default().push(reading);
-        }
-        let mut months = BTreeMap::<Month, (f64, f64)>::new();
-        for facility in facility {
-            let Some(it) = it.get(&facility.span).filter(|it| it.len() == parts.len()) else {
-                continue;
-            };
-            for month in facility.span.months(zone) {
-                let (sums, span) = (months.entry(month).or_default(), month.span(zone));
-                *sums = (
-                    sums.0 + facility.during(span),
-                    sums.1 + it.iter().map(|it| it.during(span)).sum::<f64>(),
-                );
-            }
-        }
-        let steps = months.into_iter().filter(|(_, (_, it))| *it > 0.0);
-        let steps =
-            steps.map(|(month, (facility, it))| (month.span(zone), (facility / it).max(1.0)));
-        Self {
-            steps: steps.collect(),
-            constant: None,
-            source: "facility meter over IT meter".into(),
-        }
-    }
 }
 
 impl Factors {
@@ -323,6 +336,13 @@ impl Factors {
         self.compatibility == Some(Compatibility::Ga4hpc)
     }
 
+    pub fn has_it_meter(&self, cluster: &str) -> bool {
+        let is_over_it = |file: &MeterFile| {
+            file.gauge == Gauge::It && file.cluster.as_ref().is_none_or(|name| name == cluster)
+        };
+        self.meter_files.iter().any(is_over_it)
+    }
+
     /// IT energy with the share that storage, network and login nodes add.
     pub fn with_other_it(&self, kwh: f64) -> f64 {
         kwh * (1.0 + self.other_it_share.unwrap_or(0.0))
@@ -334,6 +354,7 @@ impl Factors {
             self.zone.iana_name(),
             self.compatibility,
             self.other_it_share,
+            self.calibrate,
         );
         text::fingerprint_of(&(site, &self.successful_states, self.ranges, self.of(cluster)))
     }
@@ -365,6 +386,7 @@ impl Factors {
             self.wue,
             self.residual_mix,
             &self.contracts,
+            &self.meter_files,
         );
         text::fingerprint_of(&(site, self.prices.fingerprint(span), readings, clusters))
     }

@@ -1,13 +1,19 @@
 //! A month's figures, each with its plausible range.
 
 use super::energy::Label;
-use super::ledger::{self, LINES, Ledger};
+use super::ledger::{Ledger, Line};
+use super::metering::{Gauges, Indicator, Ratio};
 use super::month::ClusterMonth;
+use super::plausibility::MonthToCheck;
 use super::ranges::Range;
 use super::rates::Fill;
 use super::{Factors, Gauge, checks, disclosure, known_sum};
+use crate::error::Warnings;
 use crate::sources::slurm::values::hostlist;
-use crate::tables::{Check, DailyEnergy, DailyRate, DayTotal, Factor, LedgerLine, MonthFigure};
+use crate::tables::{
+    Check, DailyEnergy, DailyRate, DayTotal, Factor, IndicatorDay, LedgerLine, MeterDay,
+    MonthFigure, PowerModel,
+};
 use crate::time::{Day, Month};
 
 /// All that is said of the site for one month.
@@ -16,6 +22,9 @@ pub struct Statement {
     pub figures: Vec<MonthFigure>,
     pub checks: Vec<Check>,
     pub factors: Vec<Factor>,
+    pub meter_days: Vec<MeterDay>,
+    pub indicator_days: Vec<IndicatorDay>,
+    pub warnings: Warnings,
 }
 
 /// The month's daily sums, of all clusters.
@@ -25,6 +34,7 @@ pub struct MonthSums {
     pub rates: Vec<DailyRate>,
     /// The IT energy of `daily_usage`, which is checked against the runs that it was summed from.
     pub usage_kwh: f64,
+    pub models: Vec<PowerModel>,
 }
 
 fn ratio(top: Option<f64>, bottom: Option<f64>) -> Option<f64> {
@@ -35,9 +45,23 @@ struct Figures<'a> {
     accounts: &'a [ClusterMonth<'a>],
     sums: &'a MonthSums,
     ledger: &'a Ledger,
+    gauges: &'a Gauges<'a>,
     factors: &'a Factors,
     month: Month,
     rows: Vec<MonthFigure>,
+}
+
+impl MonthSums {
+    fn measured(&self) -> impl Iterator<Item = &DailyEnergy> {
+        let is_measured = |basis: &str| {
+            Label::ALL
+                .iter()
+                .any(|label| label.is_measured() && label.name() == basis)
+        };
+        self.energy
+            .iter()
+            .filter(move |row| is_measured(&row.basis))
+    }
 }
 
 impl Statement {
@@ -47,24 +71,51 @@ impl Statement {
         factors: &Factors,
         month: Month,
     ) -> Self {
-        let ledger = Ledger::new(accounts, factors, month);
+        let gauges = Gauges::during(&factors.meter, month.span(&factors.zone));
+        let ledger = Ledger::new(accounts, factors, &gauges, month);
+        let clusters_on_record = accounts
+            .iter()
+            .filter(|account| !account.days.is_empty())
+            .count();
+        let indicator_days = gauges.indicator_days(&factors.zone, clusters_on_record);
+
         let mut figures = Figures {
             accounts,
             sums,
             ledger: &ledger,
+            gauges: &gauges,
             factors,
             month,
             rows: Vec::new(),
         };
+        let mut doubts = Vec::new();
         if !ledger.rows.is_empty() {
             figures.headlines();
             figures.rates();
+            figures.indicators(&indicator_days);
             figures.quality();
+            let measured_runs = sums.measured().map(|row| row.runs).sum();
+            doubts = MonthToCheck {
+                month,
+                factors,
+                clusters: accounts,
+                ledger: &ledger,
+                indicators: &indicator_days,
+                measured_runs,
+            }
+            .doubts();
+        }
+        let mut warnings = Warnings::default();
+        for doubt in &doubts {
+            warnings.add(&doubt.cause, month);
         }
         Self {
             figures: figures.rows,
-            checks: checks::all(accounts, sums.usage_kwh, &ledger, month),
-            factors: disclosure::factors(accounts, &ledger, factors, month),
+            checks: checks::all(accounts, sums.usage_kwh, &ledger, &doubts, month),
+            factors: disclosure::factors(accounts, &ledger, &sums.models, factors, month),
+            meter_days: gauges.meter_days(&factors.zone),
+            indicator_days,
+            warnings,
             ledger: ledger.rows,
         }
     }
@@ -84,36 +135,14 @@ impl Figures<'_> {
         });
     }
 
-    /// The site's gauge if it has one, else the sum of the clusters'.
-    fn gauge(&self, gauge: Gauge) -> Option<f64> {
-        let span = self.month.span(&self.factors.zone);
-        let readings = || {
-            self.factors
-                .meter
-                .iter()
-                .filter(|reading| reading.gauge == gauge && reading.span.overlap(span) > 0)
-        };
-        let sum = |of_site| {
-            known_sum(
-                readings()
-                    .filter(|reading| reading.cluster.is_none() == of_site)
-                    .map(|reading| Some(reading.during(span))),
-            )
-        };
-        sum(true).or_else(|| sum(false))
+    fn ledger_sum(&self, amount: fn(&LedgerLine) -> Option<f64>) -> Option<f64> {
+        self.ledger.rows.iter().map(amount).sum()
     }
 
-    fn headlines(&mut self) {
-        let (ledger, ranges) = (self.ledger, self.factors.ranges);
-        let facility: f64 = ledger.rows.iter().map(|row| row.kwh).sum();
-        let (it, co2e) = (
-            facility - ledger.kwh(ledger::OVERHEAD).unwrap_or(0.0),
-            ledger.rows.iter().map(|row| row.co2e_kg).sum::<f64>(),
-        );
-        let standing =
-            known_sum([ledger::IDLE, ledger::DOWN, ledger::OTHER_IT].map(|line| ledger.kwh(line)))
-                .unwrap_or(0.0);
-        let of_jobs = self.sums.energy.iter().filter_map(|row| {
+    /// The range of the IT energy that no meter covers.
+    fn range_of_computed(&self) -> Range {
+        let ranges = &self.factors.ranges;
+        let of_row = |row: &DailyEnergy| {
             let kwh = row.it_kwh.filter(|&kwh| kwh != 0.0)?;
             Some((
                 kwh,
@@ -122,24 +151,48 @@ impl Figures<'_> {
                     high: row.high_kwh? / kwh,
                 },
             ))
-        });
-        let computed = Range::of_sum(of_jobs.chain([(standing, Range::either_way(ranges.idle))]));
+        };
+        let standing =
+            known_sum([Line::Idle, Line::Down, Line::OtherIt].map(|line| self.ledger.kwh(line)))
+                .unwrap_or(0.0);
+        let typical = self.ledger.typical_standing_kwh;
+        let of_standing = [
+            (standing - typical, Range::either_way(ranges.idle)),
+            (typical, Range::either_way(ranges.model_typical)),
+        ];
+        Range::of_sum(
+            self.sums
+                .energy
+                .iter()
+                .filter_map(of_row)
+                .chain(of_standing),
+        )
+    }
+
+    fn range_of_pue(&self) -> Range {
         let is_default =
-            ledger.default_pue || self.accounts.iter().any(|account| account.defaults.pue);
-        let (meter, pue) = (
-            Range::either_way(ranges.meter),
-            Range::either_way(if is_default {
-                ranges.default_pue
-            } else {
-                ranges.pue
-            }),
-        );
+            self.ledger.default_pue || self.accounts.iter().any(|account| account.defaults.pue);
+        Range::either_way(if is_default {
+            self.factors.ranges.default_pue
+        } else {
+            self.factors.ranges.pue
+        })
+    }
+
+    fn headlines(&mut self) {
+        let ledger = self.ledger;
+        let ranges = self.factors.ranges;
+        let facility: f64 = ledger.rows.iter().map(|row| row.kwh).sum();
+        let it = facility - ledger.kwh(Line::Overhead).unwrap_or(0.0);
+        let co2e: f64 = ledger.rows.iter().map(|row| row.co2e_kg).sum();
+
         let share = |part: f64, whole: f64| ratio(Some(part), Some(whole)).unwrap_or(0.0).min(1.0);
-        let (by_it, by_facility) = (
-            share(ledger.metered_it_kwh, it),
-            share(ledger.metered_facility_kwh, facility),
-        );
+        let by_it = share(ledger.metered.it_kwh, it);
+        let by_facility = share(ledger.metered.facility_kwh, facility);
         let unmetered = 1.0 - by_it.max(by_facility);
+        let meter = Range::either_way(ranges.meter);
+        let pue = self.range_of_pue();
+        let computed = self.range_of_computed();
         let it_range = Range::of_sum([
             (by_it, meter),
             ((by_facility - by_it).max(0.0), meter.times(pue)),
@@ -151,6 +204,7 @@ impl Figures<'_> {
             (unmetered, computed.times(pue)),
         ]);
         let grid = range.times(Range::either_way(ranges.intensity));
+
         self.put("it_kwh", Some(it), Some(it_range));
         self.put("facility_kwh", Some(facility), Some(range));
         self.put("co2e_kg", Some(co2e), Some(grid));
@@ -161,31 +215,12 @@ impl Figures<'_> {
         );
         self.put(
             "upstream_kg",
-            ledger.rows.iter().map(|row| row.upstream_kg).sum(),
+            self.ledger_sum(|row| row.upstream_kg),
             Some(grid),
         );
-        let of_jobs = known_sum(self.sums.rates.iter().map(|row| row.embodied_kg));
-        self.put(
-            "embodied_kg",
-            ledger.embodied_kg.or(of_jobs),
-            Some(Range::either_way(ranges.embodied)),
-        );
-        self.put(
-            "embodied_purchased_kg",
-            self.purchases(),
-            Some(Range::either_way(ranges.embodied)),
-        );
-        let water = self.gauge(Gauge::Water);
-        self.put(
-            "water_litres",
-            water.or(self.factors.wue.map(|wue| it * wue)),
-            Some(if water.is_some() { meter } else { it_range }),
-        );
-        self.put(
-            "cost",
-            ledger.rows.iter().map(|row| row.cost).sum(),
-            Some(range),
-        );
+        self.embodied();
+        self.water(it, it_range);
+        self.put("cost", self.ledger_sum(|row| row.cost), Some(range));
         self.put("pue", ratio(Some(facility), Some(it)), None);
         self.put(
             "intensity_g_per_kwh",
@@ -197,8 +232,53 @@ impl Figures<'_> {
             (unmetered < 1.0).then_some(1.0 - unmetered),
             None,
         );
-        for (line, name) in LINES.iter().enumerate() {
-            self.put(&format!("{name}_kwh"), ledger.kwh(line), None);
+        self.put(
+            "facility_metered_share",
+            (by_facility > 0.0).then_some(by_facility),
+            None,
+        );
+        for line in Line::ALL {
+            self.put(&format!("{}_kwh", line.name()), ledger.kwh(line), None);
+        }
+    }
+
+    fn embodied(&mut self) {
+        let range = Some(Range::either_way(self.factors.ranges.embodied));
+        let of_jobs = known_sum(self.sums.rates.iter().map(|row| row.embodied_kg));
+        self.put("embodied_kg", self.ledger.embodied_kg.or(of_jobs), range);
+        self.put("embodied_purchased_kg", self.purchases(), range);
+    }
+
+    /// A configured WUE fills the time that the meter does not cover.
+    fn water(&mut self, it_kwh: f64, it_range: Range) {
+        let readings = self.gauges.of_site(Gauge::Water);
+        let seconds: i64 = readings.iter().map(|reading| reading.span.seconds()).sum();
+        let coverage = seconds as f64 / self.month.span(&self.factors.zone).seconds() as f64;
+        let metered = known_sum(readings.iter().map(|reading| Some(reading.value)));
+        let computed = self.factors.wue.map(|wue| it_kwh * wue * (1.0 - coverage));
+        let meter = Range::either_way(self.factors.ranges.meter);
+        let range = Range::of_sum([
+            (metered.unwrap_or(0.0), meter),
+            (computed.unwrap_or(0.0), it_range),
+        ]);
+        self.put("water_litres", known_sum([metered, computed]), Some(range));
+        let is_incomplete = metered.is_some() && computed.is_none() && coverage < 1.0;
+        self.put("water_coverage", is_incomplete.then_some(coverage), None);
+    }
+
+    fn indicators(&mut self, days: &[IndicatorDay]) {
+        for indicator in Indicator::ALL {
+            let Some(Ratio { value, coverage }) =
+                Ratio::of(days, indicator, self.month.days().count())
+            else {
+                continue;
+            };
+            self.put(&format!("metered_{}", indicator.name), Some(value), None);
+            self.put(
+                &format!("metered_{}_coverage", indicator.name),
+                Some(coverage),
+                None,
+            );
         }
     }
 
@@ -207,7 +287,8 @@ impl Figures<'_> {
         if self.factors.contracts.is_empty() && self.factors.residual_mix.is_none() {
             return None;
         }
-        let (mut rest, mut kg) = (facility, 0.0);
+        let mut rest = facility;
+        let mut kg = 0.0;
         for contract in &self.factors.contracts {
             let is_valid = |day: Day| {
                 contract.valid_from.is_none_or(|first| first <= day)
@@ -227,7 +308,8 @@ impl Figures<'_> {
                 .unwrap_or(0.0)
                 .min(during)
                 .min(rest);
-            (rest, kg) = (rest - kwh, kg + kwh * contract.intensity / 1000.0);
+            rest -= kwh;
+            kg += kwh * contract.intensity / 1000.0;
         }
         Some(
             kg + rest
@@ -293,34 +375,10 @@ impl Figures<'_> {
             known_sum(self.sums.energy.iter().map(|row| row.gpu_hours)),
             None,
         );
-        let (it, facility) = (self.gauge(Gauge::It), self.gauge(Gauge::Facility));
-        self.put("metered_pue", ratio(facility, it), None);
-        self.put("metered_wue", ratio(self.gauge(Gauge::Water), it), None);
-        self.put(
-            "metered_erf",
-            ratio(self.gauge(Gauge::ReusedHeat), facility),
-            None,
-        );
-        self.put(
-            "metered_ref",
-            ratio(self.gauge(Gauge::Renewable), facility),
-            None,
-        );
     }
 
     fn quality(&mut self) {
-        let is_measured = |row: &&DailyEnergy| {
-            Label::ALL
-                .iter()
-                .any(|label| label.is_measured() && label.name() == row.basis)
-        };
-        let measured_kwh = self
-            .sums
-            .energy
-            .iter()
-            .filter(is_measured)
-            .filter_map(|row| row.it_kwh)
-            .sum();
+        let measured_kwh = self.sums.measured().filter_map(|row| row.it_kwh).sum();
         self.put("measured_job_kwh", Some(measured_kwh), None);
         let runs: i64 = self.sums.energy.iter().map(|row| row.runs).sum();
         self.put("runs", Some(runs as f64), None);

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::power::{Errors, NodePower, PowerSource};
 use super::{DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, WATTS_PER_GB};
 use crate::text::Text;
 use crate::time::Day;
@@ -37,7 +38,10 @@ pub struct Hardware {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spec {
     pub cpus: Option<f64>,
+    pub cores: Option<f64>,
     pub gpus: Option<f64>,
+    /// Whole cards, of which a MIG slice is a part.
+    pub gpu_cards: Option<f64>,
     pub memory_gb: Option<f64>,
     pub memory_gb_per_cpu: Option<f64>,
     pub watts_per_cpu: Option<f64>,
@@ -51,6 +55,10 @@ pub struct Spec {
     pub kind: Option<usize>,
     /// True if the default partition's hardware stands in.
     pub borrowed: bool,
+    /// `None` where formula B applies.
+    pub power: Option<NodePower>,
+    /// How far the site's readings lie from its model.
+    pub errors: Option<Errors>,
 }
 
 impl Hardware {
@@ -119,12 +127,22 @@ impl Hardware {
             embodied_kg_per_hour: embodied.map(|rate| if is_outside_life { 0.0 } else { rate }),
             exclusive: self.exclusive == Some(true),
             kind: Some(kind),
-            borrowed: false,
+            ..Spec::default()
         }
     }
 }
 
 impl Spec {
+    /// By its model, or as configured.
+    pub fn idle_power(&self) -> Option<f64> {
+        self.power.map(|power| power.idle_watts).or(self.idle_watts)
+    }
+
+    pub fn is_typical(&self) -> bool {
+        self.power
+            .is_some_and(|power| power.source == PowerSource::Typical)
+    }
+
     pub fn cpu_watts(&self) -> f64 {
         self.watts_per_cpu.unwrap_or(DEFAULT_WATTS_PER_CPU)
     }
@@ -151,6 +169,8 @@ impl Spec {
         for (mean, value) in [
             (&mut self.cpus, other.cpus),
             (&mut self.gpus, other.gpus),
+            (&mut self.cores, other.cores),
+            (&mut self.gpu_cards, other.gpu_cards),
             (&mut self.memory_gb, other.memory_gb),
             (&mut self.memory_gb_per_cpu, other.memory_gb_per_cpu),
             (&mut self.watts_per_cpu, other.watts_per_cpu),
@@ -164,6 +184,14 @@ impl Spec {
                 .zip(value)
                 .map(|(mean, value)| mean + (value - mean) / count as f64);
         }
+        self.power = self
+            .power
+            .zip(other.power)
+            .map(|(own, other)| own.blend(other, count));
+        self.errors = self
+            .errors
+            .zip(other.errors)
+            .map(|(own, other)| own.hull(other));
         self.exclusive &= other.exclusive;
         self.borrowed |= other.borrowed;
     }

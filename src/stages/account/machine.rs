@@ -5,6 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::ClusterFactors;
 use super::hardware::Spec;
+use super::power::{NodeType, PowerModels};
 use crate::sources::slurm::values::{GIB, hostlist};
 use crate::stages::merge::{History, JobView, NodeSize};
 use crate::tables::{Allocation, Node};
@@ -38,8 +39,12 @@ struct KnownNode {
 pub struct NodeFacts<'a> {
     listed_by: &'a [usize],
     pub partitions: &'a [Text],
+    /// True where only a hardware table for several partitions tells of them. It does not say which has which node.
+    pub has_unsure_partitions: bool,
     pub cpus: Option<f64>,
     pub gpus: Option<f64>,
+    cores: Option<f64>,
+    gpu_cards: Option<f64>,
     memory_gb: Option<f64>,
     /// Those of `cpus` that no job gets.
     reserved_cpus: i64,
@@ -73,7 +78,11 @@ impl<'a> Machine<'a> {
         machine
     }
 
-    fn find(&self, host: &str) -> Option<usize> {
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn find(&self, host: &str) -> Option<usize> {
         self.index
             .get(host)
             .or_else(|| self.index.get(host.split_once('.')?.0))
@@ -97,19 +106,26 @@ impl<'a> Machine<'a> {
         let Some(known) = self.nodes.get(node) else {
             return NodeFacts::default();
         };
-        let size: Option<&NodeSize> = self.history.on(day).nodes.get(node);
+        let stock = self.history.on(day);
+        let size: Option<&NodeSize> = stock.nodes.get(node);
+        let has_gpus = size.is_some_and(|size| size.gpus > Some(0));
         // Slurm knows better which of the hardware's partitions hold the node.
-        let partitions = size
-            .and_then(|size| size.partitions.as_ref())
-            .unwrap_or(&known.configured_partitions);
+        let of_slurm = size.and_then(|size| size.partitions.as_ref());
+        let serves_several = |&kind: &usize| self.factors.hardware[kind].partitions.len() > 1;
         NodeFacts {
             listed_by: &known.listed_by,
-            partitions,
+            partitions: of_slurm.unwrap_or(&known.configured_partitions),
+            has_unsure_partitions: of_slurm.is_none() && known.listed_by.iter().any(serves_several),
             cpus: size
                 .and_then(|size| size.cpus)
                 .filter(|&cpus| cpus > 0)
                 .map(|cpus| cpus as f64),
             reserved_cpus: size.and_then(|size| size.reserved_cpus).unwrap_or(0),
+            cores: size.and_then(|size| size.cores).map(|cores| cores as f64),
+            gpu_cards: has_gpus
+                .then(|| stock.equipment.gpus_of(&known.name))
+                .flatten()
+                .map(|gpus| gpus.cards),
             gpus: size.and_then(|size| size.gpus).map(|gpus| gpus as f64),
             memory_gb: size
                 .and_then(|size| size.memory_bytes)
@@ -200,9 +216,26 @@ impl<'a> Machine<'a> {
                 .is_none_or(|name| hardware.partitions.is_empty() || hardware.serves(name));
         }
         spec.cpus = spec.cpus.or(node.cpus);
+        spec.cores = node.cores;
+        spec.gpu_cards = node.gpu_cards.or(spec.gpus).or(node.gpus);
         spec.gpus = spec.gpus.or(node.gpus);
         spec.memory_gb = spec.memory_gb.or(node.memory_gb);
         spec
+    }
+
+    /// A node that stands for all of a partition's. `None` if they are of several types.
+    fn node_like_all_in(&self, partition: &str, day: Day) -> Option<usize> {
+        let mut members = (0..self.nodes.len()).filter(|&node| {
+            self.facts(node, day)
+                .partitions
+                .iter()
+                .any(|name| name == partition)
+        });
+        let type_of = |node| NodeType::of(&self.spec(&self.facts(node, day), Some(partition), day));
+        let first = members.next()?;
+        members
+            .all(|node| type_of(node) == type_of(first))
+            .then_some(first)
     }
 
     /// What sreport's totals are priced as.
@@ -251,6 +284,8 @@ fn inventory_nodes(inventory: &[Node]) -> Vec<KnownNode> {
 pub struct Hosts<'a> {
     pub machine: &'a Machine<'a>,
     others: IndexSet<Text, FxBuildHasher>,
+    /// For runs that name no node, by partition and day.
+    stand_ins: FxHashMap<(Text, Day), Option<usize>>,
 }
 
 /// What a run held on one of its nodes.
@@ -266,6 +301,9 @@ pub struct Holding {
 pub struct Footprint {
     /// The mean of its nodes.
     pub spec: Spec,
+    /// That of its first node.
+    pub node_type: NodeType,
+    pub has_one_type: bool,
     pub holdings: Vec<Holding>,
     /// False if the CPUs were shared out evenly for want of better knowledge.
     pub is_exact: bool,
@@ -275,11 +313,54 @@ pub struct Footprint {
     pub idle_watts: f64,
 }
 
+/// One of a run's nodes.
+#[derive(Clone, Copy)]
+struct RunNode {
+    spec: Spec,
+    node_type: NodeType,
+    reserved_cpus: i64,
+}
+
+impl Machine<'_> {
+    /// What the run tells of the node fills in for what the inventory does not.
+    fn under_run(
+        &self,
+        node: Option<usize>,
+        run: &JobView,
+        nodes: f64,
+        day: Day,
+        models: Option<&PowerModels>,
+    ) -> RunNode {
+        let mut facts = node.map(|node| self.facts(node, day)).unwrap_or_default();
+        facts.cpus = facts.cpus.or(run.node_cpus.map(|cpus| cpus as f64));
+        facts.gpus = facts.gpus.or(run.node_gpus.map(|gpus| gpus as f64));
+        let mut spec = self.spec(&facts, run.partition, day);
+        let held_cards = run
+            .gpu_cards
+            .or(run.gpus.map(|gpus| gpus as f64))
+            .filter(|&cards| cards > 0.0);
+        spec.gpu_cards = spec
+            .gpu_cards
+            .filter(|&cards| cards > 0.0)
+            .or(held_cards.map(|cards| (cards / nodes).ceil()));
+        let node_type = match models {
+            Some(models) => models.apply(&mut spec, &self.factors.hardware, day.month()),
+            None => NodeType::of(&spec),
+        };
+        RunNode {
+            spec,
+            node_type,
+            reserved_cpus: facts.reserved_cpus,
+        }
+    }
+}
+
 impl<'a> Hosts<'a> {
     pub fn new(machine: &'a Machine<'a>) -> Self {
         Self {
             machine,
             others: IndexSet::default(),
+            stand_ins: FxHashMap::default(),
         }
     }
 
@@ -307,34 +388,45 @@ impl<'a> Hosts<'a> {
     }
 
     /// `allocations` are the archive's, host by host. Without them a run's load is shared evenly over its nodes.
+    /// Without `models`, no node has one.
     pub fn footprint(
         &mut self,
         run: &JobView,
         allocations: &[Allocation<&str>],
         day: Day,
+        models: Option<&PowerModels>,
     ) -> Footprint {
         let machine = self.machine;
         let mut holdings = self.holdings(run, allocations);
-        let mut mean: Option<Spec> = None;
-        let mut idle_watts = 0.0;
-        let mut reserved_cpus = 0;
-        for (index, holding) in holdings.iter_mut().enumerate() {
-            let mut node = machine.facts(holding.node, day);
-            node.cpus = node.cpus.or(run.node_cpus.map(|cpus| cpus as f64));
-            node.gpus = node.gpus.or(run.node_gpus.map(|gpus| gpus as f64));
-            let spec = machine.spec(&node, run.partition, day);
-            holding.node_cpus = spec.cpus;
-            reserved_cpus += node.reserved_cpus;
-            idle_watts += spec.idle_watts.unwrap_or(0.0);
-            mean.get_or_insert(spec).blend(&spec, index + 1);
-        }
-        let spec = mean.unwrap_or_else(|| machine.spec(&NodeFacts::default(), run.partition, day));
         let nodes = run
             .nodes
             .filter(|&nodes| nodes > 0)
             .unwrap_or(holdings.len().max(1) as i64) as f64;
+        let first_node = holdings
+            .first()
+            .map(|holding| holding.node)
+            .or_else(|| self.stand_in(run.partition?, day));
+        let first = machine.under_run(first_node, run, nodes, day, models);
+
+        let mut spec = first.spec;
+        let mut has_one_type = true;
+        let mut idle_watts = 0.0;
+        let mut reserved_cpus = 0;
+        for (index, holding) in holdings.iter_mut().enumerate() {
+            let node = if index == 0 {
+                first
+            } else {
+                machine.under_run(Some(holding.node), run, nodes, day, models)
+            };
+            holding.node_cpus = node.spec.cpus;
+            has_one_type &= node.node_type == first.node_type;
+            reserved_cpus += node.reserved_cpus;
+            idle_watts += node.spec.idle_power().unwrap_or(0.0);
+            spec.blend(&node.spec, index + 1);
+        }
         if holdings.is_empty() {
-            idle_watts = nodes * spec.idle_watts.unwrap_or(0.0);
+            idle_watts = nodes * spec.idle_power().unwrap_or(0.0);
+            reserved_cpus = nodes as i64 * first.reserved_cpus;
         }
 
         let holds_all_cpus = run
@@ -361,12 +453,22 @@ impl<'a> Hosts<'a> {
         share_out(&mut holdings, run.gpus, |host| &mut host.gpus);
         Footprint {
             spec,
+            node_type: first.node_type,
+            has_one_type,
             holdings,
             is_exact,
             nodes,
             exclusive,
             idle_watts,
         }
+    }
+
+    fn stand_in(&mut self, partition: &str, day: Day) -> Option<usize> {
+        let machine = self.machine;
+        *self
+            .stand_ins
+            .entry((partition.into(), day))
+            .or_insert_with(|| machine.node_like_all_in(partition, day))
     }
 
     fn holdings(&mut self, run: &JobView, allocations: &[Allocation<&str>]) -> Vec<Holding> {

@@ -32,7 +32,23 @@ pub struct Sensors<'a, 'b> {
     pub model: Option<&'b Model>,
     pub factors: &'b ClusterFactors,
     pub profiles: &'a [EnergyProfile<&'a str>],
-    pub notes: &'b mut Vec<String>,
+    pub refusals: &'b mut Refusals,
+}
+
+/// Why readings were not used.
+#[derive(Default)]
+pub struct Refusals {
+    pub notes: Vec<String>,
+    pub has_any: bool,
+    /// One does not fit the nodes' power.
+    pub has_impossible: bool,
+}
+
+impl Refusals {
+    fn refuse(&mut self, reading: &str, why: &str) {
+        self.notes.push(format!("{reading} was refused: {why}"));
+        self.has_any = true;
+    }
 }
 
 struct Found<'a> {
@@ -75,15 +91,17 @@ impl<'a> Sensors<'a, '_> {
                     }
                     (Some(share), ..) => share * node.kwh,
                     (None, _, Some(part)) => {
-                        self.notes.push(
+                        self.refusals.notes.push(
                             "the nodes' size is not known, so the reading is split among the runs that were there"
                                 .into(),
                         );
                         part * node.kwh
                     }
                     (None, _, None) => {
-                        self.notes
-                            .push("a whole-node reading was refused: the run's share of its nodes is not known".into());
+                        self.refusals.refuse(
+                            "a whole-node reading",
+                            "the run's share of its nodes is not known",
+                        );
                         return None;
                     }
                 };
@@ -174,9 +192,8 @@ impl<'a> Sensors<'a, '_> {
             .is_some_and(|(held, each)| held > 0 && held as f64 >= each * self.place.nodes);
         let is_own = self.place.exclusive || (sensor == Sensor::Gpu && holds_all_gpus);
         if !is_own {
-            self.notes.push(format!(
-                "{COUNTER} was refused: its sensor also sees other jobs"
-            ));
+            self.refusals
+                .refuse(COUNTER, "its sensor also sees other jobs");
         }
         is_own
     }
@@ -192,7 +209,7 @@ impl<'a> Sensors<'a, '_> {
             .map(|step| step as f64)
             .filter(|&step| joules > 1.5 * step)
         {
-            self.notes.push(format!(
+            self.refusals.notes.push(format!(
                 "{COUNTER} of the job is over 1.5 times that of its extern step, which was used"
             ));
             joules = step;
@@ -237,8 +254,7 @@ impl<'a> Sensors<'a, '_> {
                         domain == Domain::Node,
                     );
                 };
-                self.notes
-                    .push(format!("{} was refused: {why}", profile.metric));
+                self.refusals.refuse(profile.metric, why);
                 None
             })
     }
@@ -264,8 +280,8 @@ impl<'a> Sensors<'a, '_> {
             }
             _ => return Some(found),
         };
-        self.notes
-            .push(format!("{} was refused: {why}", found.name));
+        self.refusals.refuse(found.name, why);
+        self.refusals.has_impossible = true;
         None
     }
 }

@@ -6,7 +6,9 @@ use anyhow::Result;
 
 use super::Factors;
 use super::defaults::Defaults;
+use super::hardware::Spec;
 use super::machine::{Hosts, Machine, NodeFacts};
+use super::power::PowerModels;
 use super::rates::Rates;
 use super::slices::{Quarters, Slice};
 use crate::tables::{
@@ -60,6 +62,7 @@ struct FromRuns {
 pub struct ClusterMonth<'a> {
     pub records: &'a MonthRecords,
     pub factors: &'a Factors,
+    pub models: &'a PowerModels,
     pub month: Month,
     pub span: Span,
     pub hosts: Hosts<'a>,
@@ -79,12 +82,14 @@ impl<'a> ClusterMonth<'a> {
         records: &'a MonthRecords,
         factors: &'a Factors,
         machine: &'a Machine<'a>,
+        models: &'a PowerModels,
         month: Month,
     ) -> Result<Self> {
         let span = month.span(&factors.zone);
         let mut cluster = Self {
             records,
             factors,
+            models,
             month,
             span,
             hosts: Hosts::new(machine),
@@ -170,6 +175,30 @@ impl<'a> ClusterMonth<'a> {
             facts.partitions = &from_runs.partitions;
         }
         facts
+    }
+
+    /// With its model in this month.
+    pub(super) fn spec(&self, node: &NodeFacts, day: Day) -> Spec {
+        self.with_model(self.machine().spec(node, None, day))
+    }
+
+    pub(super) fn default_spec(&self, day: Day) -> Spec {
+        self.with_model(self.machine().default_spec(day))
+    }
+
+    fn with_model(&self, mut spec: Spec) -> Spec {
+        if !self.factors.is_ga4hpc() {
+            self.models
+                .apply(&mut spec, &self.machine().factors.hardware, self.month);
+        }
+        spec
+    }
+
+    pub(super) fn nodes_in_use(&self, day: Day) -> Vec<Spec> {
+        let in_use = (0..self.hosts.len()).filter(|&node| self.machine().is_in_use(node, day));
+        in_use
+            .map(|node| self.spec(&self.node(node, day), day))
+            .collect()
     }
 
     pub(super) fn is_covered(&self, span: Span) -> bool {

@@ -90,7 +90,7 @@ impl ClusterMonth<'_> {
             if is_reported && self.days.get(&day) != Some(&Evidence::Snapshots) {
                 self.days.insert(day, Evidence::Sreport);
             }
-            let spec = self.machine().default_spec(day);
+            let spec = self.default_spec(day);
             for (owner, mut used) in uses {
                 let not_yet_subtracted = hours_of_runs.entry((day, owner.user)).or_default();
                 let repeated = not_yet_subtracted.min(used.cpu_hours.unwrap_or(0.0));
@@ -113,23 +113,33 @@ impl ClusterMonth<'_> {
     ) -> Slice<&'o str> {
         let during = used.during.unwrap_or(day.span(&self.factors.zone));
         let gb_per_cpu = spec.gb_per_cpu().unwrap_or(0.0);
-        let it_kwh = used
-            .cpu_hours
-            .map(|hours| spec.watts(hours, 0.0, hours * gb_per_cpu) / 1000.0);
         let node_hours = used
             .cpu_hours
             .zip(spec.cpus)
             .map(|(hours, cpus)| hours / cpus);
+        // A configured TDP keeps gqueue's formula, unless the site's own readings know better.
+        let power = spec.power.filter(|power| {
+            node_hours.is_some() && (spec.watts_per_cpu.is_none() || power.source.is_fitted())
+        });
+        let it_kwh = match power.zip(node_hours) {
+            Some((power, hours)) => {
+                Some(hours * (power.idle_watts + power.usual_cpu_use * power.cpu_watts) / 1000.0)
+            }
+            None => used
+                .cpu_hours
+                .map(|hours| spec.watts(hours, 0.0, hours * gb_per_cpu) / 1000.0),
+        };
         let mut priced = Priced::default();
         if let Some(kwh) = it_kwh {
             let rate = self.rates.over(during);
             priced = rate.price(self.factors.with_other_it(kwh));
             self.defaults.note(&rate);
-            self.defaults.watts_per_cpu |= spec.watts_per_cpu.is_none();
-            self.defaults.memory |= spec.gb_per_cpu().is_none();
+            self.defaults.watts_per_cpu |= power.is_none() && spec.watts_per_cpu.is_none();
+            self.defaults.typical_node |= power.is_some() && spec.is_typical();
+            self.defaults.memory |= power.is_none() && spec.gb_per_cpu().is_none();
             self.jobs_kwh.spread(during, kwh);
             let idle_kwh = node_hours
-                .zip(spec.idle_watts)
+                .zip(spec.idle_power())
                 .map_or(0.0, |(hours, watts)| hours * watts / 1000.0);
             self.held_idle_kwh.spread(during, idle_kwh);
         }

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::POWER_MODEL;
 use crate::tables::row::row;
 use crate::tables::{Factor, MonthFigure, Revision};
 use crate::text::Text;
@@ -76,7 +77,10 @@ pub fn revise(
         cause: Text::default(),
     };
     let mut rows: Vec<Revision> = names.map(row).collect();
-    let moved: Vec<&Revision> = rows.iter().filter(|row| row.has_moved()).collect();
+    let moved: Vec<&Revision> = rows
+        .iter()
+        .filter(|row| row.has_moved() && (last == 0 || !row.only_adds_detail()))
+        .collect();
     if moved.is_empty() {
         return Vec::new();
     }
@@ -128,6 +132,18 @@ fn cause(moved: &[&Revision]) -> String {
 }
 
 impl Revision {
+    /// A month that was closed before sledger gave these is not revised for them alone.
+    fn only_adds_detail(&self) -> bool {
+        let is_of_model = self
+            .figure
+            .strip_prefix(FACTOR)
+            .is_some_and(|key| key.starts_with(POWER_MODEL));
+        let is_detail = is_of_model
+            || self.figure.ends_with("_coverage")
+            || self.figure == "facility_metered_share";
+        is_detail && self.previous.is_none()
+    }
+
     pub fn has_moved(&self) -> bool {
         match (self.previous, self.value) {
             (Some(old), Some(new)) => (old - new).abs() > 1e-9 * old.abs().max(new.abs()).max(1e-3),

@@ -6,9 +6,10 @@ use super::booking::Booking;
 use super::defaults::Defaults;
 use super::energy::{self, Label, Model};
 use super::machine::{Footprint, Hosts, Machine};
-use super::measured::{Measured, Sensors};
+use super::measured::{Measured, Refusals, Sensors};
 use super::occupancy::Occupancy;
-use super::ranges::{ModelRanges, Range};
+use super::power::{PowerModels, PowerSource};
+use super::ranges::Range;
 use super::rates::Priced;
 use super::{Factors, waste};
 use crate::stages::merge::JobView;
@@ -59,7 +60,7 @@ pub struct Accountant<'a> {
     pub(super) booking: Booking,
     pub(super) hosts: Hosts<'a>,
     archived: &'a Archived<'a>,
-    ranges: &'a ModelRanges,
+    models: &'a PowerModels,
     /// The shares that all runs held of the shared nodes. It is filled only where a reading must be split.
     pub(super) neighbours: Occupancy,
 }
@@ -74,6 +75,7 @@ pub(super) struct RunEnergy<'a> {
     pub share: Option<f64>,
     pub defaults: Defaults,
     pub notes: Vec<String>,
+    pub refusals: Refusals,
     pub measured: Option<Measured<'a>>,
     model: Option<Model>,
     formula: Option<&'static str>,
@@ -85,7 +87,7 @@ impl<'a> Accountant<'a> {
         factors: &'a Factors,
         machine: &'a Machine<'a>,
         archived: &'a Archived<'a>,
-        ranges: &'a ModelRanges,
+        models: &'a PowerModels,
     ) -> Self {
         let booking = Booking::of(factors, cluster);
         let hosts = Hosts::new(machine);
@@ -95,15 +97,16 @@ impl<'a> Accountant<'a> {
             booking,
             hosts,
             archived,
-            ranges,
+            models,
             neighbours: Occupancy::default(),
         }
     }
 
     /// A run keeps the hardware of the day on which it started.
     pub(super) fn footprint(&mut self, run: &JobView, start_day: Day) -> Footprint {
+        let models = Some(self.models).filter(|_| !self.factors.is_ga4hpc());
         self.hosts
-            .footprint(run, self.archived.allocations_of(run), start_day)
+            .footprint(run, self.archived.allocations_of(run), start_day, models)
     }
 
     pub(super) fn has_reading(&self, run: &JobView) -> bool {
@@ -112,18 +115,13 @@ impl<'a> Accountant<'a> {
         !self.factors.is_ga4hpc() && (has_counter || !self.archived.profiles_of(run).is_empty())
     }
 
-    pub(super) fn energy(
-        &self,
-        run: &JobView,
-        footprint: &Footprint,
-        start_day: Day,
-    ) -> RunEnergy<'a> {
+    pub(super) fn energy(&self, run: &JobView, footprint: &Footprint) -> RunEnergy<'a> {
         let as_ga4hpc = self.factors.is_ga4hpc();
         let model = Model::new(run, &footprint.spec, as_ga4hpc);
         let share = energy::share(run, footprint);
-        let modelled = model.map(|model| model.best(run, footprint, share, as_ga4hpc));
+        let modelled = model.map(|model| model.best(run, footprint, share));
 
-        let mut notes = Vec::new();
+        let mut refusals = Refusals::default();
         let mut measured = None;
         if self.has_reading(run) {
             let sensors = Sensors {
@@ -132,11 +130,12 @@ impl<'a> Accountant<'a> {
                 model: model.as_ref(),
                 factors: self.hosts.machine.factors,
                 profiles: self.archived.profiles_of(run),
-                notes: &mut notes,
+                refusals: &mut refusals,
             };
             measured = sensors.choose(share, || self.share_of_occupied(run, footprint));
         }
 
+        let mut notes = std::mem::take(&mut refusals.notes);
         let model_label = modelled.map_or(Label::Unknown, |modelled| modelled.label);
         let label = measured
             .as_ref()
@@ -153,25 +152,27 @@ impl<'a> Accountant<'a> {
         RunEnergy {
             label,
             it_kwh: measured.as_ref().map(|measured| measured.kwh).or(model_kwh),
-            range: self.range(label, footprint, start_day),
+            range: self.range(label, run, footprint),
             model_kwh,
             share,
             defaults: defaults.unwrap_or_default(),
             notes,
+            refusals,
             measured,
             model,
             formula: modelled.map(|modelled| modelled.formula),
         }
     }
 
-    fn range(&self, label: Label, footprint: &Footprint, start_day: Day) -> Range {
-        let hardware = footprint
-            .spec
-            .kind
-            .filter(|_| !label.is_measured() && !self.ranges.0.is_empty());
-        let calibrated =
-            hardware.and_then(|hardware| self.ranges.in_force(hardware, start_day.month()));
-        calibrated.unwrap_or_else(|| label.range(&self.factors.ranges))
+    fn range(&self, label: Label, run: &JobView, footprint: &Footprint) -> Range {
+        let ranges = &self.factors.ranges;
+        match footprint.spec.errors {
+            Some(errors) if !label.is_measured() => errors.of_run(run.hours().unwrap_or(0.0)),
+            _ if label == Label::ModelNode && footprint.spec.is_typical() => {
+                Range::either_way(ranges.model_typical)
+            }
+            _ => label.range(ranges),
+        }
     }
 
     /// The run's weight on its nodes, over that of all runs there while it ran.
@@ -262,9 +263,13 @@ fn hardware_defaults(
 ) -> Defaults {
     // On a shared node the watts weigh the run's share, even where they give no energy themselves.
     let watts_matter = model.has_cpu_time || !footprint.exclusive;
+    let source = footprint.spec.power.map(|power| power.source);
     let [cpu, memory, gpu] = match (label, measured) {
         (Label::MeasuredShared, _) => [true, false, true],
         (_, Some(measured)) => measured.modelled,
+        (Label::ModelNode, _) if source != Some(PowerSource::Configured) => {
+            [false, false, footprint.spec.is_typical()]
+        }
         (Label::ModelNode, _) => [watts_matter, false, watts_matter],
         _ => [true; 3],
     };
@@ -273,6 +278,7 @@ fn hardware_defaults(
         watts_per_gpu: gpu && run.gpus > Some(0) && footprint.spec.watts_per_gpu.is_none(),
         memory: memory && model.memory_gb.is_none(),
         default_partition: cpu && footprint.spec.borrowed,
+        typical_node: label == Label::ModelNode && footprint.spec.is_typical(),
         ..Defaults::default()
     }
 }

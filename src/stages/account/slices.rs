@@ -130,6 +130,18 @@ impl Quarters {
         self.amounts[last] += each_second * seconds_in_last as f64;
     }
 
+    /// The amount in `span`, which must lie within.
+    pub fn during(&self, span: Span) -> f64 {
+        let part = |index: usize| {
+            let start = self.start + index as i64 * QUARTER_HOUR;
+            self.amounts[index] * Span::new(start, start + QUARTER_HOUR).overlap(span) as f64
+                / QUARTER_HOUR as f64
+        };
+        (self.index(span.start)..=self.index(span.end - 1))
+            .map(part)
+            .sum()
+    }
+
     /// Adds the amounts of the quarter hours from `start` on.
     pub fn add(&mut self, start: i64, amounts: &[f64]) {
         let first = self.index(start);

@@ -57,6 +57,7 @@ pub struct NodeSize<P = Vec<Text>, T = Text> {
     pub memory_bytes: Option<i64>,
     pub partitions: Option<P>,
     pub reserved_cpus: Option<i64>,
+    pub cores: Option<i64>,
     pub gres: Option<T>,
     pub gpu_shards: Option<i64>,
     pub gpu_mps: Option<i64>,
@@ -311,6 +312,7 @@ impl<'r> Replay<'r> {
         for &member in &self.members[index] {
             let size = &mut self.state.nodes[member];
             size.cpus = group.cpus.or(size.cpus);
+            size.cores = group.cores.or(size.cores);
             size.gpus = group.gpus.or(size.gpus);
             size.gres = group.gres.or(size.gres);
             size.reserved_cpus = group.reserved_cpus.or(size.reserved_cpus);
@@ -349,6 +351,7 @@ impl<'r> Replay<'r> {
                 .map(|names| names.iter().copied().map(Text::from).collect());
             NodeSize {
                 cpus: dated.cpus.or(latest.cpus),
+                cores: dated.cores.or(latest.cores),
                 gpus: dated.gpus.or(latest.gpus),
                 gres: dated.gres.map(Text::from).or_else(|| latest.gres.clone()),
                 reserved_cpus: dated.reserved_cpus,

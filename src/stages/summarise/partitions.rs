@@ -1,11 +1,11 @@
 //! How full each partition and the whole cluster were, day by day.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use polars::prelude::*;
 
-use super::frames::{collect, frame, inner_join, known_sum, unknown};
+use super::frames::{collect, frame, frame_of_all, inner_join, known_sum, unknown};
 use super::nodes::NodeDays;
 use crate::stages::account::{self, ClusterMonth, Evidence};
 use crate::tables::row::row;
@@ -58,6 +58,9 @@ pub fn partition_days(
         .into_iter()
         .map(|row| ((row.day, row.partition.clone()), row))
         .collect();
+    for own in own_runs_of_unsure(cluster)? {
+        totals.insert((own.day, own.partition.clone()), own);
+    }
     for &day in cluster.days.keys() {
         let whole = totals.entry((day, None)).or_insert_with(|| Totals {
             day,
@@ -96,6 +99,44 @@ fn sum_nodes(cluster: &ClusterMonth, nodes: &NodeDays) -> Result<Batch<Totals>> 
                 .otherwise(unknown()),
         );
     collect(query)
+}
+
+/// A partition whose nodes are not known has the hours of its own runs, and no size.
+fn own_runs_of_unsure(cluster: &ClusterMonth) -> Result<Vec<Totals>> {
+    let mut unsure = BTreeSet::new();
+    for &day in cluster.days.keys() {
+        let nodes = (0..cluster.hosts.len()).map(|node| cluster.node(node, day));
+        for node in nodes.filter(|node| node.has_unsure_partitions) {
+            unsure.extend(node.partitions.iter().map(|name| (day, name)));
+        }
+    }
+    if unsure.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = frame_of_all(
+        &cluster.records.loads,
+        &["day", "partition", "cpu_hours", "gpu_hours"],
+    )?
+    .group_by_stable(["day", "partition"])
+    .agg([known_sum("cpu_hours"), known_sum("gpu_hours")]);
+    let held: Vec<Totals> = collect::<Totals>(query)?.owned_rows().collect();
+    let totals = |(day, name): (Day, &Text)| {
+        let own = held
+            .iter()
+            .find(|row| row.day == day && row.partition.as_ref() == Some(name));
+        let has_unplaced_runs = cluster
+            .totals()
+            .any(|total| total.day == day && total.has_unplaced_runs);
+        let unheld = (cluster.days[&day] == Evidence::Jobs && !has_unplaced_runs).then_some(0.0);
+        own.cloned().unwrap_or_else(|| Totals {
+            day,
+            partition: Some(name.clone()),
+            cpu_hours: unheld,
+            gpu_hours: unheld,
+            ..Totals::default()
+        })
+    };
+    Ok(unsure.into_iter().map(totals).collect())
 }
 
 fn memberships(cluster: &ClusterMonth) -> Result<Batch<Membership>> {

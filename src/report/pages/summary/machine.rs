@@ -144,6 +144,11 @@ pub fn section(week: &Week, days: &[PartitionDay], page: &mut Page) -> Result<()
     );
     if days.iter().all(|row| row.idle_cpu_hours.is_none()) {
         blocks.push(Block::hint("Idle and down time need the machine's size: add a dump of sinfo or of `sreport cluster utilization`, or `nodes` and `cpus` under `[[cluster.hardware]]`."));
+    } else if days
+        .iter()
+        .any(|row| row.partition.is_some() && row.total_node_hours.is_none())
+    {
+        blocks.push(Block::hint("A partition whose nodes are not known has only the hours of its own jobs. A dump of sinfo says which nodes it has."));
     }
     blocks.push(waits(week, page)?);
     page.document.section(

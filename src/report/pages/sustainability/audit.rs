@@ -11,7 +11,7 @@ use crate::report::table::{Data, Datum, data};
 use crate::stages::account::{CAR_KM_GRAMS, Label};
 use crate::tables::{INPUTS, Input, REJECTS};
 
-const METHOD_VERSION: u32 = 1;
+const METHOD_VERSION: u32 = 2;
 const MOST_FACTORS: usize = 120;
 const MOST_INPUTS: usize = 12;
 const QUERIES: &str = include_str!("queries.sql");
@@ -138,6 +138,7 @@ pub fn quality(books: &Books, page: &mut Page) -> Result<()> {
             ),
         );
     }
+    blocks.extend(super::power::blocks(books, page)?);
     page.document.section(
         "quality",
         "9. Data quality",
@@ -188,12 +189,11 @@ pub fn trail(books: &Books, page: &mut Page) -> Result<()> {
     let mut inputs = books.lake.read(&INPUTS, |file| {
         file.part.month().is_none() || file.touches(span)
     })?;
+    let factor_files: Vec<_> = page.site.settings.factor_files().collect();
     let is_in_force = |input: &Input| {
         input.kind == "cluster"
-            || page
-                .site
-                .settings
-                .factor_files()
+            || factor_files
+                .iter()
                 .any(|path| path.as_os_str() == input.path.as_str())
     };
     let is_of_month = |input: &Input| {
@@ -312,7 +312,7 @@ pub fn restatements(books: &Books, page: &mut Page) {
         .numbers
         .plain(books.value("co2e_kg").map(|kg| kg * 1000.0 / CAR_KM_GRAMS));
     let limits = format!(
-        "For illustration only: the month's emissions equal {km} km in a European car. Modelled energy rests on rated power, and can miss a single job by half. Offsets are not subtracted."
+        "For illustration only: the month's emissions equal {km} km in a European car. Modelled energy is better for a sum than for a single job; part 9 gives its error. Offsets are not subtracted."
     );
     page.document.section(
         "restatements",

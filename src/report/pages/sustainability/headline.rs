@@ -202,7 +202,12 @@ pub fn first_screen(books: &Books, page: &mut Page) {
     let by_meter = books
         .value("metered_share")
         .map_or("no meter".into(), |share| {
-            format!("{} of the total by meter", numbers.percent(share))
+            match books.value("facility_metered_share") {
+                Some(of_facility) if of_facility >= share => {
+                    format!("{} of the total by meter", numbers.percent(share))
+                }
+                _ => format!("{} of IT energy by meter", numbers.percent(share)),
+            }
         });
     let by_sensor = share(books.value("measured_job_kwh"), books.value("jobs_kwh"))
         .map(|share| format!("{} of jobs' energy by sensors", numbers.percent(share)));
@@ -333,21 +338,27 @@ pub fn figures(books: &Books, page: &mut Page) {
             "cost needs `carbon.tariff`",
         ),
     ];
-    let (mut rows, mut missing) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut csv_rows = Vec::new();
+    let mut missing = Vec::new();
     for (name, figure, unit, unit_name, how) in lines {
         let Some(figure) = books.history.figure(books.month, figure) else {
             missing.extend(Some(how).filter(|how| !how.is_empty()));
             continue;
         };
-        let (factor, scaled_name) = unit.scale(figure.value);
-        let scaled = |value: Option<f64>| value.map(|value| value * factor);
-        rows.push(data![
-            name,
-            scaled(Some(figure.value)),
-            scaled(figure.low),
-            scaled(figure.high),
-            format!("{scaled_name}{unit_name}")
-        ]);
+        let row = |(factor, scaled_name): (f64, &str)| {
+            let scaled = |value: Option<f64>| value.map(|value| value * factor);
+            data![
+                name,
+                figure.value * factor,
+                scaled(figure.low),
+                scaled(figure.high),
+                format!("{scaled_name}{unit_name}")
+            ]
+        };
+        rows.push(row(unit.scale(figure.value)));
+        // Every month's file has the same units.
+        csv_rows.push(row(unit.scale(1.0)));
     }
     let columns = [
         ("Figure", Unit::Text),
@@ -356,10 +367,14 @@ pub fn figures(books: &Books, page: &mut Page) {
         ("High", Unit::Rate),
         ("Unit", Unit::Text),
     ];
-    let mut blocks = vec![page.exported(
-        "headline",
-        &Data::new("Figures of the month", &columns, rows),
-    )];
+    let shown = Data::new("Figures of the month", &columns, rows);
+    let mut blocks = vec![page.exported_as("headline", &shown, &Data::new("", &columns, csv_rows))];
+    if let Some(coverage) = books.value("water_coverage") {
+        blocks.push(Block::text(format!(
+            "The water meter covers only {} of the month, and the rest is not counted.",
+            page.numbers.percent(coverage)
+        )));
+    }
     if books.value("market_co2e_kg").is_some()
         && books
             .factors

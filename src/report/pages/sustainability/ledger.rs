@@ -84,9 +84,10 @@ pub fn section(books: &Books, page: &mut Page) {
                 .with_total(),
         ),
     ];
+    blocks.push(Block::hint("Each figure is rounded to three digits, so the lines may not add up to the printed total. The CSV has them in full."));
     if !lines.contains_key("idle") {
         blocks.push(Block::hint(
-            "Idle and down nodes need `idle_watts` under `[[cluster.hardware]]`.",
+            "Idle and down nodes need the nodes' names and sizes: a dump of sinfo, or `nodes` with `cpus` or `idle_watts` under `[[cluster.hardware]]`.",
         ));
     }
     let rows = books.checks.iter().map(|check| {

@@ -3,6 +3,7 @@
 mod audit;
 mod headline;
 mod ledger;
+mod power;
 mod usage;
 
 use anyhow::Result;
@@ -11,7 +12,8 @@ use serde_json::json;
 pub use self::ledger::{line_groups, line_series};
 use super::{History, Page, clusters_in};
 use crate::lake::Lake;
-use crate::report::document::{Block, Document};
+use crate::report::document::{Block, Document, Signer};
+use crate::stages::account::Basis;
 use crate::tables::*;
 use crate::time::Month;
 
@@ -37,9 +39,10 @@ impl Books<'_> {
     }
 
     fn is_life_cycle(&self) -> bool {
-        self.factors.iter().any(|factor| {
-            factor.key == "carbon.intensity" && factor.source.contains(", life-cycle")
-        })
+        let life_cycle = Some(Basis::LifeCycle.name());
+        self.factors
+            .iter()
+            .any(|factor| factor.basis.as_deref() == life_cycle)
     }
 
     fn currency(&self) -> &str {
@@ -77,6 +80,10 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         };
     page.head("Sustainability report", &title, [clusters.clone(), zone]);
     page.document.status = Some(history.status(month));
+    page.document.running_title += &match history.revision(month) {
+        Some(revision) => format!(", revision {revision}"),
+        None => ", provisional".into(),
+    };
     headline::first_screen(&books, &mut page);
     identity(&books, &clusters, &mut page);
     boundary(&books, &mut page);
@@ -90,6 +97,7 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
     audit::factors(&books, &mut page);
     audit::trail(&books, &mut page)?;
     audit::restatements(&books, &mut page);
+    signatures(&mut page);
     let figure = |row: &MonthFigure| {
         (
             row.figure.to_string(),
@@ -153,6 +161,21 @@ fn identity(books: &Books, clusters: &str, page: &mut Page) {
     ]);
     page.document
         .section("identity", "1. Identity", "", vec![facts]);
+}
+
+pub(super) fn signatures(page: &mut Page) {
+    let settings = &page.site.settings.report;
+    let signer = |role, name: &Option<String>| Signer {
+        role,
+        name: crate::report::shown(name.as_deref().unwrap_or_default()),
+    };
+    let signers = vec![
+        signer("preparer", &settings.preparer),
+        signer("approver", &settings.approver),
+    ];
+    if let Some(last) = page.document.sections.last_mut() {
+        last.blocks.push(Block::Signatures { signers });
+    }
 }
 
 fn boundary(books: &Books, page: &mut Page) {

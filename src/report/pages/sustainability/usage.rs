@@ -294,10 +294,18 @@ pub fn rates(books: &Books, page: &mut Page) {
     ];
     let indicators = Data::new(
         "Facility indicators, from meters",
-        &[("Indicator", Unit::Text), ("Value", Unit::Rate)],
-        indicators
-            .into_iter()
-            .filter_map(|(name, figure)| Some(data![name, books.value(figure)?])),
+        &[
+            ("Indicator", Unit::Text),
+            ("Value", Unit::Rate),
+            ("Coverage", Unit::Percent),
+        ],
+        indicators.into_iter().filter_map(|(name, figure)| {
+            Some(data![
+                name,
+                books.value(figure)?,
+                books.value(&format!("{figure}_coverage"))
+            ])
+        }),
     );
     let tables = [("rates", &rates), ("indicators", &indicators)]
         .into_iter()
@@ -307,8 +315,10 @@ pub fn rates(books: &Books, page: &mut Page) {
     ));
     if indicators.rows.is_empty() {
         blocks.push(Block::hint(
-            "Facility indicators (PUE, WUE, ERF, REF) need `it_kwh` and `facility_kwh` in `carbon.meter`.",
+            "Facility indicators (PUE, WUE, ERF, REF) need meters of the IT and of the facility, in `[[carbon.meters]]`.",
         ));
+    } else {
+        blocks.push(Block::hint("An indicator is taken over the time that both of its meters cover. Coverage is that time's share of the month."));
     }
     page.document.section(
         "rates",

@@ -40,7 +40,65 @@ pub struct Stamp {
     pub zone: TimeZone,
 }
 
-type Written = (DateTime, Precision, Option<Offset>);
+/// The names of zones that have only one meaning, with their hours east of UTC.
+const ZONE_NAMES: [(&str, i8); 20] = [
+    ("UTC", 0),
+    ("GMT", 0),
+    ("Z", 0),
+    ("WET", 0),
+    ("WEST", 1),
+    ("BST", 1),
+    ("CET", 1),
+    ("MEZ", 1),
+    ("CEST", 2),
+    ("MESZ", 2),
+    ("EET", 2),
+    ("EEST", 3),
+    ("JST", 9),
+    ("EDT", -4),
+    ("EST", -5),
+    ("CDT", -5),
+    ("MDT", -6),
+    ("MST", -7),
+    ("PDT", -7),
+    ("PST", -8),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Written {
+    pub local: DateTime,
+    pub precision: Precision,
+    offset: Option<Offset>,
+}
+
+impl Written {
+    /// Its earlier and its later reading, which differ in the hour that repeats.
+    pub fn readings(&self, zone: &TimeZone) -> Option<[Time; 2]> {
+        Time::readings(self.local, &self.own_zone(zone))
+    }
+
+    fn own_zone(&self, zone: &TimeZone) -> TimeZone {
+        self.offset.map_or_else(|| zone.clone(), TimeZone::fixed)
+    }
+}
+
+pub fn is_clock(cell: &str) -> bool {
+    cell.contains(':') && is_time(&format!("2000-01-01 {cell}"))
+}
+
+/// The two ends of a period in one cell, as in `01.01.2026 - 31.01.2026` or `00:00-00:15`.
+pub fn period(cell: &str) -> Option<(&str, &str)> {
+    let is_end = |text: &str| is_time(text) || is_clock(text);
+    let halves = |sign| {
+        cell.split_once(sign)
+            .map(|(start, end)| (start.trim(), end.trim()))
+    };
+    let of_clocks = halves("-").filter(|(start, end)| is_clock(start) && is_clock(end));
+    let mut of_times = [" - ", "–", " to ", " bis "].into_iter().filter_map(halves);
+    of_times
+        .find(|(start, end)| is_end(start) && is_end(end))
+        .or(of_clocks)
+}
 
 pub fn is_time(cell: &str) -> bool {
     parse(cell, DateOrder::DayFirst)
@@ -49,52 +107,80 @@ pub fn is_time(cell: &str) -> bool {
 }
 
 fn parse(cell: &str, order: DateOrder) -> Option<Written> {
-    if cell.len() == 10
-        && let Some(time) = cell.parse().ok().and_then(Time::plausible)
-    {
-        return Some((
-            time.civil(&TimeZone::UTC),
-            Precision::Clock,
-            Some(Offset::UTC),
-        ));
+    if let Some(time) = since_1970(cell) {
+        return Some(Written {
+            local: time.civil(&TimeZone::UTC),
+            precision: Precision::Clock,
+            offset: Some(Offset::UTC),
+        });
     }
     let Some(colon) = cell.find(':') else {
-        return date(cell, order).map(|(date, precision)| (date.into(), precision, None));
+        let (date, precision) = date(cell, order)?;
+        return Some(Written {
+            local: date.into(),
+            precision,
+            offset: None,
+        });
     };
     let (day, rest) = cell.split_at(cell[..colon].rfind([' ', 'T'])?);
     let (day, _) = date(day, order).filter(|(_, precision)| *precision == Precision::Day)?;
     let rest = rest[1..].to_uppercase();
-    let (clock, suffix) = rest.split_at(
-        rest.find(|c: char| !c.is_ascii_digit() && c != ':' && c != '.')
-            .unwrap_or(rest.len()),
-    );
+    let suffix = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':' || c == '.');
+    let clock = rest[..rest.len() - suffix.len()].split('.').next()?;
     let parts: Vec<i8> = clock
-        .split('.')
-        .next()?
         .split(':')
         .map(|part| part.parse().ok())
         .collect::<Option<_>>()?;
-    let (hour, offset) = match suffix.trim().trim_start_matches("UTC") {
-        "" if suffix.trim().is_empty() => (parts[0], None),
-        "" | "Z" | "GMT" => (parts[0], Some(Offset::UTC)),
-        "AM" => (parts[0] % 12, None),
-        "PM" => (parts[0] % 12 + 12, None),
-        offset => (
-            parts[0],
-            Some(
-                jiff::fmt::temporal::Pieces::parse(&format!("2000-01-01T00:00{offset}"))
-                    .ok()?
-                    .to_numeric_offset()?,
-            ),
-        ),
+
+    let (hour, zone) = match suffix.trim().split_at_checked(2) {
+        Some(("AM", zone)) => (parts[0] % 12, zone),
+        Some(("PM", zone)) => (parts[0] % 12 + 12, zone),
+        _ => (parts[0], suffix),
     };
-    let (day, hour) = if hour == 24 {
-        (day.tomorrow().ok()?, 0)
+    let day = if hour == 24 {
+        day.tomorrow().ok()?
     } else {
-        (day, hour)
+        day
     };
-    let clock = Clock::new(hour, *parts.get(1)?, parts.get(2).copied().unwrap_or(0), 0).ok()?;
-    Some((day.to_datetime(clock), Precision::Clock, offset))
+    let clock = Clock::new(
+        if hour == 24 { 0 } else { hour },
+        *parts.get(1)?,
+        parts.get(2).copied().unwrap_or(0),
+        0,
+    )
+    .ok()?;
+    Some(Written {
+        local: day.to_datetime(clock),
+        precision: Precision::Clock,
+        offset: offset(zone.trim())?,
+    })
+}
+
+/// In seconds or milliseconds.
+fn since_1970(cell: &str) -> Option<Time> {
+    match cell.len() {
+        10 => Time::plausible(cell.parse().ok()?),
+        13 => Time::plausible(cell.parse::<i64>().ok()? / 1000),
+        _ => None,
+    }
+}
+
+/// `None` if the text is no zone, and `Some(None)` if it leaves the offset to the file's zone.
+fn offset(text: &str) -> Option<Option<Offset>> {
+    if let Some((_, hours)) = ZONE_NAMES.iter().find(|(name, _)| *name == text) {
+        return Some(Offset::from_hours(*hours).ok());
+    }
+    if text.len() <= 5 && text.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        return Some(None);
+    }
+    let with_offset = format!(
+        "2000-01-01T00:00{}",
+        text.trim_start_matches("UTC").trim_start_matches("GMT")
+    );
+    jiff::fmt::temporal::Pieces::parse(&with_offset)
+        .ok()?
+        .to_numeric_offset()
+        .map(Some)
 }
 
 fn date(text: &str, order: DateOrder) -> Option<(Date, Precision)> {
@@ -152,89 +238,97 @@ pub fn read(
     order: Option<DateOrder>,
     monthly: bool,
 ) -> Result<Vec<Stamp>, Fault> {
-    let with = |order| -> Result<Vec<Written>, usize> {
+    place(&parse_column(cells, order, monthly)?, zone).map_err(|at| not_a_time(cells, at))
+}
+
+fn not_a_time(cells: &[String], at: usize) -> Fault {
+    (
+        at,
+        format!("`{}` is not a time", cells[at]),
+        "write it like 2026-03-01 14:00, or remove the row",
+    )
+}
+
+/// Reads all cells with one order of day and month.
+pub fn parse_column(
+    cells: &[String],
+    order: Option<DateOrder>,
+    monthly: bool,
+) -> Result<Vec<Written>, Fault> {
+    let with = |fallback| -> Result<Vec<Written>, usize> {
         cells
             .iter()
             .enumerate()
-            .map(|(at, cell)| parse(cell, order).ok_or(at))
+            .map(|(at, cell)| parse(cell, order.unwrap_or(fallback)).ok_or(at))
             .collect()
     };
-    let not_a_time = |at: usize| {
-        (
-            at,
-            format!("`{}` is not a time", cells[at]),
-            "write it like 2026-03-01 14:00, or remove the row",
-        )
+    let (day_first, month_first) = match (with(DateOrder::DayFirst), with(DateOrder::MonthFirst)) {
+        (Ok(day_first), Ok(month_first)) => (day_first, month_first),
+        (Ok(only), Err(_)) | (Err(_), Ok(only)) => return Ok(only),
+        (Err(a), Err(b)) => return Err(not_a_time(cells, a.max(b))),
     };
-    let written = match (
-        with(order.unwrap_or(DateOrder::DayFirst)),
-        with(order.unwrap_or(DateOrder::MonthFirst)),
+    let Some(at) = day_first.iter().zip(&month_first).position(|(a, b)| a != b) else {
+        return Ok(day_first);
+    };
+    match (
+        is_regular(&day_first, monthly),
+        is_regular(&month_first, monthly),
     ) {
-        (Ok(day_first), Ok(month_first)) => {
-            match day_first.iter().zip(&month_first).position(|(a, b)| a != b) {
-                None => day_first,
-                Some(at) => match (
-                    is_regular(&day_first, monthly),
-                    is_regular(&month_first, monthly),
-                ) {
-                    (true, false) => day_first,
-                    (false, true) => month_first,
-                    _ => {
-                        let (a, b) = (
-                            day_first[at].0.strftime("%-d %B"),
-                            month_first[at].0.strftime("%-d %B"),
-                        );
-                        let mend = "set `carbon.date_order` to \"day-first\" or \"month-first\", or write dates like 2026-03-01";
-                        return Err((
-                            at,
-                            format!(
-                                "the date `{}` is ambiguous: it can be {a} or {b}",
-                                cells[at]
-                            ),
-                            mend,
-                        ));
-                    }
-                },
-            }
+        (true, false) => Ok(day_first),
+        (false, true) => Ok(month_first),
+        _ => {
+            let [a, b] = [day_first[at], month_first[at]]
+                .map(|written| written.local.strftime("%-d %B").to_string());
+            let mend = "set `carbon.date_order` to \"day-first\" or \"month-first\", or write dates like 2026-03-01";
+            Err((
+                at,
+                format!(
+                    "the date `{}` is ambiguous: it can be {a} or {b}",
+                    cells[at]
+                ),
+                mend,
+            ))
         }
-        (Ok(only), Err(_)) | (Err(_), Ok(only)) => only,
-        (Err(a), Err(b)) => return Err(not_a_time(a.max(b))),
-    };
-    let descending = written.first().map(|first| first.0) > written.last().map(|last| last.0);
+    }
+}
+
+/// The instants of one series. The error is the index of a time that has none.
+pub fn place(written: &[Written], zone: &TimeZone) -> Result<Vec<Stamp>, usize> {
+    let is_descending =
+        written.first().map(|first| first.local) > written.last().map(|last| last.local);
     let mut seen = rustc_hash::FxHashSet::default();
-    let stamp = |(at, (local, precision, offset)): (usize, Written)| {
-        let [earlier, later] =
-            Time::readings(local, &offset.map_or_else(|| zone.clone(), TimeZone::fixed))
-                .ok_or_else(|| not_a_time(at))?;
+    let mut stamps = Vec::new();
+    for (at, one) in written.iter().enumerate() {
+        let [earlier, later] = one.readings(zone).ok_or(at)?;
         // The hour that repeats in autumn is written twice, in the order of the file.
-        let time = if seen.insert(local) == descending {
+        let time = if seen.insert(one.local) == is_descending {
             later
         } else {
             earlier
         };
-        let zone = if time.civil(zone) == local {
+        let zone = if time.civil(zone) == one.local {
             zone.clone()
         } else {
-            offset.map_or_else(|| zone.clone(), TimeZone::fixed)
+            one.own_zone(zone)
         };
-        Ok(Stamp {
+        stamps.push(Stamp {
             time,
-            local,
-            precision,
+            local: one.local,
+            precision: one.precision,
             zone,
-        })
-    };
-    written.into_iter().enumerate().map(stamp).collect()
+        });
+    }
+    Ok(stamps)
 }
 
 /// Whether the days follow one another, or are all firsts of months.
 fn is_regular(written: &[Written], monthly: bool) -> bool {
-    let mut days: Vec<Date> = written.iter().map(|(local, ..)| local.date()).collect();
+    let mut days: Vec<Date> = written.iter().map(|one| one.local.date()).collect();
     days.sort_unstable();
     days.dedup();
     let are_months = written
         .iter()
-        .all(|(local, ..)| local.day() == 1 && local.time() == Clock::midnight());
+        .all(|one| one.local.day() == 1 && one.local.time() == Clock::midnight());
     are_months
         || (!monthly
             && days

@@ -3,13 +3,15 @@
 //! Separator, decimal mark and date order are each decided once, from the whole column.
 //! Invariant: where two readings remain possible, the file is refused with both named.
 
-mod dates;
-mod numbers;
+pub mod dates;
+mod header;
+pub mod numbers;
+mod workbook;
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
@@ -45,10 +47,14 @@ pub struct Sheet {
     pub path: PathBuf,
     /// In lower case. Empty if the file has none.
     pub header: Vec<String>,
+    /// The same, as written.
+    pub names: Vec<String>,
+    /// Its name in a workbook.
+    pub worksheet: Option<String>,
     pub rows: Vec<SheetRow>,
     pub zone: TimeZone,
     separator: u8,
-    order: Option<DateOrder>,
+    pub order: Option<DateOrder>,
 }
 
 #[derive(Clone)]
@@ -62,91 +68,85 @@ impl SheetRow {
         self.cells.get(column).map_or("", String::as_str)
     }
 
+    fn time_position(&self) -> Option<usize> {
+        self.cells
+            .iter()
+            .position(|cell| dates::is_time(cell) || dates::period(cell).is_some())
+    }
+
+    fn has_time(&self) -> bool {
+        self.time_position().is_some()
+    }
+
     fn is_data(&self) -> bool {
-        let time = self.cells.iter().position(|cell| dates::is_time(cell));
-        time.is_some_and(|time| {
-            self.cells
-                .iter()
-                .enumerate()
-                .any(|(at, cell)| at != time && numbers::is_number(cell))
-        })
+        let Some(time) = self.time_position() else {
+            return false;
+        };
+        let is_amount = |cell: &str| numbers::is_number(numbers::split_unit(cell).0);
+        self.cells
+            .iter()
+            .enumerate()
+            .any(|(at, cell)| at != time && is_amount(cell))
     }
 }
 
 impl Sheet {
-    pub fn read(path: &Path, zone: &TimeZone, order: Option<DateOrder>) -> Result<Self> {
-        let source = text::read(path)?;
-        if source.starts_with("PK\u{3}\u{4}") {
-            bail!(
-                "{} is a workbook or a zip file\nhelp: save the sheet as CSV",
-                path.display()
-            );
-        }
-        for separator in [b'\t', b';', b',', b'|'] {
-            if !source.contains(char::from(separator)) {
-                continue;
-            }
-            let mut rows = split(&source, separator);
-            let Some(first) = rows.iter().position(SheetRow::is_data) else {
-                continue;
-            };
-            let is_header = |row: &SheetRow| {
-                row.cells.iter().filter(|cell| !cell.is_empty()).count() > 1
-                    && !row.cells.iter().any(|cell| dates::is_time(cell))
-            };
-            // Of several lines above the data, such as a title, names and units, the header is the one that names the time.
-            let names_time = |row: &SheetRow| {
-                is_header(row)
-                    && row.cells.iter().any(|cell| {
-                        TIME_NAMES
-                            .iter()
-                            .any(|name| cell.to_lowercase().starts_with(name))
-                    })
-            };
-            let last = rows[..first].iter().rposition(is_header);
-            let header = rows[..first].iter().rposition(names_time).or(last);
-            let header = header
-                .map(|at| {
-                    rows[at]
-                        .cells
-                        .iter()
-                        .map(|cell| cell.to_lowercase())
-                        .collect()
-                })
-                .unwrap_or_default();
-            rows.drain(..last.map_or(first, |last| last + 1));
-            let sheet = Self {
-                path: path.to_owned(),
-                header,
-                rows,
-                zone: zone.clone(),
-                separator,
-                order,
-            };
-            let width = if sheet.header.is_empty() {
-                2
-            } else {
-                sheet.header.len()
-            };
-            if let Some(row) = sheet.rows.iter().find(|row| {
-                row.cells
-                    .iter()
-                    .skip(width)
-                    .any(|cell| numbers::is_number(cell))
-            }) {
-                let mend = "name every column in a header, and put numbers with a decimal comma in quotes or use semicolons";
-                return Err(sheet.fault(
-                    row,
-                    &format!("the row has more than {width} columns"),
-                    mend,
-                ));
-            }
-            return Ok(sheet);
-        }
-        bail!(
-            "{}: no row has a time and a number\nhelp: write rows such as `2026-03-01 00:00,312.5`",
-            path.display()
-        )
+    /// `worksheet` is needed only if a workbook has readings on several.
+    pub fn read(
+        path: &Path,
+        worksheet: Option<&str>,
+        zone: &TimeZone,
+        order: Option<DateOrder>,
+    ) -> Result<Self> {
+        let bytes =
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let found = if is_workbook(&bytes) {
+            in_workbook(path, &bytes, worksheet)?
+        } else {
+            in_text(path, &bytes)?
+        };
+        let sheet = Self {
+            path: path.to_owned(),
+            header: found
+                .table
+                .names
+                .iter()
+                .map(|name| name.to_lowercase())
+                .collect(),
+            names: found.table.names,
+            worksheet: found.worksheet,
+            rows: found.table.rows,
+            zone: zone.clone(),
+            separator: found.separator,
+            order,
+        };
+        sheet.check_width()?;
+        Ok(sheet)
+    }
+
+    pub fn width(&self) -> usize {
+        self.header.len().max(2)
+    }
+
+    fn check_width(&self) -> Result<()> {
+        let width = self.width();
+        let has_more = |row: &&SheetRow| {
+            row.cells
+                .iter()
+                .skip(width)
+                .any(|cell| numbers::is_number(cell))
+        };
+        // A workbook's columns cannot shift, and people make notes beside the table.
+        let Some(row) = self
+            .rows
+            .iter()
+            .find(has_more)
+            .filter(|_| self.worksheet.is_none() || self.header.is_empty())
+        else {
+            return Ok(());
+        };
+        let mend = "name every column in a header, and put numbers with a decimal comma in quotes or use semicolons";
+        Err(self.fault(row, &format!("the row has more than {width} columns"), mend))
     }
 
     pub fn fault(&self, row: &SheetRow, cause: &str, mend: &str) -> anyhow::Error {
@@ -155,6 +155,16 @@ impl Sheet {
             self.path.display(),
             row.line,
             text::printable(cause)
+        )
+    }
+
+    /// A fault of the file as a whole.
+    pub fn refusal(&self, cause: &str, mend: &str) -> anyhow::Error {
+        anyhow!(
+            "{}: {}\nhelp: {}",
+            self.path.display(),
+            text::printable(cause),
+            text::printable(mend)
         )
     }
 
@@ -230,13 +240,106 @@ impl Sheet {
         plausible: RangeInclusive<f64>,
     ) -> Result<Vec<Option<f64>>> {
         let cells: Vec<&str> = rows.iter().map(|row| row.cell(column)).collect();
-        numbers::read(&cells, self.separator, plausible)
+        self.numbers_in(rows, &cells, plausible)
+    }
+
+    /// The same for `cells`, of which each row has one.
+    pub fn numbers_in(
+        &self,
+        rows: &[&SheetRow],
+        cells: &[&str],
+        plausible: RangeInclusive<f64>,
+    ) -> Result<Vec<Option<f64>>> {
+        numbers::read(cells, self.separator, plausible)
             .map_err(|(at, cause, mend)| self.fault(rows[at], &cause, mend))
     }
 }
 
 /// The row's index, the cause and the mend.
-type Fault = (usize, String, &'static str);
+pub type Fault = (usize, String, &'static str);
+
+struct Found {
+    table: header::Table,
+    worksheet: Option<String>,
+    separator: u8,
+}
+
+const NO_ROWS: &str =
+    "no row has a time and a number\nhelp: write rows such as `2026-03-01 00:00,312.5`";
+
+/// Whether the file is a zip file, as an xlsx workbook is.
+pub fn is_workbook(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PK\x03\x04")
+}
+
+fn in_text(path: &Path, bytes: &[u8]) -> Result<Found> {
+    if bytes.starts_with(b"\xd0\xcf\x11\xe0") {
+        bail!(
+            "{} is an old or a locked Excel workbook\nhelp: save it as xlsx or CSV, without a password",
+            path.display()
+        );
+    }
+    let source = text::decode(bytes)
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
+    let with = |separator: u8| {
+        let table = header::find_table(split(&source, separator))?;
+        Some(Found {
+            table,
+            worksheet: None,
+            separator,
+        })
+    };
+    let separators = [b'\t', b';', b',', b'|'].into_iter();
+    separators
+        .filter(|&separator| source.contains(char::from(separator)))
+        .find_map(with)
+        .ok_or_else(|| anyhow!("{}: {NO_ROWS}", path.display()))
+}
+
+fn in_workbook(path: &Path, bytes: &[u8], wanted: Option<&str>) -> Result<Found> {
+    let path = path.display();
+    let mut sheets = workbook::read(bytes).map_err(|error| {
+        anyhow!("{path} cannot be read as an xlsx workbook: {error}\nhelp: save it as xlsx or CSV")
+    })?;
+    if let Some(wanted) = wanted {
+        let names = quoted(sheets.iter().map(|sheet| sheet.name.as_str()));
+        sheets.retain(|sheet| sheet.name.trim().eq_ignore_ascii_case(wanted.trim()));
+        if sheets.is_empty() {
+            bail!("{path} has no sheet `{wanted}`\nhelp: set `sheet` to one of {names}");
+        }
+    }
+    // A number in a cell has a decimal point, as in a file with commas.
+    let with_rows = |sheet: workbook::Worksheet| {
+        Some(Found {
+            table: header::find_table(sheet.rows)?,
+            worksheet: Some(sheet.name),
+            separator: b',',
+        })
+    };
+    let mut found: Vec<Found> = sheets.into_iter().filter_map(with_rows).collect();
+    if found.len() > 1 {
+        let names = quoted(found.iter().filter_map(|one| one.worksheet.as_deref()));
+        bail!(
+            "{path} has readings on the sheets {names}\nhelp: name one in `sheet`, in an entry of `[[carbon.meters]]` for each"
+        );
+    }
+    found.pop().ok_or_else(|| anyhow!("{path}: {NO_ROWS}"))
+}
+
+/// As in "`a`, `b`".
+pub fn quoted<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST: usize = 20;
+    let mut names: Vec<String> = names
+        .into_iter()
+        .map(|name| format!("`{}`", text::printable(name)))
+        .collect();
+    if names.len() > MOST {
+        let more = names.split_off(MOST).len();
+        names.push(format!("and {more} more"));
+    }
+    names.join(", ")
+}
 
 fn split(source: &str, separator: u8) -> Vec<SheetRow> {
     let mut reader = csv::ReaderBuilder::new()

@@ -28,12 +28,26 @@ fn parse(cell: &str, decimal: char) -> Option<f64> {
         .filter(|number: &f64| number.is_finite())
 }
 
+/// The number and the unit in a cell such as `42.8 kW`. The unit is empty if there is none.
+pub fn split_unit(cell: &str) -> (&str, &str) {
+    const UNITS: [&str; 9] = ["kwh", "mwh", "wh", "kw", "mw", "w", "m³", "m3", "l"];
+    let split = |unit: &str| {
+        cell.split_at_checked(cell.len().checked_sub(unit.len())?)
+            .filter(|(_, end)| end.eq_ignore_ascii_case(unit))
+    };
+    let found = UNITS.into_iter().find_map(split);
+    found
+        .filter(|(number, _)| is_number(number))
+        .unwrap_or((cell, ""))
+}
+
 pub fn is_number(cell: &str) -> bool {
     parse(cell, '.').or_else(|| parse(cell, ',')).is_some()
 }
 
 fn is_empty(cell: &str) -> bool {
-    ["", "-", "nd", "na", "n/a", "#n/a", "nan", "null"].contains(&cell.to_lowercase().as_str())
+    ["", "-", "--", "–", "nd", "na", "n/a", "#n/a", "nan", "null"]
+        .contains(&cell.to_lowercase().as_str())
 }
 
 pub fn read(
