@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::inspect_meters::{self, MeterKeys};
@@ -60,9 +61,9 @@ pub struct Args {
     /// Print every column, as JSON
     #[arg(long)]
     json: bool,
-    /// The zone of times without an offset
-    #[arg(long, value_name = "ZONE", default_value = "UTC")]
-    timezone: String,
+    /// The zone of times without an offset [default: UTC, and for a meter file that of ./pipeline.toml]
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<String>,
     #[command(flatten)]
     meter: MeterKeys,
 }
@@ -74,19 +75,19 @@ pub fn run(args: &Args) -> Result<Done> {
             args.file.display()
         )));
     }
-    let zone = jiff::tz::TimeZone::get(&args.timezone)
-        .map_err(|_| usage(format!("`{}` is not an IANA time zone", args.timezone)))?;
+    let zone = args.timezone.as_deref().map(zone_named).transpose()?;
+    let meter_zone = zone.clone().unwrap_or_else(inspect_meters::default_zone);
     if is_pipeline(&args.file) {
         return show_meters(args, &inspect_meters::of_pipeline(&args.file)?);
     }
     if args.meter.has_any() {
         return show_meters(
             args,
-            &inspect_meters::of_file(&args.file, &args.meter, &zone)?,
+            &inspect_meters::of_file(&args.file, &args.meter, &meter_zone)?,
         );
     }
     let options = Options {
-        zone,
+        zone: zone.unwrap_or(TimeZone::UTC),
         ..Options::default()
     };
     let dumps = dumps::read(&args.file, &options)?;
@@ -99,11 +100,15 @@ pub fn run(args: &Args) -> Result<Done> {
         if may_be_meter(&args.file) {
             return show_meters(
                 args,
-                &inspect_meters::of_file(&args.file, &args.meter, &options.zone)?,
+                &inspect_meters::of_file(&args.file, &args.meter, &meter_zone)?,
             );
         }
     }
     show_dumps(args, dumps)
+}
+
+fn zone_named(name: &str) -> Result<TimeZone> {
+    TimeZone::get(name).map_err(|_| usage(format!("`{name}` is not an IANA time zone")))
 }
 
 fn show_meters(args: &Args, meters: &Meters) -> Result<Done> {

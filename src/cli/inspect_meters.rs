@@ -58,11 +58,17 @@ pub fn of_pipeline(pipeline: &Path) -> Result<Meters> {
     Ok(meters)
 }
 
+fn site_of_folder() -> Option<Site> {
+    Site::load(Some(&default_pipeline()?), &Overrides::default()).ok()
+}
+
+pub fn default_zone() -> TimeZone {
+    site_of_folder().map_or(TimeZone::UTC, |site| site.zone)
+}
+
 /// A file that the folder's pipeline file names is read as a run would read it.
 pub fn as_in_pipeline(file: &Path) -> Result<Option<Meters>> {
-    let site = default_pipeline()
-        .and_then(|pipeline| Site::load(Some(&pipeline), &Overrides::default()).ok());
-    let Some(mut site) = site else {
+    let Some(mut site) = site_of_folder() else {
         return Ok(None);
     };
     let file = crate::files::absolute(&std::env::current_dir()?, file);
@@ -93,7 +99,7 @@ pub fn of_file(file: &Path, keys: &MeterKeys, zone: &TimeZone) -> Result<Meters>
     };
     let as_flags = |error| {
         usage(format!(
-            "{error:#}\nnote: `inspect` takes each key as a flag, such as `--reading register`"
+            "{error:#}\nnote: `inspect` takes each key as a flag, such as `--reading register` or `--timezone Europe/Berlin`"
         ))
     };
     meters.add_entry(&entry, zone, None).map_err(as_flags)?;

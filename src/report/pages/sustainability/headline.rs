@@ -203,7 +203,7 @@ pub fn first_screen(books: &Books, page: &mut Page) {
         .value("metered_share")
         .map_or("no meter".into(), |share| {
             match books.value("facility_metered_share") {
-                Some(of_facility) if of_facility >= share => {
+                Some(of_facility) if share - of_facility < 1e-6 => {
                     format!("{} of the total by meter", numbers.percent(share))
                 }
                 _ => format!("{} of IT energy by meter", numbers.percent(share)),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use jiff::civil::Weekday;
 
 use super::choice::{Channel, number_columns};
 use super::entry::Kind;
@@ -14,7 +15,6 @@ use crate::stages::account::metering::Amount;
 use crate::stages::account::{Gauge, Reading};
 use crate::text::{Text, is_slip};
 use crate::time::{Span, Time};
-use jiff::civil::Weekday;
 
 pub struct Meter<'s> {
     pub gauge: Gauge,
