@@ -54,16 +54,39 @@ pub fn read(path: &Path, options: &Options) -> Result<Vec<Dump>> {
         .collect()
 }
 
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Dump>> {
+    let mut all = Vec::new();
+    for path in paths {
+        all.extend(read(path, &Options::default())?);
+    }
+    Ok(all)
+}
+
+/// Runs one of Slurm's commands, and reads what it prints.
+pub fn ask(command: &[String]) -> Result<Dump> {
+    LIVE.read(command).map_err(away_from_slurm)
+}
+
+pub fn away_from_slurm(error: anyhow::Error) -> anyhow::Error {
+    anyhow::anyhow!("{error:#}\nhelp: away from Slurm, give `--dumps PATH`")
+}
+
+pub fn own_login() -> String {
+    let named = ["USER", "LOGNAME"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok());
+    named
+        .or_else(|| LIVE.text(&["id", "-un"]).ok())
+        .unwrap_or_default()
+}
+
 /// The dumps at `paths`, else those of the pipeline file, else what `live` asks of Slurm.
 pub fn gather(
     paths: &[PathBuf],
     site: Option<&Site>,
     live: impl FnOnce() -> Result<Vec<Vec<String>>>,
 ) -> Result<Vec<Dump>> {
-    let mut all = Vec::new();
-    for path in paths {
-        all.extend(read(path, &Options::default())?);
-    }
+    let mut all = read_all(paths)?;
     for source in site
         .filter(|_| paths.is_empty())
         .map(Site::dump_sources)
@@ -83,15 +106,8 @@ pub fn gather(
         }
     }
     if all.is_empty() {
-        let read = || {
-            live()?
-                .iter()
-                .map(|command| LIVE.read(command))
-                .collect::<Result<Vec<_>>>()
-        };
-        return read().map_err(|error| {
-            anyhow::anyhow!("{error:#}\nhelp: away from Slurm, give `--dumps PATH`")
-        });
+        let commands = live().map_err(away_from_slurm)?;
+        return commands.iter().map(|command| ask(command)).collect();
     }
     Ok(all)
 }

@@ -14,6 +14,7 @@ mod inspect_meters;
 mod job;
 mod lake;
 mod nodes;
+mod notify;
 mod plan;
 mod prometheus;
 mod queue;
@@ -70,6 +71,7 @@ enum Command {
     Rules(rules::Args),
     Report(report::Args),
     Job(job::Args),
+    Notify(notify::Args),
     Close(lake::Close),
     Plan(plan::Args),
     Submit(submit::Args),
@@ -153,6 +155,7 @@ fn dispatch(command: Command) -> Result<Done> {
         Command::Collect(args) => collect::run(&args)?,
         Command::Report(args) => report::run(args)?,
         Command::Job(args) => job::run(&args)?,
+        Command::Notify(args) => notify::run(&args)?,
         Command::Close(args) => lake::close(&args)?,
         Command::Plan(args) => plan::run(&args)?,
         Command::Verify(args) => lake::verify(&args)?,

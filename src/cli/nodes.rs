@@ -44,7 +44,7 @@ pub struct Args {
     /// The same for each GPU in use [default: 20]
     #[arg(long, value_name = "N")]
     load_per_gpu: Option<f64>,
-    /// The load above which any node is overloaded [default: 100]
+    /// The load above which any node is overloaded [default: by its CPUs]
     #[arg(long, value_name = "N")]
     load: Option<f64>,
 }
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> Result<Done> {
     let limits = LoadLimits {
         load_per_job: args.load_per_job.unwrap_or(set.load_per_job),
         load_per_gpu: args.load_per_gpu.unwrap_or(set.load_per_gpu),
-        load: args.load.unwrap_or(set.load),
+        load: args.load.or(set.load),
     };
     let dumps = dumps::gather(&args.dumps, None, || {
         Ok(vec![

@@ -10,7 +10,7 @@ use crate::config::{Overrides, Site};
 use crate::error::usage;
 use crate::report::Numbers;
 use crate::stages::account::{self, Hardware};
-use crate::tables::{JOBS, NODES, PARTITIONS};
+use crate::tables::{JOBS, Job, NODES, PARTITIONS};
 use crate::text::{counted, printable};
 use crate::tools::plan::{self, Evidence, Question, Recipes, Request, Systems};
 
@@ -57,9 +57,9 @@ pub struct Args {
     /// With --from-history: only this user's runs
     #[arg(long, value_name = "U", requires = "from_history")]
     user: Option<String>,
-    /// With --from-history: the room above what was used
-    #[arg(long, value_name = "PERCENT", default_value_t = 25.0, value_parser = at_least_zero)]
-    margin: f64,
+    /// With --from-history: the room above what was used [default: enough to be safe, at least 100]
+    #[arg(long, value_name = "PERCENT", value_parser = at_least_zero)]
+    margin: Option<f64>,
     #[command(flatten)]
     place: Place,
     /// Print JSON
@@ -78,89 +78,62 @@ fn at_least_zero(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let file = args.file.as_deref().or(args
+    let Some(name) = &args.from_history else {
+        return from_recipe(args, args.file.as_deref());
+    };
+    // Without a job type, the pipeline file is the first word.
+    let first_word = args
         .job
         .as_deref()
         .map(Path::new)
-        .filter(|path| args.from_history.is_some() && is_pipeline(path)));
-    let Some(name) = &args.from_history else {
-        return from_recipe(args, file);
+        .filter(|path| is_pipeline(path));
+    from_history(args, name, args.file.as_deref().or(first_word))
+}
+
+fn from_history(args: &Args, name: &str, file: Option<&Path>) -> Result<()> {
+    let (lake, site) = args.place.open(file)?;
+    let is_meant = |job: Job<&str>| {
+        let is_in = |system: &str| {
+            job.partition
+                .is_some_and(|name| name.eq_ignore_ascii_case(system))
+        };
+        job.name == Some(name)
+            && args
+                .user
+                .as_deref()
+                .is_none_or(|user| job.user_name == Some(user))
+            && args.system.as_deref().is_none_or(is_in)
     };
-    let ((lake, site), mut runs) = (args.place.open(file)?, Vec::new());
-    let columns = [
-        "cluster",
-        "name",
-        "user_name",
-        "partition",
-        "state",
-        "start_time",
-        "elapsed_s",
-        "time_limit_s",
-        "nodes",
-        "cpus",
-        "tasks",
-        "gpus",
-        "memory_bytes",
-        "cpu_used_s",
-        "first_node_only",
-        "peak_memory_bytes",
-    ];
-    lake.scan(
-        &JOBS,
-        &columns,
-        |_| true,
-        |job| {
-            let is_meant = job.name.as_deref() == Some(name)
-                && args
-                    .user
-                    .as_ref()
-                    .is_none_or(|user| job.user_name.as_deref() == Some(user))
-                && args.system.as_ref().is_none_or(|system| {
-                    job.partition
-                        .as_ref()
-                        .is_some_and(|name| name.eq_ignore_ascii_case(system))
-                });
-            runs.extend(is_meant.then_some(job));
-        },
+    let mut runs = Vec::new();
+    for file in lake.files(JOBS.name) {
+        runs.extend(
+            lake.columns(&JOBS, file, plan::COLUMNS)?
+                .filter(is_meant)?
+                .owned_rows(),
+        );
+    }
+    let mut plan = plan::from_history(name, runs, args.margin.map(|percent| percent / 100.0))?;
+    let systems = Systems::of_partitions(&lake.read_all(&NODES)?, &lake.read_all(&PARTITIONS)?);
+    if let Ok(system) = systems.get(plan.request.system.as_deref()) {
+        plan.fit_into(system);
+    }
+    let evidence = &plan.evidence;
+    let footprint = footprint(
+        &plan.request,
+        &site,
+        &evidence.cluster,
+        evidence.partition.as_deref(),
+        None,
     )?;
-    let (mut request, evidence) = plan::from_history(name, runs, args.margin / 100.0)?;
-    let system = Systems::of_partitions(&lake.read_all(&NODES)?, &lake.read_all(&PARTITIONS)?)
-        .get(request.system.as_deref())
-        .ok()
-        .cloned()
-        .unwrap_or_default();
-    if let Some(most) = system
-        .max_runtime
-        .filter(|&most| request.runtime_min > most)
-    {
-        terminal::warn(&format!(
-            "the runs call for {} minutes, and the partition allows {most}; write checkpoints",
-            request.runtime_min
-        ));
-        request.runtime_min = most;
+    show(args, &plan.request, footprint, Some(evidence))?;
+    for note in &plan.notes {
+        if args.json {
+            terminal::note(note);
+        } else {
+            say!("{} {note}", if args.sbatch { "#" } else { "Note:" })?;
+        }
     }
-    if let Some(most) = system
-        .memory
-        .map(|gb| (gb * 1024.0) as i64)
-        .filter(|&most| request.memory_mib > Some(most))
-    {
-        terminal::warn(&format!(
-            "the runs call for more memory than the {most} MiB of the partition's smallest node"
-        ));
-        request.memory_mib = Some(most);
-    }
-    show(
-        args,
-        &request,
-        footprint(
-            &request,
-            &site,
-            &evidence.cluster,
-            evidence.partition.as_deref(),
-            None,
-        )?,
-        Some(&evidence),
-    )
+    Ok(())
 }
 
 fn from_recipe(args: &Args, file: Option<&Path>) -> Result<()> {
@@ -343,13 +316,11 @@ fn show(
         runs,
         timeouts,
         out_of_memory,
-        margin,
         ..
     } = *evidence;
     say!(
-        "\nFrom {}, of which {timeouts} timed out and {out_of_memory} ran out of memory, with a margin of {:.0} %:\n",
-        counted(runs, "run"),
-        margin * 100.0
+        "\nFrom {}, of which {timeouts} timed out and {out_of_memory} ran out of memory:\n",
+        counted(runs, "run")
     )?;
     let row = |name: &str, values: [Option<f64>; 3], saved: f64, unit: &str| {
         let change = format!(

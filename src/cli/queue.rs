@@ -1,11 +1,13 @@
 //! `sledger queue`: gqueue's three displays.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::Done;
 use super::dumps::{self, Dump};
+use super::lake::{default_pipeline, is_pipeline};
 use super::terminal::{self, DIM, paint};
 use crate::config::foreign::Gqueue;
 use crate::error::{as_usage, usage};
@@ -14,10 +16,11 @@ use crate::files;
 use crate::sources::slurm::Kind;
 use crate::sources::slurm::command::requests;
 use crate::stages::account::{
-    DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU,
+    DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, Hardware,
 };
 use crate::tables::{QueueRow, ReportedUsage};
 use crate::text::printable;
+use crate::time::Day;
 use crate::tools::queue::{self, Cluster, Window};
 
 const BAR: usize = 10;
@@ -40,7 +43,7 @@ pub struct Args {
     /// Show all three
     #[arg(short, long)]
     all: bool,
-    /// gqueue's cluster file [default: the one in a cluster_data folder that lists this host]
+    /// gqueue's cluster file, or a pipeline file [default: the one in a cluster_data folder that lists this host, else ./pipeline.toml]
     #[arg(short, long, value_name = "FILE")]
     cluster: Option<PathBuf>,
     /// The user [default: you]
@@ -63,86 +66,87 @@ fn readable(mut grams: f64) -> String {
 }
 
 pub fn run(args: &Args) -> Result<Done> {
-    if args
-        .carbon_intensity
-        .is_some_and(|grams| !(0.0..1e5).contains(&grams))
-    {
-        return Err(usage(
-            "`--carbon-intensity` must be a number of gCO2e/kWh, at least 0",
-        ));
-    }
-    let file = match &args.cluster {
-        Some(path) => Some((path.clone(), Gqueue::read(path).map_err(as_usage)?)),
-        None => queue::find_by_host(terminal::warn),
-    };
-    if file.is_none() {
-        let defaults = format!(
-            "{DEFAULT_WATTS_PER_CPU} W a CPU, PUE {DEFAULT_PUE} and {DEFAULT_INTENSITY} gCO2e/kWh"
-        );
-        terminal::warn(&format!(
-            "no file in a cluster_data folder lists the host {}, so the defaults are {defaults}; give `-c FILE`",
-            files::host_name()
-        ));
-    }
-    let cluster = Cluster::new(file, args.carbon_intensity);
+    let cluster = cluster(args)?;
     let by_default = !args.partition && !args.job && !args.history;
-    let (jobs, history) = (
-        args.job || args.all || by_default,
-        args.history || args.all || by_default,
-    );
     if args.partition || args.all {
-        partitions(&cluster, args.carbon_intensity.is_some())?;
+        partitions(&cluster)?;
     }
-    let user = args.user.clone().or_else(|| {
-        ["USER", "LOGNAME"]
-            .into_iter()
-            .find_map(|name| std::env::var(name).ok())
-    });
-    let user = user
-        .or_else(|| dumps::LIVE.text(&["id", "-un"]).ok())
-        .unwrap_or_default();
-    let live = |command: Vec<String>| dumps::gather(&[], None, || Ok(vec![command]));
-    let mut dumps = if args.dumps.is_empty() {
-        Vec::new()
-    } else {
-        dumps::gather(&args.dumps, None, || Ok(Vec::new()))?
-    };
-    if jobs && args.dumps.is_empty() {
-        dumps.extend(live(requests::queue(Some(&user)))?);
+    let user = args.user.clone().unwrap_or_else(dumps::own_login);
+    let mut dumps = dumps::read_all(&args.dumps)?;
+    if args.job || args.all || by_default {
+        show_jobs(args, &cluster, &user, &mut dumps)?;
     }
-    let queues = || {
-        dumps
-            .iter()
-            .filter(|(rows, summary)| summary.kind == Kind::Squeue || !rows.queue.is_empty())
-    };
-    if let Some(queue) = queues()
-        .max_by_key(|(_, summary)| summary.time)
-        .filter(|_| jobs)
-    {
-        queue_table(&cluster, queue, &user)?;
-    } else if args.job {
-        terminal::note("these dumps hold no queue; add one of squeue");
-    }
-    if history && args.dumps.is_empty() {
-        let windows = queue::live_windows(&user, |command| {
-            let report = live(command)?;
-            let rows = usage_rows(&report);
-            dumps.extend(report);
-            Ok(rows)
-        })?;
-        history_lines(&cluster, &windows)?;
-    } else if history
-        && (args.history
-            || dumps
-                .iter()
-                .any(|(_, summary)| summary.kind == Kind::Sreport))
-    {
-        history_lines(
-            &cluster,
-            &dumped_windows(&dumps, &user, args.user.is_some()),
-        )?;
+    if args.history || args.all || by_default {
+        show_history(args, &cluster, &user, &mut dumps)?;
     }
     Ok(dumps::complain(&dumps))
+}
+
+fn cluster(args: &Args) -> Result<Cluster> {
+    let mut cluster = match &args.cluster {
+        Some(path) if is_pipeline(path) => Cluster::of_pipeline(path)?,
+        Some(path) => Cluster::of_gqueue(path.clone(), Gqueue::read(path).map_err(as_usage)?),
+        None => cluster_of_host()?,
+    };
+    if let Some(grams) = args.carbon_intensity {
+        if !(0.0..1e5).contains(&grams) {
+            return Err(usage(
+                "`--carbon-intensity` must be a number of gCO2e/kWh, at least 0",
+            ));
+        }
+        cluster.intensity = grams;
+        cluster.grid = "custom".into();
+    }
+    Ok(cluster)
+}
+
+fn cluster_of_host() -> Result<Cluster> {
+    if let Some((path, file)) = queue::find_by_host(terminal::warn) {
+        return Ok(Cluster::of_gqueue(path, file));
+    }
+    if let Some(path) = default_pipeline() {
+        return Cluster::of_pipeline(&path);
+    }
+    terminal::warn(&format!(
+        "no file in a cluster_data folder lists the host {}, so the defaults are {DEFAULT_WATTS_PER_CPU} W a CPU, PUE {DEFAULT_PUE} and {DEFAULT_INTENSITY} gCO2e/kWh; give `-c FILE`",
+        files::host_name()
+    ));
+    Ok(Cluster::default())
+}
+
+fn show_jobs(args: &Args, cluster: &Cluster, user: &str, dumps: &mut Vec<Dump>) -> Result<()> {
+    if args.dumps.is_empty() {
+        dumps.push(dumps::ask(&requests::queue(Some(user)))?);
+    }
+    let queues = dumps
+        .iter()
+        .filter(|(rows, summary)| summary.kind == Kind::Squeue || !rows.queue.is_empty());
+    match queues.max_by_key(|(_, summary)| summary.time) {
+        Some(queue) => queue_table(cluster, queue, user)?,
+        None if args.job => terminal::note("these dumps hold no queue; add one of squeue"),
+        None => {}
+    }
+    Ok(())
+}
+
+fn show_history(args: &Args, cluster: &Cluster, user: &str, dumps: &mut Vec<Dump>) -> Result<()> {
+    if args.dumps.is_empty() {
+        let windows = queue::live_windows(user, |command| {
+            let report = dumps::ask(&command)?;
+            let rows = report.0.usage.clone();
+            dumps.push(report);
+            Ok(rows)
+        })?;
+        return history_lines(cluster, &windows);
+    }
+    if args.history
+        || dumps
+            .iter()
+            .any(|(_, summary)| summary.kind == Kind::Sreport)
+    {
+        history_lines(cluster, &dumped_windows(dumps, user, args.user.is_some()))?;
+    }
+    Ok(())
 }
 
 fn print_table(rows: &[Vec<String>], is_dim: impl Fn(usize) -> bool) -> Result<()> {
@@ -156,175 +160,148 @@ fn print_table(rows: &[Vec<String>], is_dim: impl Fn(usize) -> bool) -> Result<(
     Ok(say!("")?)
 }
 
-fn partitions(cluster: &Cluster, is_custom: bool) -> Result<()> {
-    let (path, file) = cluster
-        .file
-        .as_ref()
-        .map(|(path, file)| (path.as_path(), file))
-        .unzip();
-    say!(
-        "Config filename: {}",
-        printable(&path.unwrap_or(Path::new("none")).to_string_lossy())
-    )?;
-    let country = if is_custom {
-        "custom"
+fn partitions(cluster: &Cluster) -> Result<()> {
+    let path = cluster.path.as_deref().unwrap_or(Path::new("none"));
+    let pue_source = if cluster.pue == DEFAULT_PUE {
+        " (world average)"
     } else {
-        file.map_or("world average", |file| &file.country)
+        ""
     };
+    say!("Config filename: {}", printable(&path.to_string_lossy()))?;
     say!(
         "Carbon intensity: {} gCO2e/kWh ({})",
         Value::Float(cluster.intensity),
-        printable(country)
+        printable(&cluster.grid)
     )?;
     say!(
-        "Power Usage Efficiency: {} {}\n",
-        Value::Float(cluster.pue),
-        if cluster.pue == DEFAULT_PUE {
-            " (world average)"
-        } else {
-            ""
-        }
+        "Power Usage Efficiency: {} {pue_source}\n",
+        Value::Float(cluster.pue)
     )?;
-    let mut rows = vec![
-        [
-            "Partition",
-            "TDP per core",
-            "RAM per core",
-            "Footprint per CPU.h",
-        ]
-        .map(String::from)
-        .to_vec(),
-    ];
-    for (file, partition) in file.iter().flat_map(|file| {
-        file.partitions
-            .iter()
-            .map(move |partition| (file, partition))
-    }) {
-        let footprint = format!(
-            "{:.2} gCO2e/(CPU.h)",
-            cluster.grams(&partition.hardware(), 3600, 1, 0)
-        );
-        let name = |name: &crate::text::Text| {
-            format!(
-                "{name}{}",
-                if *name == file.default_partition {
-                    "*"
-                } else {
-                    ""
-                }
-            )
-        };
-        rows.extend(partition.partition_names.iter().map(|one| {
-            vec![
-                name(one),
-                format!("{} W", partition.watts_per_core),
-                format!("{} GB", partition.gb_per_core),
-                footprint.clone(),
-            ]
-        }));
+
+    let mut rows = vec![terminal::cells([
+        "Partition",
+        "TDP per core",
+        "RAM per core",
+        "Footprint per CPU.h",
+    ])];
+    for hardware in &cluster.hardware {
+        let spec = hardware.spec(0, Day::default());
+        let mut names = hardware.partitions.clone();
+        if names.is_empty() {
+            names.push(hardware.name().into());
+        }
+        for name in names {
+            let star = if Some(&name) == cluster.default_partition.as_ref() {
+                "*"
+            } else {
+                ""
+            };
+            rows.push(vec![
+                format!("{name}{star}"),
+                format!("{} W", spec.cpu_watts()),
+                spec.gb_per_cpu()
+                    .map_or("-".into(), |gb| format!("{gb} GB")),
+                format!("{:.2} gCO2e/(CPU.h)", cluster.grams(hardware, 3600, 1, 0)),
+            ]);
+        }
     }
     print_table(&rows, |_| false)
 }
 
+fn is_running(job: &QueueRow) -> bool {
+    job.state.as_deref() == Some("RUNNING")
+}
+
 fn queue_table(cluster: &Cluster, (rows, summary): &Dump, user: &str) -> Result<()> {
-    let (newest, is_running) = (
-        rows.queue.iter().map(|row| row.time).max(),
-        |row: &QueueRow| row.state.as_deref() == Some("RUNNING"),
-    );
-    let is_live = |row: &&QueueRow| {
-        Some(row.time) == newest
-            && !crate::tables::Job {
-                state: row.state.clone(),
-                ..Default::default()
-            }
-            .is_final()
-    };
-    let mut jobs: Vec<&QueueRow> = rows
-        .queue
-        .iter()
-        .filter(is_live)
-        .filter(|row| row.user_name.as_ref().is_none_or(|name| name == user))
-        .collect();
-    jobs.sort_by_key(|row| !is_running(row));
-    let mut table = vec![
-        [
-            "Directory",
-            "Job name",
-            "Job-ID",
-            "Partition",
-            "Cores",
-            "Status",
-            "CO2",
-            "Total CO2",
-        ]
-        .map(String::from)
-        .to_vec(),
-    ];
-    let mut notes = std::collections::BTreeSet::new();
-    for job in &jobs {
-        let text = |text: &Option<crate::text::Text>| text.as_deref().unwrap_or("-").to_owned();
-        let ((hardware, is_listed), gpus) = (
-            cluster.hardware(job.partition.as_deref().unwrap_or_default()),
-            job.gpus.unwrap_or(0),
-        );
-        notes.extend((!is_listed).then(|| {
-            format!(
-                "partition {} is not in the cluster file, and is priced as the default partition",
-                text(&job.partition)
-            )
-        }));
-        notes.extend((gpus > 0 && hardware.watts_per_gpu.is_none()).then(|| {
-            format!("each GPU is taken to draw {DEFAULT_WATTS_PER_GPU} W; `TDP_per_GPU` in the cluster file sets it")
-        }));
-        notes.extend(job.tasks.is_none().then(|| {
-            format!(
-                "the task list of {} was cut, so one task is counted; `squeue -r` lists all",
-                text(&job.slurm_id)
-            )
-        }));
-        let grams = |seconds: Option<i64>| {
-            seconds.zip(job.cpus).map(|(seconds, cpus)| {
-                readable(
-                    cluster.grams(&hardware, seconds, cpus, gpus) * job.tasks.unwrap_or(1) as f64,
-                )
-            })
-        };
-        let done = job
-            .elapsed_s
-            .zip(job.time_limit_s.filter(|&limit| limit > 0))
-            .map(|(elapsed, limit)| {
-                BAR.min((elapsed as f64 / limit as f64 * BAR as f64 + 0.5) as usize)
-            });
-        let status = done.filter(|_| is_running(job)).map_or_else(
-            || text(&job.state),
-            |done| "█".repeat(done) + &"─".repeat(BAR - done),
-        );
-        let so_far = grams(job.elapsed_s.filter(|_| is_running(job))).unwrap_or("-".into());
-        let directory = job
-            .work_dir
+    let newest = rows.queue.iter().map(|row| row.time).max();
+    let is_shown = |row: &&QueueRow| {
+        let is_live = row
+            .state
             .as_deref()
-            .and_then(|path| path.trim_end_matches('/').rsplit('/').next())
-            .unwrap_or("-")
-            .to_owned();
-        let cpus = job.cpus.map_or("-".into(), |cpus| cpus.to_string());
-        table.push(vec![
-            directory,
-            text(&job.name),
-            text(&job.slurm_id),
-            text(&job.partition),
-            cpus,
-            status,
-            so_far,
-            grams(job.time_limit_s).unwrap_or("-".into()),
-        ]);
+            .is_none_or(|state| matches!(state, "PENDING" | "RUNNING" | "SUSPENDED"));
+        Some(row.time) == newest
+            && is_live
+            && row.user_name.as_ref().is_none_or(|name| name == user)
+    };
+    let mut jobs: Vec<&QueueRow> = rows.queue.iter().filter(is_shown).collect();
+    jobs.sort_by_key(|job| !is_running(job));
+
+    let mut table = vec![terminal::cells([
+        "Directory",
+        "Job name",
+        "Job-ID",
+        "Partition",
+        "Cores",
+        "Status",
+        "CO2",
+        "Total CO2",
+    ])];
+    let mut notes = BTreeSet::new();
+    for job in &jobs {
+        let hardware = hardware_of(job, cluster, &mut notes);
+        table.push(job_row(job, cluster, &hardware));
     }
     print_table(&table, |index| !is_running(jobs[index]))?;
-    notes.extend(
-        (jobs.is_empty() && summary.has_users && !rows.queue.is_empty())
-            .then(|| format!("the dump has no job of {user}; name a user with `-u`")),
-    );
-    notes.iter().for_each(|note| terminal::note(note));
+    if jobs.is_empty() && summary.has_users && !rows.queue.is_empty() {
+        notes.insert(format!(
+            "the dump has no job of {user}; name a user with `-u`"
+        ));
+    }
+    for note in &notes {
+        terminal::note(note);
+    }
     Ok(())
+}
+
+/// Adds a note for each thing that is assumed.
+fn hardware_of(job: &QueueRow, cluster: &Cluster, notes: &mut BTreeSet<String>) -> Hardware {
+    let partition = job.partition.as_deref().unwrap_or("-");
+    let own = cluster.hardware_of(partition, job.node_list.as_deref());
+    if own.is_none() && !cluster.hardware.is_empty() {
+        notes.insert(format!("partition {partition} is not in the cluster file, and is priced as the default partition"));
+    }
+    let hardware = own.cloned().unwrap_or_else(|| cluster.default_hardware());
+    if job.gpus > Some(0) && hardware.watts_per_gpu.is_none() {
+        notes.insert(format!("each GPU is taken to draw {DEFAULT_WATTS_PER_GPU} W; `TDP_per_GPU` in the cluster file sets it"));
+    }
+    if job.tasks.is_none() {
+        let id = job.slurm_id.as_deref().unwrap_or("-");
+        notes.insert(format!(
+            "the task list of {id} was cut, so one task is counted; `squeue -r` lists all"
+        ));
+    }
+    hardware
+}
+
+fn job_row(job: &QueueRow, cluster: &Cluster, hardware: &Hardware) -> Vec<String> {
+    let footprint = |seconds: Option<i64>| {
+        let grams = cluster.grams(hardware, seconds?, job.cpus?, job.gpus.unwrap_or(0));
+        Some(readable(grams * job.tasks.unwrap_or(1) as f64))
+    };
+    let text = |text: Option<&str>| text.map(str::to_owned);
+    let directory = job
+        .work_dir
+        .as_deref()
+        .and_then(|path| path.trim_end_matches('/').rsplit('/').next());
+    let cells = [
+        text(directory),
+        text(job.name.as_deref()),
+        text(job.slurm_id.as_deref()),
+        text(job.partition.as_deref()),
+        job.cpus.map(|cpus| cpus.to_string()),
+        progress_bar(job).or(text(job.state.as_deref())),
+        footprint(job.elapsed_s.filter(|_| is_running(job))),
+        footprint(job.time_limit_s),
+    ];
+    cells.map(|cell| cell.unwrap_or("-".into())).into()
+}
+
+fn progress_bar(job: &QueueRow) -> Option<String> {
+    let limit = job
+        .time_limit_s
+        .filter(|&limit| limit > 0 && is_running(job))?;
+    let done = BAR.min((job.elapsed_s? as f64 / limit as f64 * BAR as f64 + 0.5) as usize);
+    Some("█".repeat(done) + &"─".repeat(BAR - done))
 }
 
 fn usage_rows(dumps: &[Dump]) -> Vec<ReportedUsage> {
@@ -352,7 +329,7 @@ fn history_lines(cluster: &Cluster, windows: &[Window]) -> Result<()> {
     if windows.is_empty() {
         terminal::note("these dumps hold no use; add one of `sreport user top`");
     }
-    let (hardware, _) = cluster.hardware("");
+    let hardware = cluster.default_hardware();
     for window in windows {
         let grams = cluster.grams(&hardware, window.cpu_seconds, 1, 0);
         say!("{}: {}", window.name, readable(grams))?;

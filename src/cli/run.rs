@@ -11,7 +11,9 @@ use crate::config::{Config, Overrides, Site};
 use crate::error::usage;
 use crate::lake::Lake;
 use crate::pipeline::{self, Options, Outcome};
+use crate::query;
 use crate::text::counted;
+use crate::time::Time;
 
 /// Read new dumps and archived jobs, update the lake, and write the reports
 #[derive(clap::Args)]
@@ -94,30 +96,31 @@ pub fn run(mut args: Args) -> Result<Done> {
     if args.dry_run {
         return dry_run(&Config::new(site)?, args.full, args.json);
     }
-    let (textfile, options) = (
-        site.settings.prometheus.clone(),
-        Options {
-            full: args.full,
-            give_up_damaged: args.give_up_damaged,
-            lock_wait: Duration::from_secs(args.lock_wait),
-            pieces: None,
-        },
-    );
+    let settings = site.settings.clone();
+    let options = Options {
+        full: args.full,
+        give_up_damaged: args.give_up_damaged,
+        lock_wait: Duration::from_secs(args.lock_wait),
+        pieces: None,
+    };
     let outcome =
         Config::new(site).and_then(|config| pipeline::run(&config, &options, &Progress::start()?));
-    let done = outcome.as_ref().map(|outcome| {
-        if outcome.new_rejects.is_empty() {
-            Done::Whole
-        } else {
-            Done::Partly
-        }
-    });
-    if let Some(Err(error)) = textfile.map(|path| prometheus::write(&path, outcome.as_ref().ok())) {
+    if let Some(path) = &settings.prometheus
+        && let Err(error) = prometheus::write(path, outcome.as_ref().ok())
+    {
         terminal::warn(&format!("{error:#}"));
     }
-    let done = done.ok();
-    show(&outcome?, args.json)?;
-    Ok(done.unwrap_or(Done::Whole))
+    let outcome = outcome?;
+    let newest = outcome.newest_record_timestamp.map(Time);
+    if let Some(warning) = query::staleness(newest, &settings, Time::now()) {
+        terminal::warn(&warning);
+    }
+    show(&outcome, args.json)?;
+    Ok(if outcome.new_rejects.is_empty() {
+        Done::Whole
+    } else {
+        Done::Partly
+    })
 }
 
 pub fn show(outcome: &Outcome, json: bool) -> Result<()> {

@@ -97,6 +97,10 @@ pub fn json(value: &impl serde::Serialize) -> Result<()> {
     )?)
 }
 
+pub fn cells<const N: usize>(texts: [&str; N]) -> Vec<String> {
+    texts.map(String::from).into()
+}
+
 /// Rows with their columns padded to one width.
 pub fn aligned(rows: &[Vec<String>], gap: &str) -> Vec<String> {
     let rows: Vec<Vec<_>> = rows

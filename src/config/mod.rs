@@ -5,6 +5,7 @@
 
 mod factors;
 pub mod foreign;
+pub mod lists;
 mod settings;
 mod starter;
 
@@ -14,14 +15,15 @@ use anyhow::{Context, Result, bail};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-pub use self::settings::{Cluster, Gpu, Settings};
+pub use self::settings::{Cluster, Contacts, Gpu, Notify, Settings};
 pub use self::starter::Starter;
-use crate::error::as_usage;
+use crate::error::{as_usage, usage};
 use crate::sources::facility::meter::Meters;
 use crate::sources::slurm::{self, Kind};
 use crate::stages::account::Factors;
 use crate::stages::judge::RuleSet;
 use crate::text::{self, Text};
+use crate::time::Period;
 
 /// The settings in force, as the lake remembers them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -145,6 +147,14 @@ impl Site {
             }
         }
         Ok(self)
+    }
+
+    pub fn period(&self, text: &str) -> Result<Period> {
+        Period::parse(text, self.settings.report.fiscal_year_start).ok_or_else(|| {
+            usage(format!(
+                "`{text}` is not a period\nhelp: write it like 2026-03, 2026-Q1, 2026, FY2026 or 2026-03-15..2026-09-14, with the earlier day first"
+            ))
+        })
     }
 
     pub fn out(&self) -> &Path {

@@ -13,6 +13,7 @@ use crate::stages::account::{Basis, Compatibility, Contract, Domain, Hardware, R
 use crate::stages::judge::BUILTIN;
 use crate::stages::summarise::LoadLimits;
 use crate::text::Text;
+use crate::time::FiscalStart;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -26,6 +27,7 @@ pub struct Settings {
     #[serde(deserialize_with = "one_or_many")]
     pub dumps: Vec<PathBuf>,
     pub prometheus: Option<PathBuf>,
+    pub stale_after_days: Option<u16>,
     pub metrics: Metrics,
     pub rules: Rules,
     pub nodes: LoadLimits,
@@ -33,6 +35,8 @@ pub struct Settings {
     pub carbon: Carbon,
     pub report: Report,
     pub submit: Submit,
+    pub contacts: Contacts,
+    pub notify: Notify,
     pub cluster: Vec<Cluster>,
     /// Additions to the catalogue of GPU types.
     pub gpus: BTreeMap<String, Gpu>,
@@ -126,8 +130,9 @@ pub struct Report {
     pub approver: Option<String>,
     pub base_year: Option<i16>,
     pub yearly_target_kg: Option<f64>,
-    /// The least share of a month's avoidable energy that puts a user on the contact list.
+    /// A user with a smaller share of all users' avoidable energy is never contacted.
     pub contact_share: f64,
+    pub fiscal_year_start: FiscalStart,
     pub thousands_separator: String,
     pub decimal_separator: String,
 }
@@ -139,9 +144,61 @@ impl Default for Report {
             approver: None,
             base_year: None,
             yearly_target_kg: None,
-            contact_share: 0.02,
+            contact_share: 0.0,
+            fiscal_year_start: FiscalStart::default(),
             thousands_separator: ",".into(),
             decimal_separator: ".".into(),
+        }
+    }
+}
+
+/// When a user is worth contacting: the work is inefficient, and one of the amounts is reached.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Contacts {
+    /// The share of the user's CPU-hours or GPU-hours that the runs with one fault must hold.
+    pub least_share: f64,
+    pub least_cpu_hours: f64,
+    pub least_gpu_hours: f64,
+    pub least_gib_hours: f64,
+    pub least_kwh: f64,
+}
+
+impl Default for Contacts {
+    fn default() -> Self {
+        Self {
+            least_share: 0.3,
+            least_cpu_hours: 250.0,
+            least_gpu_hours: 24.0,
+            least_gib_hours: 10_000.0,
+            least_kwh: 25.0,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    pub from: Option<String>,
+    pub domain: Option<String>,
+    pub addresses: Option<PathBuf>,
+    /// A path, or a name to look for in `PATH`.
+    pub sendmail: PathBuf,
+    pub days_between: u16,
+    pub exclude: Vec<Text>,
+    pub template: Option<PathBuf>,
+}
+
+impl Default for Notify {
+    fn default() -> Self {
+        Self {
+            from: None,
+            domain: None,
+            addresses: None,
+            sendmail: "/usr/sbin/sendmail".into(),
+            days_between: 14,
+            exclude: vec!["root".into()],
+            template: None,
         }
     }
 }
@@ -253,6 +310,8 @@ impl Settings {
             &mut self.out,
             &mut self.prometheus,
             &mut self.rules.parameters,
+            &mut self.notify.addresses,
+            &mut self.notify.template,
             meter,
         ]
         .into_iter()
@@ -266,6 +325,10 @@ impl Settings {
             .chain(rules)
         {
             *path = crate::files::absolute(folder, path);
+        }
+        let beside = crate::files::absolute(folder, &self.notify.sendmail);
+        if self.notify.sendmail.components().count() > 1 || beside.is_file() {
+            self.notify.sendmail = beside;
         }
     }
 }

@@ -9,7 +9,6 @@ use crate::sources::slurm::Rows;
 use crate::sources::slurm::values::{MIB, hostlist};
 use crate::stages::account::Domain;
 use crate::stages::merge::Inventory;
-use crate::stages::summarise::LoadLimits;
 use crate::tables::{Node, Partition};
 use crate::text::{Text, printable};
 
@@ -145,19 +144,6 @@ impl Starter {
             list(self.archives.iter().map(path)),
             dumps(None),
         );
-        if let Some(cpus) = inventory
-            .nodes
-            .iter()
-            .filter_map(|node| node.cpus)
-            .max()
-            .filter(|&cpus| cpus as f64 > LoadLimits::default().load)
-        {
-            let _ = write!(
-                text,
-                "\n[nodes]\nload = {}   # above this a node is overloaded; the largest has {cpus} CPUs\n",
-                cpus * 5 / 4
-            );
-        }
         for (name, found) in &self.clusters {
             let _ = write!(
                 text,

@@ -65,6 +65,18 @@ pub struct State {
     pub warned: BTreeSet<u64>,
 }
 
+impl State {
+    /// What a rule, or the advice on runs that did not work, is called.
+    pub fn title<'a>(&'a self, tag: &'a str) -> &'a str {
+        match (self.rules.get(tag), tag) {
+            (Some(title), _) => title,
+            (None, "failed") => "Failed jobs",
+            (None, "out_of_memory") => "Out of memory",
+            (None, _) => tag,
+        }
+    }
+}
+
 impl Manifest {
     pub fn read(generation: &Path) -> Result<Self> {
         #[derive(Deserialize)]

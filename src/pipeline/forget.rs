@@ -201,6 +201,12 @@ fn forget_users_and_period(
         forgotten.has_moment(row.start_time)
     })?;
     drop_small_rows(draft, &REJECTS, |reject| forgotten.has_reject(reject))?;
+    drop_small_rows(draft, &NOTIFICATIONS, |sent| {
+        let is_in_period = request
+            .period
+            .is_some_and(|period| period.contains(sent.sent_time.0));
+        is_in_period || request.users.iter().any(|user| sent.user_name == user)
+    })?;
     let is_inside = |month: Span| {
         request
             .period

@@ -322,12 +322,12 @@ fn rows_of_sustainability(lake: &Lake, site: &Site, month: Month) -> u64 {
 fn rows_of_contacts(lake: &Lake, month: Month) -> u64 {
     let period = month.to_string();
     Names::default()
-        .add_months(lake, &[FACTORS.name, DAILY_FINDINGS.name], |other| {
-            other == period
-        })
-        .add_months(lake, &[DAILY_WASTE.name, MONTH_FIGURES.name], |other| {
-            other <= period.as_str()
-        })
+        .add_months(lake, &[FACTORS.name], |other| other == period)
+        .add_months(
+            lake,
+            &[DAILY_ADVICE.name, DAILY_WASTE.name, MONTH_FIGURES.name],
+            |other| other <= period.as_str(),
+        )
         .add(lake.files(REVISIONS.name))
         .digest()
 }

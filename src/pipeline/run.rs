@@ -17,6 +17,7 @@ use super::update::{self, Update};
 use super::{Observer, absent_sources, reports, upgrade};
 use crate::config::Config;
 use crate::lake::{self, Damage, Draft, Lake, Lock, Part};
+use crate::query;
 use crate::tables::{self, JOBS, REJECTS};
 use crate::text;
 
@@ -61,6 +62,8 @@ pub struct Outcome {
     pub stage_seconds: IndexMap<&'static str, f64>,
     /// The reports' front page.
     pub report: PathBuf,
+    /// The time of the newest run, snapshot or total of sreport, in seconds since 1970.
+    pub newest_record_timestamp: Option<i64>,
 }
 
 /// Covers all that a run reads beside the lake. While it stays the same, no task can be stale.
@@ -136,6 +139,7 @@ pub fn run(config: &Config, options: &Options, observer: &dyn Observer) -> Resul
     outcome.changed = outcome.generation != generation_before;
     outcome.jobs = lake.row_count(JOBS.name);
     outcome.rejects = lake.row_count(REJECTS.name);
+    outcome.newest_record_timestamp = query::newest_record(&lake).map(|time| time.0);
     Ok(outcome)
 }
 

@@ -5,19 +5,16 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use super::sums::avoidable_energy;
+use super::contacts::{Contact, contacts};
+use crate::config::Settings;
 use crate::lake::Lake;
 use crate::tables::{MONTH_FIGURES, MonthFigure, REVISIONS, Revision};
-use crate::text::Text;
-use crate::time::Month;
-
-/// Avoidable kWh by user.
-pub type Avoidable = BTreeMap<Text, f64>;
+use crate::time::{Month, Period};
 
 pub struct History {
     figures: BTreeMap<Month, Vec<MonthFigure>>,
     pub revisions: Vec<Revision>,
-    avoidable: BTreeMap<Month, OnceLock<Avoidable>>,
+    contacts: BTreeMap<Month, OnceLock<Vec<Contact>>>,
 }
 
 impl History {
@@ -26,14 +23,14 @@ impl History {
         lake.read_all(&MONTH_FIGURES)?
             .into_iter()
             .for_each(|row| figures.entry(row.month.month()).or_default().push(row));
-        let avoidable = figures
+        let contacts = figures
             .keys()
             .map(|&month| (month, OnceLock::new()))
             .collect();
         Ok(Self {
             figures,
             revisions: lake.read_all(&REVISIONS)?,
-            avoidable,
+            contacts,
         })
     }
 
@@ -51,6 +48,11 @@ impl History {
 
     pub fn value(&self, month: Month, name: &str) -> Option<f64> {
         self.figure(month, name).map(|row| row.value)
+    }
+
+    /// Over the days on record, so that a part of a month compares with a whole one.
+    pub fn daily_mean(&self, month: Month, name: &str) -> Option<f64> {
+        Some(self.value(month, name)? / self.value(month, "days").filter(|&days| days > 0.0)?)
     }
 
     pub fn revision(&self, month: Month) -> Option<i64> {
@@ -75,29 +77,15 @@ impl History {
         Some((share * 1e9).round() / 1e9)
     }
 
-    /// Of the waste under the headings that `counts`. It is read when first asked for, since a contact
-    /// list looks back only until it finds its users.
-    pub fn avoidable(
-        &self,
-        lake: &Lake,
-        month: Month,
-        counts: fn(&str) -> bool,
-    ) -> Result<Option<&Avoidable>> {
-        let Some(cell) = self.avoidable.get(&month) else {
-            return Ok(None);
+    /// They are found when first asked for, since a contact list looks back only until it meets its users.
+    pub fn contacts(&self, lake: &Lake, settings: &Settings, month: Month) -> Result<&[Contact]> {
+        let Some(cell) = self.contacts.get(&month) else {
+            return Ok(&[]);
         };
-        if cell.get().is_none() {
-            let mut users = Avoidable::new();
-            for row in avoidable_energy(lake, month)?
-                .into_iter()
-                .filter(|row| counts(&row.waste_heading))
-            {
-                if let Some((user, kwh)) = row.user_name.zip(row.avoidable_kwh) {
-                    *users.entry(user).or_default() += kwh;
-                }
-            }
-            cell.get_or_init(|| users);
+        if let Some(known) = cell.get() {
+            return Ok(known);
         }
-        Ok(cell.get())
+        let found = contacts(lake, settings, Period::month(month))?;
+        Ok(cell.get_or_init(|| found))
     }
 }

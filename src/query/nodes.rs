@@ -4,9 +4,10 @@ use anyhow::Result;
 use polars::prelude::*;
 
 use crate::lake::Lake;
+use crate::stages::health::Sickness;
 use crate::stages::summarise::frames::{collect, frame, frame_of_all};
 use crate::tables::row::row;
-use crate::tables::{Batch, NODE_SNAPSHOTS};
+use crate::tables::{Batch, NODE_FINDINGS, NODE_SNAPSHOTS, NodeFinding};
 use crate::time::Span;
 
 row! {
@@ -69,4 +70,17 @@ pub fn node_statuses(lake: &Lake, span: Span) -> Result<Vec<NodeStatus>> {
             .owned_rows()
             .collect(),
     )
+}
+
+/// The episodes that reach into `span`: the most urgent kind first, and of one kind the latest.
+pub fn sick_nodes(lake: &Lake, span: Span) -> Result<Vec<NodeFinding>> {
+    let mut findings = lake.read(&NODE_FINDINGS, |file| file.touches(span))?;
+    findings.retain(|finding| finding.span().touches(span));
+    findings.sort_by_key(|finding| {
+        (
+            Sickness::tagged(&finding.tag),
+            std::cmp::Reverse(finding.end_time),
+        )
+    });
+    Ok(findings)
 }

@@ -72,14 +72,3 @@ pub fn energy_by_account(lake: &Lake, month: Month) -> Result<Vec<AccountEnergy>
         &["it_kwh"],
     )?)
 }
-
-/// For each user and waste heading.
-pub(super) fn avoidable_energy(lake: &Lake, month: Month) -> Result<Vec<DailyWaste>> {
-    rows(summed(
-        lake,
-        &DAILY_WASTE,
-        month,
-        &["user_name", "waste_heading"],
-        &["avoidable_kwh"],
-    )?)
-}

@@ -10,6 +10,8 @@ pub struct Document {
     pub title: String,
     pub subtitle: String,
     pub status: Option<(String, Tone)>,
+    /// What comes before all else.
+    pub opening: Vec<Section>,
     pub lead: Option<String>,
     pub figures: Vec<Figure>,
     pub notices: Vec<Notice>,

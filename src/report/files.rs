@@ -89,8 +89,7 @@ impl Report {
                 )?
             }
             Self::Summary => {
-                let document =
-                    pages::summary::document(lake, history, Page::new(site, "summary/"))?;
+                let document = pages::summary::document(lake, Page::new(site, "summary/"))?;
                 write_document(&page, &document, Access::Shared)?
             }
             Self::Index => {

@@ -16,13 +16,14 @@ pub use self::files::{
     statement, visible_names,
 };
 pub use self::numbers::Numbers;
+pub use self::pages::contacts::waste_in_words;
 pub use self::pages::hardware::Hardware;
 pub use self::pages::statement::Subject;
 pub use self::render::csv_text;
 use crate::text;
 
 /// Rises when a report would be written differently, so that the next run writes each again.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// A user's text on one line, and short enough that no name can blow up a report.
 fn shown(text: &str) -> String {

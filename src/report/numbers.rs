@@ -1,5 +1,7 @@
 //! Numbers for people: three significant digits, no exponents, and never 0 for unknown.
 
+use crate::config::Site;
+use crate::stages::judge::Saving;
 use crate::text;
 
 pub const UNKNOWN: &str = "n/a";
@@ -61,6 +63,14 @@ impl Unit {
 }
 
 impl Numbers {
+    pub fn of(site: &Site) -> Self {
+        let settings = &site.settings.report;
+        Self {
+            thousands: settings.thousands_separator.clone(),
+            decimal: settings.decimal_separator.clone(),
+        }
+    }
+
     fn localised(&self, plain: &str) -> String {
         let part = |c| match c {
             ',' => self.thousands.clone(),
@@ -134,6 +144,23 @@ impl Numbers {
 
     pub fn percent(&self, share: impl Into<Option<f64>>) -> String {
         self.with_unit(share, Unit::Percent)
+    }
+
+    /// As in "120 GPU-hours". Memory is named only where nothing else is freed.
+    pub fn resources(&self, saving: Saving) -> String {
+        let amounts = [
+            (saving.gpu_hours, "GPU-hours"),
+            (saving.cpu_hours, "CPU-hours"),
+        ];
+        let named: Vec<String> = amounts
+            .into_iter()
+            .filter(|&(hours, _)| hours > 0.0)
+            .map(|(hours, unit)| format!("{} {unit}", self.plain(hours)))
+            .collect();
+        if named.is_empty() {
+            return format!("{} GiB-hours of memory", self.plain(saving.gib_hours));
+        }
+        named.join(" and ")
     }
 
     /// As in "40 s", "12 min" and "3.5 h".

@@ -3,6 +3,7 @@
 //! A stage opens no file of the lake, and does not know what is stale.
 
 pub mod account;
+pub mod health;
 pub mod judge;
 pub mod merge;
 pub mod summarise;

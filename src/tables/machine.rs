@@ -209,6 +209,8 @@ row! {
         load_per_gpu: Option<f64>,
         /// True if the load passes one of the limits in `[nodes]`.
         overloaded: Option<bool>,
+        /// The time from when its reason was set to the snapshot, for a node that is out of service.
+        reason_age_s: Option<i64>,
         /// The snapshot's time as written without an offset, in seconds since 1970 on the dump's own clock.
         #[serde(skip)]
         written_snapshot: Option<i64>,
@@ -217,6 +219,7 @@ row! {
 
 pub const NODE_SNAPSHOTS: Table<NodeSnapshot> =
     Table::<NodeSnapshot>::new("node_snapshots", "One row for each snapshot and node.")
+        .at_version(2)
         .without(&[INPUT, ASSUMPTIONS, AS_WRITTEN])
         .bounded(&["time"], |row| Bounds::at(row.time));
 
@@ -224,7 +227,7 @@ pub const SOURCE_NODE_STATES: Table<NodeSnapshot> = Table::<NodeSnapshot>::new(
     "source_node_states",
     "One row for each snapshot, node and dump, before the queue is joined to it.",
 )
-.at_version(2)
+.at_version(3)
 .without(&[&[
     "gpu_jobs",
     "cpu_jobs",
@@ -321,7 +324,7 @@ row! {
         cluster: Text,
         /// The node.
         node: Text,
-        /// Time out of service and powered on. A snapshot holds until the next; the day's first holds from midnight.
+        /// Time out of service and powered on. A snapshot holds until the next, and the day's first from midnight, unless a reason's time says better.
         down_hours: f64,
         /// Time powered off.
         off_hours: f64,
@@ -331,6 +334,8 @@ row! {
         cpu_hours: Option<f64>,
         /// GPUs in use, times time.
         gpu_hours: Option<f64>,
+        /// When the node left service, if it was out in the day's first snapshot and its reason has a time.
+        down_since_time: Option<Time>,
     }
 }
 
@@ -338,6 +343,7 @@ pub const NODE_STATE_DAYS: Table<NodeStateDay> = Table::<NodeStateDay>::new(
     "node_state_days",
     "One row for each site day and node, from snapshots alone.",
 )
+.at_version(2)
 .bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {
@@ -383,7 +389,7 @@ row! {
         utilisation: Option<f64>,
         /// The day's length, or on the last day of job records the time up to the newest.
         known_hours: f64,
-        /// Time out of service or powered off. NULL without a snapshot that day.
+        /// Time out of service or powered off. NULL without a snapshot or a node event that day.
         down_hours: Option<f64>,
         /// Where the use comes from: `jobs` or `snapshots`.
         source: Text,

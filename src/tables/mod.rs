@@ -3,11 +3,13 @@
 //! One declaration gives the struct, the schema, both conversions and the column reference.
 //! No I/O happens here: files are the business of `lake`.
 
+mod advice;
 mod batch;
 mod carbon;
 pub mod cell;
 mod database;
 mod hash;
+mod health;
 mod jobs;
 mod machine;
 mod metrics;
@@ -22,8 +24,11 @@ pub use self::cell::Str;
 pub use self::hash::row_hashes;
 pub use self::row::{Column, HasOrigin, Origin, Record, Row};
 pub use self::run::{GpuUseSource, RunTimes, Source, printed_number, run_ids, start_in_run_id};
-pub use self::table::{AnyTable, Bounds, Table, conform, sql_type};
-pub use self::{carbon::*, database::*, jobs::*, machine::*, metrics::*, power::*, sources::*};
+pub use self::table::{AnyTable, Bounds, Table, conform, sql_type, with_columns};
+pub use self::{
+    advice::*, carbon::*, database::*, health::*, jobs::*, machine::*, metrics::*, power::*,
+    sources::*,
+};
 
 /// The columns of an [`Origin`] that only base tables store.
 const ASSUMPTIONS: &[&str] = &["last_version", "named_cluster", "assumed_zone"];
@@ -39,6 +44,7 @@ pub const ALL: &[&dyn AnyTable] = &[
     &JOB_CARBON,
     &DAILY_USAGE,
     &DAILY_FINDINGS,
+    &DAILY_ADVICE,
     &DAILY_WASTE,
     &DAILY_ENERGY,
     &SITE_LEDGER,
@@ -49,10 +55,12 @@ pub const ALL: &[&dyn AnyTable] = &[
     &CHECKS,
     &FACTORS,
     &REVISIONS,
+    &NOTIFICATIONS,
     &NODES,
     &PARTITIONS,
     &NODE_SNAPSHOTS,
     &NODE_DAYS,
+    &NODE_FINDINGS,
     &PARTITION_DAYS,
     &QUEUE_SNAPSHOTS,
     &ACCOUNTS,
@@ -90,6 +98,12 @@ pub const ALL: &[&dyn AnyTable] = &[
     &POWER_LOADS,
     &POWER_FITS,
     &POWER_SAMPLES,
+    &FAILURE_STREAKS,
+    &CRASHED_RUNS,
+    &NODE_PACES,
+    &NODE_EPISODES,
+    &TIMED_OUT_RUNS,
+    &CHECKPOINTED_RUNS,
 ];
 
 /// The base tables whose rows come from dumps, and have an [`Origin`].

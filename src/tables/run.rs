@@ -91,6 +91,11 @@ impl<S: Str> Job<S> {
         }
     }
 
+    /// Whether its state says that the site ended it, and not its owner or its program.
+    pub fn was_ended_by_site(&self) -> bool {
+        matches!(self.state(), "NODE_FAIL" | "BOOT_FAIL" | "PREEMPTED")
+    }
+
     /// Whether the job held resources, even if no dump says when.
     pub fn ran(&self) -> bool {
         self.start_time.is_some() || self.elapsed_s.is_some_and(|seconds| seconds > 0)

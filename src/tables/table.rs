@@ -182,6 +182,14 @@ pub fn conform(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
     Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
 }
 
+/// The batch with exactly these of the row's columns.
+pub fn with_columns<R: Row>(batch: &RecordBatch, columns: &[&str]) -> Result<RecordBatch> {
+    let wanted = R::COLUMNS
+        .iter()
+        .filter(|column| columns.contains(&column.name));
+    conform(batch, &Schema::new(wanted.map(field).collect::<Vec<_>>()))
+}
+
 /// The name of a column's type in DuckDB.
 pub fn sql_type(data_type: &DataType) -> String {
     let name = match data_type {

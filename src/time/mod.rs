@@ -1,5 +1,6 @@
 //! Instants, days and months. Intervals are half-open; days and months are those of a time zone.
 
+mod period;
 mod written;
 
 use std::fmt;
@@ -8,6 +9,7 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize, Serializer};
 
+pub use self::period::{FiscalStart, Form, Period};
 pub use self::written::Written;
 
 pub const HOUR: i64 = 3600;

@@ -2,6 +2,7 @@
 
 pub mod demo;
 pub mod nodes;
+pub mod notify;
 pub mod plan;
 pub mod queue;
 pub mod submit;

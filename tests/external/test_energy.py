@@ -51,7 +51,9 @@ def test_typical_figures_give_kestrel(tmp_path):
 def test_typical_figures_hold_most_published_servers(tmp_path):
     with (CENTRES / "specpower.csv").open() as file:
         servers = [row for row in csv.DictReader(file) if int(row["year"]) >= 2016]
-    hardware = "".join(f"[[cluster.hardware]]\nnodes = 'n{at}'\ncpus = {row['cores']}\n" for at, row in enumerate(servers))
+    hardware = "".join(
+        f"[[cluster.hardware]]\nnodes = 'n{at}'\ncpus = {row['cores']}\n" for at, row in enumerate(servers)
+    )
     (tmp_path / "pipeline.toml").write_text(f"[[cluster]]\nname = 'c'\ndumps = ['jobs.txt']\n{hardware}")
     jobs = "".join(
         f"{at + 1}|2025-03-01T00:00:00|2025-03-01T01:00:00|n{at}|{row['cores']}\n" for at, row in enumerate(servers)

@@ -46,6 +46,11 @@ fn commands_that_only_read_leave_it_as_it_is() {
     assert!(files(&scratch.path("out/lake/_gen")) == before);
 }
 
+/// Beside what tells of files: avoidable energy now comes from the model of the run's energy, and ranks the examples.
+const MAY_DIFFER: [&str; 4] = ["stamp", "detail", "avoidable_kwh", "example_ids"];
+/// These rules now leave more runs alone.
+const MENDED_RULES: [&str; 3] = ["short_job", "loose_walltime", "memory_overrequest"];
+
 /// Whether the new row has all of the old one's values. Sums may differ in their last digits.
 fn holds(new: &Value, old: &Value) -> bool {
     let is_same = |(column, old): (&String, &Value)| match old.as_f64().zip(new[column].as_f64()) {
@@ -54,7 +59,7 @@ fn holds(new: &Value, old: &Value) -> bool {
     };
     let columns = old.as_object().unwrap().iter();
     columns
-        .filter(|(column, _)| !["stamp", "detail"].contains(&column.as_str()))
+        .filter(|(column, _)| !MAY_DIFFER.contains(&column.as_str()))
         .all(is_same)
 }
 
@@ -70,7 +75,15 @@ fn the_first_run_migrates_it_whole() {
         if left_out.contains(&name.as_str()) {
             continue;
         }
-        let (old_rows, new_rows) = (released.table(&name), scratch.table(&name));
+        let rows_of = |lake: &Scratch| {
+            let mut rows = lake.table(&name);
+            rows.retain(|row| {
+                name == "source_findings" || MENDED_RULES.iter().all(|tag| row["tag"] != *tag)
+            });
+            rows
+        };
+        let old_rows = rows_of(&released);
+        let new_rows = rows_of(&scratch);
         // The month has gained figures.
         assert!(
             old_rows.len() == new_rows.len() || name == "month_figures",

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::chains::ExcusePlan;
 use super::day_plan::{ArchivedRows, DayPlan};
 use super::runner::Runner;
 use super::task::{Output, Stage, Task, TaskId};
 use crate::lake::{DataFile, Draft, Lake, Part, UNDATED};
 use crate::stages::account::power::PowerModels;
 use crate::stages::account::{Archived, Booking, DayAccount, DayRuns, Evidence, Rates};
-use crate::stages::judge::{Judged, Match};
+use crate::stages::health::Excuses;
+use crate::stages::judge::{Circumstances, Judged, Match};
 use crate::stages::summarise;
 use crate::tables::*;
 use crate::time::{Day, Month, Span};
@@ -20,6 +22,7 @@ struct Accounts<'a> {
     plan: &'a DayPlan<'a>,
     settings: (u64, i64),
     models: &'a PowerModels,
+    excuses: ExcusePlan<'a>,
     /// For each day, a fingerprint of its PUE, intensity and tariff.
     rates: BTreeMap<Day, u64>,
 }
@@ -38,8 +41,8 @@ pub fn run(runner: &mut Runner, plans: &[DayPlan], models: &[PowerModels]) -> Re
     let all: Vec<Accounts> = plans
         .iter()
         .zip(models)
-        .map(|(plan, models)| Accounts::new(plan, models))
-        .collect();
+        .map(|(plan, models)| Accounts::new(lake, plan, models))
+        .collect::<Result<_>>()?;
     let newest_day = all
         .iter()
         .filter_map(|accounts| accounts.rates.keys().next_back())
@@ -62,7 +65,7 @@ pub fn run(runner: &mut Runner, plans: &[DayPlan], models: &[PowerModels]) -> Re
 }
 
 impl<'a> Accounts<'a> {
-    fn new(plan: &'a DayPlan<'a>, models: &'a PowerModels) -> Self {
+    fn new(lake: &Lake, plan: &'a DayPlan<'a>, models: &'a PowerModels) -> Result<Self> {
         let cluster = plan.cluster;
         let zone = cluster.zone();
         let days: Vec<Day> = plan.days().into_iter().collect();
@@ -83,12 +86,13 @@ impl<'a> Accounts<'a> {
             cluster.config.factors.fingerprint_for_runs(cluster.name),
             cluster.config.rules.fingerprint,
         );
-        Self {
+        Ok(Self {
             plan,
             settings,
             models,
+            excuses: ExcusePlan::new(lake, cluster)?,
             rates,
-        }
+        })
     }
 
     fn id(&self, period: impl ToString) -> TaskId {
@@ -125,7 +129,16 @@ impl<'a> Accounts<'a> {
             .into_iter()
             .map(|file| &file.name)
             .collect();
-        Stage::Account.key(&(self.settings, plan.fingerprint(day), rates, models, shares))
+        let start_days: Vec<Day> = plan.start_days(day).collect();
+        let excuses = self.excuses.fingerprint(&start_days);
+        Stage::Account.key(&(
+            self.settings,
+            plan.fingerprint(day),
+            rates,
+            models,
+            shares,
+            excuses,
+        ))
     }
 
     fn day_task(&self, lake: &Lake, day: Day) -> Task<(&Self, Work)> {
@@ -177,21 +190,24 @@ impl<'a> Accounts<'a> {
         let mut output = Output::default();
         let (runs, rows) = self.plan.load(draft, day)?;
 
-        // Each large batch is dropped once it is written, since together they set a run's peak memory.
-        let judged = self.judge(&runs, &rows)?;
-        output.write(draft, &FINDINGS, &part, &judged.findings)?;
-        drop(judged.findings);
-        output.record.warnings = judged.warnings;
+        let start_days: Vec<Day> = self.plan.start_days(day).collect();
+        let excuses = self.excuses.load(draft, &start_days)?;
 
-        let (mut account, window) = self.account(draft, &runs, &rows)?;
-        drop((runs, rows));
+        // Each large batch is dropped once it is written, since together they set a run's peak memory.
+        let (mut account, window) = self.account(draft, &runs, &rows, &excuses)?;
         let carbon = std::mem::replace(&mut account.carbon, JOB_CARBON.builder().finish()?);
         output.write(draft, &JOB_CARBON, &part, &carbon)?;
         drop(carbon);
+
+        let judged = self.judge(&runs, &rows, &account.has_whole_nodes, &excuses)?;
+        drop((runs, rows));
+        output.write(draft, &FINDINGS, &part, &judged.findings)?;
+        drop(judged.findings);
+        output.record.warnings = judged.warnings;
         output.record.window = window;
         output.key = Some(self.key(draft, day, window));
 
-        summarise_day(&mut output, &account, &judged.matches)?;
+        summarise_day(&mut output, &account, &judged.matches, &judged.advice)?;
         Ok(output)
     }
 
@@ -201,6 +217,7 @@ impl<'a> Accounts<'a> {
         draft: &Draft,
         runs: &DayRuns,
         rows: &ArchivedRows,
+        excuses: &Excuses,
     ) -> Result<(DayAccount, Option<Span>)> {
         let cluster = self.plan.cluster;
         let archived = Archived::new(&rows.profiles, &rows.allocations);
@@ -213,21 +230,37 @@ impl<'a> Accounts<'a> {
             let shares = draft.batches(&NODE_SHARES, self.shares(draft, window))?;
             accountant.meet_neighbours(&shared, &shares);
         }
-        Ok((accountant.account_day(runs)?, window))
+        Ok((accountant.account_day(runs, excuses)?, window))
     }
 
-    fn judge(&self, runs: &DayRuns, rows: &ArchivedRows) -> Result<Judged> {
+    fn judge(
+        &self,
+        runs: &DayRuns,
+        rows: &ArchivedRows,
+        has_whole_nodes: &[bool],
+        excuses: &Excuses,
+    ) -> Result<Judged> {
         let cluster = self.plan.cluster;
         let booking = Booking::of(&cluster.config.factors, cluster.name);
         let mut verdicts = cluster.config.rules.verdicts(&rows.findings);
-        for (_, run) in runs
-            .visitors(booking)
-            .filter(|(_, run)| booking.ends_in(run, runs.span))
-        {
-            verdicts.record_matches(&run);
+        let mut has_whole_nodes = has_whole_nodes.iter();
+        let mut circumstances_of = |run: &Job<&str>| Circumstances {
+            has_whole_nodes: has_whole_nodes.next() == Some(&true),
+            excuse: excuses.of(run),
+        };
+        for (_, run) in runs.visitors(booking) {
+            let circumstances = circumstances_of(&run);
+            if booking.ends_in(&run, runs.span) {
+                verdicts.record_matches(&run, circumstances);
+            }
         }
         for run in runs.own.iter().flat_map(Batch::views) {
-            verdicts.record(&run);
+            let circumstances = if run.ran() {
+                circumstances_of(&run)
+            } else {
+                Circumstances::default()
+            };
+            verdicts.record(&run, circumstances);
         }
         verdicts.finish()
     }
@@ -235,13 +268,20 @@ impl<'a> Accounts<'a> {
     fn account_undated(&self, draft: &Draft, file: &DataFile, month: Month) -> Result<Output> {
         let cluster = self.plan.cluster;
         let runs = draft.batch(&JOBS, file)?;
-        let mut verdicts = cluster.config.rules.verdicts(&[]);
-        for run in runs.views() {
-            verdicts.record(&run);
-        }
-        let judged = verdicts.finish()?;
         let archived = Archived::default();
         let mut accountant = cluster.accountant(&archived, self.models);
+        let mut verdicts = cluster.config.rules.verdicts(&[]);
+        for run in runs.views() {
+            let has_whole_nodes = accountant.has_whole_nodes(&run, month.first_day());
+            verdicts.record(
+                &run,
+                Circumstances {
+                    has_whole_nodes,
+                    excuse: None,
+                },
+            );
+        }
+        let judged = verdicts.finish()?;
         let mut output = Output::default();
         output.write(draft, &FINDINGS, &file.part, &judged.findings)?;
         output.write(
@@ -255,7 +295,12 @@ impl<'a> Accounts<'a> {
     }
 }
 
-fn summarise_day(output: &mut Output, account: &DayAccount, matches: &Batch<Match>) -> Result<()> {
+fn summarise_day(
+    output: &mut Output,
+    account: &DayAccount,
+    matches: &Batch<Match>,
+    advice: &Batch<Match>,
+) -> Result<()> {
     let DayTotal {
         day, ref cluster, ..
     } = account.total;
@@ -280,6 +325,10 @@ fn summarise_day(output: &mut Output, account: &DayAccount, matches: &Batch<Matc
         output.share(
             &DAILY_FINDINGS,
             &summarise::daily_findings(&account.outcomes, matches, cluster, day)?,
+        );
+        output.share(
+            &DAILY_ADVICE,
+            &summarise::daily_advice(&account.outcomes, advice, cluster, day)?,
         );
     }
     Ok(())

@@ -4,9 +4,11 @@
 //! The [`Runner`] runs those whose key has changed.
 
 mod accounts;
+mod chains;
 mod context;
 mod day_plan;
 mod fits;
+mod health;
 mod inputs;
 mod inventory;
 mod months;

@@ -12,7 +12,7 @@ use crate::lake::{DataFile, Draft, Lake, Part};
 use crate::stages::account::metering;
 use crate::stages::account::power::{self, PowerModels};
 use crate::stages::account::{ClusterMonth, Evidence, MonthRecords, MonthSums, Statement};
-use crate::stages::summarise;
+use crate::stages::summarise::{self, Downtime};
 use crate::tables::{self, *};
 use crate::text;
 use crate::time::{DAY, Month, Span};
@@ -29,6 +29,8 @@ struct ClusterFiles<'a> {
     by_table: BTreeMap<&'static str, Vec<DataFile>>,
     /// The month, and the periods of sreport that reach into it.
     window: Span,
+    /// Those that reach into the month.
+    events: Vec<NodeEvent>,
 }
 
 struct SiteMonth<'a> {
@@ -53,9 +55,10 @@ pub fn run(
         }
         months.extend(own);
     }
+    let events = lake.read_all(&NODE_EVENTS)?;
     let tasks = months
         .into_iter()
-        .map(|month| task(lake, month, &with_records, config))
+        .map(|month| task(lake, month, &with_records, &events, config))
         .collect();
     runner.run(Stage::Month, tasks, |draft, task| {
         derive_month(draft, &task.work, config)
@@ -98,6 +101,7 @@ fn task<'a>(
     lake: &Lake,
     month: Month,
     clusters: &[(&'a Cluster<'a>, &'a PowerModels)],
+    events: &[NodeEvent],
     config: &Config,
 ) -> Task<SiteMonth<'a>> {
     let settings = config
@@ -105,7 +109,7 @@ fn task<'a>(
         .fingerprint_for_month(month, clusters.iter().map(|(cluster, _)| cluster.name));
     let clusters: Vec<_> = clusters
         .iter()
-        .map(|(cluster, models)| ClusterFiles::new(lake, cluster, models, month))
+        .map(|(cluster, models)| ClusterFiles::new(lake, cluster, models, events, month))
         .collect();
     let records: Vec<u64> = clusters
         .iter()
@@ -124,7 +128,13 @@ fn task<'a>(
 }
 
 impl<'a> ClusterFiles<'a> {
-    fn new(lake: &Lake, cluster: &'a Cluster<'a>, models: &'a PowerModels, month: Month) -> Self {
+    fn new(
+        lake: &Lake,
+        cluster: &'a Cluster<'a>,
+        models: &'a PowerModels,
+        events: &[NodeEvent],
+        month: Month,
+    ) -> Self {
         let span = month.span(cluster.zone());
         let mut by_table = BTreeMap::new();
         for stage in [Stage::Snapshots, Stage::Readings, Stage::Account] {
@@ -133,8 +143,9 @@ impl<'a> ClusterFiles<'a> {
                 by_table.insert(table.name(), file.into_iter().cloned().collect());
             }
         }
-        // Waste and findings have no part in the ledger.
-        by_table.retain(|&table, _| table != DAILY_WASTE.name && table != DAILY_FINDINGS.name);
+        for not_in_ledger in [DAILY_WASTE.name, DAILY_FINDINGS.name, DAILY_ADVICE.name] {
+            by_table.remove(not_in_ledger);
+        }
         let mut window = span;
         for table in [SREPORT_USAGE.name, SREPORT_CAPACITY.name] {
             let reaches_in =
@@ -149,11 +160,16 @@ impl<'a> ClusterFiles<'a> {
                 .fold(window, Span::hull);
             by_table.insert(table, files);
         }
+        let reaches_in = |event: &&NodeEvent| {
+            let has_ended = event.end_time.is_some_and(|end| end.0 <= span.start);
+            event.cluster == cluster.name && event.start_time.0 < span.end && !has_ended
+        };
         Self {
             cluster,
             models,
             by_table,
             window,
+            events: events.iter().filter(reaches_in).cloned().collect(),
         }
     }
 
@@ -201,11 +217,23 @@ impl<'a> ClusterFiles<'a> {
             cluster.fingerprint_of_machine(month),
             self.models.fingerprint(month),
         );
-        text::fingerprint_of(&(names, other_days, covered, is_newest, machine))
+        text::fingerprint_of(&(names, other_days, covered, is_newest, machine, &self.events))
     }
 
     fn batches<R: Row>(&self, lake: &Lake, table: &Table<R>) -> Result<Vec<Batch<R>>> {
         lake.batches(table, &self.by_table[table.name])
+    }
+
+    fn states(&self, lake: &Lake, month: Month) -> Result<Vec<NodeStateDay>> {
+        let cluster = self.cluster;
+        let downtime = Downtime {
+            cluster: cluster.name,
+            zone: cluster.zone(),
+            covered: &cluster.covered,
+            events: &self.events,
+        };
+        let of_snapshots = tables::owned_rows(&self.batches(lake, &NODE_STATE_DAYS)?);
+        Ok(downtime.complete(of_snapshots, month))
     }
 
     fn records(&self, lake: &Lake, month: Month) -> Result<MonthRecords> {
@@ -232,7 +260,7 @@ impl<'a> ClusterFiles<'a> {
                 .map(usage_columns)
                 .collect::<Result<_>>()?,
             loads: self.batches(lake, &NODE_LOADS)?,
-            states: self.batches(lake, &NODE_STATE_DAYS)?,
+            states: vec![NODE_STATE_DAYS.batch(&self.states(lake, month)?)?],
             reported_usage: self.batches(lake, &SREPORT_USAGE)?,
             reported_capacity,
             covered: cluster.covered.clone(),

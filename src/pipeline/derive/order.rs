@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::context::{Cluster, Sources};
 use super::runner::Runner;
 use super::{
-    accounts, day_plan, fits, inputs, inventory, months, readings, runs, sacctmgr, snapshots,
-    sreport, waiting, warnings,
+    accounts, chains, day_plan, fits, health, inputs, inventory, months, readings, runs, sacctmgr,
+    snapshots, sreport, waiting, warnings,
 };
 use crate::error::Warnings;
 use crate::pipeline::catalogue::Catalogue;
@@ -58,6 +58,8 @@ pub fn derive(runner: &mut Runner, sources: &Sources) -> Result<Warnings> {
     sacctmgr::run(runner, &clusters)?;
     runs::run(runner, &clusters)?;
     waiting::run(runner, &clusters)?;
+    health::run(runner, &clusters)?;
+    chains::run(runner, &clusters)?;
     let plans: Vec<_> = clusters
         .iter()
         .map(|cluster| day_plan::DayPlan::new(runner.draft, cluster))

@@ -21,6 +21,10 @@ pub enum Stage {
     Sacctmgr,
     Merge,
     Waiting,
+    Signs,
+    Episodes,
+    NodeFindings,
+    Chains,
     Readings,
     Fits,
     Account,
@@ -38,6 +42,10 @@ impl Stage {
             Self::Sacctmgr => "sacctmgr",
             Self::Merge => "merge",
             Self::Waiting => "waiting",
+            Self::Signs => "signs",
+            Self::Episodes => "episodes",
+            Self::NodeFindings => "node-findings",
+            Self::Chains => "chains",
             Self::Readings => "readings",
             Self::Fits => "fits",
             Self::Account => "account",
@@ -47,18 +55,22 @@ impl Stage {
     }
 
     /// A stage's version rises when it would give other rows for the same input. All its tasks then run again.
-    pub const VERSIONS: [(Self, u32); 12] = [
+    pub const VERSIONS: [(Self, u32); 16] = [
         (Self::Inputs, 1),
         (Self::Inventory, 2),
-        (Self::Snapshots, 2),
+        (Self::Snapshots, 3),
         (Self::Sreport, 1),
         (Self::Sacctmgr, 1),
-        (Self::Merge, 2),
+        (Self::Merge, 3),
         (Self::Waiting, 2),
+        (Self::Signs, 1),
+        (Self::Episodes, 1),
+        (Self::NodeFindings, 1),
+        (Self::Chains, 1),
         (Self::Readings, 2),
         (Self::Fits, 1),
-        (Self::Account, 3),
-        (Self::Month, 3),
+        (Self::Account, 4),
+        (Self::Month, 4),
         (Self::Warnings, 1),
     ];
 
@@ -66,11 +78,19 @@ impl Stage {
     pub fn shared_tables(self) -> &'static [&'static dyn AnyTable] {
         match self {
             Self::Snapshots => &[&NODE_STATE_DAYS],
+            Self::Signs => &[
+                &FAILURE_STREAKS,
+                &CRASHED_RUNS,
+                &NODE_PACES,
+                &TIMED_OUT_RUNS,
+            ],
+            Self::Chains => &[&CHECKPOINTED_RUNS],
             Self::Readings => &[&POWER_READINGS, &POWER_LOADS],
             Self::Account => &[
                 &DAILY_USAGE,
                 &DAILY_WASTE,
                 &DAILY_FINDINGS,
+                &DAILY_ADVICE,
                 &NODE_LOADS,
                 &DAILY_ENERGY,
                 &DAILY_RATES,

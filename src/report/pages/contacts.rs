@@ -1,156 +1,56 @@
-//! Whom to contact first about avoidable energy. It names users, so only its owner may read it.
+//! Whom to contact about waste. It names users, so only its owner may read it.
 
 use anyhow::Result;
 
-use super::{History, Page, heading_name, rule_title, sums, total};
+use super::{History, Page, rule_title};
 use crate::lake::Lake;
-use crate::query::Avoidable;
+use crate::query::{self, Contact, Reason};
 use crate::report::document::{Advice, Block, Document, Tone};
-use crate::report::numbers::{Unit, share};
+use crate::report::numbers::{Numbers, Unit, share};
 use crate::report::shown;
-use crate::report::table::{Data, data};
-use crate::tables::{DAILY_FINDINGS, DAILY_WASTE, DailyFinding, DailyWaste, Row, Table};
-use crate::time::Month;
+use crate::report::table::{Data, Datum, data};
+use crate::stages::account::known_sum;
+use crate::tables::FACTORS;
+use crate::text::counted;
+use crate::time::{Month, Period};
 
-const MOST_USERS: usize = 25;
+const MOST_CARDS: usize = 25;
 const MONTHS_BACK: i32 = 12;
+const GUIDE: &str = "A user is listed if runs with one fault hold much of their hours, and the waste is material; `[contacts]` sets both limits. Runs that the site ended, that timed out or that lack measurements do not count. The change on last month is that of the daily mean.";
 
-/// What the site lost is not the user's doing, and what was stopped may have been checkpointed.
-fn is_the_users(heading: &str) -> bool {
-    heading != "lost" && super::is_plain_waste(heading)
-}
-
-fn listed(users: &Avoidable, least_share: f64) -> Vec<(&str, f64)> {
-    let least = users.values().sum::<f64>() * least_share;
-    let mut listed: Vec<_> = users
-        .iter()
-        .filter(|(_, kwh)| **kwh > 0.0 && **kwh >= least)
-        .map(|(user, kwh)| (user.as_str(), *kwh))
-        .collect();
-    listed.sort_by(|a, b| b.1.total_cmp(&a.1));
-    listed.truncate(MOST_USERS);
-    listed
-}
-
-fn largest<K>(groups: std::collections::BTreeMap<K, [Option<f64>; 1]>) -> Option<K> {
-    groups
-        .into_iter()
-        .max_by(|a, b| a.1[0].unwrap_or(0.0).total_cmp(&b.1[0].unwrap_or(0.0)))
-        .map(|(key, _)| key)
-}
-
-fn rows_of_month<R: Row>(
-    lake: &Lake,
-    table: &Table<R>,
+struct List<'a> {
+    lake: &'a Lake,
+    history: &'a History,
     month: Month,
-    is_wanted: impl for<'a> Fn(R::View<'a>) -> bool,
-) -> Result<Vec<R>> {
-    let mut rows = Vec::new();
-    for file in lake
-        .files(table.name)
-        .filter(|file| file.part.month() == Some(month))
-    {
-        rows.extend(lake.batch(table, file)?.filter(&is_wanted)?.owned_rows());
-    }
-    Ok(rows)
+    last_month: Vec<Reason>,
 }
 
 pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) -> Result<Document> {
     page.head(
         "Contact list",
         &month.name(),
-        ["users with the most avoidable energy".to_owned()],
+        ["users whose work is inefficient and costly".to_owned()],
     );
     page.document.status = Some(("Personal data".into(), Tone::Bad));
-    page.notice_defaults(&lake.read_period(&crate::tables::FACTORS, month)?);
-    let (least, none) = (page.site.settings.report.contact_share, Avoidable::new());
-    let users = history
-        .avoidable(lake, month, is_the_users)?
-        .unwrap_or(&none);
-    let listed_users = listed(users, least);
-    let is_listed =
-        |user: Option<&str>| listed_users.iter().any(|(listed, _)| Some(*listed) == user);
-    let waste = rows_of_month(lake, &DAILY_WASTE, month, |row| is_listed(row.user_name))?;
-    let findings = rows_of_month(lake, &DAILY_FINDINGS, month, |row| is_listed(row.user_name))?;
-    let (mut rows, mut cards) = (Vec::new(), Vec::new());
-    for (user, kwh) in listed_users.iter().copied() {
-        let mut own: Vec<&DailyWaste> = waste
-            .iter()
-            .filter(|row| {
-                row.user_name.as_deref() == Some(user)
-                    && is_the_users(&row.waste_heading)
-                    && row.avoidable_kwh > Some(0.0)
-            })
-            .collect();
-        own.sort_by(|a, b| {
-            b.avoidable_kwh
-                .unwrap_or(0.0)
-                .total_cmp(&a.avoidable_kwh.unwrap_or(0.0))
-        });
-        let cause = largest(sums(
-            &own,
-            |row| row.waste_heading.as_str(),
-            |row| [row.avoidable_kwh],
-        ))
-        .unwrap_or_default();
-        let account = largest(sums(
-            &own,
-            |row| row.account.as_deref(),
-            |row| [row.avoidable_kwh],
-        ))
-        .flatten();
-        let [cpu_hours, gpu_hours] = total(&own, |row| [row.cpu_hours, row.gpu_hours]);
-        let by_rank = (0..3).flat_map(|rank| {
-            own.iter()
-                .filter_map(move |row| row.example_ids.split(' ').nth(rank))
-        });
-        let examples = by_rank.take(3).collect::<Vec<_>>().join(", ");
-        let before = history
-            .avoidable(lake, month.plus(-1), is_the_users)?
-            .and_then(|users| users.get(user).copied());
-        let mut last_listed = None;
-        for earlier in (1..=MONTHS_BACK).map(|back| month.plus(-back)) {
-            if history
-                .avoidable(lake, earlier, is_the_users)?
-                .is_some_and(|users| listed(users, least).iter().any(|(other, _)| *other == user))
-            {
-                last_listed = Some(earlier.to_string());
-                break;
-            }
-        }
-        let change = share(before.map(|before| kwh - before), before);
-        rows.push(data![
-            user,
-            account,
-            heading_name(cause),
-            kwh,
-            cpu_hours,
-            gpu_hours,
-            examples.clone(),
-            change,
-            last_listed.as_deref().unwrap_or("never")
-        ]);
-        let (tag, text) = advice(lake, &findings, user, cause);
-        let size = format!(
-            "{} avoidable, {} of all users'",
-            page.numbers.energy(kwh),
-            page.numbers
-                .percent(share(kwh, users.values().sum::<f64>()))
-        );
-        cards.push(Advice {
-            title: shown(user),
-            tag: shown(tag),
-            size,
-            about: shown(&format!("Jobs {examples}")),
-            text: shown(&text),
-        });
-    }
-    if rows.is_empty() {
+    page.notice_defaults(&lake.read_period(&FACTORS, month)?);
+    let contacts = history.contacts(lake, &page.site.settings, month)?;
+    if contacts.is_empty() {
         page.document.overview.push(Block::hint(
-            "No user has avoidable energy with evidence in this month.",
+            "No user's work was both inefficient and material in this month.",
         ));
         return Ok(page.document);
     }
+
+    let list = List {
+        lake,
+        history,
+        month,
+        last_month: query::reasons(lake, Period::month(month.plus(-1)))?,
+    };
+    let rows = contacts
+        .iter()
+        .map(|contact| list.row(contact, &page))
+        .collect::<Result<Vec<_>>>()?;
     let columns = [
         ("User", Unit::Text),
         ("Account", Unit::Text),
@@ -164,47 +64,102 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
     ];
     let table = page.exported(
         "users",
-        &Data::new("By avoidable energy", &columns, rows).with_meter(3),
+        &Data::new("By what they could save", &columns, rows).with_meter(3),
     );
-    let guide = "Failed and under-used runs count. Runs that were lost to the site, timed out or were cancelled do not, nor do those without measurements. `report.contact_share` sets the least share that is listed.";
     page.document
-        .section("users", "Whom to contact first", guide, vec![table]);
+        .section("users", "Whom to contact first", GUIDE, vec![table]);
+
+    let cards = contacts
+        .iter()
+        .take(MOST_CARDS)
+        .map(|contact| card(&contact.reasons[0], &page.numbers));
+    let advice = Block::Advice {
+        cards: cards.collect(),
+    };
     page.document.section(
         "advice",
         "One thing to change",
-        "",
-        vec![Block::Advice { cards }],
+        "`sledger notify` drafts the mails.",
+        vec![advice],
     );
     Ok(page.document)
 }
 
-/// The message of the user's largest finding, or else what the cause calls for.
-fn advice<'a>(
-    lake: &Lake,
-    findings: &'a [DailyFinding],
-    user: &str,
-    cause: &'a str,
-) -> (&'a str, String) {
-    let own = findings.iter().filter(|row| {
-        row.user_name.as_deref() == Some(user)
-            && !matches!(row.tag.as_str(), "short_job" | "loose_walltime")
-    });
-    match own.max_by(|a, b| a.it_kwh.unwrap_or(0.0).total_cmp(&b.it_kwh.unwrap_or(0.0))) {
-        _ if cause == "failed" => (
-            cause,
-            "Most of the loss is in runs that failed. Try changes in a short, small job first, and write checkpoints."
-                .into(),
-        ),
-        Some(row) => (
-            &row.tag,
-            format!(
-                "A rule says of job {}: {}",
-                row.example_id,
-                row.example_message.as_deref().unwrap_or(rule_title(lake, &row.tag))
-            ),
-        ),
-        None => {
-            (cause, "The jobs left much of what they held unused. Ask for less with --ntasks, --gpus and --mem.".into())
+impl List<'_> {
+    fn row(&self, contact: &Contact, page: &Page) -> Result<Vec<Datum>> {
+        let main = &contact.reasons[0];
+        let last_listed = self.last_listed(contact, page)?;
+        Ok(data![
+            contact.user.as_str(),
+            main.account.as_deref(),
+            rule_title(self.lake, &main.tag),
+            contact.avoidable_kwh(),
+            known_sum(contact.reasons.iter().map(|reason| reason.cpu_hours)),
+            known_sum(contact.reasons.iter().map(|reason| reason.gpu_hours)),
+            main.examples().collect::<Vec<_>>().join(", "),
+            self.change(contact),
+            last_listed.map_or("never".into(), |month| month.to_string())
+        ])
+    }
+
+    /// Of the avoidable energy a day, for the same reasons.
+    fn change(&self, contact: &Contact) -> Option<f64> {
+        let is_same = |earlier: &&Reason| {
+            earlier.user_name == contact.user
+                && contact
+                    .reasons
+                    .iter()
+                    .any(|reason| reason.tag == earlier.tag)
+        };
+        let earlier_kwh = known_sum(
+            self.last_month
+                .iter()
+                .filter(is_same)
+                .map(|reason| reason.avoidable_kwh),
+        );
+        let before = share(earlier_kwh, self.history.value(self.month.plus(-1), "days"));
+        let now = share(
+            contact.avoidable_kwh(),
+            self.history.value(self.month, "days"),
+        );
+        share(now? - before?, before)
+    }
+
+    fn last_listed(&self, contact: &Contact, page: &Page) -> Result<Option<Month>> {
+        for earlier in (1..=MONTHS_BACK).map(|back| self.month.plus(-back)) {
+            let listed = self
+                .history
+                .contacts(self.lake, &page.site.settings, earlier)?;
+            if listed.iter().any(|other| other.user == contact.user) {
+                return Ok(Some(earlier));
+            }
         }
+        Ok(None)
+    }
+}
+
+/// As in "12 runs left 300 CPU-hours unused".
+pub fn waste_in_words(reason: &Reason, numbers: &Numbers) -> String {
+    let runs = counted(reason.runs as usize, "run");
+    let resources = numbers.resources(reason.unused());
+    if reason.is_failure() {
+        format!("{runs} failed after {resources}")
+    } else {
+        format!("{runs} left {resources} unused")
+    }
+}
+
+fn card(reason: &Reason, numbers: &Numbers) -> Advice {
+    let example = reason.examples().next().unwrap_or_default();
+    Advice {
+        title: shown(&reason.user_name),
+        tag: shown(&reason.tag),
+        size: format!(
+            "{}; {} avoidable",
+            waste_in_words(reason, numbers),
+            numbers.energy(reason.avoidable_kwh)
+        ),
+        about: shown(&format!("Job {example}")),
+        text: shown(reason.example_message.as_deref().unwrap_or_default()),
     }
 }

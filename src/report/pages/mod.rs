@@ -51,11 +51,7 @@ pub struct Columns<'a> {
 
 impl<'a> Page<'a> {
     pub fn new(site: &'a Site, prefix: &str) -> Self {
-        let settings = &site.settings.report;
-        let numbers = Numbers {
-            thousands: settings.thousands_separator.clone(),
-            decimal: settings.decimal_separator.clone(),
-        };
+        let numbers = Numbers::of(site);
         let footer = format!(
             "Made by sledger {}. Days and months are those of {}. Unknown reads n/a.",
             env!("CARGO_PKG_VERSION"),
@@ -272,7 +268,7 @@ fn day_name(day: Day, format: &str) -> String {
 }
 
 fn rule_title<'a>(lake: &'a Lake, tag: &'a str) -> &'a str {
-    lake.state().rules.get(tag).map_or(tag, String::as_str)
+    lake.state().title(tag)
 }
 
 fn heading_name(heading: &str) -> &str {

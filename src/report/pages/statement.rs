@@ -3,8 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    Columns, History, Page, clusters_in, day_name, heading_name, read_months, rule_title, sums,
-    total,
+    Columns, History, Page, clusters_in, day_name, heading_name, read_months, sums, total,
 };
 use crate::error::usage;
 use crate::lake::Lake;
@@ -12,7 +11,7 @@ use crate::report::document::{Block, Document};
 use crate::report::numbers::{Unit, share};
 use crate::report::table::{Data, data};
 use crate::stages::account::{CAR_KM_GRAMS, PARIS_DUBLIN_GRAMS, TREE_MONTH_GRAMS};
-use crate::tables::{DAILY_FINDINGS, DAILY_USAGE, DAILY_WASTE, FACTORS};
+use crate::tables::{DAILY_ADVICE, DAILY_USAGE, DAILY_WASTE, FACTORS};
 use crate::text::{self, Text};
 use crate::time::Month;
 
@@ -80,7 +79,7 @@ pub fn document(
         )));
     };
     let mut waste = read_months(lake, &DAILY_WASTE, months.clone())?;
-    let mut findings = read_months(lake, &DAILY_FINDINGS, months.clone())?;
+    let mut findings = read_months(lake, &DAILY_ADVICE, months.clone())?;
     waste.retain(|row| subject.holds(&row.user_name, &row.account));
     findings.retain(|row| subject.holds(&row.user_name, &row.account));
     page.head(
@@ -241,9 +240,7 @@ pub fn document(
         ),
     ];
     if !findings.is_empty() {
-        blocks.push(super::summary::advice(&findings, &page, |tag| {
-            rule_title(lake, tag).to_owned()
-        }));
+        blocks.push(super::summary::advice(lake, &findings, &page.numbers));
     }
     page.document
         .section("savings", "What could be saved", "", blocks);

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::report::document::{Block, Cell, Document, Table};
+use crate::report::document::{Block, Cell, Document, Section, Table};
 use crate::text;
 
 const METER_WIDTH: usize = 10;
@@ -38,6 +38,12 @@ pub fn markdown(document: &Document) -> String {
         escape(&document.title),
         escape(&document.subtitle)
     );
+    for one in &document.opening {
+        section(&mut page, one);
+    }
+    if !document.opening.is_empty() {
+        page.push_str("\n## In figures\n");
+    }
     for notice in &document.notices {
         let words = [escape(&notice.text), notice.prose.clone()]
             .into_iter()
@@ -75,14 +81,20 @@ pub fn markdown(document: &Document) -> String {
         .overview
         .iter()
         .for_each(|one| block(&mut page, one));
-    for section in &document.sections {
-        let _ = writeln!(page, "\n## {}", escape(&section.title));
-        if !section.prose.is_empty() {
-            let _ = writeln!(page, "\n{}", section.prose);
-        }
-        section.blocks.iter().for_each(|one| block(&mut page, one));
+    for one in &document.sections {
+        section(&mut page, one);
     }
     page + "\n---\n\n" + &escape(&document.footer) + "\n"
+}
+
+fn section(page: &mut String, section: &Section) {
+    let _ = writeln!(page, "\n## {}", escape(&section.title));
+    if !section.prose.is_empty() {
+        let _ = writeln!(page, "\n{}", section.prose);
+    }
+    for one in &section.blocks {
+        block(page, one);
+    }
 }
 
 fn block(page: &mut String, one: &Block) {

@@ -24,7 +24,7 @@ use crate::tables::{
 use crate::time::Time;
 
 /// Rises when a dump would be read differently, so that every one that still exists is read again.
-pub const READER_VERSION: u32 = 3;
+pub const READER_VERSION: u32 = 4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub enum Kind {

@@ -19,7 +19,7 @@ pub enum Field {
     // Nodes and partitions.
     Hostname, NodeState, CpuStates, CpusAllocated, EffectiveCpus, ReservedCores, ReservedCpuList, Sockets, Cores,
     Threads, Layout, Load, Memory, ReservedMemory, Features, Gres, GresUsed, ConfiguredTres, OverSubscribe,
-    PreemptMode, IsDefault,
+    PreemptMode, IsDefault, ReasonTime,
     // sacctmgr's lists.
     RecordId, ParentId, ParentName, EventState, Flags, UnusedWall,
     /// It can hold secrets, so it is never kept, and no cell of a table that has it is quoted in a message.
@@ -174,6 +174,7 @@ pub const SINFO: Names = &[
     (OverSubscribe, "OverSubscribe OverSubs %h"),
     (PreemptMode, "PreemptMode %M"),
     (Reason, "Reason %E"),
+    (ReasonTime, "TimeStamp %H"),
 ];
 
 pub const SACCTMGR: Names = &[
@@ -395,6 +396,7 @@ pub const NODE_JSON: Names = &[
     (ConfiguredTres, "/tres"),
     (Partition, "/partitions /partition/name"),
     (Reason, "/reason/description /reason"),
+    (ReasonTime, "/reason_changed_at /reason/time"),
 ];
 
 pub const PARTITION_JSON: Names = &[

@@ -13,6 +13,7 @@ use super::power::NodeType;
 use super::rates::{Priced, Rates};
 use super::run::{Accountant, Draw, RunEnergy};
 use super::slices::{NodeSlice, Outcome, Quarters, Slice};
+use crate::stages::health::Excuses;
 use crate::stages::merge::{JobView, PAIRING_SECONDS};
 use crate::tables::{Batch, Builder, DayTotal, IDS_AND_TIMES, JOB_CARBON, Job, JobCarbon, Source};
 use crate::time::{Day, Midnights, Month, Span};
@@ -78,6 +79,8 @@ pub struct DayAccount {
     pub node_slices: Batch<NodeSlice>,
     pub outcomes: Batch<Outcome>,
     pub total: DayTotal,
+    /// For each run that held resources, the visitors first, whether it had its nodes to itself.
+    pub has_whole_nodes: Vec<bool>,
 }
 
 /// A day's rows while they are written.
@@ -96,6 +99,7 @@ struct Books {
     cpu_holds: Vec<Hold>,
     defaults: Defaults,
     node_types: BTreeSet<NodeType>,
+    has_whole_nodes: Vec<bool>,
     total: DayTotal,
 }
 
@@ -117,18 +121,19 @@ struct Cut {
 }
 
 impl Accountant<'_> {
-    pub fn account_day(&mut self, runs: &DayRuns) -> Result<DayAccount> {
+    pub fn account_day(&mut self, runs: &DayRuns, excuses: &Excuses) -> Result<DayAccount> {
         let mut books = self.open_books(runs)?;
         for RunInDay { run, start_day } in runs.started(self.booking) {
             let footprint = self.footprint(&run, start_day);
             books.note_occupancy(&run, &footprint);
+            books.has_whole_nodes.push(footprint.exclusive);
             if !self.is_accounted(&run) {
                 continue;
             }
             let mut energy = self.energy(&run, &footprint);
             let hardware_defaults = energy.defaults;
             let cut = self.cut(&run, &mut energy, &mut books);
-            let carbon = self.carbon_row(&run, &footprint, &energy, &cut.whole);
+            let carbon = self.carbon_row(&run, &footprint, &energy, &cut.whole, excuses.of(&run));
             if start_day == runs.day {
                 books.carbon.push(&carbon);
             }
@@ -162,9 +167,13 @@ impl Accountant<'_> {
                 energy.defaults.note(&rate);
                 priced = rate.price(self.factors.with_other_it(kwh));
             }
-            rows.push(&self.carbon_row(&run, &footprint, &energy, &priced));
+            rows.push(&self.carbon_row(&run, &footprint, &energy, &priced, None));
         }
         rows.finish()
+    }
+
+    pub fn has_whole_nodes(&mut self, run: &JobView, day: Day) -> bool {
+        self.footprint(run, day).exclusive
     }
 
     /// GreenAlgorithms4HPC leaves out the jobs that still run.
@@ -190,6 +199,7 @@ impl Accountant<'_> {
             cpu_holds: Vec::new(),
             defaults: Defaults::default(),
             node_types: BTreeSet::new(),
+            has_whole_nodes: Vec::new(),
             total: DayTotal {
                 day: runs.day,
                 cluster: self.cluster.into(),
@@ -295,6 +305,7 @@ impl Accountant<'_> {
             slices: books.slices.finish()?,
             node_slices: books.node_slices.finish()?,
             outcomes: books.outcomes.finish()?,
+            has_whole_nodes: books.has_whole_nodes,
             total,
         })
     }

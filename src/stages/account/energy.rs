@@ -221,6 +221,11 @@ pub fn share(run: &JobView, place: &Footprint) -> Option<f64> {
     if place.exclusive {
         return Some(1.0);
     }
+    asked_share(run, place)
+}
+
+/// The share of its nodes that a run would hold if they were shared.
+pub fn asked_share(run: &JobView, place: &Footprint) -> Option<f64> {
     let (held, whole) = held_and_whole_watts(run, place)?;
     Some((held / whole.filter(|&whole| whole > 0.0)?).min(1.0))
 }

@@ -293,6 +293,13 @@ impl Varying {
         &self.steps[first.saturating_sub(1)..self.steps.len().min(last + 1)]
     }
 
+    /// The mean of its last 30 days.
+    pub fn latest(&self) -> Option<f64> {
+        let end = self.steps.last().map_or(0, |(span, _)| span.end);
+        self.mean(Span::new(end - 30 * crate::time::DAY, end))
+            .or(self.constant)
+    }
+
     /// Over the part of `span` that has steps.
     pub fn mean(&self, span: Span) -> Option<f64> {
         let parts = || {
@@ -314,22 +321,12 @@ impl Factors {
             .map_or(&self.other_clusters, |(_, factors)| factors)
     }
 
-    /// The emissions of a kWh of IT energy that is yet to be used, at the mean of each factor's last 30 days.
+    /// The emissions of a kWh of IT energy that is yet to be used.
     pub fn latest_kg_per_kwh(&self, cluster: &str) -> f64 {
-        let latest = |varying: &Varying| {
-            let end = varying.steps.last().map_or(0, |(span, _)| span.end);
-            varying
-                .mean(Span::new(end - 30 * crate::time::DAY, end))
-                .or(varying.constant)
-        };
-        let (prices, other_it) = (
-            &self.of(cluster).prices,
-            1.0 + self.other_it_share.unwrap_or(0.0),
-        );
-        other_it
-            * latest(&prices.pue).unwrap_or(DEFAULT_PUE)
-            * latest(&prices.intensity).unwrap_or(DEFAULT_INTENSITY)
-            / 1000.0
+        let prices = &self.of(cluster).prices;
+        let pue = prices.pue.latest().unwrap_or(DEFAULT_PUE);
+        let intensity = prices.intensity.latest().unwrap_or(DEFAULT_INTENSITY);
+        self.with_other_it(1.0) * pue * intensity / 1000.0
     }
 
     pub fn is_ga4hpc(&self) -> bool {

@@ -12,6 +12,7 @@ use super::power::{PowerModels, PowerSource};
 use super::ranges::Range;
 use super::rates::Priced;
 use super::{Factors, waste};
+use crate::stages::health::Excuse;
 use crate::stages::merge::JobView;
 use crate::tables::{self, Allocation, Batch, EnergyProfile, JobCarbon, start_in_run_id};
 use crate::text::Text;
@@ -193,9 +194,12 @@ impl<'a> Accountant<'a> {
         footprint: &Footprint,
         energy: &RunEnergy,
         priced: &Priced,
+        excuse: Option<Excuse>,
     ) -> JobCarbon {
         let RunEnergy { it_kwh, model, .. } = *energy;
-        let heading = waste::heading(run, self.factors);
+        let heading = waste::heading(run, excuse, self.factors);
+        let avoidable_share =
+            heading.and_then(|heading| heading.avoidable_share(run, footprint, model.as_ref()));
         let saving = model.filter(|_| run.is_final()).and_then(|model| {
             waste::memory_saving(
                 run,
@@ -240,8 +244,7 @@ impl<'a> Accountant<'a> {
             embodied_kg: embodied_kg(run, footprint, energy.share),
             cost: priced.cost,
             waste_heading: heading.map(|heading| Text::const_new(heading.name())),
-            avoidable_kwh: heading
-                .and_then(|heading| heading.avoidable_kwh(run, model.as_ref(), it_kwh)),
+            avoidable_kwh: it_kwh.zip(avoidable_share).map(|(kwh, share)| kwh * share),
             memory_over_allocation: saving.map(|saving| saving.held_over_needed),
             memory_saving_kg: saving
                 .zip(kg_per_kwh)

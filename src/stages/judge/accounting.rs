@@ -3,7 +3,7 @@
 use super::evaluate::Inputs;
 use super::inputs::{JOB_FIELDS, NAMES, bytes_by_node, thread_total};
 use crate::expr::{Array, Dialect, Number, Unit, Value};
-use crate::tables::Job;
+use crate::tables::{GpuUseSource, Job};
 use crate::text::Text;
 
 pub struct Accounted<'a>(&'a Job<&'a str>);
@@ -44,6 +44,11 @@ impl<'a> Accounted<'a> {
             "peak_memory" => bytes(run.peak_memory_bytes),
             "total_memory" => bytes(run.memory_bytes),
             "first_node_only" => Some(run.first_node_only.into()),
+            "gpu_use" => match run.gpu_use_source()? {
+                GpuUseSource::Archive => None,
+                _ => run.gpu_utilisation.map(Value::Float),
+            },
+            "gpu_use_is_peak" => Some((run.gpu_use_source()? == GpuUseSource::Gpuutil).into()),
             "numNodes" => run.nodes.map(Value::Int),
             "numHwthreads" | "numCores" => run.cpus.map(Value::Int),
             "numAcc" => run.gpus.map(Value::Int),

@@ -33,6 +33,8 @@ pub struct Rule {
     /// Changes with the rule, and with any parameter that it uses.
     pub fingerprint: i64,
     pub metrics: Vec<Text>,
+    /// Judges the runs for which this rule has no series.
+    pub(super) fallback: Option<Box<Rule>>,
     pub(super) optional_metrics: Vec<(usize, Text)>,
     pub(super) dialect: Dialect,
     pub(super) symbols: Symbols,
@@ -127,6 +129,7 @@ impl Rule {
                 .find(|name| parameters.get(&name.text, dialect).is_none())
                 .map(|name| name.text.as_str().into()),
             metrics: spec.metrics.clone().unwrap_or_default(),
+            fallback: None,
             constants: Vec::new(),
             fingerprint: 0,
             rehearses: !is_builtin && !spec.is_tagger,

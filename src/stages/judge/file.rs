@@ -52,6 +52,8 @@ pub struct Spec {
     pub path: Arc<str>,
     pub json: String,
     pub is_tagger: bool,
+    /// True if it stands in for the earlier rule of its tag, on the jobs that have no series for that one.
+    pub is_fallback: bool,
     pub parameters: Vec<Quoted>,
     /// `None` if they must be found in the expressions.
     pub metrics: Option<Vec<Text>>,
@@ -224,6 +226,8 @@ impl File {
             path: Arc::clone(&self.path),
             json: raw.get().to_owned(),
             is_tagger,
+            is_fallback: get(&["fallback"])
+                .map_or(Ok(false), |raw| self.expect(raw, "true or false"))?,
             parameters: self.list(get(&["parameters", "parameter"]), |raw| self.quoted(raw))?,
             metrics: get(&["metrics"]).map(|_| names("metrics")).transpose()?,
             optional_metrics: names("optional_metrics")?,

@@ -24,7 +24,7 @@ pub const NAMES: [&str; 10] = [
 ];
 
 /// The usual fields. A `meta.json` can have others.
-pub const JOB_FIELDS: [&str; 27] = [
+pub const JOB_FIELDS: [&str; 29] = [
     "jobId",
     "user",
     "project",
@@ -52,6 +52,8 @@ pub const JOB_FIELDS: [&str; 27] = [
     "peak_memory",
     "total_memory",
     "first_node_only",
+    "gpu_use",
+    "gpu_use_is_peak",
 ];
 
 pub const THREAD_FIELDS: [&str; 8] = [

@@ -4,6 +4,7 @@
 //! Start at [`RuleSet::load`], and then [`RuleSet::judge_archived`] or [`RuleSet::verdicts`].
 
 mod accounting;
+mod advice;
 mod compile;
 mod evaluate;
 mod file;
@@ -18,12 +19,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+pub use self::advice::{FAILED, OUT_OF_MEMORY, Saving};
 pub use self::compile::Rule;
 use self::file::File;
 use self::inputs::Archived;
 use self::parameters::Parameters;
 pub use self::session::Session;
-pub use self::verdicts::{Judged, Match};
+pub use self::verdicts::{Circumstances, Judged, Match};
 use crate::error::{Warnings, as_usage};
 use crate::metrics::Edges;
 use crate::sources::archive;
@@ -51,6 +53,8 @@ const PACK: [(&str, &str); 4] = [
     ),
 ];
 const PACK_PARAMETERS: &str = include_str!("../../../pipelines/rules/parameters.json");
+/// The fingerprints that the pack's last two files had when lakes of format 1 were written.
+const FORMAT_1_REQUESTS_AND_PARAMETERS: [u64; 2] = [12291044264626432587, 6910898902355669619];
 const NUMBER_AS_SECONDS: &str =
     "a rule compares a time with a plain number, which is read as seconds; write it as \"600 s\"";
 const PARAMETERS_NAME: &str = "parameters.json";
@@ -60,6 +64,8 @@ pub struct RuleSet {
     pub rules: Vec<Rule>,
     /// Changes with the text of any rule or parameter.
     pub fingerprint: i64,
+    /// What a lake of format 1 holds with the verdicts that today's rules on series would give again.
+    format_1_fingerprint: i64,
     /// What is odd and does no harm.
     pub warnings: Vec<String>,
     /// Mistakes that will fail one rule on every job, and leave the others alone.
@@ -78,6 +84,7 @@ impl RuleSet {
     fn read(sources: &[PathBuf], parameters: Option<&Path>) -> Result<Self> {
         let site = parameters.map(File::read).transpose()?;
         let mut texts: Vec<u64> = site.iter().map(File::fingerprint).collect();
+        let mut format_1_texts = texts.clone();
         let overrides = Parameters::read(site.iter(), true)?;
         let mut set = Self {
             parameters: overrides.clone(),
@@ -87,6 +94,11 @@ impl RuleSet {
         for source in sources {
             let (files, own) = files_of(source)?;
             texts.extend(files.iter().chain(&own).map(File::fingerprint));
+            format_1_texts.extend(files.iter().chain(&own).map(File::fingerprint));
+            if source.as_os_str() == BUILTIN {
+                format_1_texts.truncate(texts.len() - FORMAT_1_REQUESTS_AND_PARAMETERS.len());
+                format_1_texts.extend(FORMAT_1_REQUESTS_AND_PARAMETERS);
+            }
             let rules: Vec<_> = files
                 .iter()
                 .map(File::rules)
@@ -111,7 +123,14 @@ impl RuleSet {
             .cloned()
             .collect();
         for (spec, parameters, is_builtin) in specs {
+            let is_fallback = spec.is_fallback;
             let rule = Rule::compile(spec, &parameters, is_builtin, &mut set)?;
+            if is_fallback
+                && let Some(earlier) = set.rules.iter_mut().find(|other| other.tag == rule.tag)
+            {
+                earlier.fallback = Some(Box::new(rule));
+                continue;
+            }
             if let Some(earlier) = set.rules.iter().position(|other| other.tag == rule.tag) {
                 let earlier = set.rules.remove(earlier);
                 set.warnings.push(format!(
@@ -136,8 +155,8 @@ impl RuleSet {
                 )
             }));
         }
-        // Lakes of format 1 hold this fingerprint with each verdict, so its formula must stay.
-        set.fingerprint = text::fingerprint(format!("{texts:?}")) as i64;
+        set.fingerprint = text::fingerprint_of(&texts) as i64;
+        set.format_1_fingerprint = text::fingerprint(format!("{format_1_texts:?}")) as i64;
         Ok(set)
     }
 

@@ -1,16 +1,30 @@
 //! A run's rows of `findings`, from the verdicts stored with its series and from Slurm's accounting.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::accounting::Accounted;
-use super::{Rule, RuleSet};
+use super::{FAILED, OUT_OF_MEMORY, Rule, RuleSet, Saving};
 use crate::error::Warnings;
+use crate::stages::health::Excuse;
 use crate::tables::row::row;
 use crate::tables::{self, Batch, Builder, FINDINGS, Finding, Job, Source};
 use crate::text::Text;
 
 type Stored<'a> = Finding<&'a str>;
+
+const SICK_NODE: &str = "a sick node ended the job";
+/// An earlier failure is a try, which costs little.
+const COSTLY_FAILURE_SECONDS: i64 = 600;
+
+/// What is known of a run beside its own fields.
+#[derive(Clone, Copy, Default)]
+pub struct Circumstances {
+    pub has_whole_nodes: bool,
+    pub excuse: Option<Excuse>,
+}
 
 /// Judges the runs of one day.
 pub struct Verdicts<'a> {
@@ -18,6 +32,7 @@ pub struct Verdicts<'a> {
     stored: FxHashMap<&'a str, Vec<Stored<'a>>>,
     findings: Builder<Finding>,
     matches: Builder<Match>,
+    advice: Builder<Match>,
     warnings: Warnings,
 }
 
@@ -30,12 +45,22 @@ row! {
         tag: Text,
         /// What it tells the owner.
         message: Option<Text>,
+        /// The CPU-hours that its advice would free.
+        unused_cpu_hours: f64,
+        /// The GPU-hours.
+        unused_gpu_hours: f64,
+        /// The memory, in GiB times hours.
+        unused_gib_hours: f64,
+        /// The three together, by their usual power.
+        saving: f64,
     }
 }
 
 pub struct Judged {
     pub findings: Batch<Finding>,
     pub matches: Batch<Match>,
+    /// For each run, the one that saves most.
+    pub advice: Batch<Match>,
     pub warnings: Warnings,
 }
 
@@ -51,6 +76,7 @@ impl RuleSet {
             stored: by_run,
             findings: FINDINGS.builder(),
             matches: Builder::new(),
+            advice: Builder::new(),
             warnings: Warnings::default(),
         }
     }
@@ -58,9 +84,9 @@ impl RuleSet {
 
 impl Verdicts<'_> {
     /// Adds the run's rows to `findings`, and its matches.
-    pub fn record(&mut self, run: &Job<&str>) {
+    pub fn record(&mut self, run: &Job<&str>, circumstances: Circumstances) {
         let mut warnings = Warnings::default();
-        let verdicts = self.of(run, &mut warnings);
+        let verdicts = self.of(run, circumstances, &mut warnings);
         for verdict in &verdicts {
             if let Some(error) = &verdict.error {
                 let warning = format!(
@@ -85,22 +111,28 @@ impl Verdicts<'_> {
             });
         }
         self.warnings.absorb(warnings);
-        self.add_matches(run, &verdicts);
+        self.add_matches(run, circumstances, &verdicts);
     }
 
     /// Adds only the matches, for a run whose rows belong to another day.
-    pub fn record_matches(&mut self, run: &Job<&str>) {
-        let verdicts = self.of(run, &mut Warnings::default());
-        self.add_matches(run, &verdicts);
+    pub fn record_matches(&mut self, run: &Job<&str>, circumstances: Circumstances) {
+        let verdicts = self.of(run, circumstances, &mut Warnings::default());
+        self.add_matches(run, circumstances, &verdicts);
     }
 
-    fn add_matches(&mut self, run: &Job<&str>, verdicts: &[Finding]) {
+    fn add_matches(&mut self, run: &Job<&str>, circumstances: Circumstances, verdicts: &[Finding]) {
+        let mut best = advice_on_failure(run);
         for verdict in verdicts.iter().filter(|verdict| verdict.matched) {
-            self.matches.push(&Match {
-                run_id: run.run_id,
-                tag: &verdict.tag,
-                message: verdict.message.as_deref(),
-            });
+            let saving = Saving::of_rule(&verdict.tag, verdict.scalar, run);
+            let found = Match::new(run, &verdict.tag, verdict.message.as_deref(), saving);
+            self.matches.push(&found);
+            if best.as_ref().is_none_or(|best| found.saving > best.saving) {
+                best = Some(found);
+            }
+        }
+        let is_lost = circumstances.excuse == Some(Excuse::SickNode) || run.was_ended_by_site();
+        if let Some(best) = best.filter(|_| !is_lost) {
+            self.advice.push(&best);
         }
     }
 
@@ -108,11 +140,35 @@ impl Verdicts<'_> {
         Ok(Judged {
             findings: self.findings.finish()?,
             matches: self.matches.finish()?,
+            advice: self.advice.finish()?,
             warnings: self.warnings,
         })
     }
 
-    fn of(&self, run: &Job<&str>, warnings: &mut Warnings) -> Vec<Finding> {
+    fn of(
+        &self,
+        run: &Job<&str>,
+        circumstances: Circumstances,
+        warnings: &mut Warnings,
+    ) -> Vec<Finding> {
+        let mut run = Cow::Borrowed(run);
+        if circumstances.has_whole_nodes {
+            run.to_mut().exclusive = Some(true);
+        }
+        let mut verdicts = self.by_rules(&run, warnings);
+        if circumstances.excuse == Some(Excuse::SickNode) {
+            for verdict in verdicts.iter_mut().filter(|verdict| verdict.matched) {
+                *verdict = Finding {
+                    tag: verdict.tag.clone(),
+                    reason: Some(SICK_NODE.into()),
+                    ..Finding::default()
+                };
+            }
+        }
+        verdicts
+    }
+
+    fn by_rules(&self, run: &Job<&str>, warnings: &mut Warnings) -> Vec<Finding> {
         let stored = match self.stored.get(run.run_id) {
             Some(stored) if run.is_archived() => stored.as_slice(),
             _ => &[],
@@ -143,19 +199,34 @@ impl Verdicts<'_> {
         stored: Option<&Stored>,
         warnings: &mut Warnings,
     ) -> Option<Finding> {
-        let can_use_accounting = rule.needs_no_metric() && run.ran();
-        let mut from_accounting =
-            || can_use_accounting.then(|| self.rules.judge(rule, &Accounted::new(run), warnings));
+        let mut from_accounting = || {
+            let has_no_verdict = stored.is_none_or(|stored| !stored.evaluated);
+            match rule.fallback.as_deref() {
+                _ if !run.ran() => None,
+                _ if rule.needs_no_metric() => {
+                    Some(self.rules.judge(rule, &Accounted::new(run), warnings))
+                }
+                Some(fallback) if has_no_verdict => {
+                    let verdict = self.rules.judge(fallback, &Accounted::new(run), warnings);
+                    (verdict.evaluated || verdict.error.is_some()).then_some(verdict)
+                }
+                _ => None,
+            }
+        };
         let Some(stored) = stored else {
             return from_accounting();
         };
         let is_current = match stored.rule_hash {
             Some(hash) => hash == rule.fingerprint,
-            None => stored.rule_set == self.rules.fingerprint,
+            None => stored.rule_set == self.rules.format_1_fingerprint && !rule.needs_no_metric(),
         };
         let slurm_may_know_more = !stored.evaluated && !run.is_only_from(Source::Archive);
+        // An old verdict that lacks its rule's hash is given again, even if that is now to skip the run.
+        let replaces_any =
+            stored.rule_hash.is_none() && stored.rule_set == self.rules.format_1_fingerprint;
         if (!is_current || slurm_may_know_more)
-            && let Some(verdict) = from_accounting().filter(|verdict| verdict.evaluated)
+            && let Some(verdict) =
+                from_accounting().filter(|verdict| verdict.evaluated || replaces_any)
         {
             return Some(verdict);
         }
@@ -164,6 +235,36 @@ impl Verdicts<'_> {
             ..verdict_of(stored)
         })
     }
+}
+
+impl<'a> Match<&'a str> {
+    fn new(run: &Job<&'a str>, tag: &'a str, message: Option<&'a str>, saving: Saving) -> Self {
+        Self {
+            run_id: run.run_id,
+            tag,
+            message,
+            unused_cpu_hours: saving.cpu_hours,
+            unused_gpu_hours: saving.gpu_hours,
+            unused_gib_hours: saving.gib_hours,
+            saving: saving.weight(),
+        }
+    }
+}
+
+fn advice_on_failure<'a>(run: &Job<&'a str>) -> Option<Match<&'a str>> {
+    let (tag, message) = match run.state() {
+        _ if run.elapsed_s < Some(COSTLY_FAILURE_SECONDS) => return None,
+        "FAILED" => (
+            FAILED,
+            "The job ended with an error. If its results were lost, try changes in a short job first (--time=15), and write checkpoints. If they were not, let the script end with exit code 0.",
+        ),
+        "OUT_OF_MEMORY" => (
+            OUT_OF_MEMORY,
+            "The job ran out of memory, and its work was lost. Raise --mem or --mem-per-cpu.",
+        ),
+        _ => return None,
+    };
+    Some(Match::new(run, tag, Some(message), Saving::of_whole(run)))
 }
 
 fn verdict_of(stored: &Stored) -> Finding {

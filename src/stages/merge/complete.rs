@@ -1,10 +1,12 @@
 //! Completes a merged run with what follows from its fields and from the machine, and takes out what cannot be true.
 
+use std::collections::BTreeSet;
+
 use super::JobView;
 use super::equipment::{Equipment, NodeGpus};
 use crate::error::Warnings;
 use crate::sources::slurm::values;
-use crate::tables::Source;
+use crate::tables::{GpuUseSource, Source};
 use crate::time::HOUR;
 
 /// Slurm lets a job run over its limit by OverTimeLimit, which sites set to minutes.
@@ -14,17 +16,34 @@ const MOST_CPU_TIME_OVER_HELD: f64 = 8.0;
 /// Elapsed is in whole seconds, and leaves out the time that a job takes to end.
 const LEAST_HELD_SECONDS: i64 = 60;
 
+/// So many users do not all leave their GPUs untouched.
+const LEAST_USERS_OF_DEAD_SENSOR: usize = 4;
+
 const RUNAWAY: &str = "sacct shows a job as running long after its time limit, so it is a likely runaway, and is booked only up to the limit; `sacctmgr show runawayjobs` ends such records";
 const IMPOSSIBLE_CPU_TIME: &str =
     "TotalCPU was not used: it is many times the CPU time that the job held";
 const UNTRACKED_GPUS: &str = "the GPUs of jobs on GPU nodes are unknown, because Slurm does not record them; add `gres/gpu` to AccountingStorageTRES";
+const UNMEASURED_GPUS: &str = "`gres/gpuutil` was not used: it is 0 for every job of a day, without any GPU memory, so Slurm does not measure it; see AutoDetect in gres.conf";
 const UNKNOWN_DIVISION: &str = "a job held shards or an MPS share of GPUs whose division no dump shows, so their energy is left out; dump `scontrol show node`";
 
 pub struct Completer<'a, 'w> {
     pub equipment: &'a Equipment,
     /// Whether any TRES list of the day names a GPU. That counts for more than a dump of the nodes from another day.
     pub has_gpus_in_tres: bool,
+    /// Whether the day's runs show that Slurm's figure for GPUs is no measurement.
+    pub lacks_gpu_sensor: bool,
     pub warnings: &'w mut Warnings,
+}
+
+pub fn lacks_gpu_sensor<'r, 'a: 'r>(runs: impl Iterator<Item = &'r JobView<'a>>) -> bool {
+    let mut users = BTreeSet::new();
+    for run in runs.filter(|run| run.gpu_use_source() == Some(GpuUseSource::Gpuutil)) {
+        if run.gpu_utilisation > Some(0.0) || run.peak_gpu_memory_bytes > Some(0) {
+            return false;
+        }
+        users.insert(run.user_name);
+    }
+    users.len() >= LEAST_USERS_OF_DEAD_SENSOR
 }
 
 impl<'a> Completer<'a, '_> {
@@ -36,6 +55,7 @@ impl<'a> Completer<'a, '_> {
         self.end_runaway(run, longest_in_queue_s);
         self.check_cpu_time(run);
         self.check_gpu_count(run);
+        self.check_gpu_use(run);
         self.add_gpu_type(run);
         self.add_gpu_cards(run);
         run.gpu_utilisation_source = run.gpu_use_source().map(|source| source.name());
@@ -100,6 +120,14 @@ impl<'a> Completer<'a, '_> {
         if is_on_untracked_node {
             run.gpus = None;
             self.warn(UNTRACKED_GPUS, run);
+        }
+    }
+
+    fn check_gpu_use(&mut self, run: &mut JobView) {
+        if self.lacks_gpu_sensor && run.gpu_use_source() == Some(GpuUseSource::Gpuutil) {
+            run.gpu_utilisation = None;
+            run.peak_gpu_memory_bytes = None;
+            self.warn(UNMEASURED_GPUS, run);
         }
     }
 

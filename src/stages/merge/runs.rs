@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::JobView;
 use super::attempts::{part_resized, split_into_attempts};
 use super::combine::combine;
-use super::complete::Completer;
+use super::complete::{Completer, lacks_gpu_sensor};
 use super::equipment::Equipment;
 use super::identity::{identify, ids_of};
 use super::versions::current_sightings;
@@ -74,6 +74,7 @@ pub fn runs_of_day(
     let mut completer = Completer {
         equipment,
         has_gpus_in_tres,
+        lacks_gpu_sensor: lacks_gpu_sensor(runs.iter().map(Run::job)),
         warnings,
     };
     Ok(DayRuns {
@@ -95,6 +96,7 @@ pub fn undated_runs(sightings: &[Batch<Job>], warnings: &mut Warnings) -> Result
         &mut Completer {
             equipment,
             has_gpus_in_tres: false,
+            lacks_gpu_sensor: false,
             warnings,
         },
     )

@@ -170,6 +170,7 @@ fn combine_states<'a>(best_first: &[NodeSnapshot<&'a str>]) -> NodeSnapshot<&'a 
         state.gpus_used = state.gpus_used.or(other.gpus_used);
         state.cpu_load = state.cpu_load.or(other.cpu_load);
         state.reason = state.reason.or(other.reason);
+        state.reason_age_s = state.reason_age_s.or(other.reason_age_s);
     }
     state
 }

@@ -5,9 +5,9 @@ use polars::prelude::*;
 
 use super::frames::{self, collect, frame, inner_join, known_sum, largest_first};
 use crate::stages::account::{Evidence, NodeSlice, Outcome, Slice};
-use crate::stages::judge::Match;
+use crate::stages::judge::{FAILED, Match, OUT_OF_MEMORY};
 use crate::tables::{
-    Batch, DailyEnergy, DailyFinding, DailyRate, DailyUsage, DailyWaste, NodeLoad,
+    Batch, DailyAdvice, DailyEnergy, DailyFinding, DailyRate, DailyUsage, DailyWaste, NodeLoad,
 };
 use crate::time::Day;
 
@@ -113,6 +113,41 @@ pub fn daily_findings(
             known_sum("gpu_hours"),
             known_sum("it_kwh"),
             col("slurm_id").first().alias("example_id"),
+            col("message").first().alias("example_message"),
+        ]);
+    collect(of_day(query, cluster, day))
+}
+
+/// `advice` has at most one row for each run.
+pub fn daily_advice(
+    outcomes: &Batch<Outcome>,
+    advice: &Batch<Match>,
+    cluster: &str,
+    day: Day,
+) -> Result<Batch<DailyAdvice>> {
+    let advised = inner_join(frame(outcomes)?, frame(advice)?, &["run_id"]);
+    // A site can count a failed state as a success.
+    let is_on_failure = col("tag")
+        .eq(lit(FAILED))
+        .or(col("tag").eq(lit(OUT_OF_MEMORY)));
+    let advised = advised.filter(
+        is_on_failure
+            .not()
+            .or(col("waste_heading").eq(lit("failed"))),
+    );
+    let query = largest_first(advised, "saving")
+        .group_by_stable(["tag", "account", "user_name"])
+        .agg([
+            len().alias("runs"),
+            known_sum("cpu_hours"),
+            known_sum("gpu_hours"),
+            col("unused_cpu_hours").sum(),
+            col("unused_gpu_hours").sum(),
+            col("unused_gib_hours").sum(),
+            known_sum("it_kwh"),
+            known_sum("co2e_kg"),
+            known_sum("avoidable_kwh"),
+            col("slurm_id").head(Some(3)).alias("example_ids"),
             col("message").first().alias("example_message"),
         ]);
     collect(of_day(query, cluster, day))

@@ -3,12 +3,14 @@
 //! Nothing here opens a file, or knows how an energy was worked out.
 
 mod daily;
+mod downtime;
 pub mod frames;
 mod nodes;
 mod partitions;
 mod snapshots;
 
-pub use self::daily::{daily_findings, daily_waste, node_loads, sum_slices};
+pub use self::daily::{daily_advice, daily_findings, daily_waste, node_loads, sum_slices};
+pub use self::downtime::Downtime;
 pub use self::nodes::node_days;
 pub use self::partitions::partition_days;
 pub use self::snapshots::{LoadLimits, PAIRING_SECONDS, Queue, join_queue, state_days};

@@ -8,7 +8,7 @@ mod systems;
 use anyhow::Result;
 use serde::Serialize;
 
-pub use self::history::{Evidence, from_history};
+pub use self::history::{COLUMNS, Evidence, from_history};
 pub use self::recipes::{Question, Recipes};
 pub use self::systems::{System, Systems};
 use crate::error::usage;

@@ -1,15 +1,19 @@
 //! Which jobs matched which rules, and what to tell their owners.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::Week;
+use crate::lake::Lake;
 use crate::report::document::{Advice, Block};
-use crate::report::numbers::Unit;
-use crate::report::pages::{Page, rule_title, sums};
+use crate::report::numbers::{Numbers, Unit};
+use crate::report::pages::{Page, rule_title, sums, total};
 use crate::report::shown;
 use crate::report::table::{Data, data};
-use crate::tables::{DAILY_FINDINGS, DailyFinding};
-use crate::text::counted;
+use crate::stages::judge::Saving;
+use crate::tables::{DAILY_ADVICE, DAILY_FINDINGS, DailyAdvice, DailyFinding};
+use crate::text::{self, counted};
 
 const MOST_CARDS: usize = 24;
 
@@ -17,56 +21,67 @@ fn amounts(row: &&DailyFinding) -> [Option<f64>; 3] {
     [Some(row.runs as f64), row.cpu_hours, row.gpu_hours]
 }
 
-/// A card for each rule, the one with the most CPU-hours first, with its message for its largest job.
-pub fn advice(findings: &[DailyFinding], page: &Page, title: impl Fn(&str) -> String) -> Block {
-    let mut rules: Vec<_> = sums(findings, |row| row.tag.as_str(), amounts)
-        .into_iter()
-        .collect();
-    rules.sort_by(|a, b| b.1[1].unwrap_or(0.0).total_cmp(&a.1[1].unwrap_or(0.0)));
-    let size = |row: &&DailyFinding| row.cpu_hours.unwrap_or(0.0) / row.runs as f64;
-    let card = |(tag, [runs, cpu_hours, gpu_hours]): (&str, [Option<f64>; 3])| {
-        let example = findings
-            .iter()
-            .filter(|row| row.tag == tag)
-            .max_by(|a, b| size(a).total_cmp(&size(b)))?;
-        let gpus = gpu_hours
-            .filter(|&hours| hours > 0.0)
-            .map(|hours| format!(" and {} GPU-hours", page.numbers.plain(hours)));
-        let owner = example.user_name.as_ref().map(|user| format!(" of {user}"));
-        Some(Advice {
-            title: shown(&title(tag)),
-            tag: shown(tag),
-            size: format!(
-                "{} holding {} CPU-hours{}",
-                counted(runs? as usize, "run"),
-                page.numbers.plain(cpu_hours),
-                gpus.unwrap_or_default()
-            ),
-            about: shown(&format!(
-                "Job {}{} on {}",
-                example.example_id,
-                owner.unwrap_or_default(),
-                example.cluster
-            )),
-            text: crate::text::shorten(
-                &crate::text::printable(
-                    example
-                        .example_message
-                        .as_deref()
-                        .unwrap_or("The rule has no message.")
-                        .trim(),
-                ),
-                1000,
-            ),
-        })
-    };
-    Block::Advice {
-        cards: rules
-            .into_iter()
-            .take(MOST_CARDS)
-            .filter_map(card)
-            .collect(),
+/// A card for each piece of advice, the one that saves most first, with its message for its largest job.
+pub fn advice(lake: &Lake, rows: &[DailyAdvice], numbers: &Numbers) -> Block {
+    let mut by_tag = BTreeMap::<&str, Vec<&DailyAdvice>>::new();
+    for row in rows {
+        by_tag.entry(&row.tag).or_default().push(row);
     }
+    let mut groups: Vec<Vec<&DailyAdvice>> = by_tag.into_values().collect();
+    groups.sort_by(|a, b| saving(b).weight().total_cmp(&saving(a).weight()));
+    let cards = groups
+        .iter()
+        .take(MOST_CARDS)
+        .filter_map(|rows| card(lake, rows, numbers));
+    Block::Advice {
+        cards: cards.collect(),
+    }
+}
+
+fn saving(rows: &[&DailyAdvice]) -> Saving {
+    let [cpu_hours, gpu_hours, gib_hours] = total(rows, |row| {
+        [
+            row.unused_cpu_hours,
+            row.unused_gpu_hours,
+            row.unused_gib_hours,
+        ]
+    });
+    Saving {
+        cpu_hours: cpu_hours.unwrap_or(0.0),
+        gpu_hours: gpu_hours.unwrap_or(0.0),
+        gib_hours: gib_hours.unwrap_or(0.0),
+    }
+}
+
+fn card(lake: &Lake, rows: &[&DailyAdvice], numbers: &Numbers) -> Option<Advice> {
+    let size = |row: &&&DailyAdvice| row.cpu_hours.unwrap_or(0.0) / row.runs as f64;
+    let example = rows.iter().max_by(|a, b| size(a).total_cmp(&size(b)))?;
+    let id = example.example_ids.split(' ').next()?;
+    let owner = example
+        .user_name
+        .as_ref()
+        .map(|user| format!(" of {user}"))
+        .unwrap_or_default();
+    let message = example
+        .example_message
+        .as_deref()
+        .unwrap_or("The rule has no message.");
+
+    let runs = counted(rows.iter().map(|row| row.runs as usize).sum(), "run");
+    let [cpu_hours] = total(rows, |row| [row.cpu_hours]);
+    let size = match saving(rows) {
+        saving if saving.weight() > 0.0 => {
+            format!("{runs}; {} could be freed", numbers.resources(saving))
+        }
+        _ => format!("{runs} holding {} CPU-hours", numbers.plain(cpu_hours)),
+    };
+    Some(Advice {
+        title: shown(rule_title(lake, &example.tag)),
+        tag: shown(&example.tag),
+        size,
+        about: shown(&format!("Job {id}{owner} on {}", example.cluster)),
+        text: text::shorten(&text::printable(message.trim()), 1000),
+    })
 }
 
 pub fn section(week: &Week, runs: Option<f64>, page: &mut Page) -> Result<()> {
@@ -117,16 +132,18 @@ pub fn section(week: &Week, runs: Option<f64>, page: &mut Page) -> Result<()> {
         by("User", |row| row.user_name.as_deref()),
         by("Account", |row| row.account.as_deref()),
     ]);
+    // Failures are everyday work, and are advised on only where they make a user worth contacting.
+    let mut advised = week.read(&DAILY_ADVICE, |row| row.day)?;
+    advised.retain(|row| week.lake.state().rules.contains_key(&row.tag));
     let blocks = if findings.is_empty() {
         vec![Block::hint(
             "No run that ended in these days matched a rule.",
         )]
     } else {
-        vec![
-            advice(&findings, page, |tag| rule_title(week.lake, tag).to_owned()),
-            tables,
-        ]
+        vec![advice(week.lake, &advised, &page.numbers), tables]
     };
-    page.document.section("findings", "What to tell job owners", "Each card quotes a rule's message for one of its largest jobs. A run can match several rules. `sledger job ID` shows one job.", blocks);
+    let guide = "A run counts on the one card whose advice saves most, and in the tables for every rule that it matched. Most findings are too small for a mail. `sledger job ID` shows one job.";
+    page.document
+        .section("findings", "What to tell job owners", guide, blocks);
     Ok(())
 }

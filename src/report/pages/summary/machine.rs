@@ -202,6 +202,14 @@ fn chart(week: &Week, days: &[PartitionDay], cluster: &Text, page: &mut Page) ->
     })
 }
 
+/// Between the two nearest values, as DuckDB's `quantile_cont`.
+fn quantile(sorted: &[i64], share: f64) -> Option<f64> {
+    let place = sorted.len().checked_sub(1)? as f64 * share;
+    let below = sorted[place.floor() as usize] as f64;
+    let above = sorted[place.ceil() as usize] as f64;
+    Some(below + (above - below) * place.fract())
+}
+
 fn waits(week: &Week, page: &mut Page) -> Result<Block> {
     let mut partitions = BTreeMap::<(Text, Option<Text>), (Vec<i64>, Option<f64>)>::new();
     for file in week
@@ -269,11 +277,7 @@ fn waits(week: &Week, page: &mut Page) -> Result<Block> {
         .into_iter()
         .map(|((cluster, partition), (mut waits, waiting))| {
             waits.sort_unstable();
-            let at = |share: f64| {
-                waits
-                    .get(((waits.len() as f64 * share).ceil() as usize).saturating_sub(1))
-                    .map(|&wait| page.numbers.duration(wait as f64))
-            };
+            let at = |share: f64| quantile(&waits, share).map(|wait| page.numbers.duration(wait));
             data![
                 cluster.as_str(),
                 partition.as_deref(),

@@ -2,44 +2,39 @@
 
 mod findings;
 mod machine;
+mod morning;
 mod nodes;
 
 use anyhow::Result;
 
 pub use self::findings::advice;
-use super::{Columns, History, Page, clusters_in, day_name, read_months, sums, total};
+use self::morning::Morning;
+use self::nodes::NodeWeek;
+use super::{Columns, Page, clusters_in, day_name, read_months, sums, total};
 use crate::lake::Lake;
+use crate::query;
 use crate::report::document::{Block, Document, Tone};
 use crate::report::numbers::{Unit, share};
 use crate::report::table::{Data, Datum, data};
 use crate::stages::account::Label;
 use crate::tables::*;
 use crate::text::counted;
-use crate::time::{Day, Span};
-
-const DAYS: i32 = 7;
+use crate::time::{Day, Period, Span};
 
 /// The days that the summary covers.
 struct Week<'a> {
     lake: &'a Lake,
-    first: Day,
-    last: Day,
+    period: Period,
     span: Span,
 }
 
 impl Week<'_> {
     fn read<R: Row>(&self, table: &Table<R>, day: fn(&R) -> Day) -> Result<Vec<R>> {
-        let mut rows = read_months(
-            self.lake,
-            table,
-            self.first.month().through(self.last.month()),
-        )?;
-        rows.retain(|row| (self.first..=self.last).contains(&day(row)));
-        Ok(rows)
+        query::rows_in(self.lake, table, self.period, day)
     }
 
     fn days(&self) -> impl Iterator<Item = Day> {
-        self.first.through(self.last)
+        self.period.each_day()
     }
 
     fn labels(&self) -> Vec<String> {
@@ -47,7 +42,7 @@ impl Week<'_> {
     }
 }
 
-pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Document> {
+pub fn document(lake: &Lake, mut page: Page) -> Result<Document> {
     let rejects = lake.read_all(&REJECTS)?;
     if !rejects.is_empty() {
         page.document.notice(
@@ -73,23 +68,12 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Docume
         page.document
             .notice(Tone::Warn, &title, "", "See the section on warnings.");
     }
-    let newest = history
-        .months()
-        .next_back()
-        .map(|month| lake.read_period(&PARTITION_DAYS, month))
-        .transpose()?;
-    match newest.iter().flatten().map(|row| row.day).max() {
-        Some(last) => {
-            let (first, zone) = (last.plus(1 - DAYS), &page.site.zone);
-            week(
-                &Week {
-                    lake,
-                    first,
-                    last,
-                    span: first.span(zone).hull(last.span(zone)),
-                },
-                &mut page,
-            )?;
+    let mut morning = None;
+    match query::whole_period(lake) {
+        Some(whole) => {
+            let period = Period::week_until(whole.last);
+            let span = period.span(&page.site.zone);
+            morning = Some(week(&Week { lake, period, span }, &mut page)?);
         }
         None => {
             page.head(
@@ -137,6 +121,8 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> Result<Docume
             table
         }],
     );
+    let text = morning::plain_text(&page.document, morning.as_ref());
+    page.document.attachments.push(("summary.txt".into(), text));
     Ok(page.document)
 }
 
@@ -165,28 +151,18 @@ fn list_warnings(warnings: &[Warning], page: &mut Page) {
     );
 }
 
-fn week(week: &Week, page: &mut Page) -> Result<()> {
+fn week(week: &Week, page: &mut Page) -> Result<Morning> {
     let (fullness, energy) = (
         week.read(&PARTITION_DAYS, |row| row.day)?,
         week.read(&DAILY_ENERGY, |row| row.day)?,
     );
-    let same_month = week.first.month() == week.last.month();
-    let title = format!(
-        "{} to {}",
-        day_name(week.first, if same_month { "%-d" } else { "%-d %B" }),
-        day_name(week.last, "%-d %B %Y")
-    );
     let zone = page.site.zone.iana_name().unwrap_or("UTC").to_owned();
     page.head(
         "Nightly summary",
-        &title,
+        &week.period.name(),
         [clusters_in(fullness.iter().map(|row| &row.cluster)), zone],
     );
-    page.notice_defaults(&read_months(
-        week.lake,
-        &FACTORS,
-        week.first.month().through(week.last.month()),
-    )?);
+    page.notice_defaults(&read_months(week.lake, &FACTORS, week.period.months())?);
     machine::figures(&fullness, page);
     let ledger = week.read(&SITE_LEDGER, |row| row.day)?;
     let [kwh, kg] = total(&ledger, |row| [Some(row.kwh), Some(row.co2e_kg)]);
@@ -226,7 +202,11 @@ fn week(week: &Week, page: &mut Page) -> Result<()> {
     );
     findings::section(week, runs, page)?;
     machine::section(week, &fullness, page)?;
-    nodes::section(week, page)?;
+    let nodes = NodeWeek::read(week, page)?;
+    let remarks = nodes.remarks(week, page)?;
+    nodes.section(week, &remarks, page);
+    let morning = Morning::new(week, &remarks, page)?;
+    morning.open(page);
 
     let by_day = sums(&ledger, |row| row.day, super::sustainability::line_groups);
     let chart = page.chart(Columns {
@@ -269,5 +249,5 @@ fn week(week: &Week, page: &mut Page) -> Result<()> {
         "Emissions are location-based. The monthly report has the factors, ranges and checks.",
         vec![Block::pair([chart, table])],
     );
-    Ok(())
+    Ok(morning)
 }

@@ -12,13 +12,15 @@ use crate::report::pages::Page;
 use crate::report::render::svg::{Heat, heat_map};
 use crate::report::shown;
 use crate::report::table::{Data, Datum, data};
-use crate::tables::{NODE_DAYS, NodeDay};
+use crate::stages::health::Sickness;
+use crate::tables::{NODE_DAYS, NODE_LOADS, NODES, NodeDay, NodeFinding};
 use crate::text::{Text, counted};
 
+pub const TITLE: &str = "Nodes to look at";
 /// A larger cluster's map shows bands of neighbouring nodes.
 const MOST_ROWS: usize = 32;
 const MOST_MAPS: usize = 4;
-/// A node is little used below this share of its cluster's median.
+/// A node is little used below this share of its partition's median.
 const LITTLE: f64 = 0.25;
 
 type Nodes<'a> = BTreeMap<&'a Text, Vec<&'a NodeDay>>;
@@ -30,132 +32,306 @@ fn mean<'a>(days: impl Iterator<Item = &'a &'a NodeDay>) -> Option<f64> {
     share(sum, count)
 }
 
-pub fn section(week: &Week, page: &mut Page) -> Result<()> {
-    let (mut days, mut clusters) = (
-        week.read(&NODE_DAYS, |row| row.day)?,
-        BTreeMap::<&Text, Nodes>::new(),
-    );
-    for row in &mut days {
-        row.utilisation = row.utilisation.and_then(|used| {
-            share(
-                used * row.day.span(&page.site.zone).hours(),
-                row.known_hours,
-            )
-        });
-    }
-    days.iter().for_each(|day| {
-        clusters
-            .entry(&day.cluster)
-            .or_default()
-            .entry(&day.node)
-            .or_default()
-            .push(day)
-    });
-    let statuses = query::node_statuses(week.lake, week.span)?;
-    let seen: BTreeMap<(&Text, &Text), &NodeStatus> = statuses
-        .iter()
-        .map(|status| ((&status.cluster, &status.node), status))
-        .collect();
-    let (mut rows, mut maps) = (Vec::new(), Vec::new());
-    for (cluster, nodes) in &clusters {
-        let mut means: Vec<f64> = nodes
-            .values()
-            .filter_map(|days| mean(days.iter()))
-            .collect();
-        means.sort_by(f64::total_cmp);
-        let median = means.get(means.len() / 2).copied();
-        for (node, days) in nodes {
-            let (used, down) = (
-                mean(days.iter()),
-                days.iter().filter_map(|day| day.down_hours).sum::<f64>(),
-            );
-            let (rank, what, tone, detail) = match seen.get(&(*cluster, *node)) {
-                Some(last) if !last.in_service => (
-                    0,
-                    "Out of service",
-                    Tone::Bad,
-                    [&last.state, &last.reason]
-                        .into_iter()
-                        .flatten()
-                        .map(Text::as_str)
-                        .collect::<Vec<_>>()
-                        .join(": "),
-                ),
-                Some(seen) if seen.overloaded > 0 => (
-                    1,
-                    "Overloaded",
-                    Tone::Warn,
-                    format!(
-                        "in {} of {}, with a load of up to {}",
-                        seen.overloaded,
-                        counted(seen.snapshots as usize, "snapshot"),
-                        page.numbers.plain(seen.cpu_load)
-                    ),
-                ),
-                _ if down > 0.0 => (
-                    2,
-                    "Was down",
-                    Tone::Warn,
-                    format!("for {}", page.numbers.duration(down * 3600.0)),
-                ),
-                _ if used
-                    .zip(median)
-                    .is_some_and(|(used, median)| median > 0.2 && used < LITTLE * median) =>
-                {
-                    (
-                        3,
-                        "Little used",
-                        Tone::Warn,
-                        format!("the cluster's median is {}", page.numbers.percent(median)),
-                    )
-                }
-                _ => continue,
-            };
-            rows.push((
-                rank,
-                data![
-                    node.as_str(),
-                    cluster.as_str(),
-                    Datum::Toned(what.into(), tone),
-                    detail,
-                    used
-                ],
-            ));
+/// The most urgent first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Sick(Sickness),
+    OutOfService,
+    Overloaded,
+    WasDown,
+    LittleUsed,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sick(Sickness::BlackHole) => "Black hole",
+            Self::Sick(Sickness::RepeatedFailures) => "Repeated failures",
+            Self::Sick(Sickness::Slow) => "Slow",
+            Self::OutOfService => "Out of service",
+            Self::Overloaded => "Overloaded",
+            Self::WasDown => "Was down",
+            Self::LittleUsed => "Little used",
         }
-        maps.extend(
-            median
-                .filter(|_| maps.len() < MOST_MAPS)
-                .map(|median| map(week, cluster, nodes, median, page)),
+    }
+
+    pub fn tone(self) -> Tone {
+        if self <= Self::OutOfService {
+            Tone::Bad
+        } else {
+            Tone::Warn
+        }
+    }
+
+    /// `None` for what needs no action today.
+    pub fn next_step(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Sick(Sickness::BlackHole) => "Check its mounts, prolog and slurmd log.",
+            Self::Sick(Sickness::RepeatedFailures) => "Drain it, and check its hardware log.",
+            Self::Sick(Sickness::Slow) => "Check its clock, cooling and stray processes.",
+            Self::OutOfService => "Repair or resume it.",
+            Self::Overloaded => "Look for a job with too many threads.",
+            Self::WasDown | Self::LittleUsed => return None,
+        })
+    }
+}
+
+/// Why a node stands out.
+pub struct Remark {
+    pub cluster: Text,
+    pub node: Text,
+    pub kind: Kind,
+    pub detail: String,
+    /// True if the last day added to it.
+    pub is_new: bool,
+}
+
+/// The week's rows of `node_days`, with their use as a share of the known hours.
+pub struct NodeWeek {
+    days: Vec<NodeDay>,
+}
+
+type Name<'a> = (&'a Text, &'a Text);
+
+impl NodeWeek {
+    pub fn read(week: &Week, page: &Page) -> Result<Self> {
+        let mut days = week.read(&NODE_DAYS, |row| row.day)?;
+        for row in &mut days {
+            let hours = row.day.span(&page.site.zone).hours();
+            row.utilisation = row
+                .utilisation
+                .and_then(|used| share(used * hours, row.known_hours));
+        }
+        Ok(Self { days })
+    }
+
+    fn by_cluster(&self) -> BTreeMap<&Text, Nodes<'_>> {
+        let mut clusters = BTreeMap::<&Text, Nodes>::new();
+        for day in &self.days {
+            clusters
+                .entry(&day.cluster)
+                .or_default()
+                .entry(&day.node)
+                .or_default()
+                .push(day);
+        }
+        clusters
+    }
+
+    fn by_node(&self) -> BTreeMap<Name<'_>, Vec<&NodeDay>> {
+        let mut nodes = BTreeMap::<Name, Vec<&NodeDay>>::new();
+        for day in &self.days {
+            nodes
+                .entry((&day.cluster, &day.node))
+                .or_default()
+                .push(day);
+        }
+        nodes
+    }
+
+    /// The most urgent first. A sick node is not also called little used.
+    pub fn remarks(&self, week: &Week, page: &Page) -> Result<Vec<Remark>> {
+        let findings = query::sick_nodes(week.lake, week.span)?;
+        let mut remarks: Vec<Remark> = findings
+            .iter()
+            .filter_map(|finding| of_finding(finding, week, page))
+            .collect();
+
+        let statuses = query::node_statuses(week.lake, week.span)?;
+        let statuses: BTreeMap<Name, &NodeStatus> = statuses
+            .iter()
+            .map(|status| ((&status.cluster, &status.node), status))
+            .collect();
+        let nodes = self.by_node();
+        let mut little_used = little_used(week, &nodes, page)?;
+        for (&name, days) in &nodes {
+            let is_sick = findings
+                .iter()
+                .any(|finding| (&finding.cluster, &finding.node) == name);
+            let by_use = little_used
+                .remove(&name)
+                .filter(|_| !is_sick)
+                .map(|detail| (Kind::LittleUsed, detail));
+            let by_status = statuses
+                .get(&name)
+                .and_then(|status| of_status(status, page));
+            if let Some((kind, detail)) = by_status.or_else(|| of_downtime(days, page)).or(by_use) {
+                let was_down_before = days
+                    .iter()
+                    .any(|day| day.day == week.period.last.plus(-1) && day.down_hours > Some(0.0));
+                let is_new = kind == Kind::OutOfService && !was_down_before;
+                remarks.push(Remark {
+                    cluster: name.0.clone(),
+                    node: name.1.clone(),
+                    kind,
+                    detail,
+                    is_new,
+                });
+            }
+        }
+        remarks.sort_by_key(|remark| remark.kind);
+        Ok(remarks)
+    }
+
+    pub fn section(&self, week: &Week, remarks: &[Remark], page: &mut Page) {
+        let nodes = self.by_node();
+        let rows = remarks.iter().map(|remark| {
+            let used = nodes
+                .get(&(&remark.cluster, &remark.node))
+                .and_then(|days| mean(days.iter()));
+            let what = Datum::Toned(remark.kind.name().into(), remark.kind.tone());
+            data![
+                remark.node.as_str(),
+                remark.cluster.as_str(),
+                what,
+                remark.detail.as_str(),
+                used
+            ]
+        });
+        let columns = [
+            ("Node", Unit::Text),
+            ("Cluster", Unit::Text),
+            ("What", Unit::Text),
+            ("Detail", Unit::Text),
+            ("CPUs allocated", Unit::Percent),
+        ];
+        let table = page.exported("nodes", &Data::new(TITLE, &columns, rows).with_meter(4));
+
+        let clusters = self.by_cluster();
+        let map_of = |(cluster, nodes): (&&Text, &Nodes)| {
+            let median = median(
+                nodes
+                    .values()
+                    .filter_map(|days| mean(days.iter()))
+                    .collect(),
+            )?;
+            Some(map(week, cluster, nodes, median, page))
+        };
+        let maps: Vec<Block> = clusters.iter().filter_map(map_of).take(MOST_MAPS).collect();
+        let first = match (remarks.is_empty(), maps.is_empty()) {
+            (true, true) => Block::hint(
+                "This needs the nodes' sizes and states: add dumps of `sinfo -N`, which `sledger collect` saves.",
+            ),
+            (true, false) => Block::hint("No node stands out."),
+            (false, _) => table,
+        };
+        let guide = "Nodes that are sick, out of service, loaded far beyond their CPUs, or far emptier than the rest of their partition.";
+        page.document.section(
+            "nodes",
+            "Which nodes stand out",
+            guide,
+            vec![first, Block::pair(maps)],
         );
     }
-    rows.sort_by_key(|(rank, _)| *rank);
-    let columns = [
-        ("Node", Unit::Text),
-        ("Cluster", Unit::Text),
-        ("What", Unit::Text),
-        ("Detail", Unit::Text),
-        ("CPUs allocated", Unit::Percent),
-    ];
-    let table = Data::new(
-        "Nodes to look at",
-        &columns,
-        rows.into_iter().map(|(_, row)| row),
-    )
-    .with_meter(4);
-    let first = match page.exported("nodes", &table) {
-        _ if maps.is_empty() && table.rows.is_empty() => Block::hint(
-            "This needs the nodes' sizes and states: add dumps of `sinfo -N`, which `sledger collect` saves.",
-        ),
-        _ if table.rows.is_empty() => Block::hint("No node stands out."),
-        table => table,
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
+}
+
+fn of_finding(finding: &NodeFinding, week: &Week, page: &Page) -> Option<Remark> {
+    let zone = &page.site.zone;
+    let last_seen = finding.end_time.civil(zone).strftime("%-d %B, %H:%M");
+    let sickness = Sickness::tagged(&finding.tag)?;
+    // Each further failure is news. That a slow node is still slow is not.
+    let news_time = if sickness == Sickness::Slow {
+        finding.start_time
+    } else {
+        finding.end_time
     };
-    page.document.section(
-        "nodes",
-        "Which nodes stand out",
-        "Nodes that are out of service, past the load limits in `[nodes]`, or far emptier than their peers.",
-        vec![first, Block::pair(maps)],
-    );
-    Ok(())
+    Some(Remark {
+        cluster: finding.cluster.clone(),
+        node: finding.node.clone(),
+        kind: Kind::Sick(sickness),
+        detail: format!("{} Last seen on {last_seen}.", finding.message),
+        is_new: news_time.day(zone) >= week.period.last,
+    })
+}
+
+fn of_status(status: &NodeStatus, page: &Page) -> Option<(Kind, String)> {
+    if !status.in_service {
+        let words: Vec<&str> = status
+            .state
+            .iter()
+            .chain(&status.reason)
+            .map(Text::as_str)
+            .collect();
+        return Some((Kind::OutOfService, words.join(": ")));
+    }
+    (status.overloaded > 0).then(|| {
+        let snapshots = counted(status.snapshots as usize, "snapshot");
+        let load = page.numbers.plain(status.cpu_load);
+        (
+            Kind::Overloaded,
+            format!(
+                "In {} of {snapshots}, with a load of up to {load}.",
+                status.overloaded
+            ),
+        )
+    })
+}
+
+fn of_downtime(days: &[&NodeDay], page: &Page) -> Option<(Kind, String)> {
+    let hours: f64 = days.iter().filter_map(|day| day.down_hours).sum();
+    (hours > 0.0).then(|| {
+        (
+            Kind::WasDown,
+            format!("for {}", page.numbers.duration(hours * 3600.0)),
+        )
+    })
+}
+
+/// The partitions of each node: by the inventory, or else those of the runs that it had.
+fn partitions(week: &Week) -> Result<BTreeMap<(Text, Text), Vec<Text>>> {
+    let mut partitions = BTreeMap::<(Text, Text), Vec<Text>>::new();
+    for load in week.read(&NODE_LOADS, |row| row.day)? {
+        let known = partitions.entry((load.cluster, load.node)).or_default();
+        known.extend(load.partition.filter(|name| !known.contains(name)));
+    }
+    for node in week.lake.read_all(&NODES)? {
+        if let Some(listed) = node.partitions {
+            partitions.insert((node.cluster, node.node), listed);
+        }
+    }
+    for names in partitions.values_mut() {
+        names.sort();
+    }
+    Ok(partitions)
+}
+
+/// A node's peers are those that serve the same partitions.
+fn little_used<'a>(
+    week: &Week,
+    nodes: &BTreeMap<Name<'a>, Vec<&NodeDay>>,
+    page: &Page,
+) -> Result<BTreeMap<Name<'a>, String>> {
+    let partitions = partitions(week)?;
+    let mut groups = BTreeMap::<_, Vec<(Name, f64)>>::new();
+    for (&(cluster, node), days) in nodes {
+        let served = partitions.get(&(cluster.clone(), node.clone()));
+        if let Some(used) = mean(days.iter()) {
+            groups
+                .entry((cluster, served))
+                .or_default()
+                .push(((cluster, node), used));
+        }
+    }
+    let mut found = BTreeMap::new();
+    for peers in groups.values() {
+        let Some(median) =
+            median(peers.iter().map(|&(_, used)| used).collect()).filter(|&median| median > 0.2)
+        else {
+            continue;
+        };
+        for &(name, _) in peers.iter().filter(|&&(_, used)| used < LITTLE * median) {
+            found.insert(
+                name,
+                format!("its partition's median is {}", page.numbers.percent(median)),
+            );
+        }
+    }
+    Ok(found)
 }
 
 fn map(week: &Week, cluster: &str, nodes: &Nodes, median: f64, page: &Page) -> Block {

@@ -12,11 +12,11 @@ use crate::time::Month;
 /// A restatement that moves a headline by more than this goes on the first page.
 const MATERIAL: f64 = 0.05;
 
-/// The change in emissions since `earlier`, in kg, by cause. The three add up to it.
+/// The change in a day's mean emissions since `earlier`, in kg, by cause. The three add up to it.
 fn causes(books: &Books, earlier: Month) -> Option<[(&'static str, f64); 3]> {
     let factors = |month| {
         Some((
-            books.history.value(month, "it_kwh")?,
+            books.history.daily_mean(month, "it_kwh")?,
             books.history.value(month, "pue")?,
             books.history.value(month, "intensity_g_per_kwh")? / 1000.0,
         ))
@@ -29,7 +29,7 @@ fn causes(books: &Books, earlier: Month) -> Option<[(&'static str, f64); 3]> {
     ])
 }
 
-fn change(numbers: &Numbers, now: Option<f64>, before: Option<f64>) -> Option<String> {
+pub fn change(numbers: &Numbers, now: Option<f64>, before: Option<f64>) -> Option<String> {
     let change = share(now? - before?, before)?;
     Some(if change.abs() < 5e-4 {
         "the same as".into()
@@ -145,16 +145,14 @@ pub fn first_screen(books: &Books, page: &mut Page) {
         },
         numbers.mass(kg)
     );
-    if let Some(change) = change(&numbers, kg, before("co2e_kg")) {
-        let part = before("days")
-            .map(|days| days as usize)
-            .filter(|&days| days < earlier.days().count());
-        lead += &format!(
-            ", {change} in {}{}",
-            part.map(|days| format!("the {} on record of ", counted(days, "day")))
-                .unwrap_or_default(),
-            earlier.name()
-        );
+    let daily = |month, figure| books.history.daily_mean(month, figure);
+    if let Some(change) = change(
+        &numbers,
+        daily(books.month, "co2e_kg"),
+        daily(earlier, "co2e_kg"),
+    ) {
+        let each_day = numbers.mass(daily(books.month, "co2e_kg"));
+        lead += &format!(". That is {each_day} a day, {change} in {}", earlier.name());
     }
     let causes = causes(books, earlier);
     if let Some((cause, kg)) = causes
@@ -181,8 +179,8 @@ pub fn first_screen(books: &Books, page: &mut Page) {
         _ => lead + ". All of the energy is estimated.",
     });
     let notes = |figure: &'static str, unit| {
-        let compared = change(&numbers, books.value(figure), before(figure))
-            .map(|change| format!("{change} last month"));
+        let compared = change(&numbers, daily(books.month, figure), daily(earlier, figure))
+            .map(|change| format!("a day, {change} last month"));
         range(books, &numbers, figure, unit)
             .map(|range| format!("plausibly {range}"))
             .into_iter()
@@ -253,7 +251,7 @@ pub fn first_screen(books: &Books, page: &mut Page) {
             [show(before(name)), show(books.value(name))]
         };
         let values = [
-            both("it_kwh", &|kwh| numbers.energy(kwh)),
+            [earlier, books.month].map(|month| numbers.energy(daily(month, "it_kwh")) + " a day"),
             both("pue", &|pue| numbers.plain(pue)),
             both("intensity_g_per_kwh", &|grams| {
                 numbers.plain(grams) + " g/kWh"
@@ -267,7 +265,7 @@ pub fn first_screen(books: &Books, page: &mut Page) {
             .map(|month| crate::report::pages::day_name(month.first_day(), "%B"));
         page.table(
             &Data::new(
-                "Why emissions changed",
+                "Why a day's emissions changed",
                 &[
                     ("Cause", Unit::Text),
                     (&names[0], Unit::Rate),

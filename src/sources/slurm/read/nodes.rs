@@ -49,7 +49,10 @@ pub fn read(reader: &mut Reader, record: &Record) -> Result<(), String> {
         );
     }
     let hardware = hardware(record, count)?;
-    let state = state(record, count)?;
+    let mut state = state(record, count)?;
+    if let Some(state) = state.as_mut().filter(|state| !state.in_service) {
+        state.reason_age_s = reason_age_s(reader, record);
+    }
     warn_of_summary(reader, record, count);
 
     for name in &partitions {
@@ -260,6 +263,25 @@ fn state(record: &Record, nodes: usize) -> Result<Option<NodeSnapshot>, String> 
         cpu_load: load.filter(|_| is_live && nodes == 1),
         ..NodeSnapshot::default()
     }))
+}
+
+/// An age, unlike a time, stays right when the dump's zone is corrected. scontrol ends a reason with `[user@time]`.
+fn reason_age_s(reader: &Reader, record: &Record) -> Option<i64> {
+    let in_reason = || {
+        Some(
+            record
+                .get(Field::Reason)?
+                .strip_suffix(']')?
+                .rsplit_once('@')?
+                .1,
+        )
+    };
+    let cell = record.value(Field::ReasonTime).or_else(in_reason)?;
+    let set_at = reader
+        .time(cell)
+        .ok()?
+        .earlier_reading(&reader.options.zone)?;
+    Some(reader.summary.time.0 - set_at.0).filter(|&age| age >= 0)
 }
 
 fn gpus_used(record: &Record) -> Option<i64> {
