@@ -130,6 +130,9 @@ class Bench:
         big = self.first_run("--dumps", year)
         each = big.cpu / jobs() / (own.cpu / count)
         row(f"sacct, {jobs():,} jobs over a year", big, "the row above, for each job", f"{each:.2f}")
+        question: Command = [self.sledger, "usage", "--out", self.out, "--by", "account,user,month", "--json"]
+        usage = self.median(lambda: measure(question))
+        row("`usage` on that year, by account, user and month", usage, "its wall time", f"{usage.wall:.2f} s")
         # The last day's rows under new ids.
         with year.open("rb") as lines, (self.work / "day.txt").open("wb") as day:
             day.write(lines.readline())

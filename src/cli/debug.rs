@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::terminal::{self, BOLD, paint};
 use crate::expr::{Array, Form, Value};
-use crate::report::csv_text;
+use crate::report::{self, spreadsheet_text};
 use crate::stages::judge::{Rule, RuleSet, Session};
 use crate::text::{path_safe, printable};
 
@@ -217,6 +217,6 @@ fn csv(value: &Value) -> String {
             .collect(),
         Value::Quantity(number, _) => format!("{}\r\n", number.float()),
         Value::Int(_) | Value::Float(_) => format!("{value}\r\n"),
-        other => csv_text(&other.to_string()) + "\r\n",
+        other => report::csv([vec![spreadsheet_text(&other.to_string())]]),
     }
 }

@@ -23,19 +23,30 @@ pub const LIVE: Slurm = Slurm {
 
 pub type Dump = (Rows, Summary);
 
-/// `-` is standard input.
-pub fn read(path: &Path, options: &Options) -> Result<Vec<Dump>> {
-    if path.as_os_str() == "-"
-        || path
-            .metadata()
-            .is_ok_and(|file| !file.is_file() && !file.is_dir())
-    {
+/// What standard input, as `-`, or a pipe holds. `None` for any other path.
+fn piped(path: &Path) -> Result<Option<Vec<u8>>> {
+    if path.as_os_str() == "-" {
         let mut bytes = Vec::new();
-        if path.as_os_str() == "-" {
-            std::io::stdin().read_to_end(&mut bytes)?
-        } else {
-            std::fs::File::open(path)?.read_to_end(&mut bytes)?
-        };
+        std::io::stdin().read_to_end(&mut bytes)?;
+        return Ok(Some(bytes));
+    }
+    let is_pipe = path
+        .metadata()
+        .is_ok_and(|file| !file.is_file() && !file.is_dir());
+    Ok(is_pipe.then(|| std::fs::read(path)).transpose()?)
+}
+
+/// The path itself, or `copy` with what a pipe held.
+pub fn as_file(path: &Path, copy: &Path) -> Result<PathBuf> {
+    let Some(bytes) = piped(path)? else {
+        return Ok(path.into());
+    };
+    std::fs::write(copy, bytes)?;
+    Ok(copy.into())
+}
+
+pub fn read(path: &Path, options: &Options) -> Result<Vec<Dump>> {
+    if let Some(bytes) = piped(path)? {
         return Ok(vec![slurm::read_all(
             &Source::Bytes("standard input".into(), bytes),
             options,

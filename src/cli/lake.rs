@@ -27,8 +27,14 @@ pub fn is_pipeline(path: &Path) -> bool {
     path.extension().is_some_and(|end| end == "toml")
 }
 
+/// That of this folder, or else the one that a site has set for its users.
 pub fn default_pipeline() -> Option<PathBuf> {
-    Some(PathBuf::from("pipeline.toml")).filter(|path| path.exists())
+    let here = Some(PathBuf::from("pipeline.toml")).filter(|path| path.exists());
+    here.or_else(|| {
+        std::env::var_os("SLEDGER_PIPELINE")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+    })
 }
 
 /// Of a command's own word and a pipeline file, either can come first.
@@ -61,6 +67,15 @@ impl Place {
             Some(pipeline) => self.load(Some(&pipeline)),
             None => self.open(None).map(|(_, site)| site),
         }
+    }
+
+    pub fn is_given(&self, positional: Option<&Path>) -> bool {
+        positional.is_some() || self.pipeline.is_some() || self.out.is_some()
+    }
+
+    /// The pipeline file's settings, or else the defaults.
+    pub fn site_without_lake(&self, positional: Option<&Path>) -> Result<Site> {
+        self.load(self.pipeline_file(positional).as_deref())
     }
 
     fn pipeline_file(&self, positional: Option<&Path>) -> Option<PathBuf> {

@@ -12,6 +12,7 @@ mod init;
 mod inspect;
 mod inspect_meters;
 mod job;
+mod jobs;
 mod lake;
 mod nodes;
 mod notify;
@@ -22,6 +23,7 @@ mod report;
 mod rules;
 mod run;
 mod submit;
+mod usage;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -71,6 +73,8 @@ enum Command {
     Rules(rules::Args),
     Report(report::Args),
     Job(job::Args),
+    Jobs(jobs::Args),
+    Usage(usage::Args),
     Notify(notify::Args),
     Close(lake::Close),
     Plan(plan::Args),
@@ -148,13 +152,15 @@ fn dispatch(command: Command) -> Result<Done> {
         Command::Nodes(args) => return nodes::run(&args),
         Command::Hardware(args) => return hardware::run(&args),
         Command::Rules(args) => return rules::run(args),
+        Command::Job(args) => return job::run(&args),
+        Command::Jobs(args) => return jobs::run(&args),
         Command::Submit(args) => return submit::run(&args),
         Command::Backfill(step) => return submit::step(&step),
         Command::Demo(args) => demo::run(&args)?,
         Command::Init(args) => init::run(&args)?,
         Command::Collect(args) => collect::run(&args)?,
         Command::Report(args) => report::run(args)?,
-        Command::Job(args) => job::run(&args)?,
+        Command::Usage(args) => usage::run(&args)?,
         Command::Notify(args) => notify::run(&args)?,
         Command::Close(args) => lake::close(&args)?,
         Command::Plan(args) => plan::run(&args)?,

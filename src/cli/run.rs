@@ -101,7 +101,7 @@ pub fn run(mut args: Args) -> Result<Done> {
         full: args.full,
         give_up_damaged: args.give_up_damaged,
         lock_wait: Duration::from_secs(args.lock_wait),
-        pieces: None,
+        ..Options::default()
     };
     let outcome =
         Config::new(site).and_then(|config| pipeline::run(&config, &options, &Progress::start()?));

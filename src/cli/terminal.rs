@@ -89,12 +89,70 @@ pub fn list_rejects(rejects: &[String], where_else: &str) {
 }
 
 pub fn json(value: &impl serde::Serialize) -> Result<()> {
-    // Past the colour filter, which must not touch data.
-    Ok(writeln!(
-        std::io::stdout(),
-        "{}",
-        serde_json::to_string_pretty(value)?
-    )?)
+    data(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Prints past the colour filter, which must not touch data.
+pub fn data(text: &str) -> Result<()> {
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
+}
+
+/// A cell of a table. Its text may be a user's.
+pub struct Cell {
+    text: String,
+    style: Style,
+    is_number: bool,
+}
+
+impl Cell {
+    pub fn text(text: impl AsRef<str>) -> Self {
+        Self {
+            text: printable(text.as_ref()).into_owned(),
+            style: Style::new(),
+            is_number: false,
+        }
+    }
+
+    pub fn number(text: impl AsRef<str>) -> Self {
+        Self {
+            is_number: true,
+            ..Self::text(text)
+        }
+    }
+
+    pub fn styled(self, style: Style) -> Self {
+        Self { style, ..self }
+    }
+
+    fn padded(&self, width: usize, style: Style) -> String {
+        let blanks = " ".repeat(width - self.text.width());
+        let text = paint(style, &self.text);
+        if self.is_number {
+            blanks + &text
+        } else {
+            text + &blanks
+        }
+    }
+}
+
+/// Prints rows under their first, which is the header.
+pub fn styled_table(rows: &[Vec<Cell>]) -> Result<()> {
+    let width = |at: usize| {
+        rows.iter()
+            .filter_map(|row| row.get(at))
+            .map(|cell| cell.text.width())
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    for (index, row) in rows.iter().enumerate() {
+        let padded = |(cell, &width): (&Cell, &usize)| {
+            cell.padded(width, if index == 0 { BOLD } else { cell.style })
+        };
+        let cells: Vec<String> = row.iter().zip(&widths).map(padded).collect();
+        say!("{}", cells.join("  ").trim_end())?;
+    }
+    Ok(())
 }
 
 pub fn cells<const N: usize>(texts: [&str; N]) -> Vec<String> {
@@ -125,21 +183,13 @@ pub fn aligned(rows: &[Vec<String>], gap: &str) -> Vec<String> {
     rows.iter().map(line).collect()
 }
 
-/// Prints rows under their first, which is the header.
+/// The same for rows of plain text.
 pub fn table(rows: &[Vec<String>]) -> Result<()> {
-    let styled = |(index, line): (usize, &String)| {
-        say!(
-            "{}",
-            paint(
-                if index == 0 { BOLD } else { Style::new() },
-                line.trim_end()
-            )
-        )
-    };
-    Ok(aligned(rows, "  ")
+    let rows: Vec<Vec<Cell>> = rows
         .iter()
-        .enumerate()
-        .try_for_each(styled)?)
+        .map(|row| row.iter().map(Cell::text).collect())
+        .collect();
+    styled_table(&rows)
 }
 
 /// Shows a run's progress on a terminal, and stops it cleanly on a signal.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::foreign::{Ga4hpc, Gqueue};
-use super::settings::{Carbon, Cluster, NumberOrFile};
+use super::settings::{Carbon, Cluster, NumberOrFile, Year};
 use super::{Site, zone};
 use crate::sources::facility::meter::Meters;
 use crate::sources::facility::series::{self, Grid, INTENSITY, PUE, TARIFF};
@@ -14,10 +14,10 @@ use crate::sources::facility::sheet::Sheet;
 use crate::sources::slurm::values::{self, hostlist};
 use crate::stages::account::metering::{PueOf, metered_pue};
 use crate::stages::account::{
-    Basis, ClusterFactors, Contract, Factors, Hardware, Prices, Ranges, Varying,
+    Basis, ClusterFactors, Contract, Factors, Hardware, Prices, Ranges, Varying, YearlyValue,
 };
 use crate::text::Text;
-use crate::time::Day;
+use crate::time::{Day, FiscalStart, Period};
 
 const PIPELINE: &str = "the pipeline file";
 const ANY_AMOUNT: RangeInclusive<f64> = 0.0..=1e12;
@@ -55,7 +55,7 @@ pub fn load(site: &Site) -> Result<Factors> {
         other_it_watts: within("carbon.other_it_watts", carbon.other_it_watts, ANY_AMOUNT)?,
         currency: carbon.currency.clone(),
         wue: within("carbon.wue", carbon.wue, 0.0..=100.0)?,
-        residual_mix: within("carbon.residual_mix", carbon.residual_mix, INTENSITY)?,
+        residual_mix: residual_mix(site)?,
         contracts: carbon.contract.clone(),
         successful_states: successful_states(carbon)?,
         ranges: carbon.ranges,
@@ -138,7 +138,62 @@ fn grid(site: &Site) -> Result<Grid> {
     if let Some(source) = &carbon.intensity_source {
         grid.main.source.clone_from(source);
     }
+    grid.main.years = yearly(site, "intensity", |year| {
+        (year.intensity, &year.intensity_source)
+    })?;
     Ok(grid)
+}
+
+fn residual_mix(site: &Site) -> Result<Varying> {
+    let carbon = &site.settings.carbon;
+    let source = carbon.residual_mix_source.as_deref().unwrap_or(PIPELINE);
+    Ok(Varying {
+        years: yearly(site, "residual_mix", |year| {
+            (year.residual_mix, &year.residual_mix_source)
+        })?,
+        ..constant(
+            "carbon.residual_mix",
+            carbon.residual_mix,
+            INTENSITY,
+            source,
+        )?
+    })
+}
+
+/// One factor's values in `[[carbon.years]]`.
+fn yearly(
+    site: &Site,
+    key: &str,
+    value_and_source: fn(&Year) -> (Option<f64>, &Option<String>),
+) -> Result<Vec<YearlyValue>> {
+    let mut values = Vec::<YearlyValue>::new();
+    for entry in &site.settings.carbon.years {
+        let Some(period) = Period::parse(&entry.year.to_string(), FiscalStart::default()) else {
+            bail!(
+                "`carbon.years` has the year {}\nhelp: write it in full, such as 2026",
+                entry.year
+            );
+        };
+        let (value, source) = value_and_source(entry);
+        let Some(value) = within(&format!("carbon.years.{key}"), value, INTENSITY)? else {
+            continue;
+        };
+        let year = period.span(&site.zone);
+        if values.iter().any(|other| other.year == year) {
+            bail!(
+                "`carbon.years` gives `{key}` twice for {}\nhelp: keep one table for each year",
+                entry.year
+            );
+        }
+        let source = source.clone().unwrap_or_else(|| PIPELINE.into());
+        values.push(YearlyValue {
+            year,
+            value,
+            source,
+        });
+    }
+    values.sort_by_key(|yearly| yearly.year);
+    Ok(values)
 }
 
 /// The PUE or the tariff.

@@ -5,6 +5,7 @@
 
 mod factors;
 pub mod foreign;
+mod hierarchy;
 pub mod lists;
 mod settings;
 mod starter;
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, bail};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+pub use self::hierarchy::Parents;
 pub use self::settings::{Cluster, Contacts, Gpu, Notify, Settings};
 pub use self::starter::Starter;
 use crate::error::{as_usage, usage};
@@ -65,6 +67,8 @@ pub struct Config {
     pub dumps: Vec<DumpSource>,
     pub rules: RuleSet,
     pub factors: Factors,
+    /// The site's own tree of accounts, which takes the place of sacctmgr's.
+    pub hierarchy: Option<Parents>,
 }
 
 impl Site {
@@ -107,6 +111,23 @@ impl Site {
         self.settings
             .anchor(&std::env::current_dir().context("cannot tell the current folder")?);
         self.checked()
+    }
+
+    /// The same site with only these dumps as its inputs. So few jobs would give a poor fit of the power model.
+    pub fn for_dumps(&self, dumps: Vec<PathBuf>, out: &Path) -> Result<Self> {
+        let mut site = self.clone();
+        site.settings.archives.clear();
+        site.settings.carbon.calibrate = Some(false);
+        let cluster = match &site.settings.cluster[..] {
+            [only] => only.name.as_ref().map(Text::to_string),
+            _ => None,
+        };
+        site.overridden(&Overrides {
+            dumps,
+            cluster,
+            out: Some(out.into()),
+            ..Overrides::default()
+        })
     }
 
     pub fn to_remember(&self) -> Result<serde_json::Value> {
@@ -221,6 +242,10 @@ impl Site {
         factors::meters(self).map_err(crate::error::as_usage)
     }
 
+    pub fn hierarchy(&self) -> Result<Option<Parents>> {
+        hierarchy::read(&self.settings.accounts).map_err(as_usage)
+    }
+
     pub fn factors(&self) -> Result<Factors> {
         factors::load(self).map_err(as_usage)
     }
@@ -235,6 +260,7 @@ impl Config {
         Ok(Self {
             dumps: site.dump_sources()?,
             factors: site.factors()?,
+            hierarchy: site.hierarchy()?,
             rules,
             site,
         })

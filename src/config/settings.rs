@@ -1,6 +1,7 @@
 //! The pipeline file as it is written. `docs/configuration.md` describes each key.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -36,6 +37,7 @@ pub struct Settings {
     pub report: Report,
     pub submit: Submit,
     pub contacts: Contacts,
+    pub accounts: Accounts,
     pub notify: Notify,
     pub cluster: Vec<Cluster>,
     /// Additions to the catalogue of GPU types.
@@ -117,6 +119,8 @@ pub struct Carbon {
     pub currency: Option<String>,
     pub wue: Option<f64>,
     pub residual_mix: Option<f64>,
+    pub residual_mix_source: Option<String>,
+    pub years: Vec<Year>,
     pub contract: Vec<Contract>,
     pub memory_granularity_gb: Option<f64>,
     pub successful_states: Vec<Text>,
@@ -148,6 +152,36 @@ impl Default for Report {
             fiscal_year_start: FiscalStart::default(),
             thousands_separator: ",".into(),
             decimal_separator: ".".into(),
+        }
+    }
+}
+
+/// The factors of one calendar year.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Year {
+    pub year: i16,
+    pub intensity: Option<f64>,
+    pub intensity_source: Option<String>,
+    pub residual_mix: Option<f64>,
+    pub residual_mix_source: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Accounts {
+    pub hierarchy: Option<PathBuf>,
+    pub groups: Option<PathBuf>,
+    /// The level of the tree that is charged. 1 is the one below the root.
+    pub department_level: NonZeroUsize,
+}
+
+impl Default for Accounts {
+    fn default() -> Self {
+        Self {
+            hierarchy: None,
+            groups: None,
+            department_level: NonZeroUsize::MIN,
         }
     }
 }
@@ -269,6 +303,8 @@ impl Settings {
             });
         series
             .chain(meter)
+            .chain(&self.accounts.hierarchy)
+            .chain(&self.accounts.groups)
             .chain(
                 self.cluster
                     .iter()
@@ -312,6 +348,8 @@ impl Settings {
             &mut self.rules.parameters,
             &mut self.notify.addresses,
             &mut self.notify.template,
+            &mut self.accounts.hierarchy,
+            &mut self.accounts.groups,
             meter,
         ]
         .into_iter()

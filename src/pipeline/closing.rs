@@ -10,7 +10,7 @@ use crate::config::Site;
 use crate::lake::{Draft, Lake, Lock};
 use crate::query;
 use crate::tables::REVISIONS;
-use crate::time::Month;
+use crate::time::{Month, Period};
 
 pub enum Closed {
     JustNow,
@@ -29,7 +29,7 @@ pub fn close(site: &Site, month: Month, lock_wait: Duration) -> Result<Closed> {
         reports::refresh(&lake, site, Mode::Stale)?;
         return Ok(Closed::Before { revision });
     }
-    query::check_month(&lake, month)?;
+    query::check_period(&lake, Period::month(month))?;
     let mut draft = Draft::new(lake);
     derive::close_month(&mut draft, month)?;
     reports::refresh(&draft.commit()?, site, Mode::Stale)?;

@@ -20,7 +20,7 @@ use crate::query::{self, History};
 use crate::report::{self, Report};
 use crate::tables::*;
 use crate::text;
-use crate::time::Month;
+use crate::time::{Month, Period};
 
 const RECORD_FILE: &str = ".rendered";
 
@@ -152,7 +152,7 @@ pub fn faults(lake: &Lake, site: &Site) -> Result<Vec<String>> {
 
 /// Writes one month's report again, and returns its path.
 pub fn refresh_month(lake: &Lake, site: &Site, month: Month) -> Result<PathBuf> {
-    query::check_month(lake, month)?;
+    query::check_period(lake, Period::month(month))?;
     write(lake, site, |report| report.month() == Some(month))?;
     Ok(report::folder(site).join(Report::Sustainability(month).page()))
 }
@@ -305,6 +305,7 @@ fn rows_of_sustainability(lake: &Lake, site: &Site, month: Month) -> u64 {
         .add_months(lake, &own_tables, |other| other == period)
         .add_months(lake, &[MONTH_FIGURES.name], is_compared)
         .add(lake.files(REJECTS.name))
+        .add(lake.files(ACCOUNTS.name))
         .add(lake.files(REVISIONS.name))
         .add(archived_jobs)
         .digest();

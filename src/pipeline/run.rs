@@ -32,6 +32,14 @@ pub struct Options {
     pub lock_wait: Duration,
     /// Where the tasks of a backfill have left their pieces.
     pub pieces: Option<PathBuf>,
+    pub reports: Reports,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Reports {
+    #[default]
+    Write,
+    Skip,
 }
 
 /// What a run did.
@@ -176,6 +184,9 @@ impl Run<'_> {
             lake = self.publish(lake, damage, key)?;
         }
 
+        if self.options.reports == Reports::Skip {
+            return Ok(lake);
+        }
         self.observer.begin("writing reports", 0);
         let mode = if self.options.full {
             Mode::All

@@ -1,4 +1,4 @@
-//! The figures of all months, by which any one is compared.
+//! The figures and the standing of all months, by which any one is compared.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -6,31 +6,72 @@ use std::sync::OnceLock;
 use anyhow::Result;
 
 use super::contacts::{Contact, contacts};
+use super::figures::{Figure, Figures};
 use crate::config::Settings;
 use crate::lake::Lake;
 use crate::tables::{MONTH_FIGURES, MonthFigure, REVISIONS, Revision};
 use crate::time::{Month, Period};
 
 pub struct History {
-    figures: BTreeMap<Month, Vec<MonthFigure>>,
+    figures: BTreeMap<Month, Figures>,
+    no_figures: Figures,
     pub revisions: Vec<Revision>,
     contacts: BTreeMap<Month, OnceLock<Vec<Contact>>>,
 }
 
+/// From the least settled to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Missing,
+    Open,
+    Revised,
+    Closed,
+}
+
+impl Standing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Missing => "missing",
+            Self::Open => "open",
+            Self::Revised => "revised",
+            Self::Closed => "closed",
+        }
+    }
+
+    /// What a report of such months is.
+    pub fn status(self) -> &'static str {
+        match self {
+            Self::Missing | Self::Open => "provisional",
+            Self::Revised => "restated",
+            Self::Closed => "final",
+        }
+    }
+}
+
 impl History {
     pub fn read(lake: &Lake) -> Result<Self> {
-        let mut figures = BTreeMap::<Month, Vec<MonthFigure>>::new();
-        lake.read_all(&MONTH_FIGURES)?
-            .into_iter()
-            .for_each(|row| figures.entry(row.month.month()).or_default().push(row));
-        let contacts = figures
-            .keys()
-            .map(|&month| (month, OnceLock::new()))
-            .collect();
+        let mut figures = BTreeMap::<Month, Figures>::new();
+        for MonthFigure {
+            month,
+            figure,
+            value,
+            low,
+            high,
+        } in lake.read_all(&MONTH_FIGURES)?
+        {
+            figures
+                .entry(month.month())
+                .or_default()
+                .add(&figure, Figure { value, low, high });
+        }
         Ok(Self {
+            contacts: figures
+                .keys()
+                .map(|&month| (month, OnceLock::new()))
+                .collect(),
             figures,
+            no_figures: Figures::default(),
             revisions: lake.read_all(&REVISIONS)?,
-            contacts,
         })
     }
 
@@ -38,43 +79,38 @@ impl History {
         self.figures.keys().copied()
     }
 
-    pub fn figures(&self, month: Month) -> &[MonthFigure] {
-        self.figures.get(&month).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn figure(&self, month: Month, name: &str) -> Option<&MonthFigure> {
-        self.figures(month).iter().find(|row| row.figure == name)
+    pub fn figures(&self, month: Month) -> &Figures {
+        self.figures.get(&month).unwrap_or(&self.no_figures)
     }
 
     pub fn value(&self, month: Month, name: &str) -> Option<f64> {
-        self.figure(month, name).map(|row| row.value)
-    }
-
-    /// Over the days on record, so that a part of a month compares with a whole one.
-    pub fn daily_mean(&self, month: Month, name: &str) -> Option<f64> {
-        Some(self.value(month, name)? / self.value(month, "days").filter(|&days| days > 0.0)?)
+        self.figures(month).value(name)
     }
 
     pub fn revision(&self, month: Month) -> Option<i64> {
-        self.revisions
+        let of_month = self
+            .revisions
             .iter()
-            .filter(|row| row.month == month.first_day())
-            .map(|row| row.revision)
-            .max()
+            .filter(|row| row.month == month.first_day());
+        of_month.map(|row| row.revision).max()
     }
 
-    /// The share of the month's facility energy that rests on a meter, or else on the nodes' sensors.
-    /// Overhead is measured only by a facility meter: a PUE is an estimate.
-    pub fn measured_share(&self, month: Month) -> Option<f64> {
-        let it_kwh = self.value(month, "it_kwh").filter(|&kwh| kwh != 0.0)?;
-        let it_share = it_kwh / self.value(month, "facility_kwh")?;
-        let by_any_meter = self.value(month, "metered_share").unwrap_or(0.0);
-        let by_facility_meter = self.value(month, "facility_metered_share").unwrap_or(0.0);
-        let by_sensors = (self.value(month, "measured_job_kwh")? / it_kwh).min(1.0);
-        let of_it_alone = by_any_meter - by_facility_meter + (1.0 - by_any_meter) * by_sensors;
-        let share = by_facility_meter + of_it_alone * it_share.min(1.0);
-        // Rounded, so that the noise of a sum does not leave a sliver estimated.
-        Some((share * 1e9).round() / 1e9)
+    pub fn standing(&self, month: Month) -> Standing {
+        match self.revision(month) {
+            _ if self.figures(month).is_empty() => Standing::Missing,
+            None => Standing::Open,
+            Some(1) => Standing::Closed,
+            Some(_) => Standing::Revised,
+        }
+    }
+
+    /// That of its least settled month.
+    pub fn standing_of(&self, period: Period) -> Standing {
+        period
+            .months()
+            .map(|month| self.standing(month))
+            .min()
+            .unwrap_or(Standing::Missing)
     }
 
     /// They are found when first asked for, since a contact list looks back only until it meets its users.

@@ -2,20 +2,28 @@
 //!
 //! Every group-by here is a Polars query. Nothing here knows how an answer is shown.
 
+mod accounts;
 mod age;
 mod contacts;
 mod days;
+mod figures;
 mod history;
+mod meters;
 mod months;
 mod nodes;
 mod runs;
 mod sums;
+mod usage;
 
+pub use self::accounts::AccountTree;
 pub use self::age::staleness;
 pub use self::contacts::{Contact, Reason, contacts, reasons};
 pub use self::days::{days_without_records, newest_record, rows_in, whole_period};
-pub use self::history::History;
-pub use self::months::{check_month, months};
+pub use self::figures::{Figure, Figures};
+pub use self::history::{History, Standing};
+pub use self::meters::meter_totals;
+pub use self::months::{check_period, months};
 pub use self::nodes::{NodeStatus, node_statuses, sick_nodes};
-pub use self::runs::{FoundRun, rows_of_run, runs_with_id};
-pub use self::sums::{energy_by_account, findings_by, usage_by, waste_by};
+pub use self::runs::{Run, Selection, archived_rows, runs_with_id};
+pub use self::sums::{energy_by_account, findings_by, waste_by};
+pub use self::usage::{Accounts, Filter, Key, Usage, check_names, sort_usage};

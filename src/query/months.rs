@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::error::usage;
 use crate::lake::Lake;
 use crate::tables::MONTH_FIGURES;
-use crate::time::Month;
+use crate::time::{Month, Period};
 
 pub fn months(lake: &Lake) -> BTreeSet<Month> {
     lake.files(MONTH_FIGURES.name)
@@ -15,9 +15,10 @@ pub fn months(lake: &Lake) -> BTreeSet<Month> {
         .collect()
 }
 
-pub fn check_month(lake: &Lake, month: Month) -> Result<()> {
+/// Refuses a period of which the lake has nothing.
+pub fn check_period(lake: &Lake, period: Period) -> Result<()> {
     let months = months(lake);
-    if months.contains(&month) {
+    if period.months().any(|month| months.contains(&month)) {
         return Ok(());
     }
     let known = match months.first().zip(months.last()) {
@@ -25,6 +26,6 @@ pub fn check_month(lake: &Lake, month: Month) -> Result<()> {
         None => "it holds no month yet".into(),
     };
     Err(usage(format!(
-        "the lake has nothing for {month}\nhelp: {known}"
+        "the lake has nothing for {period}\nhelp: {known}"
     )))
 }

@@ -8,15 +8,14 @@ use anyhow::{Context, Result};
 
 use super::document::Document;
 use super::pages::hardware::Hardware;
-use super::pages::statement::Subject;
 use super::pages::{self, Page};
 use super::render;
 use crate::config::Site;
 use crate::files::{self, Access};
 use crate::lake::Lake;
-use crate::query::{self, History};
+use crate::query::{self, Filter, History};
 use crate::tables::{NODES, PARTITIONS};
-use crate::time::Month;
+use crate::time::{Month, Period};
 
 const PRIVATE: &str = "private";
 const CONTACTS: &str = "contacts-";
@@ -111,30 +110,57 @@ impl Report {
 pub fn statement(
     lake: &Lake,
     site: &Site,
-    subject: &Subject,
-    month: Option<Month>,
+    subject: &Filter,
+    period: Option<Period>,
 ) -> Result<(PathBuf, String)> {
-    if let Some(month) = month {
-        query::check_month(lake, month)?;
+    if let Some(period) = period {
+        query::check_period(lake, period)?;
     }
     let document = pages::statement::document(
         lake,
         &History::read(lake)?,
         subject,
-        month,
+        period,
         Page::new(site, ""),
     )?;
-    let period = month.map_or("all".into(), |month| month.to_string());
-    let page =
-        make_private_folder(site)?.join(format!("statement-{}-{period}.html", subject.file_name()));
+    let period = period.map_or("all".into(), |period| period.to_string());
+    let name = format!(
+        "statement-{}-{period}.html",
+        pages::statement::file_name(subject)
+    );
+    let page = make_private_folder(site)?.join(name);
     write_document(&page, &document, Access::Owner)?;
     Ok((page, render::markdown(&document)))
+}
+
+/// Writes the report of a period other than a month, which no run keeps up to date. Returns its path.
+pub fn write_period(lake: &Lake, site: &Site, period: Period) -> Result<PathBuf> {
+    query::check_period(lake, period)?;
+    let document =
+        pages::sustainability::document(lake, &History::read(lake)?, period, Page::new(site, ""))?;
+    let target = folder(site).join(period.to_string());
+    let page = target.join("sustainability.html");
+    let written = write_document(&page, &document, Access::Shared)?;
+    let outdated = visible_names(&target)
+        .into_iter()
+        .map(|name| target.join(name));
+    for path in outdated
+        .filter(|path| path.extension().is_some_and(|end| end == "csv") && !written.contains(path))
+    {
+        files::remove_file(&path)?;
+    }
+    Ok(page)
 }
 
 fn write_month(lake: &Lake, site: &Site, history: &History, month: Month) -> Result<Vec<PathBuf>> {
     let target = folder(site).join(month.to_string());
     let write_into = |folder: &Path| {
-        let document = pages::sustainability::document(lake, history, month, Page::new(site, ""))?;
+        let document = pages::sustainability::document(
+            lake,
+            history,
+            Period::month(month),
+            Page::new(site, ""),
+        )?;
         write_document(
             &folder.join("sustainability.html"),
             &document,

@@ -13,17 +13,16 @@ mod table;
 
 pub use self::files::{
     Report, folder, remove_attachments, remove_gone_months, remove_personal_pages, revision_folder,
-    statement, visible_names,
+    statement, visible_names, write_period,
 };
 pub use self::numbers::Numbers;
 pub use self::pages::contacts::waste_in_words;
 pub use self::pages::hardware::Hardware;
-pub use self::pages::statement::Subject;
-pub use self::render::csv_text;
+pub use self::render::{csv, spreadsheet_text};
 use crate::text;
 
 /// Rises when a report would be written differently, so that the next run writes each again.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 /// A user's text on one line, and short enough that no name can blow up a report.
 fn shown(text: &str) -> String {

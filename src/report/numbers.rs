@@ -134,6 +134,13 @@ impl Numbers {
         format!("{value} {name}").trim_end().to_owned()
     }
 
+    /// As in "1.20 to 1.45 MWh", in the unit that suits `value`.
+    pub fn range(&self, value: f64, low: f64, high: f64, unit: Unit) -> String {
+        let (factor, name) = unit.scale(value);
+        let [low, high] = [low, high].map(|end| self.scaled(Some(end), unit, factor));
+        format!("{low} to {high} {name}").trim_end().to_owned()
+    }
+
     pub fn energy(&self, kwh: impl Into<Option<f64>>) -> String {
         self.with_unit(kwh, Unit::Energy)
     }

@@ -2,7 +2,7 @@
 
 use super::document::{Cell, Heading, Table, Tone};
 use super::numbers::{Numbers, UNKNOWN, Unit};
-use super::render::csv_text;
+use super::render::{self, spreadsheet_text};
 use crate::stages::account::known_sum;
 
 const MOST_ROWS: usize = 25;
@@ -94,6 +94,20 @@ impl Data {
     /// Shows this many rows, and sums the rest in one that keeps the total true.
     pub fn top(self, limit: usize) -> Self {
         Self { limit, ..self }
+    }
+
+    /// The same rows with only these columns.
+    pub fn with_columns(&self, indices: &[usize]) -> Self {
+        Self {
+            title: self.title.clone(),
+            columns: indices.iter().map(|&at| self.columns[at].clone()).collect(),
+            rows: self
+                .rows
+                .iter()
+                .map(|row| indices.iter().map(|&at| row[at].clone()).collect())
+                .collect(),
+            ..*self
+        }
     }
 
     pub fn with_total(self) -> Self {
@@ -237,11 +251,10 @@ impl Data {
             Datum::Text(text)
             | Datum::Code(text)
             | Datum::Toned(text, _)
-            | Datum::Link(text, _) => csv_text(text),
+            | Datum::Link(text, _) => spreadsheet_text(text),
         };
-        let lines = [self.columns.iter().map(heading).collect::<Vec<_>>()]
-            .into_iter()
-            .chain(self.rows.iter().map(|row| row.iter().map(field).collect()));
-        lines.map(|fields| fields.join(",") + "\r\n").collect()
+        let header = self.columns.iter().map(heading).collect();
+        let records = self.rows.iter().map(|row| row.iter().map(field).collect());
+        render::csv([header].into_iter().chain(records))
     }
 }

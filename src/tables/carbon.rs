@@ -96,14 +96,34 @@ row! {
         source: Text,
         /// Slurm's billing TRES, times time. NULL if no run's dump gives it.
         billing_hours: Option<f64>,
+        /// Low end of the plausible range of `it_kwh`.
+        low_kwh: Option<f64>,
+        /// High end of that range.
+        high_kwh: Option<f64>,
+        /// The part of `it_kwh` that sensors measured.
+        measured_kwh: Option<f64>,
+        /// The quality of service.
+        qos: Option<Text>,
+        /// The type of the GPUs.
+        gpu_type: Option<Text>,
     }
 }
+
+/// The keys by which `daily_work` divides `daily_usage` further.
+pub const WORK_KEYS: &[&str] = &["qos", "gpu_type"];
 
 pub const DAILY_USAGE: Table<DailyUsage> = Table::<DailyUsage>::new(
     "daily_usage",
     "One row for each site day, cluster, partition, account and user.",
 )
-.at_version(2)
+.at_version(3)
+.without(&[WORK_KEYS])
+.bounded(&["day"], |row| Bounds::of_day(row.day));
+
+pub const DAILY_WORK: Table<DailyUsage> = Table::<DailyUsage>::new(
+    "daily_work",
+    "The rows of `daily_usage`, divided further by QOS and type of GPU.",
+)
 .bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {

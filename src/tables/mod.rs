@@ -43,6 +43,7 @@ pub const ALL: &[&dyn AnyTable] = &[
     &FINDINGS,
     &JOB_CARBON,
     &DAILY_USAGE,
+    &DAILY_WORK,
     &DAILY_FINDINGS,
     &DAILY_ADVICE,
     &DAILY_WASTE,

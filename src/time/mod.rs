@@ -153,7 +153,7 @@ impl Month {
         )
     }
 
-    pub fn through(self, last: Self) -> impl Iterator<Item = Self> {
+    pub fn through(self, last: Self) -> impl DoubleEndedIterator<Item = Self> {
         (self.0..=last.0).map(Self)
     }
 

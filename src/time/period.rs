@@ -118,6 +118,24 @@ impl Period {
         }
     }
 
+    /// Its days in the month.
+    pub fn within(self, month: Month) -> Self {
+        Self::days(
+            self.first.max(month.first_day()),
+            self.last.min(month.last_day()),
+        )
+    }
+
+    /// What it is called in a sentence such as "last month".
+    pub fn noun(self) -> &'static str {
+        match self.form {
+            Form::Month => "month",
+            Form::Quarter => "quarter",
+            Form::Year | Form::FiscalYear => "year",
+            Form::Days => "period",
+        }
+    }
+
     pub fn contains(self, day: Day) -> bool {
         (self.first..=self.last).contains(&day)
     }
@@ -131,7 +149,7 @@ impl Period {
     }
 
     /// Every month that it reaches into.
-    pub fn months(self) -> impl Iterator<Item = Month> {
+    pub fn months(self) -> impl DoubleEndedIterator<Item = Month> {
         self.first.month().through(self.last.month())
     }
 

@@ -1,4 +1,4 @@
-"""Advice on simulated months with planted incidents, and on real centres."""
+"""Advice and usage on simulated months with planted incidents, and on real centres."""
 
 import json
 import os
@@ -18,6 +18,7 @@ def centre(request, tmp_path_factory):
     start = "2026-11-01" if request.param % 2 else "2026-10-17"
     command = [sys.executable, SHARED / "slurm/make-incidents", folder, "--seed", str(request.param), "--start", start]
     subprocess.run(command, check=True)
+    (folder / "assoc.txt").rename(folder / "dumps/assoc.txt")
     sledger("run", cwd=folder)
     return folder, json.loads((folder / "truth.json").read_text())
 
@@ -61,6 +62,28 @@ def test_the_snapshot_shows_one_overloaded_node_and_the_time_down(centre):
     assert rows(folder / "out", "SELECT node FROM node_snapshots WHERE overloaded") == [(snapshot["overloaded_node"],)]
     down = rows(folder / "out", "SELECT node, down_hours FROM node_days WHERE down_hours > 0")
     assert down == [(snapshot["down_node"], pytest.approx(snapshot["down_hours"], abs=0.001))]
+
+
+def test_usage_gives_the_hours_of_each_user_and_account(centre):
+    folder, truth = centre
+    accounts = truth["accounts"].items()
+    for key, flags, expected in [
+        ("user", [], truth["users"]),
+        ("account", [], {name: account["own"] for name, account in accounts}),
+        ("account", ["--tree"], {name: account["with_descendants"] for name, account in accounts}),
+    ]:
+        found = json.loads(sledger("usage", "--by", key, *flags, "--json", cwd=folder).stdout)
+        for hours in "cpu_hours", "gpu_hours", "billing_hours":
+            used = {name: sums[hours] for name, sums in expected.items() if sums["cpu_hours"]}
+            assert {row[key]: row[hours] for row in found if row["cpu_hours"]} == pytest.approx(used, abs=0.001)
+
+
+def test_an_array_has_its_tasks_by_state(centre):
+    folder, truth = centre
+    array, facts = max(truth["arrays"].items(), key=lambda item: len(item[1]["states"]))
+    card = sledger("job", array, cwd=folder).stdout
+    assert f"{facts['tasks']} tasks" in card
+    assert all(f"{count} {state}" in card for state, count in facts["states"].items())
 
 
 @pytest.mark.parametrize("name", ["eagle", "xdmod", "csd3", "habrok"])

@@ -8,7 +8,24 @@ import pytest
 from conftest import sledger
 from playwright.sync_api import sync_playwright
 
-PAGES = ["index", "summary", "hardware", "2026-11/sustainability", "private/contacts-2026-11"]
+PAGES = [
+    "index",
+    "summary",
+    "hardware",
+    "2026-11/sustainability",
+    "2026/sustainability",
+    "private/contacts-2026-11",
+    "private/statement-account-climate-2026-Q4",
+]
+
+
+@pytest.fixture(scope="module")
+def sample(sample, tmp_path_factory):
+    """A copy, with the pages that are written on demand."""
+    out = shutil.copytree(sample, tmp_path_factory.mktemp("pages") / "out", symlinks=True)
+    sledger("report", "--out", out, "--period", "2026")
+    sledger("report", "--out", out, "--period", "2026-Q4", "--account", "climate")
+    return out
 
 
 @pytest.fixture(scope="module")

@@ -51,7 +51,7 @@ def test_the_reports_own_sql_rebuilds_its_ledger(sample):
     report = (sample / "reports/2026-11/sustainability.md").read_text()
     db = lake(sample)
     results = [db.execute(query).fetchall() for query in BLOCK.findall(report)[0][2].split(";")[:-1]]
-    by_line = {row[0]: row[3] for row in results[5] if row[0]}
+    by_line = {row[0]: row[3] for row in results[4] if row[0]}
     stated = (sample / "reports/2026-11/ledger.csv").read_text().splitlines()[1].split(",")
     assert (stated[0], float(stated[2])) == ("Jobs", pytest.approx(by_line["jobs"]))
 

@@ -126,3 +126,17 @@ def test_a_backfill_with_a_cancelled_task_equals_a_single_run(slurm, tmp_path):
     sledger("run", "pipeline.toml", "--out", tmp_path / "single", cwd=centre)
     (centre / "out").rename(tmp_path / "submitted")
     assert tables(tmp_path / "submitted") == tables(tmp_path / "single")
+
+
+def test_job_and_jobs_ask_slurm_where_there_is_no_lake(slurm, tmp_path):
+    array = submit(slurm, "carol", "sweep", "sleep 1; exit $SLURM_ARRAY_TASK_ID", "--array=0-2", "-t", "1")
+    for task, state in enumerate(["COMPLETED", "FAILED", "FAILED"]):
+        wait_for_state(slurm, f"{array}_{task}", state)
+    card = sledger("job", array, cwd=tmp_path, env=slurm).stdout
+    assert "2 FAILED, 1 COMPLETED" in card
+    assert "exit code 2" in card
+    listed = json.loads(sledger("jobs", "--json", cwd=tmp_path, env={**slurm, "USER": "carol"}).stdout)
+    assert {run["user_name"] for run in listed} == {"carol"}
+    assert [run["it_kwh"] > 0 for run in listed if run["name"] == "sweep"] == [True] * 3
+    assert "no job 999999" in sledger("job", 999999, cwd=tmp_path, env=slurm, code=2).stderr
+    assert list(tmp_path.iterdir()) == []

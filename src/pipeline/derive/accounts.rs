@@ -308,6 +308,7 @@ fn summarise_day(
     if !account.slices.is_empty() {
         let sums = summarise::sum_slices(&account.slices, cluster, Evidence::Jobs)?;
         output.share(&DAILY_USAGE, &sums.usage);
+        output.share(&DAILY_WORK, &sums.work);
         output.share(&DAILY_ENERGY, &sums.energy);
         output.share(&DAILY_RATES, &sums.rates);
     }

@@ -143,7 +143,12 @@ impl<'a> ClusterFiles<'a> {
                 by_table.insert(table.name(), file.into_iter().cloned().collect());
             }
         }
-        for not_in_ledger in [DAILY_WASTE.name, DAILY_FINDINGS.name, DAILY_ADVICE.name] {
+        for not_in_ledger in [
+            DAILY_WASTE.name,
+            DAILY_FINDINGS.name,
+            DAILY_ADVICE.name,
+            DAILY_WORK.name,
+        ] {
             by_table.remove(not_in_ledger);
         }
         let mut window = span;
@@ -340,6 +345,7 @@ fn summarise_cluster(
         let reported =
             summarise::sum_slices(&cluster.reported, files.cluster.name, Evidence::Sreport)?;
         output.write(draft, &DAILY_USAGE, &part, &reported.usage)?;
+        output.write(draft, &DAILY_WORK, &part, &reported.work)?;
         output.write(draft, &DAILY_ENERGY, &part, &reported.energy)?;
         output.write(draft, &DAILY_RATES, &part, &reported.rates)?;
         usage.push(reported.usage);

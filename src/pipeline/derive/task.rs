@@ -69,8 +69,8 @@ impl Stage {
         (Self::Chains, 1),
         (Self::Readings, 2),
         (Self::Fits, 1),
-        (Self::Account, 4),
-        (Self::Month, 4),
+        (Self::Account, 5),
+        (Self::Month, 5),
         (Self::Warnings, 1),
     ];
 
@@ -88,6 +88,7 @@ impl Stage {
             Self::Readings => &[&POWER_READINGS, &POWER_LOADS],
             Self::Account => &[
                 &DAILY_USAGE,
+                &DAILY_WORK,
                 &DAILY_WASTE,
                 &DAILY_FINDINGS,
                 &DAILY_ADVICE,

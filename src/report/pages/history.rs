@@ -25,7 +25,7 @@ impl History {
                 .map(|&month| {
                     Some(
                         self.value(month, "co2e_kg")?
-                            * of(self.measured_share(month).unwrap_or(0.0)),
+                            * of(self.figures(month).measured_share().unwrap_or(0.0)),
                     )
                 })
                 .collect()

@@ -61,7 +61,7 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Resul
             value("runs"),
             value("facility_kwh"),
             value("co2e_kg"),
-            history.measured_share(month)
+            history.figures(month).measured_share()
         ]
     });
     let columns = [

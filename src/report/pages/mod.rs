@@ -7,6 +7,7 @@ pub mod index;
 pub mod statement;
 pub mod summary;
 pub mod sustainability;
+mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,8 +20,8 @@ use super::table::{Data, Datum};
 use crate::config::Site;
 use crate::lake::Lake;
 pub use crate::query::History;
-use crate::stages::account::{POWER_MODEL, known_sum};
-use crate::tables::{Factor, Row, Table};
+use crate::stages::account::{Label, POWER_MODEL, known_sum};
+use crate::tables::{DailyEnergy, Factor, Row, Table};
 use crate::text::Text;
 use crate::time::{Day, Month};
 
@@ -84,6 +85,10 @@ impl<'a> Page<'a> {
         self.document.title = super::shown(title);
         self.document.subtitle = super::shown(&parts.join(" · "));
         self.document.running_title = format!("{kind}, {}", self.document.title);
+    }
+
+    fn zone_name(&self) -> &'a str {
+        self.site.zone.iana_name().unwrap_or("UTC")
     }
 
     fn table(&self, data: &Data) -> Block {
@@ -261,6 +266,50 @@ fn clusters_in<'a>(names: impl IntoIterator<Item = &'a Text>) -> String {
         ref few @ ([_, _] | [_, _, _] | [_, _, _, _]) => format!("clusters {}", few.join(", ")),
         ref many => format!("{} clusters", many.len()),
     }
+}
+
+/// As in "January to March 2026, June 2026".
+fn month_names(months: &[Month]) -> String {
+    let name = |months: &[Month]| match *months {
+        [first, .., last] if first.january() == last.january() => {
+            format!("{} to {}", day_name(first.first_day(), "%B"), last.name())
+        }
+        [first, .., last] => format!("{} to {}", first.name(), last.name()),
+        _ => months[0].name(),
+    };
+    let names: Vec<String> = months.chunk_by(|a, b| *b <= a.plus(1)).map(name).collect();
+    names.join(", ")
+}
+
+fn currency(factors: &[Factor]) -> &str {
+    let tariff = factors.iter().find(|factor| factor.key == "carbon.tariff");
+    tariff.map_or("", |factor| factor.unit.trim_end_matches("/kWh"))
+}
+
+/// One row for each basis, the best first.
+fn by_basis(days: &[DailyEnergy]) -> Vec<DailyEnergy> {
+    let of_label = |label: Label| {
+        let own = days.iter().filter(|row| row.basis == label.name());
+        let [runs, cpu_hours, it_kwh, low_kwh, high_kwh] = total(own, |row| {
+            [
+                Some(row.runs as f64),
+                row.cpu_hours,
+                row.it_kwh,
+                row.low_kwh,
+                row.high_kwh,
+            ]
+        });
+        Some(DailyEnergy {
+            basis: label.name().into(),
+            runs: runs? as i64,
+            cpu_hours,
+            it_kwh,
+            low_kwh,
+            high_kwh,
+            ..DailyEnergy::default()
+        })
+    };
+    Label::ALL.into_iter().filter_map(of_label).collect()
 }
 
 fn day_name(day: Day, format: &str) -> String {

@@ -77,18 +77,26 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
-/// A field of text as in RFC 4180, which no spreadsheet takes for a formula.
-pub fn csv_text(text: &str) -> String {
-    // A terminal would obey an escape in a file that is printed.
-    let text = &*crate::text::printable(text);
+/// A user's text as a cell that no spreadsheet takes for a formula, and no terminal for an escape.
+pub fn spreadsheet_text(text: &str) -> String {
+    let text = crate::text::printable(text);
     let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) {
         "'"
     } else {
         ""
     };
-    if text.contains([',', '"', ';']) {
-        format!("\"{guard}{}\"", text.replace('"', "\"\""))
-    } else {
-        format!("{guard}{text}")
+    format!("{guard}{text}")
+}
+
+/// As in RFC 4180.
+pub fn csv(records: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut writer = csv::WriterBuilder::new()
+        .terminator(csv::Terminator::CRLF)
+        .flexible(true)
+        .from_writer(Vec::new());
+    for record in records {
+        // Writing to memory cannot fail.
+        let _ = writer.write_record(record);
     }
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
 }

@@ -142,6 +142,8 @@ fn allocation_of<'a>(run: &JobView<'a>) -> JobView<'a> {
         user_name: run.user_name,
         account: run.account,
         partition: run.partition,
+        qos: run.qos,
+        gpu_type: run.gpu_type,
         start_inferred: run.start_inferred,
         nodes: run.nodes,
         cpus: run.cpus,

@@ -356,6 +356,8 @@ impl Books {
             partition: run.partition,
             account: run.account,
             user_name: run.user_name,
+            qos: run.qos,
+            gpu_type: run.gpu_type,
             basis: energy.label.name(),
             runs: i64::from(part.is_last && run.is_final()),
             has_gpu: of_part(run.hours_of(run.gpus)) > Some(0.0),
@@ -366,6 +368,9 @@ impl Books {
             it_kwh: part.it_kwh,
             low_kwh: part.it_kwh.map(|kwh| kwh * energy.range.low),
             high_kwh: part.it_kwh.map(|kwh| kwh * energy.range.high),
+            measured_kwh: part
+                .it_kwh
+                .map(|kwh| if energy.label.is_measured() { kwh } else { 0.0 }),
             facility_kwh: part.priced.facility_kwh,
             co2e_kg: part.priced.co2e_kg,
             embodied_kg: of_part(carbon.embodied_kg),

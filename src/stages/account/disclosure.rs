@@ -115,9 +115,9 @@ impl List<'_> {
         };
         self.add(applies_to, pue);
 
-        let source = &prices.intensity.source;
+        let source = prices.intensity.source_in(span);
         let basis = self.factors.basis.name();
-        let mean = if prices.intensity.steps.is_empty() {
+        let mean = if prices.intensity.mean(span).is_none() {
             ""
         } else {
             ", mean of the month"
@@ -260,6 +260,7 @@ impl List<'_> {
 
     fn site(&mut self) {
         let factors = self.factors;
+        let span = self.month.span(&factors.zone);
         self.add(
             "site",
             factor(
@@ -283,9 +284,9 @@ impl List<'_> {
             "site",
             factor(
                 "carbon.residual_mix",
-                factors.residual_mix,
+                factors.residual_mix.constant_in(span),
                 "gCO2e/kWh",
-                PIPELINE,
+                factors.residual_mix.source_in(span),
             ),
         );
         for contract in &factors.contracts {

@@ -37,7 +37,7 @@ pub struct Factors {
     pub other_it_watts: Option<f64>,
     pub currency: Option<String>,
     pub wue: Option<f64>,
-    pub residual_mix: Option<f64>,
+    pub residual_mix: Varying,
     pub contracts: Vec<Contract>,
     pub successful_states: Vec<Text>,
     pub ranges: Ranges,
@@ -74,6 +74,15 @@ pub struct Varying {
     /// In order, and without overlap.
     pub steps: Vec<(Span, f64)>,
     pub constant: Option<f64>,
+    pub source: String,
+    /// In order. Within its year, each takes the place of the constant.
+    pub years: Vec<YearlyValue>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct YearlyValue {
+    pub year: Span,
+    pub value: f64,
     pub source: String,
 }
 
@@ -279,7 +288,14 @@ impl Varying {
     }
 
     pub fn or(self, other: Self) -> Self {
-        if self.is_set() { self } else { other }
+        if self.is_set() {
+            self
+        } else {
+            Self {
+                years: self.years,
+                ..other
+            }
+        }
     }
 
     /// The steps that touch `span`, and one on either side, by which a hole's length is known.
@@ -293,10 +309,36 @@ impl Varying {
         &self.steps[first.saturating_sub(1)..self.steps.len().min(last + 1)]
     }
 
+    fn of_year(&self, month: Span) -> Option<&YearlyValue> {
+        self.years
+            .iter()
+            .find(|yearly| yearly.year.contains(month.start))
+    }
+
+    pub fn constant_in(&self, month: Span) -> Option<f64> {
+        self.of_year(month)
+            .map(|yearly| yearly.value)
+            .or(self.constant)
+    }
+
+    pub fn source_in(&self, month: Span) -> &str {
+        let yearly = self.of_year(month).filter(|_| self.mean(month).is_none());
+        yearly.map_or(&self.source, |yearly| &yearly.source)
+    }
+
+    fn fingerprint(&self, month: Span) -> u64 {
+        text::fingerprint_of(&(
+            self.constant_in(month),
+            self.source_in(month),
+            self.around(month),
+        ))
+    }
+
     /// The mean of its last 30 days.
     pub fn latest(&self) -> Option<f64> {
         let end = self.steps.last().map_or(0, |(span, _)| span.end);
         self.mean(Span::new(end - 30 * crate::time::DAY, end))
+            .or(self.years.last().map(|yearly| yearly.value))
             .or(self.constant)
     }
 
@@ -381,7 +423,7 @@ impl Factors {
             self.other_it_watts,
             &self.currency,
             self.wue,
-            self.residual_mix,
+            self.residual_mix.fingerprint(span),
             &self.contracts,
             &self.meter_files,
         );
@@ -392,8 +434,6 @@ impl Factors {
 impl Prices {
     fn fingerprint(&self, month: Span) -> u64 {
         let all = [&self.pue, &self.intensity, &self.life_cycle, &self.tariff];
-        text::fingerprint_of(
-            &all.map(|varying| (varying.constant, &varying.source, varying.around(month))),
-        )
+        text::fingerprint_of(&all.map(|varying| varying.fingerprint(month)))
     }
 }

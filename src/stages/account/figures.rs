@@ -9,7 +9,6 @@ use super::ranges::Range;
 use super::rates::Fill;
 use super::{Factors, Gauge, checks, disclosure, known_sum};
 use crate::error::Warnings;
-use crate::sources::slurm::values::hostlist;
 use crate::tables::{
     Check, DailyEnergy, DailyRate, DayTotal, Factor, IndicatorDay, LedgerLine, MeterDay,
     MonthFigure, PowerModel,
@@ -284,7 +283,11 @@ impl Figures<'_> {
 
     /// Contracts are capped at consumption. The rest takes the residual mix, else the grid's own factor.
     fn market_based(&self, facility: f64, co2e: f64) -> Option<f64> {
-        if self.factors.contracts.is_empty() && self.factors.residual_mix.is_none() {
+        let residual_mix = self
+            .factors
+            .residual_mix
+            .constant_in(self.month.span(&self.factors.zone));
+        if self.factors.contracts.is_empty() && residual_mix.is_none() {
             return None;
         }
         let mut rest = facility;
@@ -311,15 +314,9 @@ impl Figures<'_> {
             rest -= kwh;
             kg += kwh * contract.intensity / 1000.0;
         }
-        Some(
-            kg + rest
-                * self
-                    .factors
-                    .residual_mix
-                    .map(|grams| grams / 1000.0)
-                    .or(ratio(Some(co2e), Some(facility)))
-                    .unwrap_or(0.0),
-        )
+        let of_grid = ratio(Some(co2e), Some(facility));
+        let kg_per_kwh = residual_mix.map(|grams| grams / 1000.0).or(of_grid);
+        Some(kg + rest * kg_per_kwh.unwrap_or(0.0))
     }
 
     fn purchases(&self) -> Option<f64> {
@@ -328,7 +325,7 @@ impl Figures<'_> {
             .iter()
             .flat_map(|account| &account.machine().factors.hardware);
         known_sum(hardware.map(|hardware| {
-            let kg = hardware.embodied_kg? * hostlist::len(hardware.nodes.as_deref()?).ok()? as f64;
+            let kg = hardware.embodied_kg_of_all()?;
             Some(if hardware.purchased?.month() == self.month {
                 kg
             } else {

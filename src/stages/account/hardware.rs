@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::power::{Errors, NodePower, PowerSource};
 use super::{DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, WATTS_PER_GB};
+use crate::sources::slurm::values::hostlist;
 use crate::text::Text;
 use crate::time::Day;
 
@@ -88,6 +89,11 @@ impl Hardware {
             ),
             ("lifetime_years", self.lifetime_years, "years"),
         ]
+    }
+
+    /// The emissions of making all of its nodes.
+    pub fn embodied_kg_of_all(&self) -> Option<f64> {
+        Some(self.embodied_kg? * hostlist::len(self.nodes.as_deref()?).ok()? as f64)
     }
 
     pub fn serves(&self, partition: &str) -> bool {

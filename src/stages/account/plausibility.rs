@@ -53,13 +53,11 @@ fn of_factors(factors: &Factors) -> BTreeSet<String> {
         .chain([&factors.other_clusters]);
     for own in clusters {
         doubts.extend(in_kilograms("carbon.intensity", &own.prices.intensity));
+        doubts.extend(years_in_kilograms("intensity", &own.prices.intensity));
         doubts.extend(own.hardware.iter().flat_map(of_hardware));
     }
-    let residual_mix = Varying {
-        constant: factors.residual_mix,
-        ..Varying::default()
-    };
-    doubts.extend(in_kilograms("carbon.residual_mix", &residual_mix));
+    doubts.extend(in_kilograms("carbon.residual_mix", &factors.residual_mix));
+    doubts.extend(years_in_kilograms("residual_mix", &factors.residual_mix));
     if let Some(watts) = factors
         .other_it_watts
         .filter(|&watts| watts > 0.0 && watts < 20.0)
@@ -71,9 +69,20 @@ fn of_factors(factors: &Factors) -> BTreeSet<String> {
     doubts
 }
 
+/// A whole number, such as 1, is meant as it stands.
+fn is_too_low(grams: f64) -> bool {
+    grams < LOWEST_INTENSITY && grams.fract() != 0.0
+}
+
+const WRITE_IN_GRAMS: &str = "which looks like kg for each kWh; write it in g, as 380 for 0.38 kg";
+
+fn years_in_kilograms(key: &str, intensity: &Varying) -> Option<String> {
+    let mut values = intensity.years.iter().map(|year| year.value);
+    let grams = values.find(|&grams| is_too_low(grams))?;
+    Some(format!("`carbon.years.{key}` is {grams}, {WRITE_IN_GRAMS}"))
+}
+
 fn in_kilograms(key: &str, intensity: &Varying) -> Option<String> {
-    // A whole number, such as 1, is meant as it stands.
-    let is_too_low = |grams: f64| grams < LOWEST_INTENSITY && grams.fract() != 0.0;
     let highest = intensity
         .steps
         .iter()
@@ -95,9 +104,7 @@ fn in_kilograms(key: &str, intensity: &Varying) -> Option<String> {
             intensity.constant.filter(|&grams| is_too_low(grams))?
         )
     };
-    Some(format!(
-        "{what}, which looks like kg for each kWh; write it in g, as 380 for 0.38 kg"
-    ))
+    Some(format!("{what}, {WRITE_IN_GRAMS}"))
 }
 
 fn of_hardware(hardware: &Hardware) -> Vec<String> {

@@ -86,7 +86,7 @@ impl Fill {
 /// A factor over one month, as the end of each step with its value.
 fn resolve(varying: &Varying, month: Span) -> Vec<(i64, Option<f64>, Fill)> {
     let steps = varying.around(month);
-    let (otherwise, fill) = match (varying.mean(month), varying.constant) {
+    let (otherwise, fill) = match (varying.mean(month), varying.constant_in(month)) {
         (Some(mean), _) => (Some(mean), Fill::MonthMean),
         (_, Some(constant)) => (Some(constant), Fill::Constant),
         _ => (None, Fill::Default),

@@ -149,6 +149,8 @@ impl ClusterMonth<'_> {
             partition: None,
             account: owner.account,
             user_name: owner.user,
+            qos: None,
+            gpu_type: None,
             basis: Label::ModelAggregate.name(),
             runs: 0,
             has_gpu: false,
@@ -159,6 +161,7 @@ impl ClusterMonth<'_> {
             it_kwh,
             low_kwh: it_kwh.map(|kwh| kwh * range.low),
             high_kwh: it_kwh.map(|kwh| kwh * range.high),
+            measured_kwh: it_kwh.map(|_| 0.0),
             facility_kwh: priced.facility_kwh,
             co2e_kg: priced.co2e_kg,
             embodied_kg: node_hours

@@ -14,6 +14,10 @@ row! {
         account: Option<Text>,
         /// The user.
         user_name: Option<Text>,
+        /// The quality of service.
+        qos: Option<Text>,
+        /// The type of the GPUs.
+        gpu_type: Option<Text>,
         /// As in `job_carbon`.
         basis: Text,
         /// 1 on the day on which the run ended, else 0.
@@ -34,6 +38,8 @@ row! {
         low_kwh: Option<f64>,
         /// High end of that range.
         high_kwh: Option<f64>,
+        /// The part of `it_kwh` that sensors measured.
+        measured_kwh: Option<f64>,
         /// IT energy with other IT and PUE.
         facility_kwh: Option<f64>,
         /// Location-based emissions.

@@ -9,7 +9,7 @@ use super::stretches::{Evidence, stretches};
 use super::{DayOfRuns, owner};
 use crate::sources::slurm::values::hostlist;
 use crate::stages::merge::JobView;
-use crate::tables::{Episode, FailureStreak};
+use crate::tables::{Episode, FailureStreak, Job, Str};
 use crate::text::Text;
 use crate::time::{Month, Span, Time};
 
@@ -27,7 +27,7 @@ const ASSUMED_FAILURE_SHARE: f64 = 0.05;
 /// Other nodes are looked at for this long before and after a streak.
 const PEER_MARGIN_SECONDS: i64 = 600;
 
-pub(super) fn is_quick_failure(run: &JobView) -> bool {
+pub(super) fn is_quick_failure<S: Str>(run: &Job<S>) -> bool {
     run.state() == "FAILED"
         && run
             .elapsed_s

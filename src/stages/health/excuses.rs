@@ -6,7 +6,7 @@ use super::black_holes::is_quick_failure;
 use super::findings::Sickness;
 use crate::sources::slurm::values::hostlist;
 use crate::stages::merge::JobView;
-use crate::tables::NodeFinding;
+use crate::tables::{Job, NodeFinding, Str};
 use crate::text::Text;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,14 +35,27 @@ impl Excuses<'_> {
 
 impl NodeFinding {
     /// Whether this is a black hole, and ended the run.
-    pub fn has_victim(&self, run: &JobView) -> bool {
+    fn has_victim(&self, run: &JobView) -> bool {
+        self.tag == Sickness::BlackHole.tag() && self.bears_on(run)
+    }
+
+    /// Whether the run suffered from it.
+    pub fn bears_on<S: Str>(&self, run: &Job<S>) -> bool {
         let started_then = run
             .start_time
             .is_some_and(|start| (self.start_time..=self.end_time).contains(&start));
-        if !started_then || !is_quick_failure(run) || self.tag != Sickness::BlackHole.tag() {
-            return false;
-        }
-        let nodes = run.node_list.and_then(hostlist::expand);
-        nodes.is_some_and(|nodes| nodes.contains(&self.node))
+        let has_symptom = || match Sickness::tagged(&self.tag) {
+            Some(Sickness::BlackHole) => is_quick_failure(run),
+            Some(Sickness::RepeatedFailures) => matches!(run.state(), "NODE_FAIL" | "BOOT_FAIL"),
+            Some(Sickness::Slow) => matches!(run.state(), "COMPLETED" | "TIMEOUT"),
+            None => false,
+        };
+        let ran_there = || {
+            run.node_list
+                .as_deref()
+                .and_then(hostlist::expand)
+                .is_some_and(|nodes| nodes.contains(&self.node))
+        };
+        started_then && *run.cluster == *self.cluster && has_symptom() && ran_there()
     }
 }

@@ -29,7 +29,7 @@ pub use self::inventory::Inventory;
 pub use self::node_groups::group_nodes;
 pub use self::placement::{DumpRow, Placement, place, place_row};
 pub use self::runs::{runs_of_day, undated_runs};
-pub use self::sacctmgr::{account_rows, event_rows, reservation_rows};
+pub use self::sacctmgr::{account_rows, configured_account_rows, event_rows, reservation_rows};
 pub use self::snapshots::{node_states, queue_rows, queue_runs};
 pub use self::sreport::{capacity_rows, mark_counted_usage, usage_rows};
 pub use self::waiting::{WholeQueue, still_waiting};

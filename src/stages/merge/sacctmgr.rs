@@ -8,6 +8,7 @@ use super::versions::recency;
 use crate::tables::{
     self, ACCOUNTS, Account, Batch, NODE_EVENTS, NodeEvent, RESERVATIONS, ROOT_ACCOUNT, Reservation,
 };
+use crate::text::Text;
 
 type Accounts<'a> = BTreeMap<&'a str, Account<&'a str>>;
 
@@ -28,18 +29,46 @@ pub fn account_rows(listed: &[Batch<Account>]) -> Result<Batch<Account>> {
     let mut batch = ACCOUNTS.builder();
     for row in accounts.values() {
         batch.push(&Account {
-            ancestors: ancestors(row, &accounts),
+            ancestors: is_placed(row).then(|| ancestors(row, &accounts)),
             ..row.clone()
         });
     }
     batch.finish()
 }
 
-/// From the highest known account down to this one.
-fn ancestors<'a>(row: &Account<&'a str>, accounts: &Accounts<'a>) -> Option<Vec<&'a str>> {
-    if row.parent.is_none() && row.account != ROOT_ACCOUNT {
-        return None;
+/// Every account of a site's own tree has its place, even one at the top.
+pub fn configured_account_rows(
+    cluster: &str,
+    parents: &BTreeMap<Text, Option<Text>>,
+) -> Result<Batch<Account>> {
+    let mut accounts = Accounts::new();
+    for (account, parent) in parents {
+        accounts.insert(
+            account,
+            Account {
+                cluster,
+                account,
+                parent: parent.as_deref(),
+                ..Account::default()
+            },
+        );
     }
+    let mut batch = ACCOUNTS.builder();
+    for row in accounts.values() {
+        batch.push(&Account {
+            ancestors: Some(ancestors(row, &accounts)),
+            ..row.clone()
+        });
+    }
+    batch.finish()
+}
+
+fn is_placed(row: &Account<&str>) -> bool {
+    row.parent.is_some() || row.account == ROOT_ACCOUNT
+}
+
+/// From the highest known account down to this one.
+fn ancestors<'a>(row: &Account<&'a str>, accounts: &Accounts<'a>) -> Vec<&'a str> {
     let mut upwards = vec![row.account];
     let mut parent = row.parent;
     // Dumps of different days can name each other's account as the parent.
@@ -48,7 +77,7 @@ fn ancestors<'a>(row: &Account<&'a str>, accounts: &Accounts<'a>) -> Option<Vec<
         parent = accounts.get(name).and_then(|above| above.parent);
     }
     upwards.reverse();
-    Some(upwards)
+    upwards
 }
 
 pub fn event_rows(listed: &[Batch<NodeEvent>]) -> Result<Batch<NodeEvent>> {

@@ -8,11 +8,31 @@ use crate::stages::account::{Evidence, NodeSlice, Outcome, Slice};
 use crate::stages::judge::{FAILED, Match, OUT_OF_MEMORY};
 use crate::tables::{
     Batch, DailyAdvice, DailyEnergy, DailyFinding, DailyRate, DailyUsage, DailyWaste, NodeLoad,
+    WORK_KEYS,
 };
 use crate::time::Day;
 
+const USAGE_KEYS: &[&str] = &["day", "partition", "account", "user_name"];
+/// The columns of `daily_usage` that add up.
+pub const USAGE_AMOUNTS: [&str; 13] = [
+    "runs",
+    "cpu_hours",
+    "gpu_hours",
+    "node_hours",
+    "billing_hours",
+    "it_kwh",
+    "low_kwh",
+    "high_kwh",
+    "measured_kwh",
+    "facility_kwh",
+    "co2e_kg",
+    "embodied_kg",
+    "cost",
+];
+
 pub struct SliceSums {
     pub usage: Batch<DailyUsage>,
+    pub work: Batch<DailyUsage>,
     pub energy: Batch<DailyEnergy>,
     pub rates: Batch<DailyRate>,
 }
@@ -20,29 +40,22 @@ pub struct SliceSums {
 pub fn sum_slices(slices: &Batch<Slice>, cluster: &str, source: Evidence) -> Result<SliceSums> {
     let slices = frame(slices)?;
     let of_cluster = |query: LazyFrame| query.with_column(lit(cluster).alias("cluster"));
-    let usage = daily_usage(slices.clone()).with_column(lit(source.name()).alias("source"));
+    let of_source =
+        |query: LazyFrame| of_cluster(query).with_column(lit(source.name()).alias("source"));
+    let work = frames::evaluate(of_source(usage_by(
+        slices.clone(),
+        &[USAGE_KEYS, WORK_KEYS].concat(),
+    )))?;
     Ok(SliceSums {
-        usage: collect(of_cluster(usage))?,
+        work: frames::to_batch(&work)?,
+        usage: collect(of_source(usage_by(work.lazy(), USAGE_KEYS)))?,
         energy: collect(of_cluster(daily_energy(slices.clone())))?,
         rates: collect(of_cluster(daily_rates(slices)))?,
     })
 }
 
-fn daily_usage(slices: LazyFrame) -> LazyFrame {
-    slices
-        .group_by_stable(["day", "partition", "account", "user_name"])
-        .agg([
-            col("runs").sum(),
-            known_sum("cpu_hours"),
-            known_sum("gpu_hours"),
-            known_sum("node_hours"),
-            known_sum("billing_hours"),
-            known_sum("it_kwh"),
-            known_sum("facility_kwh"),
-            known_sum("co2e_kg"),
-            known_sum("embodied_kg"),
-            known_sum("cost"),
-        ])
+fn usage_by(rows: LazyFrame, keys: &[&str]) -> LazyFrame {
+    rows.group_by_stable(keys).agg(USAGE_AMOUNTS.map(known_sum))
 }
 
 fn daily_energy(slices: LazyFrame) -> LazyFrame {

@@ -9,7 +9,9 @@ mod nodes;
 mod partitions;
 mod snapshots;
 
-pub use self::daily::{daily_advice, daily_findings, daily_waste, node_loads, sum_slices};
+pub use self::daily::{
+    USAGE_AMOUNTS, daily_advice, daily_findings, daily_waste, node_loads, sum_slices,
+};
 pub use self::downtime::Downtime;
 pub use self::nodes::node_days;
 pub use self::partitions::partition_days;

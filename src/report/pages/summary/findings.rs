@@ -84,16 +84,13 @@ fn card(lake: &Lake, rows: &[&DailyAdvice], numbers: &Numbers) -> Option<Advice>
     })
 }
 
-pub fn section(week: &Week, runs: Option<f64>, page: &mut Page) -> Result<()> {
+pub fn section(week: &Week, runs: usize, page: &mut Page) -> Result<()> {
     let findings = week.read(&DAILY_FINDINGS, |row| row.day)?;
     let matches: f64 = findings.iter().map(|row| row.runs as f64).sum();
     page.document.figure(
         "Findings",
         page.numbers.parts(matches, Unit::Count),
-        [format!(
-            "on the {} that ended",
-            counted(runs.unwrap_or(0.0) as usize, "run")
-        )],
+        [format!("on the {} that ended", counted(runs, "run"))],
     );
     let by_rule = sums(&findings, |row| row.tag.as_str(), amounts)
         .into_iter()

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::Books;
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Unit, share};
-use crate::report::pages::{Page, Series, sums};
+use crate::report::pages::{Page, Series, month_names, sums};
 use crate::report::table::{Data, Datum, data};
-use crate::tables::LedgerLine;
+use crate::tables::{Check, LedgerLine};
 use crate::time::Day;
 
 const LINES: [(&str, &str, &str); 6] = [
@@ -53,21 +53,56 @@ pub fn line_series(by_day: &BTreeMap<Day, [Option<f64>; 3]>, days: Vec<Day>) -> 
 }
 
 pub fn section(books: &Books, page: &mut Page) {
-    let lines = sums(
+    let mut blocks = vec![
+        lines(books, page),
+        Block::hint(
+            "Each figure is rounded to three digits, so the lines may not add up to the printed total. The CSV has them in full.",
+        ),
+    ];
+    if books.ledger.iter().all(|row| row.line != "idle") {
+        blocks.push(Block::hint(
+            "Idle and down nodes need the nodes' names and sizes: a dump of sinfo, or `nodes` with `cpus` or `idle_watts` under `[[cluster.hardware]]`.",
+        ));
+    }
+    let rows = match books.month() {
+        Some(_) => books
+            .checks
+            .iter()
+            .map(|check| {
+                data![
+                    check.name.as_str(),
+                    result(check.passed),
+                    check.detail.as_str()
+                ]
+            })
+            .collect(),
+        None => checks_of_months(&books.checks),
+    };
+    let columns = [
+        ("Check", Unit::Text),
+        ("Result", Unit::Text),
+        ("Figures", Unit::Text),
+    ];
+    blocks.push(page.exported("checks", &Data::new("Checks", &columns, rows)));
+    let guide = "The lines add up to the facility's energy, and to its meter where there is one. Jobs are never scaled to hide a difference.";
+    page.document.section("ledger", "5. Ledger", guide, blocks);
+}
+
+fn lines(books: &Books, page: &mut Page) -> Block {
+    let totals = sums(
         &books.ledger,
         |row| row.line.as_str(),
         |row| [Some(row.kwh), Some(row.co2e_kg)],
     );
-    let rows = LINES.iter().filter_map(|(line, name, meaning)| {
-        lines.get(line).map(|&[kwh, kg]| {
-            data![
-                *name,
-                *meaning,
-                kwh,
-                share(kwh, books.value("facility_kwh")),
-                kg
-            ]
-        })
+    let rows = LINES.into_iter().filter_map(|(line, name, meaning)| {
+        let &[kwh, kg] = totals.get(line)?;
+        Some(data![
+            name,
+            meaning,
+            kwh,
+            share(kwh, books.value("facility_kwh")),
+            kg
+        ])
     });
     let columns = [
         ("Line", Unit::Text),
@@ -76,41 +111,44 @@ pub fn section(books: &Books, page: &mut Page) {
         ("Share", Unit::Percent),
         ("Emissions", Unit::Mass),
     ];
-    let mut blocks = vec![
-        page.exported(
-            "ledger",
-            &Data::new("Facility energy by line", &columns, rows)
-                .with_meter(3)
-                .with_total(),
-        ),
-    ];
-    blocks.push(Block::hint("Each figure is rounded to three digits, so the lines may not add up to the printed total. The CSV has them in full."));
-    if !lines.contains_key("idle") {
-        blocks.push(Block::hint(
-            "Idle and down nodes need the nodes' names and sizes: a dump of sinfo, or `nodes` with `cpus` or `idle_watts` under `[[cluster.hardware]]`.",
-        ));
+    page.exported(
+        "ledger",
+        &Data::new("Facility energy by line", &columns, rows)
+            .with_meter(3)
+            .with_total(),
+    )
+}
+
+fn result(passed: Option<bool>) -> Datum {
+    match passed {
+        Some(true) => Datum::Toned("pass".into(), Tone::Good),
+        Some(false) => Datum::Toned("fail".into(), Tone::Bad),
+        None => "not checked".into(),
     }
-    let rows = books.checks.iter().map(|check| {
-        let result = check.passed.map_or("not checked".into(), |passed| {
-            if passed {
-                Datum::Toned("pass".into(), Tone::Good)
-            } else {
-                Datum::Toned("fail".into(), Tone::Bad)
-            }
-        });
-        data![check.name.as_str(), result, check.detail.as_str()]
-    });
-    blocks.push(page.exported(
-        "checks",
-        &Data::new(
-            "Checks",
-            &[
-                ("Check", Unit::Text),
-                ("Result", Unit::Text),
-                ("Figures", Unit::Text),
-            ],
-            rows,
-        ),
-    ));
-    page.document.section("ledger", "5. Ledger", "The lines add up to the facility's energy, and to its meter where there is one. Jobs are never scaled to hide a difference.", blocks);
+}
+
+/// Each failure has a row of its own. The months that passed, or were not checked, share one.
+fn checks_of_months(checks: &[Check]) -> Vec<Vec<Datum>> {
+    let mut groups = BTreeMap::<_, Vec<&Check>>::new();
+    for check in checks {
+        groups
+            .entry((&check.name, check.passed))
+            .or_default()
+            .push(check);
+    }
+    let mut rows = Vec::new();
+    for ((name, passed), checks) in groups {
+        let row = |detail: String| data![name.as_str(), result(passed), detail];
+        if passed == Some(false) {
+            rows.extend(
+                checks
+                    .iter()
+                    .map(|check| row(format!("{}: {}", check.month.month().name(), check.detail))),
+            );
+        } else {
+            let months: Vec<_> = checks.iter().map(|check| check.month.month()).collect();
+            rows.push(row(month_names(&months)));
+        }
+    }
+    rows
 }

@@ -1,140 +1,127 @@
-//! The monthly report. Its first screen is for a director; the twelve parts after it are for an auditor. It names no user.
+//! The report of a month or any other period. Its first screen is for a director; the twelve parts after it are for an auditor. It names no user.
 
 mod audit;
+mod books;
+mod breakdowns;
+mod chargeback;
+mod comparison;
+mod european;
+mod first_screen;
 mod headline;
 mod ledger;
 mod power;
-mod usage;
+mod quality;
+mod rates;
+mod savings;
+mod waste;
 
 use anyhow::Result;
 use serde_json::json;
 
+use self::books::Books;
 pub use self::ledger::{line_groups, line_series};
 use super::{History, Page, clusters_in};
 use crate::lake::Lake;
-use crate::report::document::{Block, Document, Signer};
-use crate::stages::account::Basis;
-use crate::tables::*;
-use crate::time::Month;
+use crate::query::Standing;
+use crate::report::document::{Block, Document, Signer, Tone};
+use crate::time::{Form, Period};
 
-/// The month's rows.
-struct Books<'a> {
-    lake: &'a Lake,
-    history: &'a History,
-    month: Month,
-    ledger: Vec<LedgerLine>,
-    checks: Vec<Check>,
-    factors: Vec<Factor>,
-    energy: Vec<DailyEnergy>,
-    fullness: Vec<PartitionDay>,
-}
-
-impl Books<'_> {
-    fn value(&self, figure: &str) -> Option<f64> {
-        self.history.value(self.month, figure)
-    }
-
-    fn is_jobs_only(&self) -> bool {
-        self.value("idle_kwh").is_none() && self.value("metered_share").is_none()
-    }
-
-    fn is_life_cycle(&self) -> bool {
-        let life_cycle = Some(Basis::LifeCycle.name());
-        self.factors
-            .iter()
-            .any(|factor| factor.basis.as_deref() == life_cycle)
-    }
-
-    fn currency(&self) -> &str {
-        self.factors
-            .iter()
-            .find(|factor| factor.key == "carbon.tariff")
-            .map_or("", |factor| factor.unit.trim_end_matches("/kWh"))
-    }
-}
-
-pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) -> Result<Document> {
-    let books = Books {
-        lake,
-        history,
-        month,
-        ledger: lake.read_period(&SITE_LEDGER, month)?,
-        checks: lake.read_period(&CHECKS, month)?,
-        factors: lake.read_period(&FACTORS, month)?,
-        energy: lake.read_period(&DAILY_ENERGY, month)?,
-        fullness: lake
-            .read_period(&PARTITION_DAYS, month)?
-            .into_iter()
-            .filter(|row| row.partition.is_none())
-            .collect(),
-    };
-    let (clusters, zone) = (
-        clusters_in(books.fullness.iter().map(|row| &row.cluster)),
-        page.site.zone.iana_name().unwrap_or("UTC").to_owned(),
-    );
-    let title = month.name()
-        + if books.is_jobs_only() {
-            ", jobs only"
-        } else {
-            ""
-        };
-    page.head("Sustainability report", &title, [clusters.clone(), zone]);
-    page.document.status = Some(history.status(month));
-    page.document.running_title += &match history.revision(month) {
-        Some(revision) => format!(", revision {revision}"),
-        None => ", provisional".into(),
-    };
-    headline::first_screen(&books, &mut page);
+pub fn document(
+    lake: &Lake,
+    history: &History,
+    period: Period,
+    mut page: Page,
+) -> Result<Document> {
+    let books = Books::read(lake, history, page.site, period)?;
+    let clusters = clusters_in(books.fullness.iter().map(|row| &row.cluster));
+    head(&books, &clusters, &mut page);
+    first_screen::write(&books, &mut page);
     identity(&books, &clusters, &mut page);
     boundary(&books, &mut page);
-    headline::figures(&books, &mut page);
-    headline::comparison(&books, &mut page);
+    headline::section(&books, &mut page);
+    comparison::section(&books, &mut page)?;
     ledger::section(&books, &mut page);
-    usage::breakdowns(&books, &mut page)?;
-    usage::rates(&books, &mut page);
-    usage::waste(&books, &mut page)?;
-    audit::quality(&books, &mut page)?;
+    breakdowns::section(&books, &mut page)?;
+    rates::section(&books, &mut page);
+    if period.form == Form::Year {
+        european::section(&books, &mut page)?;
+    }
+    waste::section(&books, &mut page)?;
+    quality::section(&books, &mut page)?;
     audit::factors(&books, &mut page);
     audit::trail(&books, &mut page)?;
     audit::restatements(&books, &mut page);
     signatures(&mut page);
-    let figure = |row: &MonthFigure| {
-        (
-            row.figure.to_string(),
-            json!({ "value": row.value, "low": row.low, "high": row.high }),
-        )
-    };
-    let figures = json!({
-        "month": month.to_string(),
-        "organisation": page.site.settings.organisation,
-        "timezone": page.site.zone.iana_name(),
-        "status": history.revision(month).map_or("provisional", |revision| if revision == 1 { "final" } else { "restated" }),
-        "revision": history.revision(month),
-        "jobs_only": books.is_jobs_only(),
-        "figures": history.figures(month).iter().map(figure).collect::<serde_json::Map<_, _>>(),
-        "checks": books.checks,
-        "factors": books.factors,
-    });
-    page.document.attachments.push((
-        "sustainability.json".into(),
-        serde_json::to_string_pretty(&figures)? + "\n",
-    ));
+    attach_json(&books, &mut page)?;
     Ok(page.document)
 }
 
+fn head(books: &Books, clusters: &str, page: &mut Page) {
+    let scope = if books.is_jobs_only() {
+        ", jobs only"
+    } else {
+        ""
+    };
+    let about = [clusters.to_owned(), page.zone_name().to_owned()];
+    page.head(
+        "Sustainability report",
+        &(books.period.name() + scope),
+        about,
+    );
+    page.document.status = Some(
+        match (books.month(), books.history.standing_of(books.period)) {
+            (Some(month), _) => books.history.status(month),
+            (None, Standing::Closed) => ("Final".into(), Tone::Good),
+            (None, Standing::Revised) => ("Restated".into(), Tone::Good),
+            (None, _) => ("Provisional".into(), Tone::Warn),
+        },
+    );
+    page.document.running_title += &match books.revision() {
+        Some(revision) => format!(", revision {revision}"),
+        None => format!(", {}", books.status()),
+    };
+}
+
+fn attach_json(books: &Books, page: &mut Page) -> Result<()> {
+    let history = books.history;
+    let of_month = |month| json!({ "month": format!("{month}"), "status": history.standing(month).name(), "revision": history.revision(month) });
+    let all = json!({
+        "month": books.period.to_string(),
+        "organisation": page.site.settings.organisation,
+        "timezone": page.site.zone.iana_name(),
+        "status": books.status(),
+        "revision": books.revision(),
+        "jobs_only": books.is_jobs_only(),
+        "figures": books.figures,
+        "checks": books.checks,
+        "factors": books.factors,
+        "period": books.period.to_string(),
+        "first_day": books.period.first,
+        "last_day": books.period.last,
+        "months": books.period.months().map(of_month).collect::<Vec<_>>(),
+    });
+    let text = serde_json::to_string_pretty(&all)? + "\n";
+    page.document
+        .attachments
+        .push(("sustainability.json".into(), text));
+    Ok(())
+}
+
 fn identity(books: &Books, clusters: &str, page: &mut Page) {
-    let (settings, month) = (&page.site.settings, books.month);
+    let settings = &page.site.settings;
+    let period = books.period;
     let named = |name: &Option<String>, key: &str| {
         name.clone().unwrap_or_else(|| format!("not named ({key})"))
     };
-    let status = match books.history.revision(month) {
-        Some(revision) => format!(
-            "{}, revision {revision}",
-            if revision == 1 { "final" } else { "restated" }
+    let status = match (books.month(), books.revision()) {
+        (Some(_), Some(revision)) => format!("{}, revision {revision}", books.status()),
+        (Some(month), None) => format!("provisional until sledger close {month}"),
+        (None, _) => format!(
+            "{}; it is final once all of its months are closed",
+            books.status()
         ),
-        None => format!("provisional until sledger close {month}"),
     };
-    let facts = Block::facts([
+    let mut blocks = vec![Block::facts([
         (
             "Organisation",
             named(&settings.organisation, "organisation"),
@@ -142,12 +129,7 @@ fn identity(books: &Books, clusters: &str, page: &mut Page) {
         ("Covers", clusters.into()),
         (
             "Period",
-            format!(
-                "{} to {}, {}",
-                month.first_day(),
-                month.last_day(),
-                page.site.zone.iana_name().unwrap_or("UTC")
-            ),
+            format!("{} to {}, {}", period.first, period.last, page.zone_name()),
         ),
         ("Status", status),
         (
@@ -158,12 +140,14 @@ fn identity(books: &Books, clusters: &str, page: &mut Page) {
             "Approver",
             named(&settings.report.approver, "report.approver"),
         ),
-    ]);
-    page.document
-        .section("identity", "1. Identity", "", vec![facts]);
+    ])];
+    if books.month().is_none() {
+        blocks.push(comparison::months(books, page));
+    }
+    page.document.section("identity", "1. Identity", "", blocks);
 }
 
-pub(super) fn signatures(page: &mut Page) {
+fn signatures(page: &mut Page) {
     let settings = &page.site.settings.report;
     let signer = |role, name: &Option<String>| Signer {
         role,
@@ -180,47 +164,33 @@ pub(super) fn signatures(page: &mut Page) {
 
 fn boundary(books: &Books, page: &mut Page) {
     let is_metered = books.value("metered_share").is_some();
-    let parts = [
-        (true, "the electricity of jobs on compute nodes", ""),
-        (
-            books.value("idle_kwh").is_some() || is_metered,
-            "idle and down nodes",
-            "their power is not configured",
-        ),
-        (
-            books.value("other_it_kwh").is_some() || is_metered,
-            "storage, network and login nodes",
-            "they are neither metered nor configured",
-        ),
-        (true, "cooling and power distribution", ""),
-        (
-            books.value("embodied_kg").is_some(),
-            "the making of the nodes, shown apart",
-            "no embodied emissions are configured",
-        ),
-        (
-            false,
-            "scope 1 (generators, refrigerants) and the building",
-            "sledger has no record of them",
-        ),
-    ];
-    let inside: Vec<&str> = parts
-        .iter()
-        .filter(|(is_in, ..)| *is_in)
-        .map(|(_, what, _)| *what)
-        .collect();
-    let outside: Vec<String> = parts
-        .iter()
-        .filter(|(is_in, ..)| !is_in)
-        .map(|(_, what, why)| format!("{}, since {why}", what.trim_end_matches(", shown apart")))
-        .collect();
-    page.document.section(
-        "boundary",
-        "2. Boundary",
-        "",
-        vec![Block::facts([
-            ("Included", inside.join("; ")),
-            ("Left out", outside.join("; ")),
-        ])],
+    let mut included = vec!["the electricity of jobs on compute nodes"];
+    let mut left_out = Vec::new();
+    if is_metered || books.value("idle_kwh").is_some() {
+        included.push("idle and down nodes");
+    } else {
+        left_out.push("idle and down nodes, since their power is not configured");
+    }
+    if is_metered || books.value("other_it_kwh").is_some() {
+        included.push("storage, network and login nodes");
+    } else {
+        left_out.push(
+            "storage, network and login nodes, since they are neither metered nor configured",
+        );
+    }
+    included.push("cooling and power distribution");
+    if books.value("embodied_kg").is_some() {
+        included.push("the making of the nodes, shown apart");
+    } else {
+        left_out.push("the making of the nodes, since no embodied emissions are configured");
+    }
+    left_out.push(
+        "scope 1 (generators, refrigerants) and the building, since sledger has no record of them",
     );
+    let facts = Block::facts([
+        ("Included", included.join("; ")),
+        ("Left out", left_out.join("; ")),
+    ]);
+    page.document
+        .section("boundary", "2. Boundary", "", vec![facts]);
 }

@@ -20,15 +20,22 @@ const CLASSES: [&str; 4] = ["s1", "s2", "s3", "s4"];
 const GROUPS: usize = 5;
 
 pub fn blocks(books: &Books, page: &mut Page) -> Result<Vec<Block>> {
-    let models = books.lake.read_period(&POWER_MODELS, books.month)?;
+    let month = books.last_month_on_record();
+    let models = books.lake.read_period(&POWER_MODELS, month)?;
     if models.is_empty() {
         return Ok(Vec::new());
     }
-    let samples = books.lake.read_period(&POWER_SAMPLES, books.month)?;
+    let samples = books.lake.read_period(&POWER_SAMPLES, month)?;
     let mut blocks = vec![
         Block::text(origin(&models, &page.numbers)),
         table(&models, page),
     ];
+    if books.month().is_none() {
+        blocks.push(Block::text(format!(
+            "These are the models of {}. Each month's report has its own.",
+            month.name()
+        )));
+    }
     let plots = [
         against_runs(&samples, &page.numbers),
         against_meter(books, &page.numbers),

@@ -5,6 +5,7 @@
 mod folder;
 mod mark;
 mod privacy;
+mod question;
 
 use std::path::PathBuf;
 
@@ -15,6 +16,7 @@ use self::folder::Series;
 pub use self::folder::{Compression, Folder, collection_time};
 pub use self::mark::Mark;
 use self::privacy::{Privacy, Records};
+pub use self::question::Question;
 use super::command::requests::{self, Request};
 use super::command::{Failure, Settings, Slurm};
 use super::{Options, Source};

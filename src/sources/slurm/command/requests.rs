@@ -46,8 +46,26 @@ pub fn accounting_fields() -> Request {
     words(&["sacct", "--helpformat"])
 }
 
-/// An unknown field is a fatal error in sacct, so only those among `offered` are asked for.
 pub fn accounting(offered: &str, window: Span) -> Request {
+    let mut request = accounting_of_all(offered);
+    request.extend(words(&[
+        "-S",
+        &in_utc(window.start),
+        "-E",
+        &in_utc(window.end),
+    ]));
+    request
+}
+
+/// Without a window, sacct looks for the job in all time.
+pub fn accounting_of_job(offered: &str, id: &str) -> Request {
+    let mut request = accounting_of_all(offered);
+    request.push(format!("--jobs={id}"));
+    request
+}
+
+/// An unknown field is a fatal error in sacct, so only those among `offered` are asked for.
+fn accounting_of_all(offered: &str) -> Request {
     let is_offered = |field: &&str| {
         let mut known = offered.split_whitespace();
         known.any(|known| known.eq_ignore_ascii_case(field))
@@ -65,10 +83,6 @@ pub fn accounting(offered: &str, window: Span) -> Request {
         "-p",
         "--noconvert",
         &format!("--delimiter={SEPARATOR}"),
-        "-S",
-        &in_utc(window.start),
-        "-E",
-        &in_utc(window.end),
         "-o",
         &fields.join(","),
     ])

@@ -55,6 +55,13 @@ pub fn job_state(text: &str) -> Option<Text> {
     }
 }
 
+/// The base state of a name or code that Slurm has, as a user types it.
+pub fn known_job_state(word: &str) -> Option<&'static str> {
+    let mut states = JOB_STATES.iter();
+    let (.., base) = states.find(|(name, code, _)| *name == word || *code == word)?;
+    Some(base)
+}
+
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ExitStatus {

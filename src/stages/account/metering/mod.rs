@@ -259,8 +259,8 @@ pub fn metered_pue(readings: &[Reading], of: PueOf, zone: &TimeZone) -> Varying 
     }
     Varying {
         steps,
-        constant: None,
         source: "facility meter over IT meter".into(),
+        ..Varying::default()
     }
 }
 
