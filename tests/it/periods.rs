@@ -140,7 +140,7 @@ fn a_quarter_is_compared_with_the_one_before_and_ranks_its_savings() {
     let before = one(
         &records(&scratch, "2026-Q2/comparison.csv"),
         "period",
-        "2026-Q1",
+        "January to March 2026",
     );
     close(before["emissions_kg"].clone(), figure(&first, "co2e_kg"));
     let savings = records(&scratch, "2026-Q1/savings.csv");
