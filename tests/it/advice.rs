@@ -315,7 +315,7 @@ fn months_are_compared_by_their_daily_means() {
     let runs: Vec<Run> = (10..34).map(|day| efficient("big", day)).collect();
     let report = site("", &runs).read("out/reports/2026-04/sustainability.md");
     assert!(
-        report.contains("a day, the same as in March 2026"),
+        report.contains("a day, the same as in 20 days of March 2026"),
         "{report}"
     );
 }

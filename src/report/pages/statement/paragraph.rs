@@ -116,7 +116,7 @@ fn factors(statement: &Statement, numbers: &Numbers) -> String {
 
 fn standing(statement: &Statement) -> String {
     let standing = match statement.history.standing_of(statement.period) {
-        Standing::Missing => "provisional, and the records do not cover every month",
+        Standing::Missing => "provisional, as some months have no records",
         other => other.status(),
     };
     format!(

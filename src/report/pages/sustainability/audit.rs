@@ -45,9 +45,11 @@ pub fn factors(books: &Books, page: &mut Page) {
         alike.sort_by(|a, _, b, _| (a.0, a.1).cmp(&(b.0, b.1)));
     }
     let all_months = books.factors.chunk_by(|a, b| a.month == b.month).count();
-    let rows = alike
-        .values()
-        .map(|factors| factor_row(factors, all_months));
+    let groups: Vec<Vec<&Factor>> = alike.into_values().collect();
+    let in_file = groups.iter().map(|factors| factor_row(factors, all_months));
+    let on_page = groups
+        .chunk_by(|a, b| is_same_factor(a[0], b[0]))
+        .flat_map(|values| rows_of_one_factor(values, all_months));
     let columns = [
         ("Factor", Unit::Text),
         ("Applies to", Unit::Text),
@@ -56,13 +58,36 @@ pub fn factors(books: &Books, page: &mut Page) {
         ("Source", Unit::Text),
         ("Note", Unit::Text),
     ];
-    let table = page.exported(
+    let table = page.exported_as(
         "factors",
-        &Data::new("In force", &columns, rows).top(MOST_FACTORS),
+        &Data::new("In force", &columns, on_page).top(MOST_FACTORS),
+        &Data::new("In force", &columns, in_file),
     );
     let guide = format!("Every constant in force in this {}.", books.period.noun());
     page.document
         .section("factors", "10. Factors", &guide, vec![table]);
+}
+
+fn is_same_factor(a: &Factor, b: &Factor) -> bool {
+    a.key == b.key && a.applies_to == b.applies_to && a.source == b.source
+}
+
+/// A factor that changes from month to month gets one row, with the mean of its months.
+fn rows_of_one_factor(values: &[Vec<&Factor>], all_months: usize) -> Vec<Vec<Datum>> {
+    const MOST_VALUES_SHOWN: usize = 3;
+    if values.len() <= MOST_VALUES_SHOWN {
+        return values
+            .iter()
+            .map(|factors| factor_row(factors, all_months))
+            .collect();
+    }
+    let months = values.concat();
+    let mean = Factor {
+        value: months.iter().map(|factor| factor.value).sum::<f64>() / months.len() as f64,
+        applies_to: format!("{}, mean of {} months", months[0].applies_to, months.len()).into(),
+        ..months[0].clone()
+    };
+    vec![factor_row(&[&mean], 1)]
 }
 
 /// `factors` are those of the months in which it was the same.

@@ -2,6 +2,7 @@
 
 use super::Books;
 use super::comparison::{self, Cause};
+use crate::query::Figures;
 use crate::query::Standing;
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Numbers, Unit, share};
@@ -9,7 +10,7 @@ use crate::report::pages::{Page, month_names, total};
 use crate::stages::account::known_sum;
 use crate::tables::Check;
 use crate::text::counted;
-use crate::time::Month;
+use crate::time::{Form, Month, Period};
 
 /// A restatement that moves a headline by more than this goes on the first page.
 const MATERIAL: f64 = 0.05;
@@ -154,13 +155,23 @@ fn change(books: &Books, figure: &str, numbers: &Numbers) -> Option<String> {
     })
 }
 
-fn lead(books: &Books, causes: &[Cause], numbers: &Numbers) -> String {
-    let days = books.value("days").unwrap_or(0.0) as usize;
-    let name = books.period.name().replace("Fiscal", "fiscal");
-    let when = if days < books.period.day_count() {
+/// A period's name, with the number of its days if some are missing.
+fn on_record(period: Period, figures: &Figures) -> String {
+    let days = figures.value("days").unwrap_or(0.0) as usize;
+    let name = period.name().replace("Fiscal", "fiscal");
+    if days < period.day_count() {
         format!("{} of {name}", counted(days, "day"))
     } else {
         name
+    }
+}
+
+fn lead(books: &Books, causes: &[Cause], numbers: &Numbers) -> String {
+    let when = match (books.period.form, on_record(books.period, &books.figures)) {
+        (Form::Days, name) if name.starts_with(&books.period.name()) && name.contains(" to ") => {
+            format!("From {name}")
+        }
+        (_, name) => format!("In {name}"),
     };
     let emitter = if books.is_jobs_only() {
         "jobs"
@@ -168,13 +179,13 @@ fn lead(books: &Books, causes: &[Cause], numbers: &Numbers) -> String {
         "computing"
     };
     let mut sentences = vec![format!(
-        "In {when}, {emitter} emitted {}.",
+        "{when}, {emitter} emitted {}.",
         numbers.mass(books.value("co2e_kg"))
     )];
 
     if let Some(change) = change(books, "co2e_kg", numbers) {
         let each_day = numbers.mass(books.figures.daily_mean("co2e_kg"));
-        let before = books.period.before().name().replace("Fiscal", "fiscal");
+        let before = on_record(books.period.before(), &books.before);
         sentences.push(format!("That is {each_day} a day, {change} in {before}."));
         let largest = causes
             .iter()
