@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures whole sledger processes beside gzip, libdeflate, DuckDB, find and prule, and prints a table of ratios.
+"""Measures whole sledger processes beside gzip, DuckDB, find and prule, and prints a table of ratios.
 
 Any input that is not given is made by `sledger demo`.
 """
@@ -40,6 +40,9 @@ class Cost:
     mib: float
 
 
+Side = Callable[[], Cost]
+
+
 def measure(command: Command, cwd: Path | None = None) -> Cost:
     start = time.monotonic()
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=cwd)
@@ -63,18 +66,26 @@ class Bench:
         self.sledger, self.work, self.repeats = sledger, work, repeats
         self.out = work / "out"
 
-    def median(self, once: Callable[[], Cost]) -> Cost:
-        return sorted(once() for _ in range(self.repeats))[self.repeats // 2]
+    def least_in_turn(self, sides: Sequence[Side]) -> list[Cost]:
+        """Taken in turn, so that a slow spell of the machine meets all sides."""
+        rounds = [[side() for side in sides] for _ in range(self.repeats)]
+        return [min(costs) for costs in zip(*rounds, strict=True)]
+
+    def least(self, side: Side) -> Cost:
+        return self.least_in_turn([side])[0]
 
     def night(self, *flags: str | Path) -> Cost:
         return measure([self.sledger, "run", "--out", self.out, *flags])
 
-    def first_run(self, *flags: str | Path) -> Cost:
+    def first_run_of(self, *flags: str | Path) -> Side:
         def once() -> Cost:
             shutil.rmtree(self.out, ignore_errors=True)
             return self.night(*flags)
 
-        return self.median(once)
+        return once
+
+    def first_run(self, *flags: str | Path) -> Cost:
+        return self.least(self.first_run_of(*flags))
 
     def demo(self, name: str, *flags: str) -> Path:
         subprocess.run([self.sledger, "demo", self.work / name, *flags], check=True)
@@ -93,15 +104,15 @@ class Bench:
 
     def archives(self, archive: Path, large: Path, prule: Path | None) -> None:
         flags: list[str | Path] = ["--rules", RULES, "--parameters", PARAMETERS]
-        own, files = self.first_run("--archive", archive, *flags), sorted(archive.rglob("*.gz"))
+        files = sorted(archive.rglob("*.gz"))
+        own, peer = self.least_in_turn(
+            [self.first_run_of("--archive", archive, *flags), lambda: measure(["gzip", "-dc", *files])]
+        )
         name = f"Archive, {json_bytes(archive) / 1e6:.0f} MB of JSON, 15 conformance rules"
-        for tool in filter(shutil.which, ["gzip", "libdeflate-gzip"]):
-            peer = sorted(measure([tool, "-dc", *files]) for _ in range(self.repeats))[self.repeats // 2]
-            row(name, own, f"`{tool} -dc`, {peer.cpu:.2f} s", f"{own.cpu / peer.cpu:.2f}")
-            name = "The same"
+        row(name, own, f"`gzip -dc`, {peer.cpu:.2f} s", f"{own.cpu / peer.cpu:.2f}")
         if prule:
             peer = measure([sys.executable, "-B", "-m", "prule", "--log", "quiet", "--archive", archive, *flags], prule)
-            row(name, own, f"prule, {peer.cpu:.0f} s", f"{peer.cpu / own.cpu:.0f} times faster")
+            row("The same", own, f"prule, {peer.cpu:.0f} s", f"{peer.cpu / own.cpu:.0f} times faster")
         packed = self.first_run("--archive", archive)
         row("The same archive, built-in pack", packed, "the first row", f"{packed.cpu / own.cpu:.2f}")
         (self.work / "all.toml").write_text("[metrics]\nsamples = 'all'\n")
@@ -115,23 +126,32 @@ class Bench:
             f"{big.cpu / own.cpu / times:.2f}",
         )
         row("The same", big, f"its wall time on {os.cpu_count()} cores", f"{big.cpu / big.wall:.2f}")
-        idle = self.median(lambda: self.night("--archive", large, *flags))
+        idle = self.least(lambda: self.night("--archive", large, *flags))
         row("The same, nothing new", idle, "its first run", f"{100 * idle.cpu / big.cpu:.1f} %")
+
+    def forms(self, archive: Path, others: Sequence[Path]) -> None:
+        files, *costs = self.least_in_turn([self.first_run_of("--archive", form) for form in (archive, *others)])
+        for form, cost in zip(others, costs, strict=True):
+            row(f"The archive as `{form.name}`", cost, f"its files, {files.cpu:.2f} s", f"{cost.cpu / files.cpu:.2f}")
 
     def dumps(self, dump: Path, year: Path) -> None:
         def jobs() -> int:
             manifest = json.loads((self.out / "lake/_current/manifest.json").read_text())
             return sum(file["rows"] for file in manifest["tables"]["jobs"])
 
-        own, count = self.first_run("--dumps", dump), jobs()
-        command: Command = [sys.executable, "-c", DUCKDB, dump, self.work / "copy.parquet"]
-        peer = sorted(float(subprocess.check_output(command)) for _ in range(self.repeats))[self.repeats // 2]
+        def duckdb() -> Cost:
+            command: Command = [sys.executable, "-c", DUCKDB, dump, self.work / "copy.parquet"]
+            return Cost(float(subprocess.check_output(command)), 0, 0)
+
+        own, copy = self.least_in_turn([self.first_run_of("--dumps", dump), duckdb])
+        count, peer = jobs(), copy.cpu
         row(f"sacct, {count:,} jobs", own, f"DuckDB copying it to Parquet, {peer:.2f} s", f"{own.cpu / peer:.2f}")
         big = self.first_run("--dumps", year)
         each = big.cpu / jobs() / (own.cpu / count)
         row(f"sacct, {jobs():,} jobs over a year", big, "the row above, for each job", f"{each:.2f}")
+        row("The same", big, f"its wall time on {os.cpu_count()} cores", f"{big.cpu / big.wall:.2f}")
         question: Command = [self.sledger, "usage", "--out", self.out, "--by", "account,user,month", "--json"]
-        usage = self.median(lambda: measure(question))
+        usage = self.least(lambda: measure(question))
         row("`usage` on that year, by account, user and month", usage, "its wall time", f"{usage.wall:.2f} s")
         # The last day's rows under new ids.
         with year.open("rb") as lines, (self.work / "day.txt").open("wb") as day:
@@ -147,8 +167,8 @@ class Bench:
         archive = self.demo("many", "--jobs", "100020", "--archived", "100000", "--days", "365") / "job-archive"
         shutil.rmtree(self.out)
         self.night("--archive", archive)
-        own = self.median(lambda: self.night("--archive", archive))
-        peer = self.median(lambda: measure(["find", archive, "-type", "f", "-printf", "%s %T@\n"]))
+        own = self.least(lambda: self.night("--archive", archive))
+        peer = self.least(lambda: measure(["find", archive, "-type", "f", "-printf", "%s %T@\n"]))
         row(
             "100,000 archived jobs, nothing new",
             own,
@@ -168,8 +188,9 @@ def main() -> None:
         "prule": "the folder that holds the Python package prule",
     }.items():
         parser.add_argument(f"--{name}", type=lambda path: Path(path).resolve(), help=about)
-    parser.add_argument("--repeats", type=int, default=3, help="runs of which the median is taken")
-    parser.add_argument("--only", choices=["archives", "dumps", "many-jobs"], help="one group of rows")
+    parser.add_argument("--repeats", type=int, default=9, help="runs of which the least CPU time is taken")
+    parser.add_argument("--form", type=Path, action="append", default=[], help="--archive in SQLite or Parquet")
+    parser.add_argument("--only", choices=["archives", "forms", "dumps", "many-jobs"], help="one group of rows")
     args = parser.parse_args()
     if not args.sledger:
         subprocess.run(["cargo", "build", "--release"], cwd=PROJECT, check=True)
@@ -181,6 +202,8 @@ def main() -> None:
         if args.only in (None, "archives"):
             archive = args.archive or bench.demo_archive(300, 14)
             bench.archives(archive, args.large_archive or bench.demo_archive(3000, 140), args.prule)
+        if args.only in (None, "forms") and args.archive and args.form:
+            bench.forms(args.archive, args.form)
         if args.only in (None, "dumps"):
             bench.dumps(args.dump or bench.demo_dump(100_000, 30), args.year_dump or bench.demo_dump(1_000_000, 365))
         if args.only in (None, "many-jobs"):

@@ -94,7 +94,7 @@ pub fn sha256(path: &Path) -> std::io::Result<String> {
     loop {
         let chunk = reader.fill_buf()?;
         if chunk.is_empty() {
-            return Ok(crate::text::hex(digest.finish().as_ref()));
+            return Ok(hex::encode(digest.finish()));
         }
         digest.update(chunk);
         let length = chunk.len();

@@ -95,16 +95,8 @@ pub fn fingerprint_of(value: &impl serde::Serialize) -> u64 {
     fingerprint(serde_json::to_vec(value).unwrap_or_default())
 }
 
-pub fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|n| char::from_digit(n.into(), 16))
-        .collect()
-}
-
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()).as_ref())
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()))
 }
 
 /// The known name most like `name`, however unlike.

@@ -8,8 +8,9 @@ use super::{dumps, terminal};
 use crate::config::Starter;
 use crate::error::{Warnings, usage};
 use crate::files;
-use crate::pipeline::read_cluster;
-use crate::sources::archive;
+use crate::tools::archives;
+
+use crate::sources::archive::Cluster;
 use crate::sources::slurm::Options;
 
 /// Write a commented pipeline file from what an archive and dumps show
@@ -41,14 +42,12 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let (here, mut starter) = (std::env::current_dir()?, Starter::default());
     for root in &args.archive {
-        archive::back_end(root).map_or(Ok(()), |refusal| Err(usage(refusal)))?;
-        let listings = archive::walk(root)
-            .map_err(|fault| usage(format!("{}: {}", fault.path.display(), fault.reason)))?;
+        let listings = archives::list(root)?;
         starter.add_archive(
             files::absolute(&here, root),
             listings
                 .iter()
-                .map(|listing| read_cluster(&listing.folder, &mut Warnings::default()).0),
+                .map(|listing| Cluster::read(&listing.folder, &mut Warnings::default()).0),
         );
     }
     for path in &args.dumps {

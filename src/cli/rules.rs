@@ -2,21 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
-use rayon::prelude::*;
+use anyhow::{Result, bail};
 
 use super::terminal::{self, BOLD, paint};
 use super::{Done, debug};
 use crate::config::{Overrides, Site};
-use crate::error::{Warnings, usage};
+use crate::error::usage;
 use crate::expr;
-use crate::pipeline::read_cluster;
-use crate::sources::archive::{self, Budget, Cluster, Fault};
 use crate::stages::judge::{RuleSet, Session};
-use crate::tables::Finding;
 use crate::text::{counted, printable};
-
-const EXAMPLES: usize = 3;
+use crate::tools::archives::{Tally, Trial, explore};
 
 /// Check, try and debug rules
 #[derive(clap::Args)]
@@ -91,10 +86,6 @@ enum Tool {
     },
 }
 
-fn fault(fault: &Fault) -> String {
-    format!("{}: {}", fault.path.display(), fault.reason)
-}
-
 pub fn run(mut args: Args) -> Result<Done> {
     if let Tool::Check { files } = &mut args.tool {
         args.rules.append(files);
@@ -135,42 +126,6 @@ pub fn run(mut args: Args) -> Result<Done> {
     Ok(Done::Whole)
 }
 
-fn explore(
-    folder: &Path,
-    rules: &RuleSet,
-    site: &Site,
-    body: impl FnOnce(&mut Session, i64) -> Result<()>,
-) -> Result<()> {
-    let whole = std::path::absolute(folder)?;
-    if !whole.join("meta.json").exists() {
-        return Err(usage(format!(
-            "{} holds no meta.json\nhelp: give one job's folder, such as ARCHIVE/CLUSTER/1/234/1700000000",
-            folder.display()
-        )));
-    }
-    let above = whole
-        .ancestors()
-        .take(5)
-        .find(|above| above.join("cluster.json").exists());
-    let (cluster, broken) = above.map_or_else(
-        || (Cluster::named(""), None),
-        |above| read_cluster(above, &mut Warnings::default()),
-    );
-    broken.map_or(Ok(()), |broken| Err(anyhow!(fault(&broken))))?;
-    let budget = Budget::new(0);
-    let mut job = archive::load(
-        &whole,
-        &cluster,
-        &budget,
-        (site.settings.limits.job_mib as usize) << 20,
-    )
-    .map_err(|broken| anyhow!(fault(&broken)))?;
-    let id = job.meta.job_id;
-    rules.explore(&mut job, site.settings.metrics.edges, |session| {
-        body(session, id)
-    })
-}
-
 fn eval(session: &Session, source: &str, template: bool, json: bool) -> Result<()> {
     match (template, json) {
         (true, true) => terminal::json(&serde_json::json!({ "text": session.render(source)? })),
@@ -180,86 +135,16 @@ fn eval(session: &Session, source: &str, template: bool, json: bool) -> Result<(
     }
 }
 
-#[derive(Clone, Default, serde::Serialize)]
-struct Tally {
-    tag: String,
-    evaluated: usize,
-    matched: usize,
-    errors: usize,
-    examples: Vec<String>,
-    first_error: Option<String>,
-    first_reason: Option<String>,
-}
-
-impl Tally {
-    fn add(&mut self, finding: Finding) {
-        let about = |text: &str| {
-            format!(
-                "job {} on {}: {text}",
-                finding.job_id.unwrap_or(0),
-                finding.cluster
-            )
-        };
-        (self.evaluated, self.matched, self.errors) = (
-            self.evaluated + usize::from(finding.evaluated),
-            self.matched + usize::from(finding.matched),
-            self.errors + usize::from(finding.error.is_some()),
-        );
-        self.examples.extend(
-            (finding.matched && self.matched <= EXAMPLES)
-                .then(|| about(finding.message.as_deref().unwrap_or_default())),
-        );
-        self.first_error = self
-            .first_error
-            .take()
-            .or(finding.error.as_deref().map(about));
-        self.first_reason = self
-            .first_reason
-            .take()
-            .or(finding.reason.as_deref().map(about));
-    }
-}
-
 fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
-    archive::back_end(root).map_or(Ok(()), |refusal| Err(usage(refusal)))?;
     crate::pipeline::thread_pool(None).build_global()?;
-    let (limits, mut jobs, mut rejects) = (site.settings.limits, 0, Vec::new());
-    let (budget, mut tallies) = (
-        Budget::new((limits.memory_mib as usize) << 20),
-        Vec::from_iter(rules.rules.iter().map(|rule| Tally {
-            tag: rule.tag.to_string(),
-            ..Tally::default()
-        })),
-    );
-    for listing in archive::walk(root).map_err(|broken| usage(fault(&broken)))? {
-        let (cluster, broken) = read_cluster(&listing.folder, &mut Warnings::default());
-        rejects.extend(listing.faults.iter().chain(&broken).map(fault));
-        let judge = |folder: &archive::JobFolder| {
-            let mut job = archive::load(
-                &folder.path,
-                &cluster,
-                &budget,
-                (limits.job_mib as usize) << 20,
-            )?;
-            let run = job.sighting(&cluster.name);
-            Ok(rules.judge_archived(&mut job, &run, site.settings.metrics.edges))
-        };
-        for outcome in listing.jobs.chunks(4096).flat_map(|some| {
-            some.par_iter()
-                .map(judge)
-                .collect::<Vec<Result<_, Fault>>>()
-        }) {
-            jobs += usize::from(outcome.is_ok());
-            outcome.map_or_else(
-                |broken| rejects.push(fault(&broken)),
-                |findings| {
-                    tallies
-                        .iter_mut()
-                        .zip(findings)
-                        .for_each(|(tally, finding)| tally.add(finding))
-                },
-            );
-        }
+    let Trial {
+        jobs,
+        tallies,
+        rejects,
+        warnings,
+    } = Trial::run(root, rules, site)?;
+    for (_, line) in warnings.lines() {
+        terminal::warn(&line);
     }
     terminal::list_rejects(&rejects, "`sledger run` lists all");
     if jobs == 0 {

@@ -28,7 +28,7 @@ pub struct Args {
     /// Such as 2026-03, 2026-Q1, 2026, FY2026 or 2026-03-15..2026-09-14 [default: the whole lake]
     #[arg(long, value_name = "P")]
     period: Option<String>,
-    /// Any of cluster, account, user, partition, qos, gpu_type, month and day
+    /// Any of cluster, account, user, partition, qos, gpu_type, application, month and day
     #[arg(long, value_name = "KEY,...", value_delimiter = ',', value_parser = key)]
     by: Vec<Key>,
     /// Sum by account, where each includes those below it

@@ -20,6 +20,7 @@ pub use self::hierarchy::Parents;
 pub use self::settings::{Cluster, Contacts, Gpu, Notify, Settings};
 pub use self::starter::Starter;
 use crate::error::{as_usage, usage};
+use crate::sources::applications::Applications;
 use crate::sources::facility::meter::Meters;
 use crate::sources::slurm::{self, Kind};
 use crate::stages::account::Factors;
@@ -66,6 +67,7 @@ pub struct Config {
     pub site: Site,
     pub dumps: Vec<DumpSource>,
     pub rules: RuleSet,
+    pub applications: Applications,
     pub factors: Factors,
     /// The site's own tree of accounts, which takes the place of sacctmgr's.
     pub hierarchy: Option<Parents>,
@@ -257,10 +259,14 @@ impl Config {
             &site.settings.rules.files,
             site.settings.rules.parameters.as_deref(),
         )?;
+        let own = &site.settings.applications;
+        let applications = Applications::load(&own.patterns, &own.files)
+            .map_err(|error| usage(format!("{error:#}")))?;
         Ok(Self {
             dumps: site.dump_sources()?,
             factors: site.factors()?,
             hierarchy: site.hierarchy()?,
+            applications,
             rules,
             site,
         })

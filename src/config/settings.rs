@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::metrics::Edges;
@@ -31,6 +32,7 @@ pub struct Settings {
     pub stale_after_days: Option<u16>,
     pub metrics: Metrics,
     pub rules: Rules,
+    pub applications: ApplicationPatterns,
     pub nodes: LoadLimits,
     pub limits: Limits,
     pub carbon: Carbon,
@@ -70,6 +72,14 @@ impl Default for Rules {
     }
 }
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ApplicationPatterns {
+    #[serde(deserialize_with = "one_or_many")]
+    pub files: Vec<PathBuf>,
+    pub patterns: IndexMap<Text, Vec<String>>,
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -78,6 +88,10 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub fn job_bytes(self) -> usize {
+        (self.job_mib as usize) << 20
+    }
+
     pub fn memory_bytes(self) -> usize {
         (self.memory_mib as usize) << 20
     }
@@ -356,6 +370,7 @@ impl Settings {
         .flatten();
         for path in single
             .chain(&mut self.archives)
+            .chain(&mut self.applications.files)
             .chain(&mut self.dumps)
             .chain(series)
             .chain(of_clusters)

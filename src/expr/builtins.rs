@@ -2,7 +2,7 @@
 
 use super::eval::{Arguments, required};
 use super::reduce::Reduction;
-use super::syntax::{Binary, Dialect};
+use super::syntax::Binary;
 use super::{Array, Env, Error, Form, Number, Result, Unit, Value, fail, parse_quantity};
 
 pub const BUILTINS: &[&str] = &[
@@ -195,7 +195,7 @@ impl Env<'_> {
                 let scale = 10_f64.powi(digits.unwrap_or(0).clamp(-300, 300) as i32);
                 self.each(value, |number| (number * scale).round_ties_even() / scale)
             }
-            (_, _, None) if self.dialect == Dialect::Tagger => self.each(value, f64::round),
+
             (_, Some((number, unit)), None) => Ok(Value::number(
                 Number::Int(to_integer(number.float().round_ties_even())?),
                 unit,

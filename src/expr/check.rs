@@ -30,6 +30,7 @@ pub fn free_names(expr: &Expr) -> Vec<(usize, Range<usize>)> {
         .collect();
     match &expr.kind {
         Kind::Name(slot) => names.push((*slot, expr.span.clone())),
+        Kind::Tagger(node) => names.extend(node.inputs()),
         Kind::Comprehension(_, clauses) => {
             names.retain(|(slot, _)| clauses.iter().all(|clause| !clause.targets.contains(slot)))
         }

@@ -237,9 +237,8 @@ impl<'a> Env<'a> {
 
     fn missing(&self, error: impl FnOnce() -> Error) -> Result<Value> {
         match self.dialect {
-            Dialect::Python => Err(error()),
             Dialect::Jinja => Ok(Value::Undefined),
-            Dialect::Tagger => Ok(Value::None),
+            _ => Err(error()),
         }
     }
 
@@ -289,11 +288,7 @@ impl<'a> Env<'a> {
             }
             Kind::Logic(logic, left, right) => {
                 let left = self.eval(left)?;
-                let settled = if *logic == Logic::Fallback {
-                    !matches!(left, Value::None)
-                } else {
-                    left.truth()? == (*logic == Logic::Or)
-                };
+                let settled = left.truth()? == (*logic == Logic::Or);
                 if settled { Ok(left) } else { self.eval(right) }
             }
             Kind::Choice(parts) => {
@@ -381,6 +376,7 @@ impl<'a> Env<'a> {
                     self.filter(name, value, &arguments)
                 }
             }
+            Kind::Tagger(node) => node.evaluate(self),
             _ => self.eval_kind(kind),
         }
     }

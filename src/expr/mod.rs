@@ -18,6 +18,7 @@ mod parser;
 mod print;
 mod reduce;
 mod syntax;
+mod tagger;
 mod template;
 mod units;
 mod value;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::syntax::{Binary, Comparison, Dialect, Unary};
+use super::syntax::{Binary, Comparison, Unary};
 use super::units::Conversion;
 use super::{Array, Element, Env, Error, Form, Number, Result, Unit, Value, fail, format};
 
@@ -239,9 +239,7 @@ impl Env<'_> {
             let Plan([to_a, to_b], unit) = plan(op, side(left), side(right), power())?;
             let divides = matches!(op, Binary::Divide | Binary::FloorDivide | Binary::Modulo)
                 && b.float() == 0.0;
-            if (divides || (op == Binary::Power && a.float() == 0.0 && b.float() < 0.0))
-                && (self.dialect != Dialect::Tagger || op == Binary::Modulo)
-            {
+            if divides || (op == Binary::Power && a.float() == 0.0 && b.float() < 0.0) {
                 return fail("division by zero");
             }
             return Ok(match (a, b) {

@@ -1,8 +1,8 @@
 //! Tokens to a tree, by precedence climbing. From loosest to tightest:
 //!
 //! ```text
-//! a if c else b  (tagger: c ? a : b)      or      and      not      < <= > >= == != in is
-//! |      ^      &      + -      ~ (Jinja)      * / // %      unary - + ~      **      ?? (tagger)
+//! a if c else b      or      and      not      < <= > >= == != in is
+//! |      ^      &      + -      ~ (Jinja)      * / // %      unary - + ~      **
 //! x.a  x[i]  f(a)  x|filter (Jinja)  x is test (Jinja)
 //! ```
 
@@ -12,7 +12,7 @@ use super::lexer::{self, Token, is_name};
 use super::syntax::{
     Argument, Binary, Clause, Comparison, Dialect, Expr, Kind, Logic, Symbols, Unary,
 };
-use super::{Error, Result, Value, parse_quantity};
+use super::{Error, Result, Value, parse_quantity, tagger};
 use crate::text::Text;
 
 const MOST_NESTING: usize = 64;
@@ -32,6 +32,14 @@ const SIGN: u8 = 11;
 const POWER: u8 = 12;
 
 pub fn parse(source: &str, dialect: Dialect, symbols: &mut Symbols) -> Result<Expr> {
+    if dialect == Dialect::Tagger {
+        let node = tagger::parse(source, symbols)?;
+        return Ok(Expr {
+            span: node.span.clone(),
+            kind: Kind::Tagger(Box::new(node)),
+            height: 1,
+        });
+    }
     Parser::new(source, 0..source.len(), dialect, symbols)?.whole()
 }
 
@@ -114,9 +122,7 @@ impl<'a> Parser<'a> {
         };
         let help = match self.word_at(0) {
             "=" => "\nhelp: write `==` to compare",
-            "&&" | "||" | "!" if self.dialect != Dialect::Tagger => {
-                "\nhelp: write `and`, `or` and `not`"
-            }
+            "&&" | "||" | "!" => "\nhelp: write `and`, `or` and `not`",
             _ => "",
         };
         Error::new(format!(
@@ -191,11 +197,7 @@ impl<'a> Parser<'a> {
     pub fn expression(&mut self) -> Result<Expr> {
         self.nested(|parser| {
             let (start, first) = (parser.start(), parser.operation()?);
-            let parts = if parser.dialect == Dialect::Tagger && parser.eat("?") {
-                let then = parser.expression()?;
-                parser.expect(":")?;
-                [first, then, parser.expression()?]
-            } else if parser.eat("if") {
+            let parts = if parser.eat("if") {
                 let condition = parser.operation()?;
                 if parser.dialect == Dialect::Jinja && parser.word_at(0) != "else" {
                     [
@@ -222,8 +224,8 @@ impl<'a> Parser<'a> {
     fn infix(&self) -> Option<(u8, Infix)> {
         use Dialect::*;
         Some(match (self.word_at(0), self.dialect) {
-            ("or", _) | ("||", Tagger) => (OR, Infix::Logic(Logic::Or)),
-            ("and", _) | ("&&", Tagger) => (AND, Infix::Logic(Logic::And)),
+            ("or", _) => (OR, Infix::Logic(Logic::Or)),
+            ("and", _) => (AND, Infix::Logic(Logic::And)),
             ("|", Python) => (5, Infix::Binary(Binary::Or)),
             ("^", Python) => (6, Infix::Binary(Binary::Xor)),
             ("&", Python) => (7, Infix::Binary(Binary::And)),
@@ -234,8 +236,8 @@ impl<'a> Parser<'a> {
             ("/", _) => (PRODUCT, Infix::Binary(Binary::Divide)),
             ("//", _) => (PRODUCT, Infix::Binary(Binary::FloorDivide)),
             ("%", _) => (PRODUCT, Infix::Binary(Binary::Modulo)),
-            ("**", _) | ("^", Tagger) => (POWER, Infix::Binary(Binary::Power)),
-            ("??", Tagger) => (13, Infix::Logic(Logic::Fallback)),
+            ("**", _) => (POWER, Infix::Binary(Binary::Power)),
+
             _ => return None,
         })
     }
@@ -291,7 +293,6 @@ impl<'a> Parser<'a> {
     fn prefix(&mut self, loosest: u8) -> Result<Expr> {
         let start = self.start();
         let (unary, level) = match (self.word_at(0), self.dialect) {
-            ("not" | "!", Dialect::Tagger) => (Unary::Not, PRODUCT),
             ("not", _) if loosest <= NOT => (Unary::Not, NOT),
             ("-" | "+", Dialect::Jinja) => return self.filtered(),
             ("-", _) => (Unary::Minus, SIGN),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use indexmap::IndexSet;
 
-use super::Value;
+use super::{Value, tagger};
 use crate::text::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,6 +73,8 @@ pub enum Kind {
     Formatted(Box<Expr>, Text),
     Filter(Box<Expr>, Text, Vec<Argument>),
     Test(Box<Expr>, Text, Vec<Argument>),
+    /// A whole expression in the tagger's language, which has a tree of its own.
+    Tagger(Box<tagger::Node>),
 }
 
 #[derive(Debug)]
@@ -128,14 +130,22 @@ pub enum Comparison {
 pub enum Logic {
     And,
     Or,
-    /// expr-lang's `??`.
-    Fallback,
+}
+
+impl Expr {
+    /// Where a tagger's rule compares `job.jobState`, which in cc-backend never finds it equal.
+    pub fn comparison_of_state(&self) -> Option<Range<usize>> {
+        match &self.kind {
+            Kind::Tagger(node) => node.comparison_of_state(),
+            _ => None,
+        }
+    }
 }
 
 impl Kind {
     pub fn children(&self) -> Vec<&Expr> {
         match self {
-            Self::Constant(_) | Self::Name(_) => Vec::new(),
+            Self::Constant(_) | Self::Name(_) | Self::Tagger(_) => Vec::new(),
             Self::List(all) | Self::Tuple(all) | Self::Dict(all) | Self::Join(all) => {
                 all.iter().collect()
             }

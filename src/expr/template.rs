@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::parser::Parser;
 use super::syntax::{Dialect, Expr, Symbols};
+use super::tagger::Hint;
 use super::{Env, Error, Result, Value, lexer};
 
 const MOST_NESTING: usize = 64;
@@ -20,8 +21,8 @@ pub struct Template(Vec<Node>);
 enum Node {
     Text(String),
     Print(Expr),
-    /// `{{.a.b}}`, printed as Go does.
-    GoField(Expr),
+    /// The whole of a tagger's hint.
+    Hint(Hint),
     If(Vec<(Expr, Template)>, Template),
     For {
         targets: Vec<usize>,
@@ -61,28 +62,7 @@ impl Template {
     }
 
     pub fn go(source: &str, symbols: &mut Symbols) -> Result<Self> {
-        let (mut nodes, mut at) = (Vec::new(), 0);
-        while let Some(open) = source[at..].find("{{").map(|offset| at + offset) {
-            let close = source[open..].find("}}").map(|offset| open + offset);
-            let field = close.and_then(|close| {
-                Some((
-                    source[open + 2..close].trim().strip_prefix('.')?.len(),
-                    close,
-                ))
-            });
-            let (length, close) = field.ok_or_else(|| {
-                Error::new("a hint can only hold fields, as in `{{.cpu_load.avg}}`")
-                    .at(&(open..open + 2))
-            })?;
-            let end = open + source[open..close].trim_end().len();
-            nodes.push(Node::Text(source[at..open].to_owned()));
-            nodes.push(Node::GoField(
-                Parser::new(source, end - length..end, Dialect::Tagger, symbols)?.whole()?,
-            ));
-            at = close + 2;
-        }
-        nodes.push(Node::Text(source[at..].to_owned()));
-        Ok(Self(nodes))
+        Ok(Self(vec![Node::Hint(Hint::parse(source, symbols)?)]))
     }
 
     pub fn render(&self, env: &mut Env) -> Result<String> {
@@ -115,9 +95,12 @@ impl Template {
                 Node::Print(expr) => env
                     .eval(expr)
                     .map(|value| out.iter_mut().for_each(|out| _ = write!(out, "{value}")))?,
-                Node::GoField(expr) => env
-                    .eval(expr)
-                    .map(|value| out.iter_mut().for_each(|out| out.push_str(&as_go(&value))))?,
+                Node::Hint(hint) => {
+                    let text = hint.render(env)?;
+                    if let Some(out) = out {
+                        out.push_str(&text);
+                    }
+                }
                 Node::If(branches, otherwise) => {
                     let mut chosen = otherwise;
                     for (condition, body) in branches {
@@ -179,8 +162,8 @@ impl Template {
         while let Some(template) = pending.pop() {
             for node in &template.0 {
                 match node {
-                    Node::Text(_) => {}
-                    Node::Print(expr) | Node::GoField(expr) => exprs.push(expr),
+                    Node::Text(_) | Node::Hint(_) => {}
+                    Node::Print(expr) => exprs.push(expr),
                     Node::If(branches, otherwise) => {
                         exprs.extend(branches.iter().map(|(condition, _)| condition));
                         pending.extend(branches.iter().map(|(_, body)| body).chain([otherwise]));
@@ -226,27 +209,6 @@ fn loop_value(at: i64, length: i64) -> Value {
                 ("last", (at + 1 == length).into()),
             ]),
     )
-}
-
-/// cc-backend rounds floats to two decimals, and Go drops their trailing zeros.
-fn as_go(value: &Value) -> String {
-    match value {
-        Value::Float(number) if number.is_infinite() => {
-            if *number > 0.0 { "+Inf" } else { "-Inf" }.to_owned()
-        }
-        Value::Float(number) => ((number * 100.0).round() / 100.0).to_string(),
-        Value::Bool(truth) => truth.to_string(),
-        Value::None => "<no value>".to_owned(),
-        Value::Dict(pairs) => {
-            let mut entries: Vec<String> = pairs
-                .iter()
-                .map(|(key, value)| format!("{key}:{}", as_go(value)))
-                .collect();
-            entries.sort();
-            format!("map[{}]", entries.join(" "))
-        }
-        other => other.to_string(),
-    }
 }
 
 impl<'a> Reader<'a, '_> {

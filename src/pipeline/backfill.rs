@@ -79,6 +79,9 @@ impl Backfill {
                 shard.push(piece);
             }
         }
+        for (_, shard) in &mut shards {
+            shard.sort_by(|a, b| a.start_in_parquet().cmp(&b.start_in_parquet()));
+        }
         let name = format!("{}-{:04x}", crate::time::Time::now().0, fastrand::u16(..));
         Ok(Self {
             folder: folder(out).join(name),
@@ -103,8 +106,7 @@ impl Backfill {
         self.shards
             .iter()
             .flatten()
-            .flat_map(|piece| &piece.jobs)
-            .map(|job| job.bytes)
+            .map(Piece::largest_job_bytes)
             .max()
             .unwrap_or(0)
     }

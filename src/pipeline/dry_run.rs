@@ -161,7 +161,7 @@ fn note_archives(
     plan: &ArchivePlan,
     catalogue: &Catalogue,
 ) -> Warnings {
-    let mut warnings = Warnings::default();
+    let mut warnings = plan.warnings.clone();
     for folder in &plan.folders {
         let path = listing::name(&folder.folder.join(CLUSTER_FILE));
         match (catalogue.newest(&path), &folder.cluster.sha256) {
@@ -174,7 +174,11 @@ fn note_archives(
         }
     }
     for job in plan.pieces.iter().flat_map(|piece| &piece.jobs) {
-        intentions.add("read archived job", job.reason.text(), job.path.display());
+        intentions.add(
+            "read archived job",
+            job.reason.text(),
+            job.listed.path.display(),
+        );
     }
     warnings
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 use std::fs;
-
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use walkdir::WalkDir;
@@ -15,12 +15,11 @@ use crate::error::{Warnings, usage};
 use crate::files;
 pub use crate::files::matches;
 use crate::files::{GLOB_OPTIONS, glob_pattern};
-use crate::sources::archive::{self, Cluster, Fault};
+pub use crate::sources::archive::CLUSTER_FILE;
+use crate::sources::archive::{self, Address, Fault};
 use crate::tables::Input;
 use crate::text::{self, Text};
 use crate::time::Time;
-
-pub const CLUSTER_FILE: &str = "cluster.json";
 
 #[derive(Default)]
 pub struct Listing {
@@ -35,6 +34,10 @@ pub struct Listing {
     pub missing_sources: Vec<PathBuf>,
     /// Archives that are there, and hold nothing.
     pub empty_archives: Vec<PathBuf>,
+    /// About what was left for a later run.
+    pub warnings: Warnings,
+    /// The jobs that stand inside an SQLite or Parquet file, gathered when first needed.
+    inner_jobs: OnceLock<HashSet<PathBuf>>,
 }
 
 pub struct Dump {
@@ -101,6 +104,7 @@ impl Listing {
         }
         for cluster in &mut self.clusters {
             self.faults.append(&mut cluster.faults);
+            self.warnings.absorb(std::mem::take(&mut cluster.warnings));
         }
     }
 
@@ -121,7 +125,17 @@ impl Listing {
     pub fn is_removed(&self, path: &str) -> bool {
         let path = Path::new(path);
         let mut absent = self.missing_sources.iter().chain(&self.empty_archives);
-        path.symlink_metadata().is_err() && !absent.any(|source| path.starts_with(source))
+        path.symlink_metadata().is_err()
+            && !absent.any(|source| path.starts_with(source))
+            && !self.inner_jobs().contains(path)
+    }
+
+    fn inner_jobs(&self) -> &HashSet<PathBuf> {
+        self.inner_jobs.get_or_init(|| {
+            let jobs = self.clusters.iter().flat_map(|cluster| &cluster.jobs);
+            let inner = jobs.filter(|job| job.address != Address::Folder);
+            inner.map(|job| job.path.clone()).collect()
+        })
     }
 
     /// Changes when any input appears, changes or goes.
@@ -135,10 +149,10 @@ impl Listing {
             add(&dump.path, dump.stamp);
         }
         for cluster in &self.clusters {
-            let path = cluster.folder.join(CLUSTER_FILE);
+            let cluster_file = archive::cluster_file_facts(&cluster.folder);
             add(
-                &path,
-                fs::metadata(&path).map_or(0, |file| files::stamp(&[file])),
+                &cluster.folder.join(CLUSTER_FILE),
+                cluster_file.map_or(0, |file| file.stamp),
             );
             for job in &cluster.jobs {
                 add(&job.path, job.stamp);
@@ -149,7 +163,12 @@ impl Listing {
             .iter()
             .map(|fault| (name(&fault.path), &fault.reason))
             .collect();
-        text::fingerprint_of(&(hasher.digest(), faults, &self.factor_files))
+        text::fingerprint_of(&(
+            hasher.digest(),
+            faults,
+            self.warnings.to_json(),
+            &self.factor_files,
+        ))
     }
 }
 
@@ -171,16 +190,10 @@ fn factor_file(path: &Path) -> Result<Input> {
 }
 
 pub fn check_archives(roots: &[PathBuf]) -> Result<()> {
-    for root in roots {
-        if let Some(refusal) = archive::back_end(root) {
-            return Err(usage(refusal));
-        }
-        if root.is_file() {
-            let help = "help: give the archive's folder, which holds a folder for each cluster";
-            return Err(usage(format!("{} is a file\n{help}", root.display())));
-        }
+    match roots.iter().find_map(|root| archive::refusal(root)) {
+        Some(refusal) => Err(usage(refusal)),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 /// Tells whether a file, folder or glob takes in a path, whether or not that path still exists.
@@ -275,21 +288,4 @@ fn walk_fault(error: &walkdir::Error, root: &Path) -> Option<Fault> {
         .io_error()
         .filter(|_| !is_ignored)
         .map(|cause| Fault::io(path, cause))
-}
-
-/// A cluster file that cannot be read leaves a cluster of which only the name is known.
-pub fn read_cluster(folder: &Path, warnings: &mut Warnings) -> (Cluster, Option<Fault>) {
-    let path = folder.join(CLUSTER_FILE);
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    if path.symlink_metadata().is_err() {
-        warnings.add(
-            "there is no cluster.json, so metrics are taken without a topology",
-            folder.display(),
-        );
-        return (Cluster::named(&name), None);
-    }
-    match Cluster::read(&path, &name, warnings) {
-        Ok(cluster) => (cluster, None),
-        Err(fault) => (Cluster::named(&name), Some(fault)),
-    }
 }

@@ -76,7 +76,12 @@ pub struct Outcome {
 
 /// Covers all that a run reads beside the lake. While it stays the same, no task can be stale.
 pub fn run_key(config: &Config, listing: &Listing) -> Result<u64> {
-    let settings = (config.site.to_remember()?, config.rules.fingerprint);
+    let settings = (
+        config.site.to_remember()?,
+        config.rules.fingerprint,
+        config.applications.fingerprint(),
+        &config.applications.warnings,
+    );
     Ok(text::fingerprint_of(&(
         program_versions(),
         settings,

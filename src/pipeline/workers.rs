@@ -3,6 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 
 /// Holds the deepest expression that a rule may have.
 const STACK_BYTES: usize = 8 << 20;
@@ -116,6 +117,53 @@ pub fn map_small<T: Sync, R: Send>(
     work: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     map(items, 0, |_| 0, work)
+}
+
+/// Works on the items side by side, and returns the results in the items' order.
+///
+/// Half of the threads start with the largest, so that none is left alone with one at the end. The others start with
+/// the smallest, and so never need large buffers.
+pub fn by_size<T: Sync, S: Ord, R: Send>(
+    items: &[T],
+    size: impl Fn(&T) -> S,
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let mut order: Vec<usize> = (0..items.len()).collect();
+    order.sort_by_cached_key(|&index| std::cmp::Reverse(size(&items[index])));
+    // Each task takes the next item when it starts, since rayon would hand out the list in halves.
+    let rest = Mutex::new(order.into_iter());
+    let take = |_| {
+        let from_front = rayon::current_thread_index().is_none_or(|thread| thread % 2 == 0);
+        let next = rest.lock().ok().and_then(|mut rest| {
+            if from_front {
+                rest.next()
+            } else {
+                rest.next_back()
+            }
+        });
+        let index = next.context("a worker has failed")?;
+        Ok((index, work(&items[index])?))
+    };
+    let mut results = (0..items.len())
+        .into_par_iter()
+        .with_max_len(1)
+        .map(take)
+        .collect::<Result<Vec<_>>>()?;
+    results.sort_by_key(|(index, _)| *index);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
+}
+
+/// Fetches the items one after another and works on them side by side. The results are in the items' order.
+pub fn in_order<T: Sync, F: Send, R: Send>(
+    items: &[T],
+    fetch: impl Fn(&T) -> F + Sync,
+    work: impl Fn(&T, F) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let fetched = items.iter().map(&fetch).enumerate().par_bridge();
+    let numbered = fetched.map(|(index, fetched)| Ok((index, work(&items[index], fetched)?)));
+    let mut results = numbered.collect::<Result<Vec<_>>>()?;
+    results.sort_by_key(|(index, _)| *index);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 
 #[cfg(test)]

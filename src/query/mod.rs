@@ -25,5 +25,5 @@ pub use self::meters::meter_totals;
 pub use self::months::{check_period, months};
 pub use self::nodes::{NodeStatus, node_statuses, sick_nodes};
 pub use self::runs::{Run, Selection, archived_rows, runs_with_id};
-pub use self::sums::{energy_by_account, findings_by, waste_by};
+pub use self::sums::{energy_by_account, findings_by, waste_by, work_by_application};
 pub use self::usage::{Accounts, Filter, Key, Usage, check_names, sort_usage};

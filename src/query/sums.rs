@@ -8,7 +8,8 @@ use crate::lake::Lake;
 use crate::stages::account::AccountEnergy;
 use crate::stages::summarise::frames::known_sum;
 use crate::tables::{
-    DAILY_FINDINGS, DAILY_USAGE, DAILY_WASTE, DailyFinding, DailyWaste, Row, Table,
+    DAILY_FINDINGS, DAILY_USAGE, DAILY_WASTE, DAILY_WORK, DailyFinding, DailyUsage, DailyWaste,
+    EFFICIENCY_AMOUNTS, Row, Table,
 };
 use crate::time::{Month, Period};
 
@@ -39,6 +40,21 @@ pub fn waste_by(lake: &Lake, period: Period, keys: &[&str]) -> Result<Vec<DailyW
 pub fn findings_by(lake: &Lake, period: Period, keys: &[&str]) -> Result<Vec<DailyFinding>> {
     let amounts = ["runs", "cpu_hours", "gpu_hours", "it_kwh"];
     rows(summed(lake, &DAILY_FINDINGS, period, keys, &amounts)?)
+}
+
+pub fn work_by_application(lake: &Lake, period: Period) -> Result<Vec<DailyUsage>> {
+    let amounts = [
+        &["runs", "cpu_hours", "gpu_hours", "it_kwh"],
+        EFFICIENCY_AMOUNTS,
+    ]
+    .concat();
+    rows(summed(
+        lake,
+        &DAILY_WORK,
+        period,
+        &["application"],
+        &amounts,
+    )?)
 }
 
 pub fn energy_by_account(lake: &Lake, month: Month) -> Result<Vec<AccountEnergy>> {

@@ -23,18 +23,20 @@ pub enum Key {
     Partition,
     Qos,
     GpuType,
+    Application,
     Month,
     Day,
 }
 
 impl Key {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Cluster,
         Self::Account,
         Self::User,
         Self::Partition,
         Self::Qos,
         Self::GpuType,
+        Self::Application,
         Self::Month,
         Self::Day,
     ];
@@ -56,6 +58,7 @@ impl Key {
             Self::Partition => "partition",
             Self::Qos => "qos",
             Self::GpuType => "gpu_type",
+            Self::Application => "application",
             Self::Month | Self::Day => "day",
         }
     }
@@ -68,6 +71,7 @@ impl Key {
             Self::Partition => row.partition.clone(),
             Self::Qos => row.qos.clone(),
             Self::GpuType => row.gpu_type.clone(),
+            Self::Application => row.application.clone(),
             Self::Month => Some(row.day.month().to_string().into()),
             Self::Day => Some(row.day.to_string().into()),
         }

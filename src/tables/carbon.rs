@@ -106,24 +106,42 @@ row! {
         qos: Option<Text>,
         /// The type of the GPUs.
         gpu_type: Option<Text>,
+        /// As in `jobs`.
+        application: Option<Text>,
+        /// All CPU-hours of the runs that ended on this day and whose use of CPUs is known.
+        watched_cpu_hours: Option<f64>,
+        /// The part of them that was used.
+        used_cpu_hours: Option<f64>,
+        /// All GPU-hours of the runs that ended on this day and whose mean use of GPUs is known.
+        watched_gpu_hours: Option<f64>,
+        /// The part of them that was used.
+        used_gpu_hours: Option<f64>,
     }
 }
 
 /// The keys by which `daily_work` divides `daily_usage` further.
-pub const WORK_KEYS: &[&str] = &["qos", "gpu_type"];
+pub const WORK_KEYS: &[&str] = &["qos", "gpu_type", "application"];
+/// The amounts that only `daily_work` has.
+pub const EFFICIENCY_AMOUNTS: &[&str] = &[
+    "watched_cpu_hours",
+    "used_cpu_hours",
+    "watched_gpu_hours",
+    "used_gpu_hours",
+];
 
 pub const DAILY_USAGE: Table<DailyUsage> = Table::<DailyUsage>::new(
     "daily_usage",
     "One row for each site day, cluster, partition, account and user.",
 )
 .at_version(3)
-.without(&[WORK_KEYS])
+.without(&[WORK_KEYS, EFFICIENCY_AMOUNTS])
 .bounded(&["day"], |row| Bounds::of_day(row.day));
 
 pub const DAILY_WORK: Table<DailyUsage> = Table::<DailyUsage>::new(
     "daily_work",
-    "The rows of `daily_usage`, divided further by QOS and type of GPU.",
+    "The rows of `daily_usage`, divided further by QOS, type of GPU and application.",
 )
+.at_version(2)
 .bounded(&["day"], |row| Bounds::of_day(row.day));
 
 row! {

@@ -133,6 +133,8 @@ row! {
         group_name: Option<Text>,
         /// True if sacct shows it as running over six hours after its time limit, and squeue does not.
         runaway: bool,
+        /// The code that it ran, by the archive's tags, its script or its name. NULL if no pattern matches.
+        application: Option<Text>,
         /// True if the dump says that the job has no time limit.
         #[serde(skip)]
         unlimited: bool,
@@ -233,10 +235,11 @@ const OF_ACCOUNTING: &[&str] = &[
     "start_may_be_cut",
     "node_cpus",
     "node_gpus",
+    "application",
 ];
 
 /// Rises when `Job` gains a field. The lake is then migrated, and the dumps that still exist are read again.
-pub const JOB_VERSION: u32 = 3;
+pub const JOB_VERSION: u32 = 4;
 
 /// The columns that say which job a row is of, and when.
 pub const IDS_AND_TIMES: &[&str] = &[

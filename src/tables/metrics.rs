@@ -114,10 +114,13 @@ row! {
         total_kwh: f64,
         /// The total, split over the UTC quarter hours from the one in which the run started.
         quarter_hour_kwh: Vec<f64>,
+        /// The metric's scope, if `cluster.json` declares it with `"energy": "power"`.
+        declared_scope: Option<Text>,
     }
 }
 
 pub const SOURCE_ENERGY: Table<EnergyProfile> = Table::new(
     "source_energy",
     "One row for each archived run and power metric. Metrics overlap: do not add them.",
-);
+)
+.at_version(2);

@@ -23,7 +23,9 @@ pub use self::batch::{Batch, Builder, keep_rows, owned_rows, views};
 pub use self::cell::Str;
 pub use self::hash::row_hashes;
 pub use self::row::{Column, HasOrigin, Origin, Record, Row};
-pub use self::run::{GpuUseSource, RunTimes, Source, printed_number, run_ids, start_in_run_id};
+pub use self::run::{
+    ArchivedContent, GpuUseSource, RunTimes, Source, printed_number, run_ids, start_in_run_id,
+};
 pub use self::table::{AnyTable, Bounds, Table, conform, sql_type, with_columns};
 pub use self::{
     advice::*, carbon::*, database::*, health::*, jobs::*, machine::*, metrics::*, power::*,

@@ -29,6 +29,26 @@ impl Source {
     }
 }
 
+/// How much an archive has of a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArchivedContent {
+    MetaOnly,
+    /// The series and a part of the metadata, as cc-backend's retention keeps them in Parquet.
+    Retained,
+    Whole,
+}
+
+impl ArchivedContent {
+    /// Its number in a sighting's `form`.
+    pub const fn form(self) -> i64 {
+        match self {
+            Self::Retained => -1,
+            Self::MetaOnly => 0,
+            Self::Whole => 1,
+        }
+    }
+}
+
 /// Where a run's GPU use comes from, from the least believed to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GpuUseSource {
@@ -54,6 +74,23 @@ impl<S: Str> Job<S> {
         let all = [Source::Sacct, Source::Squeue, Source::Archive];
         all.into_iter()
             .find(|source| *self.sources == *source.name())
+    }
+
+    /// Whether this is an archive's sighting with that content.
+    pub fn has_content(&self, content: ArchivedContent) -> bool {
+        self.form == Some(content.form()) && self.is_only_from(Source::Archive)
+    }
+
+    /// By the archive's series, or else by Slurm's CPU time.
+    pub fn share_of_cpus_used(&self) -> Option<f64> {
+        let by_slurm = self.cpu_efficiency.filter(|_| !self.first_node_only);
+        self.cpu_utilisation.or(by_slurm)
+    }
+
+    /// `None` where only a peak is known.
+    pub fn share_of_gpus_used(&self) -> Option<f64> {
+        self.gpu_utilisation
+            .filter(|_| self.gpu_use_source() != Some(GpuUseSource::Gpuutil))
     }
 
     /// A lake of an earlier release has figures of the archive alone, and names no source.

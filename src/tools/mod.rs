@@ -1,5 +1,6 @@
 //! What the commands beside `run` work out. No tool knows another.
 
+pub mod archives;
 pub mod demo;
 pub mod nodes;
 pub mod notify;

@@ -221,6 +221,7 @@ impl<'a> Index<'a> {
         let settings = (
             cluster.zone().iana_name(),
             Booking::of(&cluster.config.factors, cluster.name),
+            cluster.config.applications.fingerprint(),
             day.map(|day| cluster.history.on(day).equipment.fingerprint),
         );
         let key = Stage::Merge.key(&(settings, whole_files, digests));
@@ -259,15 +260,22 @@ fn merge_day(draft: &Draft, task: &Task<MergeDay>) -> Result<Output> {
     let sightings = files.iter().map(read).collect::<Result<Vec<_>>>()?;
     let part = &task.id.part;
     let mut output = Output::default();
+    let applications = &cluster.config.applications;
     let Some(day) = *day else {
-        let undated = merge::undated_runs(&sightings, &mut output.record.warnings)?;
+        let undated = merge::undated_runs(&sightings, applications, &mut output.record.warnings)?;
         output.hand_on(draft, &WAITING_RUNS, part, &undated)?;
         return Ok(output);
     };
 
     let span = day.span(cluster.zone());
     let equipment = &cluster.history.on(day).equipment;
-    let merged = merge::runs_of_day(&sightings, span, equipment, &mut output.record.warnings)?;
+    let merged = merge::runs_of_day(
+        &sightings,
+        span,
+        equipment,
+        applications,
+        &mut output.record.warnings,
+    )?;
     output.hand_on(draft, &JOBS, part, &merged.runs)?;
     output.hand_on(draft, &WAITING_RUNS, part, &merged.waiting)?;
     let booking = Booking::of(&cluster.config.factors, cluster.name);

@@ -61,7 +61,7 @@ impl Stage {
         (Self::Snapshots, 3),
         (Self::Sreport, 1),
         (Self::Sacctmgr, 1),
-        (Self::Merge, 3),
+        (Self::Merge, 4),
         (Self::Waiting, 2),
         (Self::Signs, 1),
         (Self::Episodes, 1),
@@ -69,8 +69,8 @@ impl Stage {
         (Self::Chains, 1),
         (Self::Readings, 2),
         (Self::Fits, 1),
-        (Self::Account, 5),
-        (Self::Month, 5),
+        (Self::Account, 6),
+        (Self::Month, 6),
         (Self::Warnings, 1),
     ];
 

@@ -19,7 +19,11 @@ pub fn run(runner: &mut Runner, sources: &Sources, of_archived_jobs: Warnings) -
     for warning in sources.config.rules.all_warnings() {
         general.add(warning, "");
     }
-    for warning in &sources.config.factors.meter_warnings {
+    let of_meters = &sources.config.factors.meter_warnings;
+    for warning in of_meters
+        .iter()
+        .chain(&sources.config.applications.warnings)
+    {
         general.add(warning, "");
     }
     for stage in [Stage::Merge, Stage::Account, Stage::Month] {

@@ -1,5 +1,6 @@
 //! Which archived jobs are to be opened, in pieces of one cluster and day.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -14,7 +15,7 @@ use crate::error::Warnings;
 use crate::lake::Lake;
 use crate::pipeline::catalogue::Catalogue;
 use crate::pipeline::listing::{self, CLUSTER_FILE, Listing};
-use crate::sources::archive::{self, Cluster, Fault, JobFolder};
+use crate::sources::archive::{self, Address, Cluster, Fault, ListedJob};
 use crate::tables::Input;
 use crate::text::{self, Text};
 use crate::time::{Day, Time};
@@ -23,7 +24,7 @@ use crate::time::{Day, Time};
 const PIECE_BYTES: u64 = 16 << 20;
 const PIECE_JOBS: usize = 4096;
 
-/// Stale jobs of one cluster and day.
+/// Stale jobs of one cluster and day, or that follow each other in a Parquet file.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Piece {
     pub folder: PathBuf,
@@ -33,9 +34,7 @@ pub struct Piece {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StaleJob {
-    pub path: PathBuf,
-    pub stamp: i64,
-    pub bytes: u64,
+    pub listed: ListedJob,
     pub reason: Reason,
     /// The hashes of a version that was forgotten, and must give no row.
     pub barred: Vec<Text>,
@@ -43,11 +42,25 @@ pub struct StaleJob {
 
 impl Piece {
     pub fn bytes(&self) -> u64 {
-        self.jobs.iter().map(|job| job.bytes).sum()
+        self.jobs.iter().map(|job| job.listed.bytes).sum()
+    }
+
+    pub fn largest_job_bytes(&self) -> u64 {
+        self.jobs
+            .iter()
+            .map(|job| job.listed.bytes)
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// Where the piece starts, if it is in a Parquet file, whose jobs must be read in order.
+    pub fn start_in_parquet(&self) -> Option<&Address> {
+        let address = &self.jobs.first()?.listed.address;
+        address.parquet_file().map(|_| address)
     }
 
     fn has_room_for(&self, job: &StaleJob, bytes_so_far: u64) -> bool {
-        self.jobs.len() < PIECE_JOBS && bytes_so_far + job.bytes <= PIECE_BYTES
+        self.jobs.len() < PIECE_JOBS && bytes_so_far + job.listed.bytes <= PIECE_BYTES
     }
 }
 
@@ -61,17 +74,25 @@ pub struct ClusterFolder {
 
 pub struct ArchivePlan {
     pub folders: Vec<ClusterFolder>,
-    /// In order of day.
+    /// Those of Parquet files first, so that a form with more facts replaces their rows. The rest in order of day.
     pub pieces: Vec<Piece>,
     /// The rows of `inputs` for the stale jobs that were read before.
     pub earlier: FxHashMap<Text, Input>,
     pub unchanged: usize,
+    pub warnings: Warnings,
+}
+
+/// What the jobs of one piece have in common.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Group {
+    ParquetFile(PathBuf),
+    Day(Option<Day>),
 }
 
 /// A cluster.json that is purged or broken keeps the content with which it was last read.
 pub fn cluster_in_force(folder: &Path, catalogue: &Catalogue) -> ClusterFolder {
     let mut warnings = Warnings::default();
-    let (mut cluster, fault) = listing::read_cluster(folder, &mut warnings);
+    let (mut cluster, fault) = Cluster::read(folder, &mut warnings);
     let path = folder.join(CLUSTER_FILE);
     let last = catalogue.newest(&listing::name(&path));
     if let Some(last) = last.filter(|last| cluster.sha256.is_none() && !last.forgotten)
@@ -98,7 +119,12 @@ pub fn cluster_in_force(folder: &Path, catalogue: &Catalogue) -> ClusterFolder {
 /// Covers all that an archived job's rows depend on beside its own files.
 pub fn job_settings(config: &Config, cluster: &Cluster) -> i64 {
     let settings = &config.site.settings;
-    let read_with = (settings.metrics, settings.limits.job_mib, &cluster.sha256);
+    let read_with = (
+        settings.metrics,
+        settings.limits.job_mib,
+        &cluster.sha256,
+        config.applications.fingerprint(),
+    );
     text::fingerprint_of(&(archive::READER_VERSION, config.rules.fingerprint, read_with)) as i64
 }
 
@@ -114,6 +140,7 @@ impl ArchivePlan {
         let mut folders = Vec::new();
         let mut pieces = Vec::new();
         let mut unchanged = 0;
+        let mut warnings = listing.warnings.clone();
         for listed in &listing.clusters {
             let folder = cluster_in_force(&listed.folder, catalogue);
             let settings = job_settings(config, &folder.cluster);
@@ -126,20 +153,21 @@ impl ArchivePlan {
             let jobs: Vec<_> = listed.jobs.par_iter().filter_map(stale).collect();
             unchanged += listed.jobs.len() - jobs.len();
             pieces.extend(cut_into_pieces(jobs, &listed.folder, settings));
+            warn_of_overlapping_power(config, &folder, &mut warnings);
             folders.push(folder);
         }
-        pieces.sort_by_key(|(day, _)| *day);
+        pieces.sort_by(|(a, _), (b, _)| a.cmp(b));
         let mut pieces: Vec<Piece> = pieces.into_iter().map(|(_, piece)| piece).collect();
 
         let paths = pieces
             .iter()
             .flat_map(|piece| &piece.jobs)
-            .map(|job| listing::name(&job.path));
+            .map(|job| listing::name(&job.listed.path));
         let known: FxHashSet<Text> = paths.filter(|path| index.job(path).is_some()).collect();
         let earlier = archive_index::rows_of(lake, &known)?;
         for job in pieces.iter_mut().flat_map(|piece| &mut piece.jobs) {
             if let Some(forgotten) = earlier
-                .get(&listing::name(&job.path))
+                .get(&listing::name(&job.listed.path))
                 .filter(|input| input.forgotten)
             {
                 // Without its data file, a job's hash is that of its meta.json.
@@ -156,17 +184,18 @@ impl ArchivePlan {
             pieces,
             earlier,
             unchanged,
+            warnings,
         })
     }
 }
 
 fn stale_job(
-    job: &JobFolder,
+    job: &ListedJob,
     settings: i64,
     is_frozen: bool,
     index: &ArchiveIndex,
     selection: &Selection,
-) -> Option<(Option<Day>, StaleJob)> {
+) -> Option<(Group, StaleJob)> {
     let path = job.path.to_string_lossy();
     let known = index.job(&path);
     if known.is_some_and(|known| {
@@ -180,53 +209,55 @@ fn stale_job(
     };
     let reason = Reason::of(&path, known.map(|known| known.fingerprints), now, selection)?;
     let stale = StaleJob {
-        path: job.path.clone(),
-        stamp: job.stamp,
-        bytes: job.bytes,
+        listed: job.clone(),
         reason,
         barred: Vec::new(),
     };
-    Some((day_of(&job.path), stale))
+    let group = match job.address.parquet_file() {
+        Some(file) => Group::ParquetFile(file.to_owned()),
+        None => Group::Day(archive::start_of(job).map(Time::utc_day)),
+    };
+    Some((group, stale))
 }
 
 fn cut_into_pieces(
-    mut jobs: Vec<(Option<Day>, StaleJob)>,
+    mut jobs: Vec<(Group, StaleJob)>,
     folder: &Path,
     settings: i64,
-) -> Vec<(Option<Day>, Piece)> {
-    jobs.sort_by_key(|(day, _)| *day);
-    let mut pieces: Vec<(Option<Day>, Piece)> = Vec::new();
+) -> Vec<(Group, Piece)> {
+    jobs.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let mut pieces: Vec<(Group, Piece)> = Vec::new();
     let mut bytes_so_far = 0;
-    for (day, job) in jobs {
+    for (group, job) in jobs {
         match pieces.last_mut() {
-            Some((last_day, piece))
-                if *last_day == day && piece.has_room_for(&job, bytes_so_far) =>
+            Some((last_group, piece))
+                if *last_group == group && piece.has_room_for(&job, bytes_so_far) =>
             {
-                bytes_so_far += job.bytes;
+                bytes_so_far += job.listed.bytes;
                 piece.jobs.push(job);
             }
             _ => {
-                bytes_so_far = job.bytes;
-                pieces.push((
-                    day,
-                    Piece {
-                        folder: folder.to_owned(),
-                        settings,
-                        jobs: vec![job],
-                    },
-                ));
+                bytes_so_far = job.listed.bytes;
+                let piece = Piece {
+                    folder: folder.to_owned(),
+                    settings,
+                    jobs: vec![job],
+                };
+                pieces.push((group, piece));
             }
         }
     }
     pieces
 }
 
-/// A job's folder is named after its start, except in the old layout.
-fn day_of(folder: &Path) -> Option<Day> {
-    let named = folder
-        .file_name()
-        .and_then(|name| Time::plausible(name.to_str()?.parse().ok()?));
-    named
-        .or_else(|| archive::start_of(folder))
-        .map(Time::utc_day)
+fn warn_of_overlapping_power(config: &Config, folder: &ClusterFolder, warnings: &mut Warnings) {
+    let factors = config.factors.of(&folder.cluster.name);
+    let mut overlaps = BTreeSet::new();
+    for sub_cluster in folder.cluster.sub_clusters() {
+        let declared: Vec<_> = folder.cluster.declared_power(sub_cluster).collect();
+        overlaps.extend(factors.possible_overlaps(&declared));
+    }
+    for overlap in overlaps {
+        warnings.add(overlap, folder.folder.join(CLUSTER_FILE).display());
+    }
 }

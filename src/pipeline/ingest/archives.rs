@@ -1,7 +1,6 @@
 //! Puts the pieces of the archives into the base tables.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
@@ -10,15 +9,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::archive_index::{self, ArchiveIndex, series_part};
 use super::archive_plan::{ArchivePlan, ClusterFolder, Piece};
 use super::buffer::{BaseBatches, Period};
-use super::piece::{PieceRows, Reader, by_size, day_part, has_data_file};
+use super::piece::{PieceRows, Reader, day_part, has_data_file};
 use super::reason::Selection;
 use super::reconcile::Reread;
 use super::session::Session;
-use crate::files;
-use crate::lake::{Draft, Part, UNDATED};
+
+use crate::lake::{self, Draft, Encoded, Part, UNDATED};
 use crate::pipeline::catalogue::CLUSTER;
 use crate::pipeline::forgotten::Forgotten;
 use crate::pipeline::listing::{self, CLUSTER_FILE};
+use crate::pipeline::workers;
+use crate::sources::archive;
 use crate::stages::merge;
 use crate::tables::{self, *};
 use crate::text::Text;
@@ -43,6 +44,7 @@ impl Session<'_> {
             &request.selection,
         )?;
         self.done.inputs_unchanged += plan.unchanged;
+        self.done.folder_warnings.absorb(plan.warnings.clone());
         self.done.archive_jobs_read = plan.pieces.iter().map(|piece| piece.jobs.len()).sum();
         for folder in &plan.folders {
             self.record_cluster_file(folder)?;
@@ -69,15 +71,8 @@ impl Session<'_> {
             reader.read(piece, &folder.context("a cluster has gone")?.cluster)
         };
         let mut inputs = Vec::new();
-        for wave in plan
-            .pieces
-            .chunks(WAVE_PIECES * rayon::current_num_threads().min(8))
-        {
-            for piece in by_size(
-                wave,
-                |piece| piece.jobs.iter().map(|job| job.bytes).max(),
-                read,
-            )? {
+        for wave in waves(&plan.pieces) {
+            for piece in workers::by_size(wave, Piece::largest_job_bytes, read)? {
                 inputs.extend(self.add_piece(piece, &plan.earlier)?);
                 if inputs.len() >= MOST_WAITING_INPUTS {
                     archive_index::update(self.draft, std::mem::take(&mut inputs), &plan.earlier)?;
@@ -103,7 +98,9 @@ impl Session<'_> {
             self.rejects.add_fault(fault);
         }
         let known = self.catalogue.newest(&path);
-        let (Some(sha256), Ok(metadata)) = (&cluster.sha256, fs::metadata(&file)) else {
+        let (Some(sha256), Some(facts)) =
+            (&cluster.sha256, archive::cluster_file_facts(&folder.folder))
+        else {
             if known.is_none() {
                 self.done.folder_warnings.absorb(warnings.clone());
             }
@@ -144,9 +141,9 @@ impl Session<'_> {
             version: 1,
             kind: CLUSTER.into(),
             rows: 1,
-            size_bytes: metadata.len() as i64,
+            size_bytes: facts.bytes as i64,
             sha256: Some(sha256.into()),
-            stamp: files::stamp(&[metadata]),
+            stamp: facts.stamp,
             named_clusters: vec![cluster.name.clone()],
             assumed_clusters: vec![cluster.name.clone()],
             zone: "UTC".into(),
@@ -165,7 +162,9 @@ impl Session<'_> {
         earlier: &FxHashMap<Text, Input>,
     ) -> Result<Vec<Input>> {
         let lost_their_series = self.runs_with_purged_series(&piece.runs)?;
-        self.replace_series(&mut piece, &lost_their_series)?;
+        let mut kept = self.runs_moved_to_parquet(&piece.runs)?;
+        kept.extend(lost_their_series.iter().cloned());
+        self.replace_series(&mut piece, &kept)?;
         self.rejects.add(piece.rejects);
 
         let mut runs: FxHashMap<Text, Job> = piece
@@ -228,8 +227,12 @@ impl Session<'_> {
 
     /// The runs that come without a data file, though the lake has their series.
     fn runs_with_purged_series(&self, runs: &[Job]) -> Result<RunIds> {
+        self.runs_with_series(runs.iter().filter(|run| !has_data_file(run)))
+    }
+
+    fn runs_with_series<'r>(&self, runs: impl Iterator<Item = &'r Job>) -> Result<RunIds> {
         let mut found = RunIds::default();
-        for (part, ids) in ids_by_part(runs.iter().filter(|run| !has_data_file(run))) {
+        for (part, ids) in ids_by_part(runs) {
             for file in self.draft.files_of(JOB_METRICS.name, &part) {
                 let metrics = self.draft.columns(&JOB_METRICS, file, &["run_id"])?;
                 found.extend(
@@ -242,6 +245,23 @@ impl Session<'_> {
         Ok(found)
     }
 
+    /// The runs that come from Parquet, though the lake has their series from a form that knew more of them.
+    fn runs_moved_to_parquet(&self, runs: &[Job]) -> Result<RunIds> {
+        let retained = runs
+            .iter()
+            .filter(|run| run.has_content(ArchivedContent::Retained));
+        let mut found = RunIds::default();
+        for (part, ids) in ids_by_part(retained) {
+            let sightings = self.draft.part_batches(&SOURCE_RUNS, &part)?;
+            let whole =
+                tables::views(&sightings).filter(|job| job.has_content(ArchivedContent::Whole));
+            let whole_ids = whole.map(|job| job.run_id_at(job.start_time));
+            found.extend(whole_ids.filter(|id| ids.contains(id)));
+        }
+        self.runs_with_series(runs.iter().filter(|run| found.contains(&run.run_id)))
+    }
+
+    /// The rows that the lake has of the `kept` runs stay, and the piece's are dropped.
     fn replace_series(&mut self, piece: &mut PieceRows, kept: &RunIds) -> Result<()> {
         for (part, ids) in ids_by_part(piece.runs.iter().filter(|run| !kept.contains(&run.run_id)))
         {
@@ -257,13 +277,38 @@ impl Session<'_> {
                 .filter(|row| ids.contains(&row.run_id));
             append(self.draft, &SOURCE_FINDINGS, &part, findings)?;
         }
-        for encoded in std::mem::take(&mut piece.files) {
+        for mut encoded in std::mem::take(&mut piece.files) {
+            if !kept.is_empty() {
+                encoded = without_runs(encoded, kept)?;
+            }
+            if encoded.rows == 0 {
+                continue;
+            }
             let table = encoded.table.clone();
             let file = self.draft.stage(encoded)?;
             self.draft.add(&table, file);
         }
         Ok(())
     }
+}
+
+/// The pieces that are read side by side. Those of a Parquet file share one cursor, and so go one at a time.
+fn waves(pieces: &[Piece]) -> impl Iterator<Item = &[Piece]> {
+    let in_parquet = pieces.partition_point(|piece| piece.start_in_parquet().is_some());
+    let (ordered, others) = pieces.split_at(in_parquet);
+    let at_once = WAVE_PIECES * rayon::current_num_threads().min(8);
+    ordered.chunks(1).chain(others.chunks(at_once))
+}
+
+fn without_runs(file: Encoded, unwanted: &RunIds) -> Result<Encoded> {
+    let table = tables::named(&file.table).context("a piece has an unknown table")?;
+    let rows = lake::parquet::decode(file.bytes, &[])?;
+    let ids = tables::run_ids(&rows)?;
+    let wanted = ids
+        .views()
+        .map(|row| !unwanted.contains(row.run_id))
+        .collect();
+    lake::encode(table, &file.part, &[tables::keep_rows(&rows, wanted)?])
 }
 
 fn ids_by_part<'r>(runs: impl Iterator<Item = &'r Job>) -> BTreeMap<Part, RunIds> {

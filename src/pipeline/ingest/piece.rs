@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
@@ -17,8 +16,8 @@ use crate::config::Config;
 use crate::files;
 use crate::lake::{self, Encoded, Part};
 use crate::pipeline::forgotten::Forgotten;
-use crate::pipeline::{Observer, listing};
-use crate::sources::archive::{self, Budget, Cluster, JobRows};
+use crate::pipeline::{Observer, listing, workers};
+use crate::sources::archive::{self, Budget, Cluster, Fault, JobFiles, JobRows, Opener};
 use crate::tables::*;
 use crate::text::{self, Text};
 use crate::time::Time;
@@ -43,6 +42,7 @@ pub struct PieceRows {
 pub struct Reader<'a> {
     config: &'a Config,
     budget: Budget,
+    opener: Opener,
     forgotten: &'a Forgotten,
     observer: &'a dyn Observer,
 }
@@ -63,7 +63,7 @@ pub fn day_part<S: Str>(run: &Job<S>) -> Part {
 }
 
 pub fn has_data_file(run: &Job) -> bool {
-    run.form == Some(1)
+    !run.has_content(ArchivedContent::MetaOnly)
 }
 
 impl<'a> Reader<'a> {
@@ -71,6 +71,7 @@ impl<'a> Reader<'a> {
         Self {
             config,
             budget: Budget::new(config.site.settings.limits.memory_bytes()),
+            opener: Opener::new(config.site.settings.limits.job_bytes()),
             forgotten,
             observer,
         }
@@ -81,7 +82,13 @@ impl<'a> Reader<'a> {
         let jobs: Vec<_> = piece
             .jobs
             .iter()
-            .map(|job| (listing::name(&job.path), job.stamp, &job.barred))
+            .map(|job| {
+                (
+                    listing::name(&job.listed.path),
+                    job.listed.stamp,
+                    &job.barred,
+                )
+            })
             .collect();
         format!(
             "{:016x}",
@@ -95,15 +102,10 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&self, piece: &Piece, cluster: &Cluster) -> Result<PieceRows> {
-        let read = |job: &StaleJob| {
-            self.observer
-                .check()
-                .map(|()| self.read_job(job, piece.settings, cluster))
-        };
         let mut all = PieceRows::default();
         // Of two folders that hold one run, the later gives its series.
         let mut by_run = IndexMap::<Text, Judged>::new();
-        for Read { input, job, reject } in by_size(&piece.jobs, |job| job.bytes, read)? {
+        for Read { input, job, reject } in self.read_jobs(piece, cluster)? {
             all.inputs.push(input);
             all.rejects.extend(reject);
             let Some(job) = job else { continue };
@@ -128,33 +130,50 @@ impl<'a> Reader<'a> {
                 all.bare_findings.extend(job.findings);
             }
         }
-        for (part, jobs) in by_part {
-            all.files.extend(
-                encode_series(&part, &jobs)?
-                    .into_iter()
-                    .filter(|file| file.rows > 0),
-            );
-        }
+        let encoded = by_part
+            .par_iter()
+            .map(|(part, jobs)| encode_series(part, jobs));
+        let files = encoded.collect::<Result<Vec<_>>>()?.into_iter().flatten();
+        all.files = files.filter(|file| file.rows > 0).collect();
         Ok(all)
     }
 
-    fn read_job(&self, stale: &StaleJob, settings: i64, cluster: &Cluster) -> Read {
+    fn read_jobs(&self, piece: &Piece, cluster: &Cluster) -> Result<Vec<Read>> {
+        let open = |job: &StaleJob| self.opener.open(&job.listed);
+        let read = |job: &StaleJob, files| {
+            self.observer.check()?;
+            Ok(self.read_job(job, files, piece.settings, cluster))
+        };
+        if piece.start_in_parquet().is_some() {
+            workers::in_order(&piece.jobs, open, read)
+        } else {
+            workers::by_size(
+                &piece.jobs,
+                |job| job.listed.bytes,
+                |job| read(job, open(job)),
+            )
+        }
+    }
+
+    fn read_job(
+        &self,
+        stale: &StaleJob,
+        files: Result<JobFiles, Fault>,
+        settings: i64,
+        cluster: &Cluster,
+    ) -> Read {
         let site = &self.config.site.settings;
         let mut input = Input {
-            path: listing::name(&stale.path),
+            path: listing::name(&stale.listed.path),
             kind: JOB.into(),
-            size_bytes: stale.bytes as i64,
-            stamp: stale.stamp,
+            size_bytes: stale.listed.bytes as i64,
+            stamp: stale.listed.stamp,
             settings,
             ..Input::default()
         };
-        let loaded = archive::load(
-            &stale.path,
-            cluster,
-            &self.budget,
-            (site.limits.job_mib as usize) << 20,
-        );
-        self.observer.advance(stale.bytes);
+        let loaded = files
+            .and_then(|files| archive::load(files, cluster, &self.budget, site.limits.job_bytes()));
+        self.observer.advance(stale.listed.bytes);
         let mut job = match loaded {
             Ok(job) => job,
             Err(fault) => {
@@ -182,6 +201,10 @@ impl<'a> Reader<'a> {
         let mut rows = job.rows(&cluster_name, site.metrics.samples);
         rows.run.path.clone_from(&input.path);
         rows.run.named_cluster = Some(cluster_name.clone());
+        rows.run.application = self
+            .config
+            .applications
+            .of_archived(job.meta.application_tags(), job.meta.note("jobScript"));
         input.rows = 1;
         input.clusters = vec![cluster_name];
         input.sha256 = Some(job.sha256.as_str().into());
@@ -244,40 +267,6 @@ fn encode_series(part: &Part, jobs: &[Judged]) -> Result<[Encoded; 6]> {
             jobs.iter().flat_map(|job| &job.findings),
         )?,
     ])
-}
-
-/// Works on the items side by side, and returns the results in the items' order.
-///
-/// Half of the threads start with the largest, so that none is left alone with one at the end. The others start with
-/// the smallest, and so never need large buffers.
-pub fn by_size<T: Sync, S: Ord, R: Send>(
-    items: &[T],
-    size: impl Fn(&T) -> S,
-    work: impl Fn(&T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    let mut order: Vec<usize> = (0..items.len()).collect();
-    order.sort_by_cached_key(|&index| std::cmp::Reverse(size(&items[index])));
-    // Each task takes the next item when it starts, since rayon would hand out the list in halves.
-    let rest = Mutex::new(order.into_iter());
-    let take = |_| {
-        let from_front = rayon::current_thread_index().is_none_or(|thread| thread % 2 == 0);
-        let next = rest.lock().ok().and_then(|mut rest| {
-            if from_front {
-                rest.next()
-            } else {
-                rest.next_back()
-            }
-        });
-        let index = next.context("a worker has failed")?;
-        Ok((index, work(&items[index])?))
-    };
-    let mut results = (0..items.len())
-        .into_par_iter()
-        .with_max_len(1)
-        .map(take)
-        .collect::<Result<Vec<_>>>()?;
-    results.sort_by_key(|(index, _)| *index);
-    Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 
 /// Lists a saved piece's files, each with the hash of its bytes. It is written last.

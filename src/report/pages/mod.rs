@@ -1,5 +1,6 @@
 //! One module for each page, and what they share.
 
+mod applications;
 pub mod contacts;
 pub mod hardware;
 mod history;

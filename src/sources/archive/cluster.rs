@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Fault, Meta};
+use super::{Fault, Meta, store};
 use crate::error::Warnings;
 use crate::metrics::{Aggregation, Scope, Topology};
 use crate::sources::slurm::values::hostlist;
@@ -64,6 +64,8 @@ struct MetricConfig {
     caution: Option<f64>,
     alert: Option<f64>,
     remove: Option<bool>,
+    /// `power` if cc-backend counts the metric towards a job's energy.
+    energy: Option<Text>,
     sub_clusters: Option<Vec<MetricConfig>>,
 }
 
@@ -84,9 +86,24 @@ impl Cluster {
         }
     }
 
-    pub fn read(path: &Path, folder_name: &str, warnings: &mut Warnings) -> Result<Self, Fault> {
-        let (bytes, text) = super::read_json(path)?;
-        Self::parse(path, text, text::sha256(bytes), folder_name, warnings)
+    /// The cluster of a listing's folder. Without a cluster.json that can be read, only its name is known.
+    pub fn read(folder: &Path, warnings: &mut Warnings) -> (Self, Option<Fault>) {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let Some(file) = store::cluster_file(folder).transpose() else {
+            warnings.add(
+                "there is no cluster.json, so metrics are taken without a topology",
+                folder.display(),
+            );
+            return (Self::named(&name), None);
+        };
+        let parsed = file.and_then(|file| {
+            let sha256 = text::sha256(&file.bytes);
+            Self::parse(&file.path, file.json_text()?, sha256, &name, warnings)
+        });
+        match parsed {
+            Ok(cluster) => (cluster, None),
+            Err(fault) => (Self::named(&name), Some(fault)),
+        }
     }
 
     pub fn parse(
@@ -193,6 +210,27 @@ impl Cluster {
             [config.peak, config.normal, config.caution, config.alert]
                 .map(|limit| limit.unwrap_or(0.0)),
         )
+    }
+
+    /// The metrics that the file declares as a part of a job's power, each with its scope.
+    pub fn declared_power<'a>(
+        &'a self,
+        sub_cluster: &'a SubCluster,
+    ) -> impl Iterator<Item = (&'a str, Scope)> {
+        self.metrics.iter().filter_map(|general| {
+            let mut entries = general.sub_clusters.iter().flatten();
+            let special = entries.find(|entry| entry.name == sub_cluster.name);
+            let energy = special
+                .and_then(|entry| entry.energy.as_ref())
+                .or(general.energy.as_ref())?;
+            let is_removed = special.is_some_and(|entry| entry.remove == Some(true));
+            let scope = self.native_scope(&general.name).unwrap_or(Scope::Node);
+            (energy == "power" && !is_removed).then_some((general.name.as_str(), scope))
+        })
+    }
+
+    pub fn sub_clusters(&self) -> &[SubCluster] {
+        &self.sub_clusters
     }
 
     /// The nodes that the file lists. They have no time, so anything that Slurm says of them comes first.

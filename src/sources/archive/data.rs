@@ -109,29 +109,29 @@ impl Stored {
 
 pub fn read<'a>(
     path: &Path,
-    bytes: Vec<u8>,
+    bytes: &[u8],
     budget: &'a Budget,
     limit: usize,
 ) -> Result<(Stored, Loan<'a>), Fault> {
-    if !inflate::is_gzip(&bytes) {
+    if !inflate::is_gzip(bytes) {
         let mut loan = budget.borrow(bytes.len());
-        return Ok((parse(path, &bytes, &mut loan.buffers.scanned)?, loan));
+        return Ok((parse(path, bytes, &mut loan.buffers.scanned)?, loan));
     }
-    if let Some(size) = inflate::claimed_size(&bytes).filter(|&size| size <= limit) {
+    if let Some(size) = inflate::claimed_size(bytes).filter(|&size| size <= limit) {
         let mut loan = budget.borrow(size);
         // A first member alone is not whole JSON, so a file of several also ends up below.
-        if let Some(json) = inflate::quickly(&bytes, size, &mut loan.buffers.json)
+        if let Some(json) = inflate::quickly(bytes, size, &mut loan.buffers.json)
             && let Ok(stored) = parse(path, json, &mut loan.buffers.scanned)
         {
             return Ok((stored, loan));
         }
     }
-    let size = inflate::counted_size(&bytes, limit).map_err(|why| Fault::new(path, why))?;
+    let size = inflate::counted_size(bytes, limit).map_err(|why| Fault::new(path, why))?;
     if size > limit {
         return Err(Fault::too_large(path, limit));
     }
     let mut loan = budget.borrow(size);
-    let json = inflate::surely(&bytes, size, &mut loan.buffers.json)
+    let json = inflate::surely(bytes, size, &mut loan.buffers.json)
         .map_err(|why| Fault::new(path, why))?;
     let stored = parse(path, json, &mut loan.buffers.scanned)?;
     loan.buffers.json = Vec::new();

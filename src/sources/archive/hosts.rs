@@ -78,7 +78,7 @@ pub fn resolve(
                     .find(|threads| !threads.is_empty())
             });
             let whole_node = Some(&sub.topology.threads)
-                .filter(|threads| meta.sharing() == Some(1) && !threads.is_empty());
+                .filter(|threads| held_whole_nodes(meta, sub) && !threads.is_empty());
             let rebuilt = || {
                 measured
                     .cloned()
@@ -109,6 +109,17 @@ pub fn resolve(
         });
     }
     hosts
+}
+
+/// Where the archive does not say, as in Parquet, the count of threads can still show it.
+fn held_whole_nodes(meta: &Meta, sub: &SubCluster) -> bool {
+    if let Some(sharing) = meta.sharing() {
+        return sharing == 1;
+    }
+    match (meta.num_hwthreads, meta.num_nodes, sub.cpus()) {
+        (Some(threads), Some(nodes @ 1..), Some(cpus)) => threads == nodes * cpus as i64,
+        _ => false,
+    }
 }
 
 fn seen_in_series<'a>(

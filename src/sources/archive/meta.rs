@@ -8,8 +8,12 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Fault;
+use super::store::StoredFile;
 use crate::text::Text;
 use crate::time::{DAY, Time};
+
+/// The values of `shared`, each at the number that `exclusive` had for it.
+pub const SHARING: [&str; 3] = ["multi_user", "none", "single_user"];
 
 const MOST_DURATION: i64 = 3 * 366 * DAY;
 const MOST_NODES: i64 = 1_000_000;
@@ -51,6 +55,8 @@ pub struct Meta {
     pub nodes: Option<Vec<Text>>,
     #[serde(default)]
     meta_data: Value,
+    #[serde(default)]
+    tags: Value,
     /// As the archiver wrote them, by metric.
     #[serde(default)]
     pub statistics: Value,
@@ -101,7 +107,9 @@ fn start(path: &Path, seconds: i64) -> Result<Time, Fault> {
 }
 
 impl Meta {
-    pub(super) fn parse(path: &Path, text: &str) -> Result<Self, Fault> {
+    pub(super) fn read(file: &StoredFile) -> Result<Self, Fault> {
+        let path = &file.path;
+        let text = &file.json_text()?;
         let mut meta: Self =
             serde_json::from_str(text).map_err(|error| Fault::json(path, &error))?;
         start(path, meta.start_time)?;
@@ -134,16 +142,21 @@ impl Meta {
 
     /// 1 if the job had its nodes to itself, 0 if it shared them, 2 if only with its owner's other jobs.
     pub fn sharing(&self) -> Option<i64> {
-        let position = |name: &Text| {
-            ["multi_user", "none", "single_user"]
-                .iter()
-                .position(|known| known == name)
-        };
+        let position = |name: &Text| SHARING.iter().position(|known| known == name);
         self.shared
             .as_ref()
             .and_then(position)
             .map(|position| position as i64)
             .or(self.exclusive)
+    }
+
+    /// The names of the tags of type `app`. A user's private tag is not the centre's to report.
+    pub fn application_tags(&self) -> impl Iterator<Item = &str> {
+        let tags = self.tags.as_array().into_iter().flatten();
+        let is_public =
+            |tag: &Value| matches!(tag["scope"].as_str(), None | Some("" | "global" | "admin"));
+        tags.filter(move |tag| tag["type"] == "app" && is_public(tag))
+            .filter_map(|tag| tag["name"].as_str())
     }
 
     /// A text under `metaData`.

@@ -2,39 +2,41 @@
 //!
 //! Everything is decided by the fields that are present, never by `version.txt`: upgrades leave old jobs as they
 //! were. Statistics and energy are worked out from the series, not taken from `meta.json`.
-//! Start at [`walk`] and [`load`].
+//! Start at [`walk`], which lists jobs, [`Opener`], which fetches their bytes, and [`load`].
 
 mod budget;
 mod cluster;
 mod data;
+mod fault;
 mod hosts;
 mod inflate;
 mod meta;
 mod rows;
 pub mod scan;
 mod slurm_info;
-mod walk;
-
-use std::io::Read;
-use std::path::{Path, PathBuf};
+mod store;
 
 use ring::digest::{Context, SHA256};
 
 pub use self::budget::{Budget, Loan};
 pub use self::cluster::{Cluster, SubCluster};
+pub use self::fault::Fault;
 pub use self::hosts::Host;
-pub use self::meta::Meta;
+pub use self::meta::{Meta, SHARING};
 pub use self::rows::{JobRows, Samples};
 pub use self::slurm_info::SlurmInfo;
-pub use self::walk::{JobFolder, Listing, back_end, walk};
+pub use self::store::{
+    Address, CLUSTER_FILE, JobFiles, ListedJob, Listing, Opener, cluster_file_facts, find_job,
+    refusal, walk,
+};
 use crate::error::Warnings;
 use crate::metrics::{Aggregation, Block, Scope};
-use crate::text::{self, Text};
+use crate::tables::ArchivedContent;
+use crate::text::Text;
+use crate::time::Time;
 
 /// Rises when a job would be read differently, so that every one that still exists is read again.
-pub const READER_VERSION: u32 = 3;
-
-const MOST_META_BYTES: usize = 64 << 20;
+pub const READER_VERSION: u32 = 4;
 
 pub struct Job<'a> {
     pub meta: Meta,
@@ -49,7 +51,7 @@ pub struct Job<'a> {
     /// Of `meta.json` followed by the data file.
     pub sha256: String,
     pub meta_sha256: String,
-    pub has_data_file: bool,
+    pub content: ArchivedContent,
     pub warnings: Warnings,
 }
 
@@ -71,117 +73,23 @@ impl Metric {
     }
 }
 
-/// Why a file cannot be used.
-#[derive(Debug)]
-pub struct Fault {
-    pub path: PathBuf,
-    pub line: Option<usize>,
-    pub reason: String,
-    /// The cause is not in the file's content, so it may pass without the file changing.
-    pub passing: bool,
-}
-
-impl Fault {
-    fn new(path: &Path, cause: impl std::fmt::Display) -> Self {
-        let reason = format!("{cause}; it is read again once the file is mended or complete");
-        Self {
-            path: path.to_owned(),
-            line: None,
-            reason,
-            passing: cause.to_string() == scan::NO_MEMORY,
-        }
-    }
-
-    pub fn io(path: &Path, error: &std::io::Error) -> Self {
-        let reason = format!("cannot be read: {error}; check the file and its permissions");
-        Self {
-            path: path.to_owned(),
-            line: None,
-            reason,
-            passing: true,
-        }
-    }
-
-    fn json(path: &Path, error: &serde_json::Error) -> Self {
-        let what = if error.is_eof() {
-            "the JSON is empty or cut short"
-        } else {
-            "cannot read this JSON"
-        };
-        Self {
-            line: Some(error.line().max(1)),
-            ..Self::new(path, format_args!("{what}: {error}"))
-        }
-    }
-
-    fn too_large(path: &Path, limit: usize) -> Self {
-        let size = if limit.is_multiple_of(1 << 30) {
-            format!("{} GiB", limit >> 30)
-        } else {
-            format!("{} MiB", limit >> 20)
-        };
-        let reason = format!(
-            "it holds more JSON than the limit of {size}; raise `limits.job_mib` if it is sound"
-        );
-        Self {
-            path: path.to_owned(),
-            line: None,
-            reason,
-            passing: false,
-        }
-    }
-}
-
-fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, Fault> {
-    let io = |error| Fault::io(path, &error);
-    // Looked at before it is opened, since opening a pipe would wait for ever.
-    let file = std::fs::metadata(path).map_err(io)?;
-    if !file.is_file() {
-        return Err(Fault::new(path, "this is not a regular file"));
-    }
-    if file.len() > limit as u64 {
-        return Err(Fault::too_large(path, limit));
-    }
-    let mut bytes = Vec::new();
-    bytes
-        .try_reserve_exact(file.len() as usize + 1)
-        .map_err(|_| Fault::new(path, scan::NO_MEMORY))?;
-    std::fs::File::open(path)
-        .and_then(|file| file.take(limit as u64).read_to_end(&mut bytes))
-        .map_err(io)?;
-    Ok(bytes)
-}
-
-/// A small JSON file's bytes as stored, and its text.
-fn read_json(path: &Path) -> Result<(Vec<u8>, String), Fault> {
-    let bytes = read_file(path, MOST_META_BYTES)?;
-    let text = text::decode(&bytes).into_owned();
-    crate::json::check_depth(text.as_bytes()).map_err(|why| Fault::new(path, why))?;
-    Ok((bytes, text))
-}
-
-/// Reads the job in `folder`. One without a data file is a job without metrics.
+/// Reads a job. One without a data file is a job without metrics.
 pub fn load<'a>(
-    folder: &Path,
+    files: JobFiles,
     cluster: &'a Cluster,
     budget: &'a Budget,
     most_json_bytes: usize,
 ) -> Result<Job<'a>, Fault> {
-    let meta_path = folder.join("meta.json");
-    let (stored_meta, text) = read_json(&meta_path)?;
-    let meta = Meta::parse(&meta_path, &text)?;
+    let meta = Meta::read(&files.meta)?;
+    let content = files.content();
     let mut digest = Context::new(&SHA256);
-    digest.update(&stored_meta);
-    let meta_sha256 = text::hex(digest.clone().finish().as_ref());
-    let path = ["data.json.gz", "data.json"]
-        .map(|name| folder.join(name))
-        .into_iter()
-        .find(|path| path.symlink_metadata().is_ok());
-    let (stored, memory) = match &path {
-        Some(path) => {
-            let bytes = read_file(path, most_json_bytes)?;
-            digest.update(&bytes);
-            data::read(path, bytes, budget, most_json_bytes)?
+    digest.update(&files.meta.bytes);
+    let meta_sha256 = hex::encode(digest.clone().finish());
+    let data_path = files.data.as_ref().unwrap_or(&files.meta).path.clone();
+    let (stored, memory) = match files.data {
+        Some(file) => {
+            digest.update(&file.bytes);
+            data::read(&file.path, &file.bytes, budget, most_json_bytes)?
         }
         None => (data::Stored::default(), budget.borrow(0)),
     };
@@ -195,7 +103,7 @@ pub fn load<'a>(
             .is_some_and(|(held, all)| held.len() >= all)
     };
     let exclusive = meta.sharing() == Some(1) || (!hosts.is_empty() && hosts.iter().all(holds_all));
-    let sha256 = text::hex(digest.finish().as_ref());
+    let sha256 = hex::encode(digest.finish());
     let mut job = Job {
         meta,
         slurm_info,
@@ -207,22 +115,18 @@ pub fn load<'a>(
         memory,
         sha256,
         meta_sha256,
-        has_data_file: path.is_some(),
+        content,
         warnings: Warnings::default(),
     };
-    data::attach(&mut job, stored)
-        .map_err(|why| Fault::new(path.as_deref().unwrap_or(folder), why))?;
+    data::attach(&mut job, stored).map_err(|why| Fault::new(&data_path, why))?;
     Ok(job)
 }
 
-/// The start that a job's `meta.json` gives, without reading its data.
-pub fn start_of(folder: &Path) -> Option<crate::time::Time> {
-    let path = folder.join("meta.json");
-    Some(crate::time::Time(
-        Meta::parse(&path, &read_json(&path).ok()?.1)
-            .ok()?
-            .start_time,
-    ))
+/// A job's path ends in its start, except in the old layout of folders.
+pub fn start_of(job: &ListedJob) -> Option<Time> {
+    let name = job.path.file_name()?.to_str()?;
+    let named = name.parse().ok().and_then(Time::plausible);
+    named.or_else(|| Some(Time(Meta::read(&store::meta_file(job)?).ok()?.start_time)))
 }
 
 impl Job<'_> {

@@ -1,6 +1,6 @@
 //! What the lake keeps of a job, so that its series can be dropped.
 
-use super::{Job, Metric};
+use super::{Host, Job, Metric};
 use crate::metrics::{Block, Scope, fill_inner};
 use crate::sources::slurm::values::{self, MIB, hostlist};
 use crate::tables::{self, Allocation, EnergyProfile, JobMetric, Sample, ScopeMetric};
@@ -50,127 +50,144 @@ impl Job<'_> {
     /// `cluster` is the name under which the lake knows the job's cluster.
     pub fn rows(&self, cluster: &str, kept: Samples) -> JobRows {
         let run = self.sighting(cluster);
-        let (run_id, cluster, job_id) = (&run.run_id, &run.cluster, run.job_id);
-        let allocations = self.hosts.iter().map(|host| Allocation {
-            run_id: run_id.clone(),
-            cluster: cluster.clone(),
-            job_id,
+        let blocks = self.metrics.iter().flat_map(|metric| &metric.blocks);
+        let series = blocks.map(|block| block.series.len()).sum();
+        let mut rows = JobRows {
+            allocations: self.allocations(&run),
+            metrics: Vec::new(),
+            scopes: Vec::with_capacity(series),
+            samples: Vec::new(),
+            energy: Vec::new(),
+            run,
+        };
+        for metric in &self.metrics {
+            let Some(at_nodes) = metric.at(Scope::Node) else {
+                continue;
+            };
+            let summary = self.job_metric(&rows.run, metric, at_nodes);
+            rows.energy.extend(self.energy(metric, at_nodes, &summary));
+            rows.metrics.push(summary);
+            for (index, block) in metric.blocks.iter().enumerate() {
+                rows.scopes
+                    .extend(self.scope_metrics(&rows.run, metric, block));
+                let is_kept = match kept {
+                    Samples::None => false,
+                    Samples::Node => block.scope == Scope::Node,
+                    Samples::All => block.scope == Scope::Node || index < metric.stored,
+                };
+                if is_kept {
+                    rows.samples.extend(self.samples(&rows.run, metric, block));
+                }
+            }
+        }
+        rows
+    }
+
+    fn allocations(&self, run: &tables::Job) -> Vec<Allocation> {
+        let allocation = |host: &Host| Allocation {
+            run_id: run.run_id.clone(),
+            cluster: run.cluster.clone(),
+            job_id: run.job_id,
             host: host.name.clone(),
             cpus: host.threads.as_ref().map(|threads| threads.len() as i64),
             gpus: Some(host.accelerators as i64).filter(|&gpus| gpus > 0 || run.gpus == Some(0)),
             core_map: host.core_map(&self.sub_cluster.topology),
-        });
-        let (mut metrics, mut samples, mut energy) = (Vec::new(), Vec::new(), Vec::new());
-        let mut scopes = Vec::with_capacity(
-            self.metrics
-                .iter()
-                .flat_map(|metric| &metric.blocks)
-                .map(|block| block.series.len())
-                .sum(),
-        );
-        for metric in &self.metrics {
-            let Some(node) = metric.at(Scope::Node) else {
-                continue;
-            };
-            let (stats, coverage, own) = (node.stats(), self.coverage(metric), self.owns(metric));
-            let (run_id, cluster, name) = (
-                || run_id.clone(),
-                || cluster.clone(),
-                || metric.name.clone(),
-            );
-            let (min, avg, max, unit) =
-                (stats.min(), stats.mean(), stats.max(), metric.unit.clone());
-            metrics.push(JobMetric {
-                run_id: run_id(),
-                cluster: cluster(),
-                job_id,
-                metric: name(),
-                unit,
-                min,
-                avg,
-                max,
-                coverage,
-                whole_node: !own,
-            });
-            if let Some((watts, mean)) = metric.unit.as_deref().and_then(watts).zip(avg) {
-                let total_kwh =
-                    mean * watts * self.nodes() as f64 * self.meta.duration as f64 / 3.6e6;
-                let quarter_hour_kwh = self.profile(node, mean, total_kwh);
-                energy.push(EnergyProfile {
-                    run_id: run_id(),
-                    cluster: cluster(),
-                    job_id,
-                    metric: name(),
-                    own,
-                    coverage,
-                    total_kwh,
-                    quarter_hour_kwh,
-                });
-            }
-            for (index, block) in metric.blocks.iter().enumerate() {
-                let keep = kept != Samples::None
-                    && (block.scope == Scope::Node
-                        || (kept == Samples::All && index < metric.stored));
-                for series in &block.series {
-                    let (scope, host) = (
-                        Text::const_new(block.scope.name()),
-                        self.hosts[series.place.node()].name.clone(),
-                    );
-                    if keep {
-                        let (mut values, mut filled) =
-                            (self.values()[series.range.clone()].to_vec(), Vec::new());
-                        fill_inner(&mut values, |gap| filled.extend(gap.map(|at| at as i64)));
-                        let (scope, host, scope_id, unit) = (
-                            scope.clone(),
-                            host.clone(),
-                            series.id.clone(),
-                            metric.unit.clone(),
-                        );
-                        let (start_time, timestep_s) = (Time(self.meta.start_time), block.timestep);
-                        samples.push(Sample {
-                            run_id: run_id(),
-                            cluster: cluster(),
-                            job_id,
-                            metric: name(),
-                            scope,
-                            host,
-                            scope_id,
-                            unit,
-                            start_time,
-                            timestep_s,
-                            values,
-                            filled,
-                        });
-                    }
-                    let (min, avg, max, scope_id) = (
-                        series.stats.min(),
-                        series.stats.mean(),
-                        series.stats.max(),
-                        series.id.clone(),
-                    );
-                    scopes.push(ScopeMetric {
-                        run_id: run_id(),
-                        cluster: cluster(),
-                        job_id,
-                        metric: name(),
-                        scope,
-                        host,
-                        scope_id,
-                        min,
-                        avg,
-                        max,
-                    });
-                }
-            }
+        };
+        self.hosts.iter().map(allocation).collect()
+    }
+
+    fn job_metric(&self, run: &tables::Job, metric: &Metric, at_nodes: &Block) -> JobMetric {
+        let stats = at_nodes.stats();
+        JobMetric {
+            run_id: run.run_id.clone(),
+            cluster: run.cluster.clone(),
+            job_id: run.job_id,
+            metric: metric.name.clone(),
+            unit: metric.unit.clone(),
+            min: stats.min(),
+            avg: stats.mean(),
+            max: stats.max(),
+            coverage: self.coverage(metric),
+            whole_node: !self.owns(metric),
         }
-        JobRows {
-            allocations: allocations.collect(),
-            run,
-            metrics,
-            scopes,
-            samples,
-            energy,
-        }
+    }
+
+    /// `None` for a metric that is no power.
+    fn energy(
+        &self,
+        metric: &Metric,
+        at_nodes: &Block,
+        summary: &JobMetric,
+    ) -> Option<EnergyProfile> {
+        let mut declared = self.cluster.declared_power(self.sub_cluster);
+        let declared_scope = declared
+            .find(|(name, _)| *name == metric.name)
+            .map(|(_, scope)| scope);
+        let watts = match metric.unit.as_deref() {
+            // cc-backend takes a declared power for watts.
+            None | Some("") if declared_scope.is_some() => 1.0,
+            unit => watts(unit?)?,
+        };
+        let mean = summary.avg?;
+        let total_kwh = mean * watts * self.nodes() as f64 * self.meta.duration as f64 / 3.6e6;
+        Some(EnergyProfile {
+            run_id: summary.run_id.clone(),
+            cluster: summary.cluster.clone(),
+            job_id: summary.job_id,
+            metric: metric.name.clone(),
+            own: !summary.whole_node,
+            coverage: summary.coverage,
+            total_kwh,
+            quarter_hour_kwh: self.profile(at_nodes, mean, total_kwh),
+            declared_scope: declared_scope.map(|scope| scope.name().into()),
+        })
+    }
+
+    fn scope_metrics(
+        &self,
+        run: &tables::Job,
+        metric: &Metric,
+        block: &Block,
+    ) -> impl Iterator<Item = ScopeMetric> {
+        block.series.iter().map(|series| ScopeMetric {
+            run_id: run.run_id.clone(),
+            cluster: run.cluster.clone(),
+            job_id: run.job_id,
+            metric: metric.name.clone(),
+            scope: Text::const_new(block.scope.name()),
+            host: self.hosts[series.place.node()].name.clone(),
+            scope_id: series.id.clone(),
+            min: series.stats.min(),
+            avg: series.stats.mean(),
+            max: series.stats.max(),
+        })
+    }
+
+    fn samples(
+        &self,
+        run: &tables::Job,
+        metric: &Metric,
+        block: &Block,
+    ) -> impl Iterator<Item = Sample> {
+        block.series.iter().map(|series| {
+            let mut values = self.values()[series.range.clone()].to_vec();
+            let mut filled = Vec::new();
+            fill_inner(&mut values, |gap| filled.extend(gap.map(|at| at as i64)));
+            Sample {
+                run_id: run.run_id.clone(),
+                cluster: run.cluster.clone(),
+                job_id: run.job_id,
+                metric: metric.name.clone(),
+                scope: Text::const_new(block.scope.name()),
+                host: self.hosts[series.place.node()].name.clone(),
+                scope_id: series.id.clone(),
+                unit: metric.unit.clone(),
+                start_time: Time(self.meta.start_time),
+                timestep_s: block.timestep,
+                values,
+                filled,
+            }
+        })
     }
 
     pub fn sighting(&self, cluster: &str) -> tables::Job {
@@ -244,7 +261,7 @@ impl Job<'_> {
                 .filter(|list: &Text| !list.is_empty()),
             work_dir: info.and_then(|info| info.get("WorkDir")).map(Text::from),
             sources: Text::const_new(tables::Source::Archive.name()),
-            form: Some(self.has_data_file.into()),
+            form: Some(self.content.form()),
             ..tables::Job::default()
         };
         self.add_slurm_facts(&mut run);

@@ -126,6 +126,14 @@ impl Booking {
                     .filter(|_| Some(day) == last_day)
                     .map_or(day.span(zone).end, |span| span.end);
                 seen.extend(end.to_le_bytes());
+                if Some(day) == last_day {
+                    let outcome = (
+                        run.is_final(),
+                        run.share_of_cpus_used(),
+                        run.share_of_gpus_used(),
+                    );
+                    seen.extend(text::fingerprint_of(&outcome).to_le_bytes());
+                }
             }
         }
         Ok(seen_by_day
@@ -144,6 +152,7 @@ fn allocation_of<'a>(run: &JobView<'a>) -> JobView<'a> {
         partition: run.partition,
         qos: run.qos,
         gpu_type: run.gpu_type,
+        application: run.application,
         start_inferred: run.start_inferred,
         nodes: run.nodes,
         cpus: run.cpus,

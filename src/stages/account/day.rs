@@ -351,6 +351,9 @@ impl Books {
         part: &Part,
     ) {
         let of_part = |amount: Option<f64>| amount.map(|amount| amount * part.fraction);
+        let has_ended = part.is_last && run.is_final();
+        let cpu_use = run.share_of_cpus_used().filter(|_| has_ended);
+        let gpu_use = run.share_of_gpus_used().filter(|_| has_ended);
         let slice = Slice {
             day: self.day,
             partition: run.partition,
@@ -358,8 +361,9 @@ impl Books {
             user_name: run.user_name,
             qos: run.qos,
             gpu_type: run.gpu_type,
+            application: run.application,
             basis: energy.label.name(),
-            runs: i64::from(part.is_last && run.is_final()),
+            runs: i64::from(has_ended),
             has_gpu: of_part(run.hours_of(run.gpus)) > Some(0.0),
             cpu_hours: of_part(run.hours_of(run.cpus)),
             gpu_hours: of_part(run.hours_of(run.gpus)),
@@ -375,6 +379,10 @@ impl Books {
             co2e_kg: part.priced.co2e_kg,
             embodied_kg: of_part(carbon.embodied_kg),
             cost: part.priced.cost,
+            watched_cpu_hours: cpu_use.and(run.hours_of(run.cpus)),
+            used_cpu_hours: cpu_use.and_then(|used| Some(used * run.hours_of(run.cpus)?)),
+            watched_gpu_hours: gpu_use.and(run.hours_of(run.gpus)),
+            used_gpu_hours: gpu_use.and_then(|used| Some(used * run.hours_of(run.gpus)?)),
         };
         self.slices.push(&slice);
         self.node_types.insert(footprint.node_type);

@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::Hardware;
+use crate::metrics::Scope;
 use crate::text::{self, Text};
 use crate::time::{Day, Month, Span};
 
@@ -262,7 +263,57 @@ impl Gauge {
     }
 }
 
+impl ClusterFactors {
+    /// `declared` is the metric's scope, if cluster.json declares it a power.
+    pub fn domain_of(&self, metric: &str, declared: Option<Scope>) -> Option<Domain> {
+        let configured = self.power_metrics.get(metric).copied();
+        configured
+            .or(Domain::of_usual_name(metric))
+            .or(declared.map(Domain::of_scope))
+    }
+
+    /// A warning for each pair of declared metrics of which only a scope says that one may hold the other.
+    pub fn possible_overlaps(&self, declared: &[(&str, Scope)]) -> Vec<String> {
+        let is_guessed = |metric: &str| self.domain_of(metric, None).is_none();
+        let mut warnings = Vec::new();
+        for (index, &(first, first_scope)) in declared.iter().enumerate() {
+            for &(second, second_scope) in &declared[index + 1..] {
+                let domains = self
+                    .domain_of(first, Some(first_scope))
+                    .zip(self.domain_of(second, Some(second_scope)));
+                if domains.is_some_and(|(a, b)| a.overlaps(b))
+                    && (is_guessed(first) || is_guessed(second))
+                {
+                    warnings.push(format!(
+                        "the power metrics `{first}` and `{second}` could overlap, so they are not added; say what each covers in `power_metrics`"
+                    ));
+                }
+            }
+        }
+        warnings
+    }
+}
+
 impl Domain {
+    fn of_scope(scope: Scope) -> Self {
+        match scope {
+            Scope::Node => Self::Node,
+            Scope::Socket | Scope::Die => Self::Socket,
+            Scope::Core | Scope::Thread => Self::Core,
+            Scope::MemoryDomain => Self::Memory,
+            Scope::Accelerator => Self::Gpu,
+        }
+    }
+
+    fn overlaps(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Ignore, _) | (_, Self::Ignore) => false,
+            (Self::Node, _) | (_, Self::Node) => true,
+            (Self::Socket, Self::Core) | (Self::Core, Self::Socket) => true,
+            _ => self == other,
+        }
+    }
+
     pub fn of_usual_name(metric: &str) -> Option<Self> {
         Some(match metric {
             "node_power" | "node_total_power" | "ipmi_power" => Self::Node,

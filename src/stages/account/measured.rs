@@ -3,6 +3,7 @@
 use super::energy::{Label, Model};
 use super::machine::Footprint;
 use super::{ClusterFactors, Domain, Sensor};
+use crate::metrics::Scope;
 use crate::stages::merge::JobView;
 use crate::tables::EnergyProfile;
 use crate::time::QUARTER_HOUR;
@@ -227,16 +228,15 @@ impl<'a> Sensors<'a, '_> {
     /// The first sound series of a domain, so that none is counted twice.
     fn series(&mut self, domain: Domain) -> Option<Found<'a>> {
         let factors = self.factors;
-        let domain_of = |metric: &str| {
-            factors
-                .power_metrics
-                .get(metric)
-                .copied()
-                .or_else(|| Domain::of_usual_name(metric))
+        let domain_of = |profile: &EnergyProfile<&str>| {
+            factors.domain_of(
+                profile.metric,
+                profile.declared_scope.and_then(Scope::parse),
+            )
         };
         self.profiles
             .iter()
-            .filter(|profile| domain_of(profile.metric) == Some(domain))
+            .filter(|profile| domain_of(profile) == Some(domain))
             .find_map(|profile| {
                 let seen = profile.quarter_hour_kwh.len() as f64 * QUARTER_HOUR as f64
                     / self.run.elapsed_s.unwrap_or(0).max(1) as f64;

@@ -18,6 +18,8 @@ row! {
         qos: Option<Text>,
         /// The type of the GPUs.
         gpu_type: Option<Text>,
+        /// The application.
+        application: Option<Text>,
         /// As in `job_carbon`.
         basis: Text,
         /// 1 on the day on which the run ended, else 0.
@@ -48,6 +50,14 @@ row! {
         embodied_kg: Option<f64>,
         /// Cost of `facility_kwh`.
         cost: Option<f64>,
+        /// As in `daily_work`.
+        watched_cpu_hours: Option<f64>,
+        /// As in `daily_work`.
+        used_cpu_hours: Option<f64>,
+        /// As in `daily_work`.
+        watched_gpu_hours: Option<f64>,
+        /// As in `daily_work`.
+        used_gpu_hours: Option<f64>,
     }
 }
 

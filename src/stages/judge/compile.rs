@@ -100,21 +100,15 @@ impl Rule {
                 });
         let requirements = requirements.collect::<Result<Vec<_>>>()?;
         let terms = terms(spec.terms, dialect, &mut symbols)?;
-        let template = spec
-            .template
-            .as_ref()
-            .map_or(Ok(Template::default()), |source| {
-                let read = if spec.is_tagger {
-                    Template::go
-                } else {
-                    Template::jinja
-                };
-                read(&source.text, &mut symbols).map_err(|error| {
-                    set.mistakes
-                        .push(source.diagnostic(error.span(), error.message()));
-                    Text::from(format!("template: {error}"))
-                })
-            });
+        let template = match &spec.template {
+            None => Ok(Template::default()),
+            Some(source) if spec.is_tagger => Ok(hint(source, &mut symbols)?),
+            Some(source) => Template::jinja(&source.text, &mut symbols).map_err(|error| {
+                set.mistakes
+                    .push(source.diagnostic(error.span(), error.message()));
+                Text::from(format!("template: {error}"))
+            }),
+        };
         let mut rule = Self {
             output: parse(&spec.output, dialect, &mut symbols)?,
             scalar: spec.scalar.as_ref().map(|name| symbols.slot(&name.text)),
@@ -150,8 +144,9 @@ impl Rule {
                 .map(|json| Value::from_json(&json)),
             // The tagger shows a rule only the parameters that it declares.
             _ if spec.is_tagger && spec.parameters.iter().all(|declared| declared.text != name) => {
-                expr::builtin(name)
+                None
             }
+            _ if spec.is_tagger => parameters.get(name, dialect).cloned(),
             _ => parameters
                 .get(name, dialect)
                 .cloned()
@@ -213,6 +208,12 @@ impl Rule {
 
 fn parse(source: &Quoted, dialect: Dialect, symbols: &mut Symbols) -> Result<Expr> {
     expr::parse(&source.text, dialect, symbols)
+        .map_err(|error| anyhow!(source.diagnostic(error.span(), error.message())))
+}
+
+/// A hint that cannot be read refuses its rule, which would else lack the message that cc-backend gives.
+fn hint(source: &Quoted, symbols: &mut Symbols) -> Result<Template> {
+    Template::go(&source.text, symbols)
         .map_err(|error| anyhow!(source.diagnostic(error.span(), error.message())))
 }
 
@@ -330,9 +331,12 @@ impl Review<'_> {
 
     fn is_input(&self, slot: usize) -> bool {
         let name = self.rule.symbols.name(slot);
-        self.rule.constants[slot].is_some()
-            || NAMES.contains(&name)
-            || self.set.metrics.contains(name)
+        let is_given = match self.rule.dialect {
+            Dialect::Tagger => self.rule.metrics.iter().any(|metric| metric == name),
+            _ => NAMES.contains(&name) || self.set.metrics.contains(name),
+        };
+        is_given
+            || self.rule.constants[slot].is_some()
             || self.declared.iter().any(|known| known.text == name)
     }
 
@@ -383,6 +387,10 @@ impl Review<'_> {
                 (true, _) if text::is_slip(name, &near) => bail!(shown),
                 (true, _) => self.set.mistakes.push(shown),
             }
+        }
+        if let Some(span) = expr.comparison_of_state() {
+            let message = "in cc-backend `job.jobState` never equals a string, and so it does not here\nhelp: write `string(job.jobState)`";
+            self.set.warnings.push(source.diagnostic(span, message));
         }
         if self.rule.dialect == Dialect::Python {
             let found = expr::check(

@@ -20,6 +20,8 @@ pub struct Scope<'a> {
     pub inputs: &'a dyn Inputs,
     pub dialect: Dialect,
     pub least_samples: i64,
+    /// The only metrics that the tagger's language can see.
+    pub listed_metrics: Vec<Text>,
 }
 
 impl Host for Scope<'_> {
@@ -27,6 +29,11 @@ impl Host for Scope<'_> {
     fn lookup(&self, name: &str) -> Option<Value> {
         match name {
             "job" => Some(Value::Object("job")),
+            _ if self.dialect == Dialect::Tagger
+                && !self.listed_metrics.iter().any(|listed| listed == name) =>
+            {
+                None
+            }
             "numthreads" => Some(Value::Object("numthreads")),
             "required_metrics_min_samples" => Some(Value::Int(self.least_samples)),
             _ => self.inputs.lookup(name, self.dialect),
@@ -53,6 +60,15 @@ fn first_line(what: &str, error: &Error) -> Text {
         "{what}: {}",
         error.message().lines().next().unwrap_or_default()
     )
+}
+
+/// A variable of the tagger is always a float.
+fn as_variable(value: Value) -> Result<Value, Error> {
+    match value {
+        Value::Int(number) => Ok(Value::Float(number as f64)),
+        Value::Float(_) => Ok(value),
+        _ => Err(Error::new("a variable must be a number")),
+    }
 }
 
 impl Rule {
@@ -92,6 +108,11 @@ impl Rule {
             inputs,
             dialect: self.dialect,
             least_samples,
+            listed_metrics: if self.dialect == Dialect::Tagger {
+                self.metrics.clone()
+            } else {
+                Vec::new()
+            },
         })
     }
 
@@ -107,10 +128,18 @@ impl Rule {
         }
     }
 
+    fn verdict(&self, value: &Value) -> Result<bool, Error> {
+        match (self.dialect, value) {
+            (Dialect::Tagger, Value::Bool(holds)) => Ok(*holds),
+            (Dialect::Tagger, _) => Err(Error::new("expected true or false")),
+            _ => value.verdict(),
+        }
+    }
+
     fn bind(&self, env: &mut Env, inputs: &dyn Inputs, term: &Term) -> Result<(), (Halt, bool)> {
         let mut value = env.eval(&term.expr);
         if self.dialect == Dialect::Tagger {
-            value = value.and_then(|value| value.float().map(Value::Float));
+            value = value.and_then(as_variable);
         }
         let name = || format!("term `{}`", self.symbols.name(term.slot));
         value
@@ -131,7 +160,10 @@ impl Rule {
             .try_for_each(|term| self.bind(env, inputs, term))
             .map_err(|(halt, _)| halt)?;
         for condition in &self.requirements {
-            match env.eval(&condition.expr).and_then(|value| value.verdict()) {
+            match env
+                .eval(&condition.expr)
+                .and_then(|value| self.verdict(&value))
+            {
                 Ok(true) => {}
                 Ok(false) => return Err(Halt::Skipped(condition.reason.clone())),
                 Err(error) => {
@@ -166,7 +198,10 @@ impl Rule {
                 Err((skipped, _)) => return Err(skipped),
             }
         }
-        match env.eval(&self.output).and_then(|value| value.verdict()) {
+        match env
+            .eval(&self.output)
+            .and_then(|value| self.verdict(&value))
+        {
             Ok(matched) => finding.matched = matched,
             Err(error) if self.dialect == Dialect::Tagger => {
                 return Err(self.halt(inputs, "rule", &error));

@@ -220,6 +220,8 @@ impl File {
                     ),
                 ))
             });
+        // The tagger shows a rule only the metrics that it lists.
+        let lists_metrics = is_tagger || get(&["metrics"]).is_some();
         Ok(Spec {
             name: quoted(&["name"])?.map_or_else(|| tag.clone(), |name| name.text),
             tag: tag.into(),
@@ -229,7 +231,7 @@ impl File {
             is_fallback: get(&["fallback"])
                 .map_or(Ok(false), |raw| self.expect(raw, "true or false"))?,
             parameters: self.list(get(&["parameters", "parameter"]), |raw| self.quoted(raw))?,
-            metrics: get(&["metrics"]).map(|_| names("metrics")).transpose()?,
+            metrics: lists_metrics.then(|| names("metrics")).transpose()?,
             optional_metrics: names("optional_metrics")?,
             prepare: self.list(get(&["prepare"]), |raw| self.term(raw))?,
             requirements: self.list(get(&["requirements"]), |raw| self.requirement(raw))?,

@@ -6,7 +6,7 @@ use super::evaluate::Inputs;
 use super::series::{self, Padded};
 use crate::expr::{Array, Dialect, Element, Form, Number, Unit, Value};
 use crate::metrics::{Edges, Scope};
-use crate::sources::archive::{Host, Job};
+use crate::sources::archive::{Host, Job, SHARING};
 use crate::text::Text;
 
 /// The inputs that are neither a metric nor a parameter.
@@ -144,7 +144,7 @@ impl Archived<'_> {
         Some(value.unwrap_or_default())
     }
 
-    /// A metric as the tagger sees it. Without a data file, the archiver's own statistics stand in.
+    /// A metric as the tagger sees it. cc-backend judges by the archiver's own statistics, so they come first.
     fn statistics(&self, name: &str) -> Option<Value> {
         let measured = self
             .job
@@ -152,10 +152,10 @@ impl Archived<'_> {
             .and_then(|metric| metric.at(Scope::Node))
             .map(|block| block.stats());
         let stored = |key: &str| self.job.meta.statistics.get(name)?.get(key)?.as_f64();
-        let [min, avg, max] = measured.map_or_else(
-            || ["min", "avg", "max"].map(stored),
-            |stats| [stats.min(), stats.mean(), stats.max()],
-        );
+        let [min, avg, max] = match ["min", "avg", "max"].map(stored) {
+            all @ [Some(_), Some(_), Some(_)] => all,
+            _ => measured.map(|stats| [stats.min(), stats.mean(), stats.max()])?,
+        };
         let limits = series::limits(
             self.job
                 .cluster
@@ -185,12 +185,14 @@ impl Archived<'_> {
             ("duration", Dialect::Tagger) => Some(Value::Int(meta.duration)),
             ("numCores", Dialect::Tagger) | ("numHwthreads", _) => job.threads().map(Value::Int),
             ("numAcc", Dialect::Tagger) => Some(Value::Int(meta.num_acc.unwrap_or(0))),
+            ("smt", Dialect::Tagger) => written().or(Some(Value::Int(0))),
             ("duration", _) => Some(Value::seconds(meta.duration)),
             ("walltime", _) => meta.walltime.map(Value::seconds),
             ("exclusive", _) => sharing().map(Value::Int),
-            ("shared", _) => written().or_else(|| {
-                Some((*["multi_user", "none", "single_user"].get(meta.sharing()? as usize)?).into())
-            }),
+            ("shared", _) => {
+                let number = usize::try_from(meta.sharing().or_else(sharing)?).ok()?;
+                SHARING.get(number).map(|&name| name.into())
+            }
             ("jobId", _) => Some(Value::Int(meta.job_id)),
             ("startTime", _) => Some(Value::Int(meta.start_time)),
             ("numNodes", _) => Some(Value::Int(job.nodes() as i64)),

@@ -53,7 +53,8 @@ impl Parameters {
                         .map_err(|error| anyhow!(file.diagnostic(raw, error.message())))?,
                     _ => plain.clone(),
                 };
-                all.values.insert(name.as_str().into(), [with_unit, plain]);
+                all.values
+                    .insert(name.as_str().into(), [with_unit, as_in_go(plain)]);
                 all.written.insert(name.into(), json);
             }
         }
@@ -76,5 +77,19 @@ impl Parameters {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.values.keys().map(Text::as_str)
+    }
+}
+
+/// Go reads every number of a JSON file as a float.
+fn as_in_go(value: Value) -> Value {
+    match value {
+        Value::Int(number) => Value::Float(number as f64),
+        Value::List(items) => Value::List(items.iter().cloned().map(as_in_go).collect()),
+        Value::Dict(fields) => Value::dict(
+            fields
+                .iter()
+                .map(|(name, value)| (name.clone(), as_in_go(value.clone()))),
+        ),
+        other => other,
     }
 }

@@ -44,6 +44,7 @@ impl RuleSet {
                     inputs,
                     dialect: Dialect::Python,
                     least_samples: least.map_or(i64::MAX, |least| least as i64),
+                    listed_metrics: Vec::new(),
                 };
                 body(&mut Session {
                     set: self,

@@ -2,7 +2,7 @@
 
 use super::JobView;
 use super::attempts::is_cut_to_minute;
-use crate::tables::Source;
+use crate::tables::{ArchivedContent, Source};
 
 /// Of two sightings of one run, the greater is believed. The last keys only make the order total.
 pub fn rank<'a>(job: &JobView<'a>) -> impl Ord + use<'a> {
@@ -13,6 +13,7 @@ pub fn rank<'a>(job: &JobView<'a>) -> impl Ord + use<'a> {
         job.elapsed_s,
         source,
         !job.start_inferred,
+        !job.has_content(ArchivedContent::Retained),
     );
     let measured = (
         job.cpu_used_s.map(f64::to_bits),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::JobView;
 use super::equipment::{Equipment, NodeGpus};
 use crate::error::Warnings;
+use crate::sources::applications::Applications;
 use crate::sources::slurm::values;
 use crate::tables::{GpuUseSource, Source};
 use crate::time::HOUR;
@@ -28,6 +29,7 @@ const UNKNOWN_DIVISION: &str = "a job held shards or an MPS share of GPUs whose 
 
 pub struct Completer<'a, 'w> {
     pub equipment: &'a Equipment,
+    pub applications: &'a Applications,
     /// Whether any TRES list of the day names a GPU. That counts for more than a dump of the nodes from another day.
     pub has_gpus_in_tres: bool,
     /// Whether the day's runs show that Slurm's figure for GPUs is no measurement.
@@ -58,6 +60,9 @@ impl<'a> Completer<'a, '_> {
         self.check_gpu_use(run);
         self.add_gpu_type(run);
         self.add_gpu_cards(run);
+        run.application = run
+            .application
+            .or_else(|| self.applications.in_text(run.name?));
         run.gpu_utilisation_source = run.gpu_use_source().map(|source| source.name());
         run.add_id_parts();
         run.add_waits();

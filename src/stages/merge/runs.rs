@@ -15,6 +15,7 @@ use super::versions::current_sightings;
 use super::waiting::Seen;
 use super::windows::restore_starts;
 use crate::error::Warnings;
+use crate::sources::applications::Applications;
 use crate::sources::slurm::values::hostlist;
 use crate::tables::{self, Batch, IDS_AND_TIMES, JOBS, Job, Source};
 use crate::text::Text;
@@ -49,6 +50,7 @@ pub fn runs_of_day(
     sightings: &[Batch<Job>],
     day: Span,
     equipment: &Equipment,
+    applications: &Applications,
     warnings: &mut Warnings,
 ) -> Result<DayRuns> {
     let related = sightings_related_to(sightings, day)?;
@@ -73,6 +75,7 @@ pub fn runs_of_day(
         .any(|run| run.job().gpus_from_tres && run.job().gpus > Some(0));
     let mut completer = Completer {
         equipment,
+        applications,
         has_gpus_in_tres,
         lacks_gpu_sensor: lacks_gpu_sensor(runs.iter().map(Run::job)),
         warnings,
@@ -84,7 +87,11 @@ pub fn runs_of_day(
 }
 
 /// The runs and the waiting jobs of which no input gives any time.
-pub fn undated_runs(sightings: &[Batch<Job>], warnings: &mut Warnings) -> Result<Batch<Job>> {
+pub fn undated_runs(
+    sightings: &[Batch<Job>],
+    applications: &Applications,
+    warnings: &mut Warnings,
+) -> Result<Batch<Job>> {
     let undated: Vec<JobView> = tables::views(sightings)
         .filter(|job| job.key_time().is_none())
         .collect();
@@ -95,6 +102,7 @@ pub fn undated_runs(sightings: &[Batch<Job>], warnings: &mut Warnings) -> Result
         runs,
         &mut Completer {
             equipment,
+            applications,
             has_gpus_in_tres: false,
             lacks_gpu_sensor: false,
             warnings,

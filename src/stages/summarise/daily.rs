@@ -7,8 +7,8 @@ use super::frames::{self, collect, frame, inner_join, known_sum, largest_first};
 use crate::stages::account::{Evidence, NodeSlice, Outcome, Slice};
 use crate::stages::judge::{FAILED, Match, OUT_OF_MEMORY};
 use crate::tables::{
-    Batch, DailyAdvice, DailyEnergy, DailyFinding, DailyRate, DailyUsage, DailyWaste, NodeLoad,
-    WORK_KEYS,
+    Batch, DailyAdvice, DailyEnergy, DailyFinding, DailyRate, DailyUsage, DailyWaste,
+    EFFICIENCY_AMOUNTS, NodeLoad, WORK_KEYS,
 };
 use crate::time::Day;
 
@@ -42,20 +42,24 @@ pub fn sum_slices(slices: &Batch<Slice>, cluster: &str, source: Evidence) -> Res
     let of_cluster = |query: LazyFrame| query.with_column(lit(cluster).alias("cluster"));
     let of_source =
         |query: LazyFrame| of_cluster(query).with_column(lit(source.name()).alias("source"));
-    let work = frames::evaluate(of_source(usage_by(
+    let work_keys = [USAGE_KEYS, WORK_KEYS].concat();
+    let work_amounts = [&USAGE_AMOUNTS, EFFICIENCY_AMOUNTS].concat();
+    let work = frames::evaluate(of_source(sums_by(
         slices.clone(),
-        &[USAGE_KEYS, WORK_KEYS].concat(),
+        &work_keys,
+        &work_amounts,
     )))?;
     Ok(SliceSums {
         work: frames::to_batch(&work)?,
-        usage: collect(of_source(usage_by(work.lazy(), USAGE_KEYS)))?,
+        usage: collect(of_source(sums_by(work.lazy(), USAGE_KEYS, &USAGE_AMOUNTS)))?,
         energy: collect(of_cluster(daily_energy(slices.clone())))?,
         rates: collect(of_cluster(daily_rates(slices)))?,
     })
 }
 
-fn usage_by(rows: LazyFrame, keys: &[&str]) -> LazyFrame {
-    rows.group_by_stable(keys).agg(USAGE_AMOUNTS.map(known_sum))
+fn sums_by(rows: LazyFrame, keys: &[&str], amounts: &[&str]) -> LazyFrame {
+    let sums: Vec<Expr> = amounts.iter().map(|amount| known_sum(amount)).collect();
+    rows.group_by_stable(keys).agg(sums)
 }
 
 fn daily_energy(slices: LazyFrame) -> LazyFrame {

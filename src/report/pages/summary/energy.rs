@@ -6,7 +6,7 @@ use super::Week;
 use crate::report::document::Block;
 use crate::report::numbers::{Unit, share};
 use crate::report::pages::sustainability::{line_groups, line_series};
-use crate::report::pages::{Columns, Page, by_basis, sums, total};
+use crate::report::pages::{Columns, Page, applications, by_basis, sums, total};
 use crate::report::table::{Data, data};
 use crate::tables::{DAILY_ENERGY, DailyEnergy, LedgerLine, SITE_LEDGER};
 
@@ -68,7 +68,7 @@ impl Energy {
             .figure("Emissions", numbers.parts(self.co2e_kg, Unit::Mass), [note]);
     }
 
-    pub fn section(&self, week: &Week, page: &mut Page) {
+    pub fn section(&self, week: &Week, page: &mut Page) -> Result<()> {
         let numbers = &page.numbers;
         let chart = page.chart(Columns {
             title: "Facility energy by day",
@@ -106,11 +106,10 @@ impl Energy {
         );
         let guide =
             "Emissions are location-based. The monthly report has the factors, ranges and checks.";
-        page.document.section(
-            "energy",
-            "Energy and CO2e",
-            guide,
-            vec![Block::pair([chart, table])],
-        );
+        let mut blocks = vec![Block::pair([chart, table])];
+        blocks.extend(applications::blocks(week.lake, week.period, page)?);
+        page.document
+            .section("energy", "Energy and CO2e", guide, blocks);
+        Ok(())
     }
 }

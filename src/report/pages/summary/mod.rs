@@ -166,7 +166,7 @@ fn week(week: &Week, page: &mut Page) -> Result<Morning> {
     let nodes = NodeWeek::read(week, page)?;
     let remarks = nodes.remarks(week, page)?;
     nodes.section(week, &remarks, page);
-    energy.section(week, page);
+    energy.section(week, page)?;
 
     let morning = Morning::new(week, &remarks, page)?;
     morning.open(page);

@@ -9,7 +9,7 @@ use crate::query::{Filter, Key, Usage};
 use crate::report::document::Block;
 use crate::report::numbers::{Unit, share};
 use crate::report::pages::timeline::Timeline;
-use crate::report::pages::{Columns, Page, sums};
+use crate::report::pages::{Columns, Page, applications, sums};
 use crate::report::table::{Data, data};
 use crate::tables::DailyUsage;
 use crate::time::Day;
@@ -36,6 +36,7 @@ pub fn section(books: &Books, page: &mut Page) -> Result<()> {
         by_partition(books, &partitions, &jobs, page),
     ]));
     blocks.push(by_account(books, &usage.by(&[Key::Account])?, &jobs, page));
+    blocks.extend(applications::blocks(books.lake, books.period, page)?);
     blocks.extend(chargeback::blocks(books, &usage, &jobs, page)?);
     page.document
         .section("breakdowns", "6. Breakdowns", GUIDE, blocks);

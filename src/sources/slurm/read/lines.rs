@@ -180,7 +180,7 @@ impl<'a> Lines<'a> {
 
     /// The SHA-256 of the file as stored, once it has been read to its end.
     pub fn sha256(&self) -> String {
-        text::hex(self.digest.borrow().clone().finish().as_ref())
+        hex::encode(self.digest.borrow().clone().finish())
     }
 }
 

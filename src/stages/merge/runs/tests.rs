@@ -36,6 +36,7 @@ fn merged(sightings: &[Job], show: fn(&JobView) -> String) -> Vec<String> {
                     std::slice::from_ref(&batch),
                     day,
                     &Equipment::default(),
+                    &Applications::default(),
                     &mut Warnings::default(),
                 )
                 .unwrap()

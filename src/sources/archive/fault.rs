@@ -1,0 +1,74 @@
+//! What makes a part of an archive a reject.
+
+use std::path::{Path, PathBuf};
+
+use super::scan;
+
+/// Why a file cannot be used.
+#[derive(Debug)]
+pub struct Fault {
+    pub path: PathBuf,
+    pub line: Option<usize>,
+    pub reason: String,
+    /// The cause is not in the file's content, so it may pass without the file changing.
+    pub passing: bool,
+}
+
+impl Fault {
+    pub(super) fn new(path: &Path, cause: impl std::fmt::Display) -> Self {
+        let reason = format!("{cause}; it is read again once the file is mended or complete");
+        Self {
+            path: path.to_owned(),
+            line: None,
+            reason,
+            passing: cause.to_string() == scan::NO_MEMORY,
+        }
+    }
+
+    pub fn io(path: &Path, error: &dyn std::error::Error) -> Self {
+        let reason = format!("cannot be read: {error}; check the file and its permissions");
+        Self {
+            path: path.to_owned(),
+            line: None,
+            reason,
+            passing: true,
+        }
+    }
+
+    pub(super) fn json(path: &Path, error: &serde_json::Error) -> Self {
+        let what = if error.is_eof() {
+            "the JSON is empty or cut short"
+        } else {
+            "cannot read this JSON"
+        };
+        Self {
+            line: Some(error.line().max(1)),
+            ..Self::new(path, format_args!("{what}: {error}"))
+        }
+    }
+
+    pub(super) fn too_large(path: &Path, limit: usize) -> Self {
+        let size = if limit.is_multiple_of(1 << 30) {
+            format!("{} GiB", limit >> 30)
+        } else {
+            format!("{} MiB", limit >> 20)
+        };
+        let reason = format!(
+            "it holds more JSON than the limit of {size}; raise `limits.job_mib` if it is sound"
+        );
+        Self {
+            path: path.to_owned(),
+            line: None,
+            reason,
+            passing: false,
+        }
+    }
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}: {}", self.path.display(), self.reason)
+    }
+}
+
+impl std::error::Error for Fault {}
