@@ -138,5 +138,5 @@ def test_job_and_jobs_ask_slurm_where_there_is_no_lake(slurm, tmp_path):
     listed = json.loads(sledger("jobs", "--json", cwd=tmp_path, env={**slurm, "USER": "carol"}).stdout)
     assert {run["user_name"] for run in listed} == {"carol"}
     assert [run["it_kwh"] > 0 for run in listed if run["name"] == "sweep"] == [True] * 3
-    assert "no job 999999" in sledger("job", 999999, cwd=tmp_path, env=slurm, code=2).stderr
+    assert "no job 999999" in sledger("job", 999999, cwd=tmp_path, env=slurm, code=1).stderr
     assert list(tmp_path.iterdir()) == []
