@@ -7,6 +7,7 @@
 mod array;
 mod builtins;
 mod check;
+mod columns;
 mod eval;
 mod filters;
 mod format;
@@ -28,6 +29,7 @@ use std::ops::Range;
 pub use self::array::{Array, Clock, Element, Form, Labels, Origin};
 pub use self::builtins::{BUILTINS, builtin};
 pub use self::check::{Known, check, free_names};
+pub use self::columns::{Column, ColumnEnv, JobFields};
 pub use self::eval::{Env, Host};
 pub use self::parser::parse;
 pub use self::print::describe;

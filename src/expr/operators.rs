@@ -15,7 +15,7 @@ pub struct Side {
 }
 
 /// What to do to each operand first, and the unit of the result.
-pub struct Plan([Conversion; 2], pub Option<Unit>);
+pub struct Plan(pub [Conversion; 2], pub Option<Unit>);
 
 const AS_IS: [Conversion; 2] = [Conversion::NONE; 2];
 
@@ -181,7 +181,7 @@ fn on_integers(op: Binary, a: i64, b: i64) -> Option<i64> {
     }
 }
 
-fn holds(comparison: Comparison, order: Option<Ordering>) -> bool {
+pub fn holds(comparison: Comparison, order: Option<Ordering>) -> bool {
     match comparison {
         Comparison::Less => order == Some(Ordering::Less),
         Comparison::LessOrEqual => order.is_some_and(Ordering::is_le),

@@ -99,9 +99,7 @@ impl Reduction {
         let first = out.len();
         if matches!(self, Self::Sum | Self::Mean) {
             out.resize(first + array.rows, 0.0);
-            members
-                .iter()
-                .for_each(|&member| kernels::add_into(&mut out[first..], array.series(member)));
+            kernels::add_all_into(&mut out[first..], members, |member| array.series(member));
             if self == Self::Mean {
                 out[first..]
                     .iter_mut()

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
-use arrow_array::RecordBatch;
+use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
@@ -13,8 +13,10 @@ use parquet::arrow::arrow_reader::{
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowWriter, ProjectionMask, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
+use rustc_hash::FxHashSet;
 
 use super::Part;
 use crate::tables::cell::repeats;
@@ -65,7 +67,10 @@ impl Layout {
                     builder.set_column_dictionary_enabled(column(), repeats(field.name()))
                 }
                 DataType::Int64 | DataType::Timestamp(..) => {
-                    builder.set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED)
+                    // Packed differences leave a compressor little to find.
+                    builder
+                        .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED)
+                        .set_column_compression(column(), Compression::UNCOMPRESSED)
                 }
                 _ => builder,
             };
@@ -93,6 +98,23 @@ impl Layout {
             self.of_large_files.clone()
         }
     }
+
+    /// A column without any value gets no dictionary, since the reader is slow to make one of nothing.
+    fn properties_for(&self, batches: &[RecordBatch], rows: usize) -> WriterProperties {
+        let mut builder = self.properties(rows).into_builder();
+        for field in self.schema.fields() {
+            let mut columns = batches
+                .iter()
+                .filter_map(|batch| batch.column_by_name(field.name()));
+            if columns.all(|column| column.null_count() == column.len()) {
+                let column = ColumnPath::from(field.name().as_str());
+                builder = builder
+                    .set_column_dictionary_enabled(column.clone(), false)
+                    .set_column_compression(column, Compression::UNCOMPRESSED);
+            }
+        }
+        builder.build()
+    }
 }
 
 fn is_series(field: &FieldRef) -> bool {
@@ -110,7 +132,8 @@ fn readers_skip_files_by(field: &Field) -> bool {
 /// A column of the table that a batch lacks is written as NULL.
 pub fn encode(table: &dyn AnyTable, part: &Part, batches: &[RecordBatch]) -> Result<Encoded> {
     let rows = batches.iter().map(RecordBatch::num_rows).sum();
-    encode_each(table, part, rows, batches.iter().cloned().map(Ok))
+    let properties = layout_of(table)?.properties_for(batches, rows);
+    write(table, part, properties, batches.iter().cloned().map(Ok))
 }
 
 /// Takes the batches as they come, so that they need not all exist at once. They have `rows` rows together.
@@ -120,19 +143,32 @@ pub fn encode_each(
     rows: usize,
     batches: impl Iterator<Item = Result<RecordBatch>>,
 ) -> Result<Encoded> {
-    let layout = LAYOUTS
+    write(table, part, layout_of(table)?.properties(rows), batches)
+}
+
+fn layout_of(table: &dyn AnyTable) -> Result<&'static Layout> {
+    LAYOUTS
         .get(table.name())
-        .context("a table is missing from `tables::ALL`")?;
+        .context("a table is missing from `tables::ALL`")
+}
+
+fn write(
+    table: &dyn AnyTable,
+    part: &Part,
+    properties: WriterProperties,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<Encoded> {
+    let layout = layout_of(table)?;
     let options = ArrowWriterOptions::new()
-        .with_properties(layout.properties(rows))
+        .with_properties(properties)
         .with_skip_arrow_metadata(true);
     let mut writer =
         ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(&layout.schema), options)?;
     let mut bounds = Bounds::default();
-
+    let mut rows = 0;
     for batch in batches {
         let batch = &batch?;
-
+        rows += batch.num_rows();
         writer.write(&tables::conform(batch, &layout.schema)?)?;
         bounds = bounds.union(table.bounds_of(batch)?);
     }
@@ -152,7 +188,8 @@ pub fn decode(bytes: Vec<u8>, columns: &[&str]) -> Result<RecordBatch> {
         &bytes,
         ArrowReaderOptions::new().with_skip_arrow_metadata(true),
     )?;
-    let options = ArrowReaderOptions::new().with_schema(with_dictionaries(plain.schema()));
+    let schema = with_dictionaries(plain.schema(), plain.metadata());
+    let options = ArrowReaderOptions::new().with_schema(schema);
     let metadata = ArrowReaderMetadata::try_new(Arc::clone(plain.metadata()), options)?;
     let rows = usize::try_from(metadata.metadata().file_metadata().num_rows())?;
     let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
@@ -169,10 +206,16 @@ pub fn decode(bytes: Vec<u8>, columns: &[&str]) -> Result<RecordBatch> {
     Ok(batch.unwrap_or_else(|| RecordBatch::new_empty(schema)))
 }
 
-fn with_dictionaries(schema: &Schema) -> SchemaRef {
+/// Text that was written with a dictionary is read with it.
+fn with_dictionaries(schema: &Schema, file: &ParquetMetaData) -> SchemaRef {
+    let chunks = file.row_groups().iter().flat_map(|group| group.columns());
+    let coded: FxHashSet<&str> = chunks
+        .filter(|chunk| chunk.dictionary_page_offset().is_some())
+        .map(|chunk| chunk.column_descr().name())
+        .collect();
     let dictionary = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
     let fields = schema.fields().iter().map(|field| match field.data_type() {
-        DataType::Utf8 if repeats(field.name()) => {
+        DataType::Utf8 if coded.contains(field.name().as_str()) => {
             Field::clone(field).with_data_type(dictionary.clone())
         }
         _ => Field::clone(field),

@@ -8,55 +8,98 @@ pub enum Aggregation {
     Mean,
 }
 
-/// One series for each unit of `scope`, appended to `values`. Unless `keep`, only their statistics stay.
+/// A block's series, grouped by the units of a coarser scope.
 ///
-/// As in cc-backend, a sample is missing if any member's is: a sum without it would look like a drop in load.
 /// Members are always series of one block, so a stored scope is never added to another.
-pub fn aggregate(
-    finer: &Block,
+pub struct Units<'a> {
+    finer: &'a Block,
     scope: Scope,
-    how: Aggregation,
-    keep: bool,
-    values: &mut Vec<f64>,
-) -> Block {
-    let groups = Place::groups(finer.series.iter().map(|series| series.place), scope);
-    let series = groups.into_iter().map(|group| {
-        let members = || group.iter().map(|&at| &finer.series[at]);
-        let first = &finer.series[group[0]];
-        let place = first.place.within(scope);
-        if group.len() == 1 {
-            return Series {
+    /// For each unit, the places of its members in the block.
+    groups: Vec<Vec<usize>>,
+}
+
+impl<'a> Units<'a> {
+    pub fn of(finer: &'a Block, scope: Scope) -> Self {
+        let places = finer.series.iter().map(|series| series.place);
+        Self {
+            finer,
+            scope,
+            groups: Place::groups(places, scope),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.groups.len()
+    }
+
+    /// Whether these units can stand for the block's series when a still coarser scope is made.
+    ///
+    /// A sum of sums is the whole sum, and a mean of means is the whole mean if all have as many members.
+    pub fn are_even(&self) -> bool {
+        let is_even = |members: &Vec<usize>| {
+            let unit = self.unit_of(members[0]);
+            let has_one_parent = members.iter().all(|&member| self.unit_of(member) == unit);
+            has_one_parent && members.len() * self.len() == self.finer.series.len()
+        };
+        !self.groups.is_empty() && self.groups.iter().all(is_even)
+    }
+
+    /// One series for each unit, appended to `values`. Unless `keep`, only their statistics stay.
+    pub fn aggregate(&self, how: Aggregation, keep: bool, values: &mut Vec<f64>) -> Block {
+        let mut series = Vec::with_capacity(self.len());
+        for members in &self.groups {
+            let place = self.unit_of(members[0]);
+            let (range, stats) = match members[..] {
+                [only] => {
+                    let only = &self.finer.series[only];
+                    (only.range.clone(), only.stats)
+                }
+                _ => {
+                    let start = values.len();
+                    self.append_series(members, how, values);
+                    let stats = kernels::stats(&values[start..]);
+                    if !keep {
+                        values.truncate(start);
+                    }
+                    (start..values.len(), stats)
+                }
+            };
+            series.push(Series {
                 place,
                 id: None,
-                ..first.clone()
-            };
+                range,
+                stats,
+            });
         }
-        let lengths = || members().map(|member| member.range.len());
-        let (start, shortest) = (values.len(), lengths().min().unwrap_or(0));
-        values.extend_from_within(first.range.start..first.range.start + shortest);
+        Block {
+            scope: self.scope,
+            timestep: self.finer.timestep,
+            series,
+        }
+    }
+
+    fn unit_of(&self, member: usize) -> Place {
+        self.finer.series[member].place.within(self.scope)
+    }
+
+    /// As in cc-backend, a sample is missing if any member's is: a sum without it would look like a drop in load.
+    fn append_series(&self, members: &[usize], how: Aggregation, values: &mut Vec<f64>) {
+        let range_of = |member: usize| self.finer.series[member].range.clone();
+        let lengths = members.iter().map(|&member| range_of(member).len());
+        let shortest = lengths.clone().min().unwrap_or(0);
+        let longest = lengths.max().unwrap_or(0);
+
+        let start = values.len();
+        let first = range_of(members[0]).start;
+        values.extend_from_within(first..first + shortest);
         let (stored, total) = values.split_at_mut(start);
-        members()
-            .skip(1)
-            .for_each(|member| kernels::add_into(total, &stored[member.range.clone()]));
+        kernels::add_all_into(total, &members[1..], |member| &stored[range_of(member)]);
         if how == Aggregation::Mean {
-            total
-                .iter_mut()
-                .for_each(|value| *value /= group.len() as f64);
+            for value in total {
+                *value /= members.len() as f64;
+            }
         }
-        values.resize(start + lengths().max().unwrap_or(0), f64::NAN);
-        let stats = kernels::stats(&values[start..]);
-        values.truncate(if keep { values.len() } else { start });
-        Series {
-            place,
-            id: None,
-            range: start..values.len(),
-            stats,
-        }
-    });
-    Block {
-        scope,
-        timestep: finer.timestep,
-        series: series.collect(),
+        values.resize(start + longest, f64::NAN);
     }
 }
 
@@ -89,9 +132,40 @@ mod tests {
             (Aggregation::Mean, "[2.0, NaN, 20.0, 30.0]"),
         ] {
             let mut values = stored.to_vec();
-            let sockets = aggregate(&threads, Scope::Socket, how, true, &mut values);
+            let sockets = Units::of(&threads, Scope::Socket).aggregate(how, true, &mut values);
             assert_eq!(format!("{:?}", &values[8..]), expected);
             assert_eq!(sockets.stats().count, 3);
+        }
+    }
+
+    #[test]
+    fn only_equal_units_that_lie_in_one_socket_divide_evenly() {
+        let cases = [
+            ("equal halves", vec![vec![0, 1], vec![2, 3]], true),
+            ("one and three", vec![vec![0], vec![1, 2, 3]], false),
+            ("across the sockets", vec![vec![0, 2], vec![1, 3]], false),
+            ("threads left out", vec![vec![0, 1]], false),
+        ];
+        for (case, domains, expected) in cases {
+            let sockets = vec![vec![0, 1], vec![2, 3]];
+            let units = [(Scope::Socket, sockets), (Scope::MemoryDomain, domains)];
+            let topology = Topology::new(vec![0, 1, 2, 3], vec![], units);
+            let series = (0..4).map(|thread| Series {
+                place: topology.of_thread(thread).with(Scope::Node, 0),
+                id: None,
+                range: 0..0,
+                stats: Default::default(),
+            });
+            let threads = Block {
+                scope: Scope::Thread,
+                timestep: 60,
+                series: series.collect(),
+            };
+            assert_eq!(
+                Units::of(&threads, Scope::MemoryDomain).are_even(),
+                expected,
+                "{case}"
+            );
         }
     }
 }

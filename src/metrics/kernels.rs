@@ -128,10 +128,34 @@ pub fn sum(series: &[f64]) -> f64 {
     sum.iter().chain(rest).sum::<f64>() + 0.0
 }
 
+/// Adds the series of `members` to `total`, in their order.
+pub fn add_all_into<'a>(
+    total: &mut [f64],
+    members: &[usize],
+    series_of: impl Fn(usize) -> &'a [f64],
+) {
+    let (fours, rest) = members.as_chunks::<4>();
+    for four in fours {
+        add_four_into(total, four.map(&series_of));
+    }
+    for &member in rest {
+        add_into(total, series_of(member));
+    }
+}
+
 #[multiversion(targets("x86_64+avx2"))]
 pub fn add_into(total: &mut [f64], series: &[f64]) {
     for (total, value) in total.iter_mut().zip(series) {
         *total += value;
+    }
+}
+
+/// The same as four calls of [`add_into`], in one pass over `total`.
+#[multiversion(targets("x86_64+avx2"))]
+fn add_four_into(total: &mut [f64], four: [&[f64]; 4]) {
+    let [a, b, c, d] = four.map(|series| &series[..total.len()]);
+    for (at, total) in total.iter_mut().enumerate() {
+        *total = *total + a[at] + b[at] + c[at] + d[at];
     }
 }
 

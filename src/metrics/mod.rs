@@ -9,7 +9,7 @@ mod topology;
 
 use std::ops::Range;
 
-pub use self::aggregate::{Aggregation, aggregate};
+pub use self::aggregate::{Aggregation, Units};
 pub use self::gaps::{Edges, fill_all, fill_inner, measured_range};
 pub use self::kernels::Stats;
 pub use self::topology::{Place, Scope, Topology};

@@ -13,7 +13,7 @@ use crate::time::Month;
 
 /// Opens a draft whose stages hand their batches on within a share of the memory budget.
 pub fn open_draft(mut lake: Lake, config: &Config) -> Draft {
-    lake.keep_batches(config.site.settings.limits.memory_bytes() / 6);
+    lake.keep_batches(config.site.settings.limits.memory_bytes() / 4);
     Draft::new(lake)
 }
 

@@ -1,6 +1,7 @@
 //! Work side by side, within a budget of memory.
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::ops::ControlFlow;
+use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -164,6 +165,36 @@ pub fn in_order<T: Sync, F: Send, R: Send>(
     let mut results = numbered.collect::<Result<Vec<_>>>()?;
     results.sort_by_key(|(index, _)| *index);
     Ok(results.into_iter().map(|(_, result)| result).collect())
+}
+
+pub type Consumer<'a, T> = &'a mut dyn FnMut(T) -> Result<ControlFlow<()>>;
+
+/// The same as `produce(consume)`, but the producer works ahead on a thread of its own.
+pub fn produce_ahead<T: Send, R: Send>(
+    produce: impl FnOnce(Consumer<T>) -> Result<R> + Send,
+    consume: Consumer<T>,
+) -> Result<R> {
+    const MOST_WAITING: usize = 16;
+    let (sender, receiver) = mpsc::sync_channel(MOST_WAITING);
+    let producer = move || {
+        produce(&mut |item| match sender.send(item) {
+            Ok(()) => Ok(ControlFlow::Continue(())),
+            Err(_) => Ok(ControlFlow::Break(())),
+        })
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, producer)
+            .context("cannot start a thread")?;
+        // Leaving the loop drops the receiver, which stops the producer.
+        for item in receiver {
+            if consume(item)?.is_break() {
+                break;
+            }
+        }
+        thread.join().ok().context("a worker has failed")?
+    })
 }
 
 #[cfg(test)]

@@ -7,6 +7,11 @@ use arrow_array::{BooleanArray, RecordBatch};
 
 use super::{Record, Row};
 
+/// Views are made this many at a time, so that they stay in the first cache while each column is read.
+const VIEWS_AT_ONCE: usize = 32;
+/// Enough to spread the cost of a call, and few enough to stay in the second cache.
+const CHUNK_ROWS: usize = 128;
+
 /// Cheap to clone. A column that the batch lacks reads as NULL.
 pub struct Batch<R: Row> {
     arrow: RecordBatch,
@@ -50,7 +55,55 @@ impl<R: Row> Batch<R> {
     }
 
     pub fn views(&self) -> impl DoubleEndedIterator<Item = R::View<'_>> + Clone {
-        (0..self.len()).map(|row| self.view(row))
+        (0..self.len()).step_by(VIEWS_AT_ONCE).flat_map(|first| {
+            let rows: [usize; VIEWS_AT_ONCE] = std::array::from_fn(|index| first + index);
+            let count = VIEWS_AT_ONCE.min(self.len() - first);
+            let mut views = Vec::with_capacity(count);
+            self.add_views(&rows[..count], &mut views);
+            views
+        })
+    }
+
+    /// Visits the views of all rows, some at a time. The same memory serves each time, so no view is ever moved.
+    pub fn for_each_chunk<'a>(&'a self, mut visit: impl FnMut(&[R::View<'a>])) {
+        let mut views = vec![R::View::default(); CHUNK_ROWS.min(self.len())];
+        for first in (0..self.len()).step_by(CHUNK_ROWS) {
+            let rows: [usize; CHUNK_ROWS] = std::array::from_fn(|index| first + index);
+            let count = CHUNK_ROWS.min(self.len() - first);
+            self.fill_views(&rows[..count], &mut views[..count]);
+            visit(&views[..count]);
+        }
+    }
+
+    /// For rows of many fields, this takes half the time of a loop over [`Self::views`].
+    pub fn for_each<'a>(&'a self, mut visit: impl FnMut(&R::View<'a>)) {
+        self.for_each_chunk(|views| views.iter().for_each(&mut visit));
+    }
+
+    /// Something of each row.
+    pub fn map<'a, T>(&'a self, mut of_row: impl FnMut(&R::View<'a>) -> T) -> Vec<T> {
+        let mut all = Vec::with_capacity(self.len());
+        self.for_each_chunk(|views| all.extend(views.iter().map(&mut of_row)));
+        all
+    }
+
+    /// Appends the views of these rows.
+    pub fn add_views<'a>(&'a self, rows: &[usize], views: &mut Vec<R::View<'a>>) {
+        views.reserve(rows.len());
+        for some_rows in rows.chunks(VIEWS_AT_ONCE) {
+            let first = views.len();
+            views.resize_with(first + some_rows.len(), Default::default);
+            self.fill_views(some_rows, &mut views[first..]);
+        }
+    }
+
+    fn fill_views<'a>(&'a self, rows: &[usize], views: &mut [R::View<'a>]) {
+        for (rows, views) in rows
+            .chunks(VIEWS_AT_ONCE)
+            .zip(views.chunks_mut(VIEWS_AT_ONCE))
+        {
+            R::fill_views(&self.readers, rows, views);
+        }
     }
 
     pub fn owned_rows(&self) -> impl Iterator<Item = R> {
@@ -108,7 +161,7 @@ impl<R: Row> Builder<R> {
     }
 
     pub fn push(&mut self, row: &impl Record<Row = R>) {
-        row.push_to(&mut self.builders);
+        row.store(&mut self.builders, self.rows);
         self.rows += 1;
     }
 
@@ -128,7 +181,7 @@ impl<R: Row> Builder<R> {
     }
 
     pub fn finish(self) -> Result<Batch<R>> {
-        let columns = R::arrays(self.builders)
+        let columns = R::arrays(self.builders, self.rows)
             .into_iter()
             .map(|(name, array)| (name, array, true));
         Batch::new(RecordBatch::try_from_iter_with_nullable(columns)?)

@@ -3,9 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use arrow_array::builder::{
-    BooleanBuilder, ListBuilder, PrimitiveBuilder, StringBuilder, StringDictionaryBuilder,
-};
+use arrow_array::builder::{ArrayBuilder, ListBuilder, PrimitiveBuilder, StringBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{
@@ -15,6 +13,7 @@ use arrow_array::{
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 
+use super::builders::{DictionaryBuilder, Values};
 use crate::text::Text;
 use crate::time::{Day, Time};
 
@@ -38,7 +37,8 @@ pub trait ColumnBuilder: Send {
     fn for_column(name: &str) -> Self;
     /// The type that readers of the lake see.
     fn stored_type() -> DataType;
-    fn into_array(self) -> ArrayRef;
+    /// The cells that were not set are NULL.
+    fn into_array(self, rows: usize) -> ArrayRef;
 }
 
 pub trait ColumnReader: Sized + Send + Sync {
@@ -49,7 +49,8 @@ pub trait ColumnReader: Sized + Send + Sync {
 pub trait Cell: Default {
     type Builder: ColumnBuilder;
     type Reader: ColumnReader;
-    fn push(cell: Option<&Self>, builder: &mut Self::Builder);
+    /// Rows come in order.
+    fn store(&self, builder: &mut Self::Builder, row: usize);
 }
 
 pub trait ReadCell<'a>: Cell {
@@ -92,9 +93,11 @@ pub type ReaderOf<S> = <<S as Slot>::Cell as Cell>::Reader;
 
 /// A column that the table does not store has no builder.
 #[inline]
-pub fn push<S: Slot>(field: &S, builder: &mut Option<BuilderOf<S>>) {
-    if let Some(builder) = builder {
-        S::Cell::push(field.cell(), builder);
+pub fn store<S: Slot>(field: &S, builder: &mut Option<BuilderOf<S>>, row: usize) {
+    if let Some(cell) = field.cell()
+        && let Some(builder) = builder
+    {
+        cell.store(builder, row);
     }
 }
 
@@ -114,15 +117,30 @@ pub fn read<'a, S: Slot<Cell: ReadCell<'a>>>(reader: &'a Option<ReaderOf<S>>, ro
     S::from_cell(cell)
 }
 
+/// Fills one field of many rows. A loop over one column is several times faster than one over a row's fields.
+#[inline]
+pub fn read_each<'a, 'f, S: Slot<Cell: ReadCell<'a>> + 'f>(
+    reader: &'a Option<ReaderOf<S>>,
+    rows: &[usize],
+    fields: impl Iterator<Item = &'f mut S>,
+) {
+    let Some(reader) = reader else {
+        return;
+    };
+    for (field, &row) in fields.zip(rows) {
+        *field = S::from_cell(S::Cell::read(reader, row));
+    }
+}
+
 pub enum TextBuilder {
     Plain(StringBuilder),
-    Dictionary(Box<StringDictionaryBuilder<Int32Type>>),
+    Dictionary(DictionaryBuilder),
 }
 
 impl ColumnBuilder for TextBuilder {
     fn for_column(name: &str) -> Self {
         if repeats(name) {
-            Self::Dictionary(Box::new(StringDictionaryBuilder::with_capacity(0, 0, 0)))
+            Self::Dictionary(DictionaryBuilder::new())
         } else {
             Self::Plain(StringBuilder::with_capacity(0, 0))
         }
@@ -132,20 +150,28 @@ impl ColumnBuilder for TextBuilder {
         DataType::Utf8
     }
 
-    fn into_array(self) -> ArrayRef {
+    fn into_array(self, rows: usize) -> ArrayRef {
         match self {
-            Self::Plain(mut builder) => Arc::new(builder.finish()),
-            Self::Dictionary(mut builder) => Arc::new(builder.finish()),
+            Self::Plain(mut builder) => {
+                builder.append_nulls(rows - builder.len());
+                Arc::new(builder.finish())
+            }
+            Self::Dictionary(builder) => builder.finish(rows),
         }
     }
 }
 
 impl TextBuilder {
     #[inline]
-    pub fn push(&mut self, text: Option<&str>) {
+    pub fn set(&mut self, row: usize, text: &str) {
         match self {
-            Self::Plain(builder) => builder.append_option(text),
-            Self::Dictionary(builder) => builder.append_option(text),
+            Self::Plain(builder) => {
+                if builder.len() < row {
+                    builder.append_nulls(row - builder.len());
+                }
+                builder.append_value(text);
+            }
+            Self::Dictionary(builder) => builder.set(row, text),
         }
     }
 }
@@ -167,7 +193,7 @@ impl ColumnReader for TextReader {
 }
 
 impl TextReader {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Option<&str> {
         let index = match &self.codes {
             Some(codes) => number(codes, row)? as usize,
@@ -184,8 +210,8 @@ impl<S: Str> Cell for S {
     type Reader = TextReader;
 
     #[inline]
-    fn push(cell: Option<&Self>, builder: &mut TextBuilder) {
-        builder.push(cell.map(Deref::deref));
+    fn store(&self, builder: &mut TextBuilder, row: usize) {
+        builder.set(row, self);
     }
 }
 
@@ -196,17 +222,19 @@ impl<'a, S: Str + From<&'a str>> ReadCell<'a> for S {
     }
 }
 
-impl ColumnBuilder for BooleanBuilder {
+impl ColumnBuilder for Values<bool> {
     fn for_column(_: &str) -> Self {
-        Self::with_capacity(0)
+        Self::default()
     }
 
     fn stored_type() -> DataType {
         DataType::Boolean
     }
 
-    fn into_array(mut self) -> ArrayRef {
-        Arc::new(self.finish())
+    fn into_array(self, rows: usize) -> ArrayRef {
+        let (values, nulls) = self.finish(rows);
+        let values = BooleanBuffer::collect_bool(values.len(), |row| values[row]);
+        Arc::new(BooleanArray::new(values, nulls))
     }
 }
 
@@ -217,25 +245,27 @@ impl ColumnReader for BooleanArray {
 }
 
 impl Cell for bool {
-    type Builder = BooleanBuilder;
+    type Builder = Values<bool>;
     type Reader = BooleanArray;
 
     #[inline]
-    fn push(cell: Option<&Self>, builder: &mut BooleanBuilder) {
-        builder.append_option(cell.copied());
+    fn store(&self, builder: &mut Values<bool>, row: usize) {
+        builder.set(row, *self);
     }
 }
 
 impl ReadCell<'_> for bool {
     #[inline]
     fn read(reader: &BooleanArray, row: usize) -> Option<Self> {
-        reader.is_valid(row).then(|| reader.value(row))
+        reader.is_valid(row).then(|| reader.values().value(row))
     }
 }
 
-impl<T: ArrowPrimitiveType> ColumnBuilder for PrimitiveBuilder<T> {
+pub struct NumberBuilder<T: ArrowPrimitiveType>(Values<T::Native>);
+
+impl<T: ArrowPrimitiveType> ColumnBuilder for NumberBuilder<T> {
     fn for_column(_: &str) -> Self {
-        Self::with_capacity(0).with_data_type(Self::stored_type())
+        Self(Values::default())
     }
 
     fn stored_type() -> DataType {
@@ -245,8 +275,10 @@ impl<T: ArrowPrimitiveType> ColumnBuilder for PrimitiveBuilder<T> {
         }
     }
 
-    fn into_array(mut self) -> ArrayRef {
-        Arc::new(self.finish())
+    fn into_array(self, rows: usize) -> ArrayRef {
+        let (values, nulls) = self.0.finish(rows);
+        let array = PrimitiveArray::<T>::new(values.into(), nulls);
+        Arc::new(array.with_data_type(Self::stored_type()))
     }
 }
 
@@ -258,19 +290,22 @@ impl<T: ArrowPrimitiveType> ColumnReader for PrimitiveArray<T> {
 
 #[inline]
 fn number<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, row: usize) -> Option<T::Native> {
-    array.is_valid(row).then(|| array.value(row))
+    let value = array.values()[row];
+    array.is_valid(row).then_some(value)
 }
 
 /// Makes `$type` a cell of the Arrow type `$arrow`, given the conversion each way.
 macro_rules! number_cell {
     ($type:ty, $arrow:ty, $store:expr, $load:expr) => {
         impl Cell for $type {
-            type Builder = PrimitiveBuilder<$arrow>;
+            type Builder = NumberBuilder<$arrow>;
             type Reader = PrimitiveArray<$arrow>;
 
             #[inline]
-            fn push(cell: Option<&Self>, builder: &mut Self::Builder) {
-                builder.append_option(cell.copied().and_then($store));
+            fn store(&self, builder: &mut Self::Builder, row: usize) {
+                if let Some(stored) = $store(*self) {
+                    builder.0.set(row, stored);
+                }
             }
         }
 
@@ -341,7 +376,8 @@ impl ColumnBuilder for SeriesBuilder {
         list_of(DataType::Float64)
     }
 
-    fn into_array(self) -> ArrayRef {
+    fn into_array(mut self, rows: usize) -> ArrayRef {
+        self.lengths.resize(rows, 0);
         let is_present = |index: usize| self.values[index].is_finite();
         let present = NullBuffer::new(BooleanBuffer::collect_bool(self.values.len(), is_present));
         let values = PrimitiveArray::<Float64Type>::new(self.values.into(), Some(present));
@@ -356,10 +392,10 @@ impl Cell for Vec<f64> {
     type Builder = SeriesBuilder;
     type Reader = ListReader<PrimitiveArray<Float64Type>>;
 
-    fn push(cell: Option<&Self>, builder: &mut SeriesBuilder) {
-        let series = cell.map_or(&[][..], Vec::as_slice);
-        builder.values.extend_from_slice(series);
-        builder.lengths.push(series.len());
+    fn store(&self, builder: &mut SeriesBuilder, row: usize) {
+        builder.values.extend_from_slice(self);
+        builder.lengths.resize(row, 0);
+        builder.lengths.push(self.len());
     }
 }
 
@@ -380,7 +416,8 @@ impl ColumnBuilder for ListBuilder<PrimitiveBuilder<Int64Type>> {
         list_of(DataType::Int64)
     }
 
-    fn into_array(mut self) -> ArrayRef {
+    fn into_array(mut self, rows: usize) -> ArrayRef {
+        self.append_nulls(rows - self.len());
         Arc::new(self.finish())
     }
 }
@@ -389,8 +426,11 @@ impl Cell for Vec<i64> {
     type Builder = ListBuilder<PrimitiveBuilder<Int64Type>>;
     type Reader = ListReader<PrimitiveArray<Int64Type>>;
 
-    fn push(cell: Option<&Self>, builder: &mut Self::Builder) {
-        builder.append_option(cell.map(|list| list.iter().copied().map(Some)));
+    fn store(&self, builder: &mut Self::Builder, row: usize) {
+        if builder.len() < row {
+            builder.append_nulls(row - builder.len());
+        }
+        builder.append_value(self.iter().copied().map(Some));
     }
 }
 
@@ -409,7 +449,8 @@ impl ColumnBuilder for ListBuilder<StringBuilder> {
         list_of(DataType::Utf8)
     }
 
-    fn into_array(mut self) -> ArrayRef {
+    fn into_array(mut self, rows: usize) -> ArrayRef {
+        self.append_nulls(rows - self.len());
         Arc::new(self.finish())
     }
 }
@@ -418,8 +459,11 @@ impl<S: Str> Cell for Vec<S> {
     type Builder = ListBuilder<StringBuilder>;
     type Reader = ListReader<TextReader>;
 
-    fn push(cell: Option<&Self>, builder: &mut Self::Builder) {
-        builder.append_option(cell.map(|list| list.iter().map(|text| Some(&**text))));
+    fn store(&self, builder: &mut Self::Builder, row: usize) {
+        if builder.len() < row {
+            builder.append_nulls(row - builder.len());
+        }
+        builder.append_value(self.iter().map(|text| Some(&**text)));
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod advice;
 mod batch;
+mod builders;
 mod carbon;
 pub mod cell;
 mod database;

@@ -1,29 +1,31 @@
 //! The declaration of a row, from which its struct, its schema and both conversions follow.
 
 use anyhow::{Context, Result};
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 
 use super::cell::ColumnReader;
 
 /// A row that owns its text. `View` is the same struct with text borrowed from a batch.
 pub trait Row: Record<Row = Self> + Clone + Default + PartialEq + Send + Sync + 'static {
-    type View<'a>: Record<Row = Self> + Clone;
+    type View<'a>: Record<Row = Self> + Clone + Default;
     type Builders: Send;
     type Readers: Send + Sync;
     const COLUMNS: &'static [Column];
 
     fn builders(is_stored: &dyn Fn(&str) -> bool) -> Self::Builders;
-    fn arrays(builders: Self::Builders) -> Vec<(&'static str, ArrayRef)>;
+    fn arrays(builders: Self::Builders, rows: usize) -> Vec<(&'static str, ArrayRef)>;
     fn readers(batch: &RecordBatch) -> Result<Self::Readers>;
     fn view(readers: &Self::Readers, row: usize) -> Self::View<'_>;
+    /// Sets the fields that have a column, and leaves the others as they are.
+    fn fill_views<'a>(readers: &'a Self::Readers, rows: &[usize], views: &mut [Self::View<'a>]);
     fn owned(readers: &Self::Readers, row: usize) -> Self;
 }
 
 /// A row in either form.
 pub trait Record {
     type Row: Row;
-    fn push_to(&self, builders: &mut <Self::Row as Row>::Builders);
+    fn store(&self, builders: &mut <Self::Row as Row>::Builders, row: usize);
 }
 
 pub struct Column {
@@ -46,13 +48,15 @@ pub trait HasOrigin<S> {
     fn origin(&mut self) -> Origin<'_, S>;
 }
 
+/// `None` for a column without any value, which reads as one that is not there.
 pub fn reader<R: ColumnReader>(batch: &RecordBatch, name: &str) -> Result<Option<R>> {
     let Some(array) = batch.column_by_name(name) else {
         return Ok(None);
     };
     let reader = R::of(array)
         .with_context(|| format!("column `{name}` has the wrong type, {}", array.data_type()))?;
-    Ok(Some(reader))
+    let has_values = array.null_count() < array.len();
+    Ok(has_values.then_some(reader))
 }
 
 /// Declares a row. Each field becomes a column, and its doc comment the column's documentation.
@@ -136,8 +140,8 @@ macro_rules! row {
             impl<S: Str> Record for $name<S> {
                 type Row = $name;
 
-                fn push_to(&self, builders: &mut Builders) {
-                    $(cell::push(&self.$field, &mut builders.$field);)+
+                fn store(&self, builders: &mut Builders, row: usize) {
+                    $(cell::store(&self.$field, &mut builders.$field, row);)+
                 }
             }
 
@@ -159,9 +163,9 @@ macro_rules! row {
                     }
                 }
 
-                fn arrays(builders: Builders) -> Vec<(&'static str, arrow_array::ArrayRef)> {
+                fn arrays(builders: Builders, rows: usize) -> Vec<(&'static str, arrow_array::ArrayRef)> {
                     let arrays = [$(
-                        builders.$field.map(|builder| (stringify!($field), builder.into_array())),
+                        builders.$field.map(|builder| (stringify!($field), builder.into_array(rows))),
                     )+];
                     arrays.into_iter().flatten().collect()
                 }
@@ -172,6 +176,10 @@ macro_rules! row {
 
                 fn view(readers: &Readers, row: usize) -> $name<&str> {
                     $name { $($field: cell::read(&readers.$field, row),)+ }
+                }
+
+                fn fill_views<'a>(readers: &'a Readers, rows: &[usize], views: &mut [$name<&'a str>]) {
+                    $(cell::read_each(&readers.$field, rows, views.iter_mut().map(|view| &mut view.$field));)+
                 }
 
                 fn owned(readers: &Readers, row: usize) -> Self {

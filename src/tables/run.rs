@@ -1,9 +1,8 @@
 //! What follows from the fields of one sighting or run.
 
-use std::fmt::Write;
-
 use anyhow::Result;
 use arrow_array::RecordBatch;
+use compact_str::ToCompactString;
 use jiff::tz::TimeZone;
 
 use super::row::row;
@@ -225,13 +224,14 @@ impl<S: Str> Job<S> {
     /// The run's name, if `time` is the start that names it.
     pub fn run_id_at(&self, time: Option<Time>) -> Text {
         let mut id = Text::from(&*self.cluster);
-        // Writing to a string cannot fail.
-        let _ = match self.job_id {
-            Some(number) => write!(id, "/{number}"),
-            None => write!(id, "/{}", &*self.slurm_id),
-        };
+        id.push('/');
+        match self.job_id {
+            Some(number) => id.push_str(&number.to_compact_string()),
+            None => id.push_str(&self.slurm_id),
+        }
         if let Some(time) = time {
-            let _ = write!(id, "/{}", time.0);
+            id.push('/');
+            id.push_str(&time.0.to_compact_string());
         }
         id
     }

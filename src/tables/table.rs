@@ -144,8 +144,9 @@ impl<R: Row> AnyTable for Table<R> {
             return Ok(Bounds::default());
         };
         let rows = Batch::<R>::new(batch.clone())?.select(columns)?;
-        let each = rows.views().map(|row| of_row(&row));
-        Ok(each.fold(Bounds::default(), Bounds::union))
+        let mut bounds = Bounds::default();
+        rows.for_each(|row| bounds = bounds.union(of_row(row)));
+        Ok(bounds)
     }
 }
 

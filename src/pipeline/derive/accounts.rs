@@ -12,7 +12,7 @@ use crate::lake::{DataFile, Draft, Lake, Part, UNDATED};
 use crate::stages::account::power::PowerModels;
 use crate::stages::account::{Archived, Booking, DayAccount, DayRuns, Evidence, Rates};
 use crate::stages::health::Excuses;
-use crate::stages::judge::{Circumstances, Judged, Match};
+use crate::stages::judge::{Circumstances, Judged, Match, Record};
 use crate::stages::summarise;
 use crate::tables::*;
 use crate::time::{Day, Month, Span};
@@ -243,24 +243,39 @@ impl<'a> Accounts<'a> {
         let cluster = self.plan.cluster;
         let booking = Booking::of(&cluster.config.factors, cluster.name);
         let mut verdicts = cluster.config.rules.verdicts(&rows.findings);
-        let mut has_whole_nodes = has_whole_nodes.iter();
-        let mut circumstances_of = |run: &Job<&str>| Circumstances {
-            has_whole_nodes: has_whole_nodes.next() == Some(&true),
-            excuse: excuses.of(run),
-        };
-        for (_, run) in runs.visitors(booking) {
-            let circumstances = circumstances_of(&run);
-            if booking.ends_in(&run, runs.span) {
-                verdicts.record_matches(&run, circumstances);
+        let mut places = has_whole_nodes.iter().enumerate();
+        let mut circumstances_of = |run: &Job<&str>| {
+            let place = places.next();
+            Circumstances {
+                number: place.map(|(number, _)| number),
+                has_whole_nodes: place.is_some_and(|(_, is_whole)| *is_whole),
+                excuse: excuses.of(run),
             }
-        }
-        for run in runs.own.iter().flat_map(Batch::views) {
-            let circumstances = if run.ran() {
-                circumstances_of(&run)
+        };
+
+        let mut ending = Vec::new();
+        let mut of_ending = Vec::new();
+        runs.for_each_visitor(booking, |run, _| {
+            let circumstances = circumstances_of(run);
+            if booking.ends_in(run, runs.span) {
+                ending.push(run.clone());
+                of_ending.push(circumstances);
+            }
+        });
+        verdicts.record(&ending, &of_ending, Record::MatchesOnly);
+
+        let mut of_own = |run: &Job<&str>| {
+            if run.ran() {
+                circumstances_of(run)
             } else {
                 Circumstances::default()
-            };
-            verdicts.record(&run, circumstances);
+            }
+        };
+        if let Some(own) = &runs.own {
+            own.for_each_chunk(|own| {
+                let circumstances: Vec<_> = own.iter().map(&mut of_own).collect();
+                verdicts.record(own, &circumstances, Record::FindingsAndMatches);
+            });
         }
         verdicts.finish()
     }
@@ -271,16 +286,14 @@ impl<'a> Accounts<'a> {
         let archived = Archived::default();
         let mut accountant = cluster.accountant(&archived, self.models);
         let mut verdicts = cluster.config.rules.verdicts(&[]);
-        for run in runs.views() {
-            let has_whole_nodes = accountant.has_whole_nodes(&run, month.first_day());
-            verdicts.record(
-                &run,
-                Circumstances {
-                    has_whole_nodes,
-                    excuse: None,
-                },
-            );
-        }
+        let mut circumstances_of = |run: &Job<&str>| Circumstances {
+            has_whole_nodes: accountant.has_whole_nodes(run, month.first_day()),
+            ..Circumstances::default()
+        };
+        runs.for_each_chunk(|runs| {
+            let circumstances: Vec<_> = runs.iter().map(&mut circumstances_of).collect();
+            verdicts.record(runs, &circumstances, Record::FindingsAndMatches);
+        });
         let judged = verdicts.finish()?;
         let mut output = Output::default();
         output.write(draft, &FINDINGS, &file.part, &judged.findings)?;
@@ -319,18 +332,10 @@ fn summarise_day(
         );
     }
     if !account.outcomes.is_empty() {
-        output.share(
-            &DAILY_WASTE,
-            &summarise::daily_waste(&account.outcomes, cluster, day)?,
-        );
-        output.share(
-            &DAILY_FINDINGS,
-            &summarise::daily_findings(&account.outcomes, matches, cluster, day)?,
-        );
-        output.share(
-            &DAILY_ADVICE,
-            &summarise::daily_advice(&account.outcomes, advice, cluster, day)?,
-        );
+        let sums = summarise::sum_outcomes(&account.outcomes, matches, advice, cluster, day)?;
+        output.share(&DAILY_WASTE, &sums.waste);
+        output.share(&DAILY_FINDINGS, &sums.findings);
+        output.share(&DAILY_ADVICE, &sums.advice);
     }
     Ok(())
 }

@@ -191,11 +191,12 @@ fn surroundings(lake: &Lake, cluster: &Cluster, day: Day) -> u64 {
 impl ArchivedRows {
     fn of(lake: &Lake, cluster: &str, runs: &Batch<Job>) -> Result<Self> {
         let runs = runs.select(&["run_id", "sources"])?;
-        let ids: FxHashSet<&str> = runs
-            .views()
-            .filter(|run| run.is_archived())
-            .map(|run| run.run_id)
-            .collect();
+        let mut ids = FxHashSet::<&str>::default();
+        runs.for_each(|run| {
+            if run.is_archived() {
+                ids.insert(run.run_id);
+            }
+        });
         let days: BTreeSet<Day> = ids
             .iter()
             .filter_map(|id| start_in_run_id(id))

@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::buffer::{BaseBatches, PartRows, Period};
 use super::dump_plan::StaleDump;
-use crate::pipeline::Observer;
 use crate::pipeline::forgotten::Forgotten;
+use crate::pipeline::{Observer, workers};
 use crate::sources::slurm::{self, Kind, Rows, Source, Summary};
 use crate::stages::merge::{self, Completeness, DumpRow, Placement};
 use crate::tables::*;
@@ -30,11 +30,20 @@ pub enum IfUnnamed {
     PutOff,
 }
 
+/// How many threads one dump keeps busy.
+#[derive(Clone, Copy)]
+pub enum Threads {
+    One,
+    /// One parses, and the other builds and writes the tables.
+    Two,
+}
+
 pub struct DumpReader<'a> {
     pub stale: &'a StaleDump<'a>,
     pub version: i64,
     pub placement: Placement,
     pub if_unnamed: IfUnnamed,
+    pub threads: Threads,
     pub forgotten: &'a Forgotten,
     pub observer: &'a dyn Observer,
 }
@@ -76,7 +85,9 @@ impl DumpReader<'_> {
         let mut seen = Seen::default();
         let mut is_put_off = false;
         let source = Source::File(self.stale.dump.path.clone());
-        let summary = slurm::read(&source, &self.stale.source.options, &mut |mut rows| {
+        let options = &self.stale.source.options;
+        let parse = |take: slurm::Sink| slurm::read(&source, options, take);
+        let mut take = |mut rows| {
             self.observer.check()?;
             if seen.named_clusters.is_empty() && self.must_put_off(&mut rows) {
                 is_put_off = true;
@@ -87,7 +98,11 @@ impl DumpReader<'_> {
                 sink(tables.take(&mut seen)?)?;
             }
             Ok(ControlFlow::Continue(()))
-        })?;
+        };
+        let summary = match self.threads {
+            Threads::One => parse(&mut take)?,
+            Threads::Two => workers::produce_ahead(parse, &mut take)?,
+        };
         if is_put_off {
             return Ok(None);
         }
@@ -108,43 +123,43 @@ impl DumpReader<'_> {
     fn add(&self, mut rows: Rows, tables: &mut Tables, seen: &mut Seen) {
         seen.note(&mut rows);
         self.forgotten.filter(&mut rows);
-        for row in rows.jobs {
+        for row in &mut rows.jobs {
             let period = Period::day_of(row.key_time());
             self.push(&mut tables.runs, period, row, seen);
         }
-        for row in rows.queued {
+        for row in &mut rows.queued {
             let period = Period::day_of(row.snapshot_time);
             self.push(&mut tables.queue, period, row, seen);
         }
-        for row in rows.node_states {
+        for row in &mut rows.node_states {
             let period = Period::day_of(Some(row.time));
             self.push(&mut tables.states, period, row, seen);
         }
-        for row in merge::group_nodes(&rows.nodes) {
+        for row in &mut merge::group_nodes(&rows.nodes) {
             let period = Period::month_of(row.time);
             self.push(&mut tables.groups, period, row, seen);
         }
-        for row in rows.partitions {
+        for row in &mut rows.partitions {
             let period = Period::month_of(row.last_seen_time);
             self.push(&mut tables.partitions, period, row, seen);
         }
-        for row in rows.usage {
+        for row in &mut rows.usage {
             let period = Period::month_of(Some(row.period_start));
             self.push(&mut tables.usage, period, row, seen);
         }
-        for row in rows.capacity {
+        for row in &mut rows.capacity {
             let period = Period::month_of(Some(row.period_start));
             self.push(&mut tables.capacity, period, row, seen);
         }
-        for row in rows.accounts {
+        for row in &mut rows.accounts {
             let period = Period::month_of(Some(row.snapshot_time));
             self.push(&mut tables.accounts, period, row, seen);
         }
-        for row in rows.node_events {
+        for row in &mut rows.node_events {
             let period = Period::month_of(Some(row.start_time));
             self.push(&mut tables.events, period, row, seen);
         }
-        for row in rows.reservations {
+        for row in &mut rows.reservations {
             let period = Period::month_of(Some(row.start_time));
             self.push(&mut tables.reservations, period, row, seen);
         }
@@ -154,7 +169,7 @@ impl DumpReader<'_> {
         &self,
         table: &mut BaseBatches<R>,
         period: Period,
-        mut row: R,
+        row: &mut R,
         seen: &mut Seen,
     ) {
         let has_local_time = row.has_local_time();
@@ -165,7 +180,7 @@ impl DumpReader<'_> {
         *origin.assumed_zone = has_local_time.then(|| self.placement.zone_name.clone());
         *origin.stamp = self.version;
         origin.path.clone_from(&self.stale.path);
-        table.push(&cluster, period, &row);
+        table.push(&cluster, period, row);
         seen.has_local_times |= has_local_time;
         seen.waiting_rows += 1;
     }

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::archive_index;
 use super::buffer::PartRows;
 use super::dump_plan::{StaleDump, stale_dumps};
-use super::dump_reader::{DumpReader, DumpVersion, IfUnnamed, Sink};
+use super::dump_reader::{DumpReader, DumpVersion, IfUnnamed, Sink, Threads};
 use super::reason::Reason;
 use super::reconcile::Reread;
 use super::session::Session;
@@ -40,6 +40,7 @@ struct Opener<'a> {
     observer: &'a dyn Observer,
     default_cluster: Option<&'a str>,
     if_unnamed: IfUnnamed,
+    threads: Threads,
 }
 
 impl Session<'_> {
@@ -93,6 +94,11 @@ impl Session<'_> {
                     IfUnnamed::TakeDefault
                 } else {
                     if_unnamed
+                },
+                threads: if wave.len() == 1 && rayon::current_num_threads() > 1 {
+                    Threads::Two
+                } else {
+                    Threads::One
                 },
             };
             let outcomes = match wave {
@@ -234,6 +240,7 @@ impl Opener<'_> {
             version,
             placement: placement_of(stale.source, self.default_cluster),
             if_unnamed: self.if_unnamed,
+            threads: self.threads,
             forgotten: self.forgotten,
             observer: self.observer,
         };

@@ -23,8 +23,10 @@ use crate::text::{self, Text};
 use crate::time::Time;
 
 const INDEX: &str = "piece.json";
-/// Series are encoded this many at a time, so that their values are never all copied at once.
-const BATCH_ROWS: usize = 4096;
+/// Series are encoded about this many samples at a time, so that the copies stay in cache.
+const BATCH_SAMPLES: usize = 16 * 1024;
+/// The memory for open jobs grows by this with each thread. Large jobs are rare, so few need to be open at once.
+const THREAD_BYTES: usize = 72 << 20;
 
 /// What a piece gives.
 #[derive(Default)]
@@ -58,6 +60,16 @@ struct Read {
     reject: Option<Reject>,
 }
 
+impl Read {
+    fn without_job(input: Input) -> Self {
+        Self {
+            input,
+            job: None,
+            reject: None,
+        }
+    }
+}
+
 pub fn day_part<S: Str>(run: &Job<S>) -> Part {
     Part::new(&run.cluster, run.start_time.unwrap_or_default().utc_day())
 }
@@ -68,10 +80,12 @@ pub fn has_data_file(run: &Job) -> bool {
 
 impl<'a> Reader<'a> {
     pub fn new(config: &'a Config, forgotten: &'a Forgotten, observer: &'a dyn Observer) -> Self {
+        let limits = &config.site.settings.limits;
+        let of_threads = rayon::current_num_threads() * THREAD_BYTES;
         Self {
             config,
-            budget: Budget::new(config.site.settings.limits.memory_bytes()),
-            opener: Opener::new(config.site.settings.limits.job_bytes()),
+            budget: Budget::new(limits.memory_bytes().min(of_threads)),
+            opener: Opener::new(limits.job_bytes()),
             forgotten,
             observer,
         }
@@ -142,7 +156,7 @@ impl<'a> Reader<'a> {
         let open = |job: &StaleJob| self.opener.open(&job.listed);
         let read = |job: &StaleJob, files| {
             self.observer.check()?;
-            Ok(self.read_job(job, files, piece.settings, cluster))
+            self.read_job(job, files, piece.settings, cluster)
         };
         if piece.start_in_parquet().is_some() {
             workers::in_order(&piece.jobs, open, read)
@@ -161,7 +175,7 @@ impl<'a> Reader<'a> {
         files: Result<JobFiles, Fault>,
         settings: i64,
         cluster: &Cluster,
-    ) -> Read {
+    ) -> Result<Read> {
         let site = &self.config.site.settings;
         let mut input = Input {
             path: listing::name(&stale.listed.path),
@@ -181,24 +195,19 @@ impl<'a> Reader<'a> {
                     // No file has this stamp, so the next run tries again.
                     input.stamp = 0;
                 }
-                return Read {
-                    input,
-                    job: None,
+                return Ok(Read {
                     reject: Some(reject(&fault)),
-                };
+                    ..Read::without_job(input)
+                });
             }
         };
         if stale.barred.iter().any(|hash| *hash == job.sha256) {
-            return Read {
-                input,
-                job: None,
-                reject: None,
-            };
+            return Ok(Read::without_job(input));
         }
 
         let named = job.meta.cluster.clone().filter(|name| !name.is_empty());
         let cluster_name = named.unwrap_or_else(|| cluster.name.clone());
-        let mut rows = job.rows(&cluster_name, site.metrics.samples);
+        let mut rows = job.rows(&cluster_name, site.metrics.samples)?;
         rows.run.path.clone_from(&input.path);
         rows.run.named_cluster = Some(cluster_name.clone());
         rows.run.application = self
@@ -212,22 +221,18 @@ impl<'a> Reader<'a> {
         input.first_time = rows.run.span().map(|span| Time(span.start));
         input.last_time = rows.run.span().map(|span| Time(span.end));
         if self.forgotten.has_job(&rows.run) {
-            return Read {
-                input,
-                job: None,
-                reject: None,
-            };
+            return Ok(Read::without_job(input));
         }
         let findings = self
             .config
             .rules
             .judge_archived(&mut job, &rows.run, site.metrics.edges);
         input.warnings = job.warnings.to_json();
-        Read {
+        Ok(Read {
             input,
             job: Some(Judged { rows, findings }),
             reject: None,
-        }
+        })
     }
 }
 
@@ -236,20 +241,31 @@ fn encode<'r, R: Row>(
     part: &Part,
     rows: impl IntoIterator<Item = &'r R>,
 ) -> Result<Encoded> {
-    let rows: Vec<&R> = rows.into_iter().collect();
-    let batch =
-        |rows: &[&R]| anyhow::Ok::<RecordBatch>(table.batch(rows.iter().copied())?.arrow().clone());
-    lake::encode_each(table, part, rows.len(), rows.chunks(BATCH_ROWS).map(batch))
+    lake::encode(table, part, &[table.batch(rows)?.arrow().clone()])
+}
+
+fn encode_samples(part: &Part, mut rows: Vec<&Sample>) -> Result<Encoded> {
+    // Series of one metric are alike, and compress better together.
+    rows.sort_by_key(|sample| &sample.metric);
+    let samples: usize = rows.iter().map(|sample| sample.values.len()).sum();
+    let batch_count = samples.div_ceil(BATCH_SAMPLES).max(1);
+    let batch_rows = rows.len().div_ceil(batch_count).max(1);
+    let batch = |rows: &[&Sample]| Ok(SAMPLES.batch(rows.iter().copied())?.arrow().clone());
+    lake::encode_each(
+        &SAMPLES,
+        part,
+        rows.len(),
+        rows.chunks(batch_rows).map(batch),
+    )
 }
 
 fn encode_series(part: &Part, jobs: &[Judged]) -> Result<[Encoded; 6]> {
     let rows = || jobs.iter().map(|job| &job.rows);
-    // Series of one metric are alike, and compress better together.
-    let mut samples: Vec<&Sample> = rows().flat_map(|rows| &rows.samples).collect();
-    samples.sort_by_key(|sample| &sample.metric);
+    let samples = rows().flat_map(|rows| &rows.samples).collect();
+    let scopes: Vec<RecordBatch> = rows().map(|rows| rows.scopes.arrow().clone()).collect();
     let (samples, scopes) = rayon::join(
-        || encode(&SAMPLES, part, samples),
-        || encode(&SCOPE_METRICS, part, rows().flat_map(|rows| &rows.scopes)),
+        || encode_samples(part, samples),
+        || lake::encode(&SCOPE_METRICS, part, &scopes),
     );
     Ok([
         samples?,

@@ -5,6 +5,7 @@
 
 mod known;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -129,7 +130,11 @@ impl Applications {
     }
 
     fn known_in(&self, text: &str) -> Option<&'static str> {
-        let text = Text::from(text).to_lowercase();
+        let text: Cow<str> = if text.chars().any(char::is_uppercase) {
+            text.to_lowercase().into()
+        } else {
+            text.into()
+        };
         let all_words = text.split(|c: char| !c.is_alphanumeric());
         let mut words = all_words.filter(|word| !word.is_empty()).peekable();
         let mut first_place = usize::MAX;

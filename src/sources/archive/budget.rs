@@ -4,19 +4,16 @@ use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::scan::Scanned;
 
+/// A byte of JSON takes this many: the text, its numbers as doubles, and their aggregates.
+const BYTES_PER_JSON_BYTE: usize = 3;
+
 /// The memory that one job needs, reused for the next.
 #[derive(Default)]
 pub struct Buffers {
     pub json: Vec<u8>,
     pub scanned: Scanned,
-}
-
-impl Buffers {
-    fn bytes(&self) -> usize {
-        self.json.capacity()
-            + self.scanned.skeleton.capacity()
-            + self.scanned.values.capacity() * size_of::<f64>()
-    }
+    /// What the largest job so far has needed of them.
+    bytes: usize,
 }
 
 pub struct Budget {
@@ -27,14 +24,14 @@ pub struct Budget {
 
 #[derive(Default)]
 struct State {
-    lent: usize,
+    lent_bytes: usize,
+    /// The smallest first.
     spare: Vec<Buffers>,
 }
 
 /// Gives the buffers back when dropped.
 pub struct Loan<'a> {
     budget: &'a Budget,
-    bytes: usize,
     pub buffers: Buffers,
 }
 
@@ -49,47 +46,52 @@ impl Budget {
 
     /// Waits until there is room for a job with this much JSON. One that is larger than the budget runs alone.
     pub fn borrow(&self, json_bytes: usize) -> Loan<'_> {
-        // The text, its numbers as doubles, and their aggregates.
-        let needed = json_bytes.saturating_mul(3);
+        let needed = json_bytes.saturating_mul(BYTES_PER_JSON_BYTE);
+        let is_full =
+            |state: &mut State| state.lent_bytes > 0 && state.lent_bytes + needed > self.bytes;
         let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_full = |state: &mut State| state.lent > 0 && state.lent + needed > self.bytes;
         let mut state = self
             .freed
             .wait_while(state, is_full)
             .unwrap_or_else(PoisonError::into_inner);
-        // The smallest that fits, else the largest, so that large buffers stay few.
-        state.spare.sort_by_key(|buffers| buffers.json.capacity());
-        let fitting = state
-            .spare
-            .partition_point(|buffers| buffers.json.capacity() < json_bytes);
-        let buffers = if fitting < state.spare.len() {
-            state.spare.remove(fitting)
-        } else {
-            state.spare.pop().unwrap_or_default()
-        };
-        let bytes = needed.max(buffers.bytes());
-        state.lent += bytes;
-        while state.lent + state.spare.iter().map(Buffers::bytes).sum::<usize>() > self.bytes
-            && state.spare.pop().is_some()
-        {}
+        let mut buffers = state.take_spare(needed);
+        buffers.bytes = buffers.bytes.max(needed);
+        state.lent_bytes += buffers.bytes;
+        while !state.spare.is_empty() && state.all_bytes() > self.bytes {
+            state.spare.pop();
+        }
         Loan {
             budget: self,
-            bytes,
             buffers,
         }
     }
 }
 
+impl State {
+    /// The smallest that fits, else the largest, so that large buffers stay few.
+    fn take_spare(&mut self, needed: usize) -> Buffers {
+        let fitting = self.spare.partition_point(|spare| spare.bytes < needed);
+        if fitting < self.spare.len() {
+            self.spare.remove(fitting)
+        } else {
+            self.spare.pop().unwrap_or_default()
+        }
+    }
+
+    fn all_bytes(&self) -> usize {
+        self.lent_bytes + self.spare.iter().map(|spare| spare.bytes).sum::<usize>()
+    }
+}
+
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        let mut state = self
-            .budget
-            .state
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        state.lent -= self.bytes;
-        if self.buffers.bytes() <= self.budget.bytes / 3 {
-            state.spare.push(std::mem::take(&mut self.buffers));
+        let buffers = std::mem::take(&mut self.buffers);
+        let state = self.budget.state.lock();
+        let mut state = state.unwrap_or_else(PoisonError::into_inner);
+        state.lent_bytes -= buffers.bytes;
+        if buffers.bytes <= self.budget.bytes {
+            state.spare.push(buffers);
+            state.spare.sort_by_key(|spare| spare.bytes);
         }
         self.budget.freed.notify_all();
     }

@@ -1,8 +1,8 @@
-//! A job's `data.json`: from its bytes to series that know their place in the topology.
+//! A job's `data.json`: from its content to series that know their place in the topology.
 
 use std::fmt;
-use std::path::Path;
 
+use compact_str::ToCompactString;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -11,10 +11,10 @@ use serde_json::Value;
 
 use super::cluster::unit_text;
 use super::hosts::short;
-use super::scan::{NO_MEMORY, Scanned, scan};
-use super::{Budget, Fault, Job, Loan, Metric, inflate};
+use super::scan::NO_MEMORY;
+use super::{Job, Metric};
 use crate::json::or_empty;
-use crate::metrics::{Aggregation, Block, Place, Scope, Series, Topology, aggregate, kernels};
+use crate::metrics::{Aggregation, Block, Place, Scope, Series, Topology, Units, kernels};
 use crate::text::Text;
 
 /// The file, with each array of samples replaced by its index.
@@ -105,60 +105,6 @@ impl Stored {
                 .map(move |(scope, block)| (name.as_str(), *scope, block))
         })
     }
-}
-
-pub fn read<'a>(
-    path: &Path,
-    bytes: &[u8],
-    budget: &'a Budget,
-    limit: usize,
-) -> Result<(Stored, Loan<'a>), Fault> {
-    if !inflate::is_gzip(bytes) {
-        let mut loan = budget.borrow(bytes.len());
-        return Ok((parse(path, bytes, &mut loan.buffers.scanned)?, loan));
-    }
-    if let Some(size) = inflate::claimed_size(bytes).filter(|&size| size <= limit) {
-        let mut loan = budget.borrow(size);
-        // A first member alone is not whole JSON, so a file of several also ends up below.
-        if let Some(json) = inflate::quickly(bytes, size, &mut loan.buffers.json)
-            && let Ok(stored) = parse(path, json, &mut loan.buffers.scanned)
-        {
-            return Ok((stored, loan));
-        }
-    }
-    let size = inflate::counted_size(bytes, limit).map_err(|why| Fault::new(path, why))?;
-    if size > limit {
-        return Err(Fault::too_large(path, limit));
-    }
-    let mut loan = budget.borrow(size);
-    let json = inflate::surely(bytes, size, &mut loan.buffers.json)
-        .map_err(|why| Fault::new(path, why))?;
-    let stored = parse(path, json, &mut loan.buffers.scanned)?;
-    loan.buffers.json = Vec::new();
-    Ok((stored, loan))
-}
-
-fn parse(path: &Path, json: &[u8], scanned: &mut Scanned) -> Result<Stored, Fault> {
-    let json = json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json);
-    scan(json, scanned).map_err(|why| Fault::new(path, why))?;
-    serde_json::from_slice(&scanned.skeleton).map_err(|error| {
-        match serde_json::from_slice::<IgnoredAny>(json) {
-            // Only the file itself has the right line numbers.
-            Err(in_file) => Fault::json(path, &in_file),
-            Ok(_) => Fault::new(
-                path,
-                format_args!(
-                    "this is not a job's data: {}",
-                    error
-                        .to_string()
-                        .split(" at line")
-                        .next()
-                        .unwrap_or_default()
-                        .replace("usize", "a number or null")
-                ),
-            ),
-        }
-    })
 }
 
 /// For a metric measured by hwthread, a core's id is its first hwthread; else it is the core's index.
@@ -384,38 +330,45 @@ fn add_coarser(
     topology: &Topology,
     values: &mut Vec<f64>,
 ) -> Result<(), String> {
+    // The block that the next one is made from.
+    let mut source = 0;
     for scope in [Scope::Core, Scope::MemoryDomain, Scope::Socket, Scope::Node] {
         if scope < metric.blocks[0].scope || metric.at(scope).is_some() {
             continue;
         }
-        let finest = &metric.blocks[0];
+        let finer = &metric.blocks[source];
+        let units = Units::of(finer, scope);
+        // Keeping the samples of the cores would take half as much memory again.
+        let is_source = scope != Scope::Core && units.are_even();
+        let keep = is_source || scope == Scope::Node;
+        let kept_series = if keep { units.len() } else { 1 };
         values
-            .try_reserve(
-                finest.longest() * (finest.series.last().map_or(0, |last| last.place.node()) + 1),
-            )
+            .try_reserve(finer.longest() * kept_series)
             .map_err(|_| NO_MEMORY)?;
-        // Keeping the samples of the scopes in between would take half as much memory again.
-        let mut block = aggregate(
-            finest,
-            scope,
-            metric.aggregation,
-            scope == Scope::Node,
-            values,
-        );
-        for series in block.series.iter_mut().filter(|_| scope != Scope::Node) {
-            let unit = series.place.get(scope).unwrap_or(0);
-            let first_thread = topology
-                .units(scope)
-                .get(unit as usize)
-                .and_then(|threads| threads.first())
-                .filter(|_| scope == Scope::Core);
-            series.id = Some(compact_str::ToCompactString::to_compact_string(
-                first_thread.unwrap_or(&unit),
-            ));
+        let mut block = units.aggregate(metric.aggregation, keep, values);
+        if block.series.is_empty() {
+            continue;
         }
-        if !block.series.is_empty() {
-            metric.blocks.push(block);
+        if scope != Scope::Node {
+            name_units(&mut block, topology);
         }
+        if is_source {
+            source = metric.blocks.len();
+        }
+        metric.blocks.push(block);
     }
     Ok(())
+}
+
+/// A core goes by its first hwthread, and any other unit by its index.
+fn name_units(block: &mut Block, topology: &Topology) {
+    let scope = block.scope;
+    for series in &mut block.series {
+        let unit = series.place.get(scope).unwrap_or(0);
+        let threads = topology.units(scope).get(unit as usize);
+        let first_thread = threads
+            .and_then(|threads| threads.first())
+            .filter(|_| scope == Scope::Core);
+        series.id = Some(first_thread.unwrap_or(&unit).to_compact_string());
+    }
 }

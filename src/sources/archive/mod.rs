@@ -62,7 +62,7 @@ pub struct Metric {
     /// The scope at which it is measured.
     pub native: Scope,
     /// The stored blocks, from fine to coarse, and then those made from them. One is at node scope.
-    /// Of those made, only that one has its samples.
+    /// Of those made, only that one is sure to have its samples.
     pub blocks: Vec<Block>,
     pub stored: usize,
 }
@@ -89,7 +89,7 @@ pub fn load<'a>(
     let (stored, memory) = match files.data {
         Some(file) => {
             digest.update(&file.bytes);
-            data::read(&file.path, &file.bytes, budget, most_json_bytes)?
+            inflate::read(&file.path, &file.bytes, budget, most_json_bytes)?
         }
         None => (data::Stored::default(), budget.borrow(0)),
     };

@@ -1,9 +1,13 @@
 //! What the lake keeps of a job, so that its series can be dropped.
 
+use anyhow::Result;
+
 use super::{Host, Job, Metric};
 use crate::metrics::{Block, Scope, fill_inner};
 use crate::sources::slurm::values::{self, MIB, hostlist};
-use crate::tables::{self, Allocation, EnergyProfile, JobMetric, Sample, ScopeMetric};
+use crate::tables::{
+    self, Allocation, Batch, Builder, EnergyProfile, JobMetric, Sample, ScopeMetric,
+};
 use crate::text::Text;
 use crate::time::{QUARTER_HOUR, Span, Time};
 
@@ -24,7 +28,8 @@ pub struct JobRows {
     pub run: tables::Job,
     pub allocations: Vec<Allocation>,
     pub metrics: Vec<JobMetric>,
-    pub scopes: Vec<ScopeMetric>,
+    /// A job can have thousands, so they are columns from the start.
+    pub scopes: Batch<ScopeMetric>,
     pub samples: Vec<Sample>,
     pub energy: Vec<EnergyProfile>,
 }
@@ -48,39 +53,39 @@ fn watts(unit: &str) -> Option<f64> {
 
 impl Job<'_> {
     /// `cluster` is the name under which the lake knows the job's cluster.
-    pub fn rows(&self, cluster: &str, kept: Samples) -> JobRows {
+    pub fn rows(&self, cluster: &str, kept: Samples) -> Result<JobRows> {
         let run = self.sighting(cluster);
-        let blocks = self.metrics.iter().flat_map(|metric| &metric.blocks);
-        let series = blocks.map(|block| block.series.len()).sum();
-        let mut rows = JobRows {
-            allocations: self.allocations(&run),
-            metrics: Vec::new(),
-            scopes: Vec::with_capacity(series),
-            samples: Vec::new(),
-            energy: Vec::new(),
-            run,
-        };
+        let mut metrics = Vec::new();
+        let mut scopes = Builder::new();
+        let mut samples = Vec::new();
+        let mut energy = Vec::new();
         for metric in &self.metrics {
             let Some(at_nodes) = metric.at(Scope::Node) else {
                 continue;
             };
-            let summary = self.job_metric(&rows.run, metric, at_nodes);
-            rows.energy.extend(self.energy(metric, at_nodes, &summary));
-            rows.metrics.push(summary);
+            let summary = self.job_metric(&run, metric, at_nodes);
+            energy.extend(self.energy(metric, at_nodes, &summary));
+            metrics.push(summary);
             for (index, block) in metric.blocks.iter().enumerate() {
-                rows.scopes
-                    .extend(self.scope_metrics(&rows.run, metric, block));
+                self.add_scope_metrics(&run, metric, block, &mut scopes);
                 let is_kept = match kept {
                     Samples::None => false,
                     Samples::Node => block.scope == Scope::Node,
                     Samples::All => block.scope == Scope::Node || index < metric.stored,
                 };
                 if is_kept {
-                    rows.samples.extend(self.samples(&rows.run, metric, block));
+                    samples.extend(self.samples(&run, metric, block));
                 }
             }
         }
-        rows
+        Ok(JobRows {
+            allocations: self.allocations(&run),
+            metrics,
+            scopes: scopes.finish()?,
+            samples,
+            energy,
+            run,
+        })
     }
 
     fn allocations(&self, run: &tables::Job) -> Vec<Allocation> {
@@ -143,24 +148,27 @@ impl Job<'_> {
         })
     }
 
-    fn scope_metrics(
+    fn add_scope_metrics(
         &self,
         run: &tables::Job,
         metric: &Metric,
         block: &Block,
-    ) -> impl Iterator<Item = ScopeMetric> {
-        block.series.iter().map(|series| ScopeMetric {
-            run_id: run.run_id.clone(),
-            cluster: run.cluster.clone(),
-            job_id: run.job_id,
-            metric: metric.name.clone(),
-            scope: Text::const_new(block.scope.name()),
-            host: self.hosts[series.place.node()].name.clone(),
-            scope_id: series.id.clone(),
-            min: series.stats.min(),
-            avg: series.stats.mean(),
-            max: series.stats.max(),
-        })
+        rows: &mut Builder<ScopeMetric>,
+    ) {
+        for series in &block.series {
+            rows.push(&ScopeMetric {
+                run_id: run.run_id.as_str(),
+                cluster: &run.cluster,
+                job_id: run.job_id,
+                metric: &metric.name,
+                scope: block.scope.name(),
+                host: &self.hosts[series.place.node()].name,
+                scope_id: series.id.as_deref(),
+                min: series.stats.min(),
+                avg: series.stats.mean(),
+                max: series.stats.max(),
+            });
+        }
     }
 
     fn samples(

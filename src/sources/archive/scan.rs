@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use compact_str::ToCompactString;
+
 use crate::json::{MOST_DEPTH, TOO_DEEP, skip_string};
 
 /// Buffers that are reused from job to job.
@@ -15,6 +17,8 @@ pub struct Scanned {
     /// All numbers, with NaN for null.
     pub values: Vec<f64>,
     pub arrays: Vec<Range<usize>>,
+    /// How many brackets are open.
+    depth: usize,
 }
 
 pub const NO_MEMORY: &str = "there is not enough memory for it";
@@ -24,48 +28,88 @@ pub fn with_headroom(bytes: usize) -> usize {
     bytes + bytes.min(16 << 20)
 }
 
+/// Scans a whole text.
 pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), &'static str> {
-    out.skeleton.clear();
-    out.values.clear();
-    out.arrays.clear();
-    // Room for the samples and their aggregates, since growing would copy them. What is never written costs nothing.
-    if out.values.capacity() < json.len() / 4 {
-        out.values = Vec::new();
-        let _ = out.values.try_reserve_exact(with_headroom(json.len()) / 4);
-    }
-    let (mut at, mut copied, mut depth) = (0, 0, 0_usize);
-    let copy = |skeleton: &mut Vec<u8>, bytes: &[u8]| {
-        skeleton
-            .try_reserve(bytes.len() + 24)
-            .map(|()| skeleton.extend_from_slice(bytes))
-            .map_err(|_| NO_MEMORY)
-    };
-    while let Some(&byte) = json.get(at) {
-        at += 1;
-        match byte {
-            b'"' => at = skip_string(json, at - 1),
-            b'[' | b'{' if depth == MOST_DEPTH => return Err(TOO_DEEP),
-            b'[' => {
-                depth += 1;
-                let first = out.values.len();
-                let Some(close) = numbers(json, at, &mut out.values)? else {
-                    out.values.truncate(first);
-                    continue;
-                };
-                copy(&mut out.skeleton, &json[copied..at])?;
-                out.skeleton.extend_from_slice(
-                    compact_str::ToCompactString::to_compact_string(&out.arrays.len()).as_bytes(),
-                );
-                out.arrays.try_reserve(1).map_err(|_| NO_MEMORY)?;
-                out.arrays.push(first..out.values.len());
-                (at, copied) = (close, close);
-            }
-            b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
+    out.begin(json.len());
+    out.add_end(json)
+}
+
+impl Scanned {
+    /// Gets ready for a text of this size, which may then come in parts.
+    pub fn begin(&mut self, json_bytes: usize) {
+        self.skeleton.clear();
+        self.values.clear();
+        self.arrays.clear();
+        self.depth = 0;
+        // Room for the samples and their aggregates, since growing would copy them. What is never written costs nothing.
+        if self.values.capacity() < json_bytes / 4 {
+            self.values = Vec::new();
+            let _ = self.values.try_reserve_exact(with_headroom(json_bytes) / 4);
         }
     }
-    copy(&mut out.skeleton, &json[copied..])
+
+    /// Scans as much of a part as can be without what follows it, and returns how much that was.
+    pub fn add_part(&mut self, json: &[u8]) -> Result<usize, &'static str> {
+        // Up to here, no array of numbers is cut.
+        let end = memchr::memrchr(b']', json).map_or(0, |last| last + 1);
+        self.add(&json[..end])
+    }
+
+    pub fn add_end(&mut self, json: &[u8]) -> Result<(), &'static str> {
+        let scanned = self.add(json)?;
+        self.copy(&json[scanned..])
+    }
+
+    /// Stops before a string that reaches the end of `json`, since that may be cut. Returns where it stopped.
+    fn add(&mut self, json: &[u8]) -> Result<usize, &'static str> {
+        let mut at = 0;
+        let mut copied = 0;
+        while let Some(&byte) = json.get(at) {
+            match byte {
+                b'"' => match skip_string(json, at) {
+                    after if after < json.len() => at = after - 1,
+                    _ => break,
+                },
+                b'[' | b'{' if self.depth == MOST_DEPTH => return Err(TOO_DEEP),
+                b'[' => match self.take_numbers(json, at + 1)? {
+                    Some(close) => {
+                        self.copy(&json[copied..=at])?;
+                        let index = (self.arrays.len() - 1).to_compact_string();
+                        self.copy(index.as_bytes())?;
+                        copied = close;
+                        at = close;
+                    }
+                    None => self.depth += 1,
+                },
+                b'{' => self.depth += 1,
+                b']' | b'}' => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+            at += 1;
+        }
+        self.copy(&json[copied..at])?;
+        Ok(at)
+    }
+
+    /// Adds the array whose items begin at `start`, if they are numbers. Returns where it closes.
+    fn take_numbers(&mut self, json: &[u8], start: usize) -> Result<Option<usize>, &'static str> {
+        let first = self.values.len();
+        let Some(close) = numbers(json, start, &mut self.values)? else {
+            self.values.truncate(first);
+            return Ok(None);
+        };
+        self.arrays.try_reserve(1).map_err(|_| NO_MEMORY)?;
+        self.arrays.push(first..self.values.len());
+        Ok(Some(close))
+    }
+
+    fn copy(&mut self, bytes: &[u8]) -> Result<(), &'static str> {
+        self.skeleton
+            .try_reserve(bytes.len())
+            .map_err(|_| NO_MEMORY)?;
+        self.skeleton.extend_from_slice(bytes);
+        Ok(())
+    }
 }
 
 fn skip_space(json: &[u8], at: usize) -> usize {
@@ -280,6 +324,26 @@ mod tests {
             let at = place.index(list.len());
             list.replace_range(at..=at, &byte);
             prop_assert_eq!(scanned(&format!("[{list}]")), by_serde(&format!("[{list}]")));
+        }
+
+        #[test]
+        fn a_text_gives_the_same_in_parts_as_whole(
+            json in r#"(\[(12\.34,|null,|7,){0,4}5\]|"a(\]|\[1\]|\\"|\\\\){0,3}"|[\[\]{},:]){0,30}"#,
+            part_bytes in 1..20_usize,
+        ) {
+            let mut whole = Scanned::default();
+            scan(json.as_bytes(), &mut whole).unwrap();
+            let mut in_parts = Scanned::default();
+            let mut window = Vec::new();
+            for part in json.as_bytes().chunks(part_bytes) {
+                window.extend_from_slice(part);
+                let scanned = in_parts.add_part(&window).unwrap();
+                window.drain(..scanned);
+            }
+            in_parts.add_end(&window).unwrap();
+            prop_assert_eq!(in_parts.skeleton, whole.skeleton);
+            prop_assert_eq!(in_parts.arrays, whole.arrays);
+            prop_assert_eq!(format!("{:?}", in_parts.values), format!("{:?}", whole.values));
         }
 
         #[test]

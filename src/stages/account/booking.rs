@@ -59,15 +59,11 @@ impl Booking {
 
     /// Those of a day's runs that also count on another day.
     pub fn carried(self, runs: &Batch<Job>, day: Span) -> Result<Batch<Job>> {
-        let leaves_day = |run: JobView| {
-            self.spans(&run)
+        let leaves_day = |run: &JobView| {
+            self.spans(run)
                 .any(|span| !day.contains(span.start) || span.end > day.end)
         };
-        let mask = runs
-            .select(IDS_AND_TIMES)?
-            .views()
-            .map(leaves_day)
-            .collect();
+        let mask = runs.select(IDS_AND_TIMES)?.map(leaves_day);
         Batch::new(tables::keep_rows(runs.arrow(), mask)?)
     }
 

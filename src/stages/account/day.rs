@@ -13,6 +13,7 @@ use super::power::NodeType;
 use super::rates::{Priced, Rates};
 use super::run::{Accountant, Draw, RunEnergy};
 use super::slices::{NodeSlice, Outcome, Quarters, Slice};
+use super::waste::Heading;
 use crate::stages::health::Excuses;
 use crate::stages::merge::{JobView, PAIRING_SECONDS};
 use crate::tables::{Batch, Builder, DayTotal, IDS_AND_TIMES, JOB_CARBON, Job, JobCarbon, Source};
@@ -28,47 +29,47 @@ pub struct DayRuns {
     pub carried: Vec<(Day, Batch<Job>)>,
 }
 
-/// One run, as a day sees it.
-pub(super) struct RunInDay<'a> {
-    pub run: JobView<'a>,
-    pub start_day: Day,
-}
-
 impl DayRuns {
-    /// The carried runs that count on the day.
-    pub fn visitors(&self, booking: Booking) -> impl Iterator<Item = (Day, JobView<'_>)> {
-        let all = self
-            .carried
-            .iter()
-            .flat_map(|(day, runs)| runs.views().map(move |run| (*day, run)));
-        let counting = all.filter(move |(_, run)| booking.counts_in(run, self.span));
-        counting.map(move |(day, run)| (day, booking.as_seen_in(&run, self.span)))
+    /// Visits the carried runs that count on the day, as it sees them, each with the day on which it started.
+    pub fn for_each_visitor<'a>(
+        &'a self,
+        booking: Booking,
+        mut visit: impl FnMut(&JobView<'a>, Day),
+    ) {
+        for (start_day, runs) in &self.carried {
+            runs.for_each(|run| {
+                if booking.counts_in(run, self.span) {
+                    visit(&booking.as_seen_in(run, self.span), *start_day);
+                }
+            });
+        }
     }
 
-    /// Every run that held resources, the earliest first.
-    pub(super) fn started(&self, booking: Booking) -> impl Iterator<Item = RunInDay<'_>> {
-        let own = self
-            .own
-            .iter()
-            .flat_map(Batch::views)
-            .filter(Job::ran)
-            .map(|run| (self.day, run));
-        self.visitors(booking)
-            .chain(own)
-            .map(|(start_day, run)| RunInDay { run, start_day })
+    /// Visits every run that held resources, the earliest first.
+    pub(super) fn for_each_started(&self, booking: Booking, mut visit: impl FnMut(&JobView, Day)) {
+        self.for_each_visitor(booking, &mut visit);
+        if let Some(own) = &self.own {
+            own.for_each(|run| {
+                if run.ran() {
+                    visit(run, self.day);
+                }
+            });
+        }
     }
 
     /// All the time over which these runs are booked.
     fn window(&self, booking: Booking) -> Result<Span> {
-        let own = self
-            .own
-            .iter()
-            .map(|runs| runs.select(IDS_AND_TIMES))
-            .collect::<Result<Vec<_>>>()?;
-        let runs = crate::tables::views(&own).chain(self.visitors(booking).map(|(_, run)| run));
-        Ok(runs
-            .filter_map(|run| booking.span(&run))
-            .fold(self.span, Span::hull))
+        let mut window = self.span;
+        let mut widen = |run: &JobView| {
+            if let Some(booked) = booking.span(run) {
+                window = window.hull(booked);
+            }
+        };
+        self.for_each_visitor(booking, |run, _| widen(run));
+        if let Some(own) = &self.own {
+            own.select(IDS_AND_TIMES)?.for_each(widen);
+        }
+        Ok(window)
     }
 }
 
@@ -123,31 +124,35 @@ struct Cut {
 impl Accountant<'_> {
     pub fn account_day(&mut self, runs: &DayRuns, excuses: &Excuses) -> Result<DayAccount> {
         let mut books = self.open_books(runs)?;
-        for RunInDay { run, start_day } in runs.started(self.booking) {
-            let footprint = self.footprint(&run, start_day);
-            books.note_occupancy(&run, &footprint);
-            books.has_whole_nodes.push(footprint.exclusive);
-            if !self.is_accounted(&run) {
-                continue;
-            }
-            let mut energy = self.energy(&run, &footprint);
-            let hardware_defaults = energy.defaults;
-            let cut = self.cut(&run, &mut energy, &mut books);
-            let carbon = self.carbon_row(&run, &footprint, &energy, &cut.whole, excuses.of(&run));
-            if start_day == runs.day {
-                books.carbon.push(&carbon);
-            }
-            if let Some(part) = &cut.today {
-                books.total.runs_kwh += energy.it_kwh.unwrap_or(0.0) - cut.other_days_kwh;
-                books.defaults.absorb(hardware_defaults);
-                books.add_slice(&run, &footprint, &energy, &carbon, part);
-                self.add_node_slices(&run, &footprint, part, &mut books);
-                if part.is_last && run.is_final() {
-                    books.add_outcome(&run, &energy, &carbon);
-                }
-            }
-        }
+        runs.for_each_started(self.booking, |run, start_day| {
+            self.book_run(run, start_day, excuses, &mut books);
+        });
         self.close_books(books)
+    }
+
+    fn book_run(&mut self, run: &JobView, start_day: Day, excuses: &Excuses, books: &mut Books) {
+        let footprint = self.footprint(run, start_day);
+        let number = books.has_whole_nodes.len();
+        books.note_occupancy(run, &footprint);
+        books.has_whole_nodes.push(footprint.exclusive);
+        if !self.is_accounted(run) {
+            return;
+        }
+        let mut energy = self.energy(run, &footprint);
+        let hardware_defaults = energy.defaults;
+        let cut = self.cut(run, &mut energy, books);
+        let carbon = self.carbon_row(run, &footprint, &energy, &cut.whole, excuses.of(run));
+        if start_day == books.day {
+            books.carbon.push(&carbon);
+        }
+        let Some(part) = &cut.today else { return };
+        books.total.runs_kwh += energy.it_kwh.unwrap_or(0.0) - cut.other_days_kwh;
+        books.defaults.absorb(hardware_defaults);
+        books.add_slice(run, &footprint, &energy, &carbon, part);
+        self.add_node_slices(run, &footprint, part, books);
+        if part.is_last && run.is_final() {
+            books.add_outcome(number, run, &energy, &carbon);
+        }
     }
 
     /// Runs without any time belong to no day, and are priced at the mean of `month`.
@@ -398,13 +403,20 @@ impl Books {
         }
     }
 
-    fn add_outcome(&mut self, run: &JobView, energy: &RunEnergy, carbon: &JobCarbon) {
+    fn add_outcome(
+        &mut self,
+        number: usize,
+        run: &JobView,
+        energy: &RunEnergy,
+        carbon: &JobCarbon,
+    ) {
         self.outcomes.push(&Outcome {
-            run_id: run.run_id,
+            run: number as i64,
             slurm_id: run.slurm_id,
             account: run.account,
             user_name: run.user_name,
             waste_heading: carbon.waste_heading.as_deref(),
+            has_failed: carbon.waste_heading.as_deref() == Some(Heading::Failed.name()),
             cpu_hours: run.hours_of(run.cpus),
             gpu_hours: run.hours_of(run.gpus),
             it_kwh: carbon.it_kwh,

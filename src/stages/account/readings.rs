@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::day::{DayRuns, RunInDay};
+use super::day::DayRuns;
 use super::energy::{self, Label};
 use super::machine::Footprint;
 use super::occupancy::{Hold, Occupancy};
@@ -65,27 +65,27 @@ impl Accountant<'_> {
         let mut shares = NODE_SHARES.builder();
         let mut readings = POWER_READINGS.builder();
         let mut loads = BTreeMap::new();
-        for RunInDay { run, start_day } in runs.started(self.booking) {
-            let footprint = self.footprint(&run, start_day);
+        runs.for_each_started(self.booking, |run, start_day| {
+            let footprint = self.footprint(run, start_day);
             let today = run
                 .span()
                 .map(|span| span.clip(runs.span))
                 .filter(|span| span.seconds() > 0);
             if let Some(span) = today.filter(|_| instruments.has_sensors) {
-                self.add_shares(&run, &footprint, span, &mut shares);
+                self.add_shares(run, &footprint, span, &mut shares);
             }
             if let Some(span) = today.filter(|_| instruments.has_it_meter) {
                 let load = loads
                     .entry(footprint.node_type)
                     .or_insert_with(|| TypeLoad::new(runs.span));
-                self.add_load(&run, &footprint, span, load);
+                self.add_load(run, &footprint, span, load);
             }
             if start_day == runs.day
-                && let Some(reading) = self.reading(&run, &footprint, runs.day)
+                && let Some(reading) = self.reading(run, &footprint, runs.day)
             {
                 readings.push(&reading);
             }
-        }
+        });
         Ok(Readings {
             shares: shares.finish()?,
             readings: readings.finish()?,
@@ -206,16 +206,16 @@ impl Accountant<'_> {
     pub fn shared_readings(&mut self, runs: &DayRuns) -> Option<SharedReadings> {
         let mut window: Option<Span> = None;
         let mut nodes = Vec::new();
-        for RunInDay { run, start_day } in runs.started(self.booking) {
-            let Some(span) = run.span().filter(|_| self.has_reading(&run)) else {
-                continue;
+        runs.for_each_started(self.booking, |run, start_day| {
+            let Some(span) = run.span().filter(|_| self.has_reading(run)) else {
+                return;
             };
-            let footprint = self.footprint(&run, start_day);
+            let footprint = self.footprint(run, start_day);
             if !footprint.exclusive {
                 window = Some(window.map_or(span, |window| window.hull(span)));
                 nodes.extend(footprint.holdings.iter().map(|holding| holding.node));
             }
-        }
+        });
         Some(SharedReadings {
             window: window?,
             nodes,

@@ -82,8 +82,8 @@ row! {
 row! {
     /// A whole run, on the day on which it ended.
     Outcome {
-        /// The run.
-        run_id: Text,
+        /// The run's place among those of the day that held resources.
+        run: i64,
         /// Its id as Slurm prints it.
         slurm_id: Text,
         /// The account.
@@ -92,6 +92,8 @@ row! {
         user_name: Option<Text>,
         /// As in `job_carbon`.
         waste_heading: Option<Text>,
+        /// Whether that heading is `failed`.
+        has_failed: bool,
         /// CPUs held, times time.
         cpu_hours: Option<f64>,
         /// GPUs held, times time.

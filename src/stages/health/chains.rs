@@ -48,20 +48,20 @@ pub fn checkpointed_runs(day: &DayOfRuns, timeouts: &[TimedOutRun]) -> Vec<Check
         by_user.entry(&timeout.user_name).or_default().push(timeout);
     }
     let mut links = BTreeSet::new();
-    for run in day.runs.views() {
+    day.runs.for_each(|run| {
         let Some(of_user) = run.user_name.and_then(|user| by_user.get_mut(user)) else {
-            continue;
+            return;
         };
         // A run continues one other, so a single job does not excuse an array of timeouts.
-        let Some(index) = of_user.iter().position(|timeout| continues(&run, timeout)) else {
-            continue;
+        let Some(index) = of_user.iter().position(|timeout| continues(run, timeout)) else {
+            return;
         };
         let earlier = of_user.swap_remove(index);
         links.insert((earlier.day, earlier.run_id.as_str()));
         if run.state() == "TIMEOUT" {
             links.insert((day.day, run.run_id));
         }
-    }
+    });
     let row = |(start_day, run_id): (Day, &str)| CheckpointedRun {
         day: day.day,
         run_id: run_id.into(),

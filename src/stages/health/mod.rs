@@ -60,12 +60,15 @@ impl Signs {
         let mut streaks = black_holes::Attempts::default();
         let mut groups = pace::Groups::default();
         let mut signs = Self::default();
-        for run in day.runs.views().filter(|run| run.start_time.is_some()) {
-            streaks.add(&run);
-            groups.add(&run);
-            signs.crashes.extend(crashes::crashed_run(&run, day));
-            signs.timeouts.extend(chains::timed_out_run(&run, day.day));
-        }
+        day.runs.for_each(|run| {
+            if run.start_time.is_none() {
+                return;
+            }
+            streaks.add(run);
+            groups.add(run);
+            signs.crashes.extend(crashes::crashed_run(run, day));
+            signs.timeouts.extend(chains::timed_out_run(run, day.day));
+        });
         signs.streaks = streaks.into_streaks(day);
         signs.paces = groups.into_paces(day);
         signs

@@ -6,24 +6,32 @@ use crate::expr::{Array, Dialect, Number, Unit, Value};
 use crate::tables::{GpuUseSource, Job};
 use crate::text::Text;
 
-pub struct Accounted<'a>(&'a Job<&'a str>);
+pub struct Accounted<'a> {
+    pub run: &'a Job<&'a str>,
+    /// The hardware can show this where Slurm's record does not.
+    pub has_whole_nodes: bool,
+}
 
-impl<'a> Accounted<'a> {
-    pub fn new(run: &'a Job<&'a str>) -> Self {
-        Self(run)
+impl Accounted<'_> {
+    fn exclusive(&self) -> Option<bool> {
+        if self.has_whole_nodes {
+            Some(true)
+        } else {
+            self.run.exclusive
+        }
     }
 
     /// Accounting has only totals, which are shared evenly.
     fn by_node(&self, total: Option<i64>) -> Option<Vec<f64>> {
         let nodes = self
-            .0
+            .run
             .nodes
             .filter(|nodes| (1..=1_000_000).contains(nodes))?;
         Some(vec![total? as f64 / nodes as f64; nodes as usize])
     }
 
     fn job_field(&self, name: &str, dialect: Dialect) -> Option<Value> {
-        let run = self.0;
+        let run = self.run;
         let text = |text: Option<&str>| text.map(|text| Value::Str(text.into()));
         let bytes =
             |bytes: Option<i64>| bytes.map(|bytes| Value::Quantity(Number::Int(bytes), Unit::BYTE));
@@ -52,9 +60,11 @@ impl<'a> Accounted<'a> {
             "numNodes" => run.nodes.map(Value::Int),
             "numHwthreads" | "numCores" => run.cpus.map(Value::Int),
             "numAcc" => run.gpus.map(Value::Int),
-            "exclusive" => run.exclusive.map(|exclusive| Value::Int(exclusive.into())),
-            "shared" => run
-                .exclusive
+            "exclusive" => self
+                .exclusive()
+                .map(|exclusive| Value::Int(exclusive.into())),
+            "shared" => self
+                .exclusive()
                 .map(|exclusive| if exclusive { "none" } else { "multi_user" }.into()),
             "jobId" => Some(
                 run.job_id
@@ -80,12 +90,12 @@ impl Inputs for Accounted<'_> {
     fn field(&self, object: &str, name: &str, dialect: Dialect) -> Option<Value> {
         match (object, name) {
             ("job", _) => self.job_field(name, dialect),
-            (_, "job") => self.0.cpus.map(thread_total),
+            (_, "job") => self.run.cpus.map(thread_total),
             (_, "node" | "nodes") => self
-                .by_node(self.0.cpus)
+                .by_node(self.run.cpus)
                 .map(|counts| Array::vector(counts).into()),
             (_, "accelerator") => self
-                .by_node(self.0.gpus)
+                .by_node(self.run.gpus)
                 .map(|counts| Array::vector(counts).into()),
             _ => None,
         }

@@ -197,6 +197,15 @@ impl Rule {
         self.metrics.is_empty() && self.optional_metrics.is_empty()
     }
 
+    /// The rule that judges a run without series: this one, or its fallback.
+    pub(super) fn on_accounting(&self) -> Option<&Self> {
+        if self.needs_no_metric() {
+            Some(self)
+        } else {
+            self.fallback.as_deref()
+        }
+    }
+
     /// Each term's name and expression, in order.
     pub fn steps(&self) -> impl Iterator<Item = (&str, &str)> {
         self.prepare

@@ -5,6 +5,7 @@
 
 mod accounting;
 mod advice;
+mod columns;
 mod compile;
 mod evaluate;
 mod file;
@@ -12,6 +13,7 @@ mod inputs;
 mod parameters;
 mod series;
 mod session;
+mod verdict;
 mod verdicts;
 
 use std::collections::BTreeSet;
@@ -25,7 +27,7 @@ use self::file::File;
 use self::inputs::Archived;
 use self::parameters::Parameters;
 pub use self::session::Session;
-pub use self::verdicts::{Circumstances, Judged, Match};
+pub use self::verdicts::{Circumstances, Judged, Match, Record};
 use crate::error::{Warnings, as_usage};
 use crate::metrics::Edges;
 use crate::sources::archive;

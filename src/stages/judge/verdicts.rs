@@ -1,17 +1,16 @@
 //! A run's rows of `findings`, from the verdicts stored with its series and from Slurm's accounting.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::accounting::Accounted;
+use super::columns::{RuleColumns, RunFields};
+use super::verdict::Verdict;
 use super::{FAILED, OUT_OF_MEMORY, Rule, RuleSet, Saving};
 use crate::error::Warnings;
 use crate::stages::health::Excuse;
 use crate::tables::row::row;
 use crate::tables::{self, Batch, Builder, FINDINGS, Finding, Job, Source};
-use crate::text::Text;
 
 type Stored<'a> = Finding<&'a str>;
 
@@ -19,9 +18,19 @@ const SICK_NODE: &str = "a sick node ended the job";
 /// An earlier failure is a try, which costs little.
 const COSTLY_FAILURE_SECONDS: i64 = 600;
 
+/// What is kept of a run's verdicts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Record {
+    FindingsAndMatches,
+    /// For a run whose rows of `findings` belong to another day.
+    MatchesOnly,
+}
+
 /// What is known of a run beside its own fields.
 #[derive(Clone, Copy, Default)]
 pub struct Circumstances {
+    /// Its place among the day's runs that held resources, by which the sums know it. `None` for any other.
+    pub number: Option<usize>,
     pub has_whole_nodes: bool,
     pub excuse: Option<Excuse>,
 }
@@ -39,10 +48,12 @@ pub struct Verdicts<'a> {
 row! {
     /// A rule that matched a run.
     Match {
-        /// The run.
-        run_id: Text,
+        /// The run's number on its day.
+        run: Option<i64>,
         /// The rule's tag.
         tag: Text,
+        /// True for advice that holds only if the run counts as failed.
+        is_on_failure: bool,
         /// What it tells the owner.
         message: Option<Text>,
         /// The CPU-hours that its advice would free.
@@ -82,12 +93,44 @@ impl RuleSet {
     }
 }
 
-impl Verdicts<'_> {
-    /// Adds the run's rows to `findings`, and its matches.
-    pub fn record(&mut self, run: &Job<&str>, circumstances: Circumstances) {
-        let mut warnings = Warnings::default();
-        let verdicts = self.of(run, circumstances, &mut warnings);
-        for verdict in &verdicts {
+impl<'a> Verdicts<'a> {
+    /// Give it a few hundred runs at a time, so that their fields stay in cache from rule to rule.
+    pub fn record(&mut self, runs: &[Job<&str>], circumstances: &[Circumstances], record: Record) {
+        let inputs: Vec<Accounted> = runs
+            .iter()
+            .zip(circumstances)
+            .map(|(run, circumstances)| Accounted {
+                run,
+                has_whole_nodes: circumstances.has_whole_nodes,
+            })
+            .collect();
+        let mut fields = RunFields::new(&inputs);
+        let columns: Vec<Option<RuleColumns>> = self
+            .rules
+            .rules
+            .iter()
+            .map(|rule| RuleColumns::new(rule.on_accounting()?, &mut fields))
+            .collect();
+        let mut verdicts = Vec::new();
+        for (index, (inputs, &circumstances)) in inputs.iter().zip(circumstances).enumerate() {
+            let run = inputs.run;
+            let mut warnings = Warnings::default();
+            verdicts.clear();
+            self.judge(index, inputs, &columns, &mut verdicts, &mut warnings);
+            if circumstances.excuse == Some(Excuse::SickNode) {
+                for verdict in verdicts.iter_mut().filter(|verdict| verdict.matched) {
+                    *verdict = Verdict::skipped(verdict.tag, SICK_NODE);
+                }
+            }
+            if record == Record::FindingsAndMatches {
+                self.add_findings(run, &verdicts, warnings);
+            }
+            self.add_matches(run, circumstances, &verdicts);
+        }
+    }
+
+    fn add_findings(&mut self, run: &Job<&str>, verdicts: &[Verdict], mut warnings: Warnings) {
+        for verdict in verdicts {
             if let Some(error) = &verdict.error {
                 let warning = format!(
                     "the rule `{}` fails on some runs; `findings.error` has each cause",
@@ -95,36 +138,17 @@ impl Verdicts<'_> {
                 );
                 warnings.add(warning, format_args!("job {}: {error}", run.slurm_id));
             }
-            self.findings.push(&Finding {
-                run_id: run.run_id,
-                cluster: run.cluster,
-                job_id: run.job_id,
-                tag: &verdict.tag,
-                evaluated: verdict.evaluated,
-                matched: verdict.matched,
-                scalar: verdict.scalar,
-                message: verdict.message.as_deref(),
-                reason: verdict.reason.as_deref(),
-                error: verdict.error.as_deref(),
-                outdated: verdict.outdated,
-                ..Finding::default()
-            });
+            self.findings.push(&verdict.row(run));
         }
         self.warnings.absorb(warnings);
-        self.add_matches(run, circumstances, &verdicts);
     }
 
-    /// Adds only the matches, for a run whose rows belong to another day.
-    pub fn record_matches(&mut self, run: &Job<&str>, circumstances: Circumstances) {
-        let verdicts = self.of(run, circumstances, &mut Warnings::default());
-        self.add_matches(run, circumstances, &verdicts);
-    }
-
-    fn add_matches(&mut self, run: &Job<&str>, circumstances: Circumstances, verdicts: &[Finding]) {
-        let mut best = advice_on_failure(run);
+    fn add_matches(&mut self, run: &Job<&str>, circumstances: Circumstances, verdicts: &[Verdict]) {
+        let number = circumstances.number;
+        let mut best = advice_on_failure(run, number);
         for verdict in verdicts.iter().filter(|verdict| verdict.matched) {
-            let saving = Saving::of_rule(&verdict.tag, verdict.scalar, run);
-            let found = Match::new(run, &verdict.tag, verdict.message.as_deref(), saving);
+            let saving = Saving::of_rule(verdict.tag, verdict.scalar, run);
+            let found = Match::new(number, verdict.tag, verdict.message.as_deref(), saving);
             self.matches.push(&found);
             if best.as_ref().is_none_or(|best| found.saving > best.saving) {
                 best = Some(found);
@@ -145,73 +169,66 @@ impl Verdicts<'_> {
         })
     }
 
-    fn of(
+    /// Appends the verdicts on the run that stands at `index` in each rule's `columns`.
+    fn judge(
         &self,
-        run: &Job<&str>,
-        circumstances: Circumstances,
+        index: usize,
+        inputs: &Accounted,
+        columns: &[Option<RuleColumns<'a>>],
+        verdicts: &mut Vec<Verdict<'a>>,
         warnings: &mut Warnings,
-    ) -> Vec<Finding> {
-        let mut run = Cow::Borrowed(run);
-        if circumstances.has_whole_nodes {
-            run.to_mut().exclusive = Some(true);
-        }
-        let mut verdicts = self.by_rules(&run, warnings);
-        if circumstances.excuse == Some(Excuse::SickNode) {
-            for verdict in verdicts.iter_mut().filter(|verdict| verdict.matched) {
-                *verdict = Finding {
-                    tag: verdict.tag.clone(),
-                    reason: Some(SICK_NODE.into()),
-                    ..Finding::default()
-                };
-            }
-        }
-        verdicts
-    }
-
-    fn by_rules(&self, run: &Job<&str>, warnings: &mut Warnings) -> Vec<Finding> {
+    ) {
+        let run = inputs.run;
         let stored = match self.stored.get(run.run_id) {
             Some(stored) if run.is_archived() => stored.as_slice(),
             _ => &[],
         };
-        let mut verdicts = Vec::new();
-        for rule in &self.rules.rules {
+        let rules = self.rules;
+        for (rule, columns) in rules.rules.iter().zip(columns) {
             let stored = stored.iter().find(|stored| stored.tag == rule.tag);
-            verdicts.extend(self.of_rule(rule, run, stored, warnings));
+            let evaluate = |rule: &'a Rule| {
+                let settled = columns
+                    .as_ref()
+                    .and_then(|columns| columns.verdict(index, inputs));
+                settled.unwrap_or_else(|| {
+                    let finding = rules.judge(rule, inputs, warnings);
+                    Verdict::of_evaluated(&rule.tag, finding)
+                })
+            };
+            if let Some(verdict) = self.of_rule(rule, run, stored, evaluate) {
+                verdicts.push(verdict);
+            }
         }
         // A verdict on series that are gone could never be given again, so it outlives its rule.
-        let has_no_rule =
-            |stored: &&Stored| self.rules.rules.iter().all(|rule| rule.tag != stored.tag);
+        let has_no_rule = |stored: &&Stored| rules.rules.iter().all(|rule| rule.tag != stored.tag);
         let orphans = stored
             .iter()
             .filter(has_no_rule)
             .filter(|stored| stored.needs_series != Some(false));
-        verdicts.extend(orphans.map(|stored| Finding {
+        verdicts.extend(orphans.map(|stored| Verdict {
             outdated: true,
-            ..verdict_of(stored)
+            ..Verdict::of_stored(stored)
         }));
-        verdicts
     }
 
+    /// `evaluate` gives a rule's verdict from Slurm's accounting.
     fn of_rule(
         &self,
-        rule: &Rule,
+        rule: &'a Rule,
         run: &Job<&str>,
-        stored: Option<&Stored>,
-        warnings: &mut Warnings,
-    ) -> Option<Finding> {
-        let mut from_accounting = || {
-            let has_no_verdict = stored.is_none_or(|stored| !stored.evaluated);
-            match rule.fallback.as_deref() {
-                _ if !run.ran() => None,
-                _ if rule.needs_no_metric() => {
-                    Some(self.rules.judge(rule, &Accounted::new(run), warnings))
-                }
-                Some(fallback) if has_no_verdict => {
-                    let verdict = self.rules.judge(fallback, &Accounted::new(run), warnings);
-                    (verdict.evaluated || verdict.error.is_some()).then_some(verdict)
-                }
-                _ => None,
+        stored: Option<&Stored<'a>>,
+        evaluate: impl FnOnce(&'a Rule) -> Verdict<'a>,
+    ) -> Option<Verdict<'a>> {
+        let from_accounting = || {
+            let on_accounting = rule.on_accounting().filter(|_| run.ran())?;
+            if rule.needs_no_metric() {
+                return Some(evaluate(rule));
             }
+            if stored.is_some_and(|stored| stored.evaluated) {
+                return None;
+            }
+            let verdict = evaluate(on_accounting);
+            (verdict.evaluated || verdict.error.is_some()).then_some(verdict)
         };
         let Some(stored) = stored else {
             return from_accounting();
@@ -230,18 +247,19 @@ impl Verdicts<'_> {
         {
             return Some(verdict);
         }
-        Some(Finding {
+        Some(Verdict {
             outdated: !is_current,
-            ..verdict_of(stored)
+            ..Verdict::of_stored(stored)
         })
     }
 }
 
 impl<'a> Match<&'a str> {
-    fn new(run: &Job<&'a str>, tag: &'a str, message: Option<&'a str>, saving: Saving) -> Self {
+    fn new(number: Option<usize>, tag: &'a str, message: Option<&'a str>, saving: Saving) -> Self {
         Self {
-            run_id: run.run_id,
+            run: number.map(|number| number as i64),
             tag,
+            is_on_failure: tag == FAILED || tag == OUT_OF_MEMORY,
             message,
             unused_cpu_hours: saving.cpu_hours,
             unused_gpu_hours: saving.gpu_hours,
@@ -251,7 +269,7 @@ impl<'a> Match<&'a str> {
     }
 }
 
-fn advice_on_failure<'a>(run: &Job<&'a str>) -> Option<Match<&'a str>> {
+fn advice_on_failure<'a>(run: &Job<&str>, number: Option<usize>) -> Option<Match<&'a str>> {
     let (tag, message) = match run.state() {
         _ if run.elapsed_s < Some(COSTLY_FAILURE_SECONDS) => return None,
         "FAILED" => (
@@ -264,18 +282,10 @@ fn advice_on_failure<'a>(run: &Job<&'a str>) -> Option<Match<&'a str>> {
         ),
         _ => return None,
     };
-    Some(Match::new(run, tag, Some(message), Saving::of_whole(run)))
-}
-
-fn verdict_of(stored: &Stored) -> Finding {
-    Finding {
-        tag: stored.tag.into(),
-        evaluated: stored.evaluated,
-        matched: stored.matched,
-        scalar: stored.scalar,
-        message: stored.message.map(Text::from),
-        reason: stored.reason.map(Text::from),
-        error: stored.error.map(Text::from),
-        ..Finding::default()
-    }
+    Some(Match::new(
+        number,
+        tag,
+        Some(message),
+        Saving::of_whole(run),
+    ))
 }

@@ -10,7 +10,7 @@ use super::attempts::{part_resized, split_into_attempts};
 use super::combine::combine;
 use super::complete::{Completer, lacks_gpu_sensor};
 use super::equipment::Equipment;
-use super::identity::{identify, ids_of};
+use super::identity::{Id, identify, ids_of};
 use super::versions::current_sightings;
 use super::waiting::Seen;
 use super::windows::restore_starts;
@@ -112,34 +112,58 @@ pub fn undated_runs(
 
 /// Every dated sighting of each job that may have a run starting in `day`.
 fn sightings_related_to(sightings: &[Batch<Job>], day: Span) -> Result<Vec<JobView<'_>>> {
-    let outlines = sightings
+    let near = day.widened(TWIN_MARGIN_SECONDS);
+    let columns = sightings
         .iter()
         .map(|batch| batch.select(IDS_AND_TIMES))
         .collect::<Result<Vec<_>>>()?;
-    let near = day.widened(TWIN_MARGIN_SECONDS);
-    let may_start_in_day = |job: &JobView| {
-        [job.key_time(), job.resized_at()]
-            .into_iter()
-            .flatten()
-            .any(|time| near.contains(time.0))
-    };
-    let ids: FxHashSet<_> = tables::views(&outlines)
-        .filter(may_start_in_day)
-        .flat_map(|job| ids_of(&job))
+    let outlines: Vec<Vec<Outline>> = columns
+        .iter()
+        .map(|batch| batch.map(|job| Outline::of(job, near)))
         .collect();
+    let starting = outlines.iter().flatten().filter(|job| job.may_start_in_day);
+    let ids: FxHashSet<Id> = starting.flat_map(Outline::ids).collect();
 
-    let mut rows = Vec::new();
-    for (batch, outline) in sightings.iter().zip(&outlines) {
-        for (row, job) in outline.views().enumerate() {
-            if job.key_time().is_some() && ids_of(&job).any(|id| ids.contains(&id)) {
-                rows.push((batch, row));
-            }
+    let is_related = |job: &Outline| {
+        job.is_dated && (job.may_start_in_day || job.ids().any(|id| ids.contains(&id)))
+    };
+    let rows: Vec<Vec<usize>> = outlines
+        .iter()
+        .map(|jobs| {
+            (0..jobs.len())
+                .filter(|&row| is_related(&jobs[row]))
+                .collect()
+        })
+        .collect();
+    let mut related = Vec::with_capacity(rows.iter().map(Vec::len).sum());
+    for (batch, rows) in sightings.iter().zip(&rows) {
+        batch.add_views(rows, &mut related);
+    }
+    Ok(related)
+}
+
+/// What tells whether a sighting bears on a day.
+struct Outline<'a> {
+    ids: [Option<Id<'a>>; 2],
+    is_dated: bool,
+    may_start_in_day: bool,
+}
+
+impl<'a> Outline<'a> {
+    fn of(job: &JobView<'a>, day: Span) -> Self {
+        let mut ids = ids_of(job);
+        let key_time = job.key_time();
+        let mut starts = key_time.into_iter().chain(job.resized_at());
+        Self {
+            ids: [ids.next(), ids.next()],
+            is_dated: key_time.is_some(),
+            may_start_in_day: starts.any(|time| day.contains(time.0)),
         }
     }
-    Ok(rows
-        .into_iter()
-        .map(|(batch, row)| batch.view(row))
-        .collect())
+
+    fn ids(&self) -> impl Iterator<Item = Id<'a>> + use<'a> {
+        self.ids.into_iter().flatten()
+    }
 }
 
 fn merge<'s, 'a: 's>(sightings: impl Iterator<Item = &'s JobView<'a>>) -> Vec<Run<'s, 'a>> {
@@ -213,12 +237,18 @@ fn to_batch(mut runs: Vec<Run>, completer: &mut Completer) -> Result<Batch<Job>>
     runs.sort_by(|a, b| (a.key_time, &a.id).cmp(&(b.key_time, &b.id)));
     let mut batch = JOBS.builder();
     for run in &runs {
-        let hosts = run.job().node_list.and_then(hostlist::expand);
+        let hosts;
         let mut row = run.job().clone();
         row.run_id = &run.id;
-        row.hosts = hosts
-            .as_ref()
-            .map(|hosts| hosts.iter().map(Text::as_str).collect());
+        row.hosts = match row.node_list {
+            Some(only) if hostlist::is_one_name(only) => Some(vec![only]),
+            list => {
+                hosts = list.and_then(hostlist::expand);
+                hosts
+                    .as_ref()
+                    .map(|hosts| hosts.iter().map(Text::as_str).collect())
+            }
+        };
         completer.complete(&mut row, run.longest_in_queue_s);
         batch.push(&row);
     }

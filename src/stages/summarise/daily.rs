@@ -3,9 +3,10 @@
 use anyhow::Result;
 use polars::prelude::*;
 
-use super::frames::{self, collect, frame, inner_join, known_sum, largest_first};
+use super::coded::Coded;
+use super::frames::{self, inner_join, largest_first};
 use crate::stages::account::{Evidence, NodeSlice, Outcome, Slice};
-use crate::stages::judge::{FAILED, Match, OUT_OF_MEMORY};
+use crate::stages::judge::Match;
 use crate::tables::{
     Batch, DailyAdvice, DailyEnergy, DailyFinding, DailyRate, DailyUsage, DailyWaste,
     EFFICIENCY_AMOUNTS, NodeLoad, WORK_KEYS,
@@ -37,57 +38,61 @@ pub struct SliceSums {
     pub rates: Batch<DailyRate>,
 }
 
+pub struct OutcomeSums {
+    pub waste: Batch<DailyWaste>,
+    pub findings: Batch<DailyFinding>,
+    pub advice: Batch<DailyAdvice>,
+}
+
 pub fn sum_slices(slices: &Batch<Slice>, cluster: &str, source: Evidence) -> Result<SliceSums> {
-    let slices = frame(slices)?;
+    let slices = Coded::of(slices)?;
     let of_cluster = |query: LazyFrame| query.with_column(lit(cluster).alias("cluster"));
     let of_source =
         |query: LazyFrame| of_cluster(query).with_column(lit(source.name()).alias("source"));
     let work_keys = [USAGE_KEYS, WORK_KEYS].concat();
     let work_amounts = [&USAGE_AMOUNTS, EFFICIENCY_AMOUNTS].concat();
-    let work = frames::evaluate(of_source(sums_by(
-        slices.clone(),
-        &work_keys,
-        &work_amounts,
-    )))?;
+    let work = slices.evaluate(of_source(sums_by(&slices, &work_keys, &work_amounts)))?;
     Ok(SliceSums {
-        work: frames::to_batch(&work)?,
-        usage: collect(of_source(sums_by(work.lazy(), USAGE_KEYS, &USAGE_AMOUNTS)))?,
-        energy: collect(of_cluster(daily_energy(slices.clone())))?,
-        rates: collect(of_cluster(daily_rates(slices)))?,
+        work: work.to_batch()?,
+        usage: work.collect(of_source(sums_by(&work, USAGE_KEYS, &USAGE_AMOUNTS)))?,
+        energy: slices.collect(of_cluster(daily_energy(&slices)))?,
+        rates: slices.collect(of_cluster(daily_rates(&slices)))?,
     })
 }
 
-fn sums_by(rows: LazyFrame, keys: &[&str], amounts: &[&str]) -> LazyFrame {
-    let sums: Vec<Expr> = amounts.iter().map(|amount| known_sum(amount)).collect();
-    rows.group_by_stable(keys).agg(sums)
+fn sums_by(rows: &Coded, keys: &[&str], amounts: &[&str]) -> LazyFrame {
+    let sums: Vec<Expr> = amounts.iter().map(|amount| rows.sum(amount)).collect();
+    rows.rows().group_by_stable(keys).agg(sums)
 }
 
-fn daily_energy(slices: LazyFrame) -> LazyFrame {
+fn daily_energy(slices: &Coded) -> LazyFrame {
     let gpu_job_kwh = col("it_kwh") * col("has_gpu").cast(DataType::Float64);
     slices
+        .rows()
         .with_column(gpu_job_kwh.alias("gpu_job_kwh"))
         .group_by_stable(["day", "basis"])
         .agg([
             col("runs").sum(),
-            known_sum("cpu_hours"),
-            known_sum("gpu_hours"),
-            known_sum("it_kwh"),
-            known_sum("gpu_job_kwh"),
-            known_sum("low_kwh"),
-            known_sum("high_kwh"),
+            slices.sum("cpu_hours"),
+            slices.sum("gpu_hours"),
+            slices.sum("it_kwh"),
+            slices.sum("gpu_job_kwh"),
+            slices.sum("low_kwh"),
+            slices.sum("high_kwh"),
         ])
 }
 
-fn daily_rates(slices: LazyFrame) -> LazyFrame {
+fn daily_rates(slices: &Coded) -> LazyFrame {
     slices
+        .rows()
         .filter(col("it_kwh").is_not_null())
         .group_by_stable(["day", "has_gpu"])
         .agg([
-            known_sum("cpu_hours"),
-            known_sum("gpu_hours"),
-            known_sum("facility_kwh"),
-            known_sum("co2e_kg"),
-            known_sum("embodied_kg"),
+            slices.sum("cpu_hours"),
+            slices.sum("gpu_hours"),
+            slices.sum("facility_kwh"),
+            slices.sum("co2e_kg"),
+            slices.sum("embodied_kg"),
         ])
 }
 
@@ -95,87 +100,87 @@ fn of_day(query: LazyFrame, cluster: &str, day: Day) -> LazyFrame {
     query.with_columns([frames::day(day).alias("day"), lit(cluster).alias("cluster")])
 }
 
-pub fn daily_waste(
-    outcomes: &Batch<Outcome>,
-    cluster: &str,
-    day: Day,
-) -> Result<Batch<DailyWaste>> {
-    let query = largest_first(frame(outcomes)?, "avoidable_kwh")
-        .group_by_stable(["account", "user_name", "waste_heading"])
-        .agg([
-            len().alias("runs"),
-            known_sum("cpu_hours"),
-            known_sum("gpu_hours"),
-            known_sum("it_kwh"),
-            known_sum("co2e_kg"),
-            known_sum("avoidable_kwh"),
-            known_sum("memory_saving_kg"),
-            col("slurm_id").head(Some(3)).alias("example_ids"),
-        ]);
-    collect(of_day(query, cluster, day))
-}
-
-pub fn daily_findings(
+/// `advice` has at most one row for each run.
+pub fn sum_outcomes(
     outcomes: &Batch<Outcome>,
     matches: &Batch<Match>,
-    cluster: &str,
-    day: Day,
-) -> Result<Batch<DailyFinding>> {
-    let matched = inner_join(frame(outcomes)?, frame(matches)?, &["run_id"]);
-    let query = largest_first(matched, "cpu_hours")
-        .group_by_stable(["tag", "account", "user_name"])
-        .agg([
-            len().alias("runs"),
-            known_sum("cpu_hours"),
-            known_sum("gpu_hours"),
-            known_sum("it_kwh"),
-            col("slurm_id").first().alias("example_id"),
-            col("message").first().alias("example_message"),
-        ]);
-    collect(of_day(query, cluster, day))
-}
-
-/// `advice` has at most one row for each run.
-pub fn daily_advice(
-    outcomes: &Batch<Outcome>,
     advice: &Batch<Match>,
     cluster: &str,
     day: Day,
-) -> Result<Batch<DailyAdvice>> {
-    let advised = inner_join(frame(outcomes)?, frame(advice)?, &["run_id"]);
-    // A site can count a failed state as a success.
-    let is_on_failure = col("tag")
-        .eq(lit(FAILED))
-        .or(col("tag").eq(lit(OUT_OF_MEMORY)));
-    let advised = advised.filter(
-        is_on_failure
-            .not()
-            .or(col("waste_heading").eq(lit("failed"))),
-    );
-    let query = largest_first(advised, "saving")
+) -> Result<OutcomeSums> {
+    let outcomes = Coded::of(outcomes)?;
+    let matches = Coded::of(&matches.select(&["run", "tag", "message"])?)?;
+    let advice = Coded::of(advice)?;
+    let waste = of_day(daily_waste(&outcomes), cluster, day);
+    let findings = of_day(daily_findings(&outcomes, matches.rows()), cluster, day);
+    let advised = of_day(daily_advice(&outcomes, advice.rows()), cluster, day);
+    let outcomes = outcomes.also_named("slurm_id", &["example_id", "example_ids"]);
+    let matches = matches.also_named("message", &["example_message"]);
+    let advice = advice.also_named("message", &["example_message"]);
+    Ok(OutcomeSums {
+        waste: outcomes.collect(waste)?,
+        findings: outcomes.with_texts_of(&matches).collect(findings)?,
+        advice: outcomes.with_texts_of(&advice).collect(advised)?,
+    })
+}
+
+fn daily_waste(outcomes: &Coded) -> LazyFrame {
+    largest_first(outcomes.rows(), "avoidable_kwh")
+        .group_by_stable(["account", "user_name", "waste_heading"])
+        .agg([
+            len().alias("runs"),
+            outcomes.sum("cpu_hours"),
+            outcomes.sum("gpu_hours"),
+            outcomes.sum("it_kwh"),
+            outcomes.sum("co2e_kg"),
+            outcomes.sum("avoidable_kwh"),
+            outcomes.sum("memory_saving_kg"),
+            col("slurm_id").head(Some(3)).alias("example_ids"),
+        ])
+}
+
+fn daily_findings(outcomes: &Coded, matches: LazyFrame) -> LazyFrame {
+    let matched = inner_join(outcomes.rows(), matches, &["run"]);
+    largest_first(matched, "cpu_hours")
         .group_by_stable(["tag", "account", "user_name"])
         .agg([
             len().alias("runs"),
-            known_sum("cpu_hours"),
-            known_sum("gpu_hours"),
+            outcomes.sum("cpu_hours"),
+            outcomes.sum("gpu_hours"),
+            outcomes.sum("it_kwh"),
+            col("slurm_id").first().alias("example_id"),
+            col("message").first().alias("example_message"),
+        ])
+}
+
+fn daily_advice(outcomes: &Coded, advice: LazyFrame) -> LazyFrame {
+    // A site can count a failed state as a success.
+    let advised = inner_join(outcomes.rows(), advice, &["run"])
+        .filter(col("is_on_failure").not().or(col("has_failed")));
+    largest_first(advised, "saving")
+        .group_by_stable(["tag", "account", "user_name"])
+        .agg([
+            len().alias("runs"),
+            outcomes.sum("cpu_hours"),
+            outcomes.sum("gpu_hours"),
             col("unused_cpu_hours").sum(),
             col("unused_gpu_hours").sum(),
             col("unused_gib_hours").sum(),
-            known_sum("it_kwh"),
-            known_sum("co2e_kg"),
-            known_sum("avoidable_kwh"),
+            outcomes.sum("it_kwh"),
+            outcomes.sum("co2e_kg"),
+            outcomes.sum("avoidable_kwh"),
             col("slurm_id").head(Some(3)).alias("example_ids"),
             col("message").first().alias("example_message"),
-        ]);
-    collect(of_day(query, cluster, day))
+        ])
 }
 
 pub fn node_loads(slices: &Batch<NodeSlice>, cluster: &str, day: Day) -> Result<Batch<NodeLoad>> {
-    let query = frame(slices)?.group_by_stable(["node", "partition"]).agg([
-        known_sum("cpu_hours"),
-        known_sum("gpu_hours"),
+    let slices = Coded::of(slices)?;
+    let query = slices.rows().group_by_stable(["node", "partition"]).agg([
+        slices.sum("cpu_hours"),
+        slices.sum("gpu_hours"),
         col("node_cpus").max(),
         col("node_gpus").max(),
     ]);
-    collect(of_day(query, cluster, day))
+    slices.collect(of_day(query, cluster, day))
 }

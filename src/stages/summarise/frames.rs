@@ -108,12 +108,22 @@ fn data_frame(batch: &RecordBatch) -> Result<DataFrame> {
     Ok(DataFrame::new(batch.num_rows(), columns.collect())?)
 }
 
-fn to_column(name: PlSmallStr, array: &ArrayRef) -> Option<Column> {
+pub(super) fn to_column(name: PlSmallStr, array: &ArrayRef) -> Option<Column> {
     if let Some(texts) = TextReader::of(array) {
         let cells = (0..array.len()).map(|row| texts.get(row));
         return Some(StringChunked::from_iter_options(name, cells).into_column());
     }
     Some(match array.data_type() {
+        ArrowType::Float64 if array.null_count() == 0 => {
+            Float64Chunked::from_slice(name, array.as_primitive::<ArrowFloat>().values())
+                .into_column()
+        }
+        ArrowType::Int64 if array.null_count() == 0 => {
+            Int64Chunked::from_slice(name, array.as_primitive::<ArrowInt>().values()).into_column()
+        }
+        ArrowType::Float64 if array.null_count() == array.len() => {
+            Float64Chunked::full_null(name, array.len()).into_column()
+        }
         ArrowType::Boolean => {
             BooleanChunked::from_iter_options(name, array.as_boolean().iter()).into_column()
         }
@@ -138,7 +148,7 @@ fn to_column(name: PlSmallStr, array: &ArrayRef) -> Option<Column> {
     })
 }
 
-fn to_array(series: &Series, stored_type: &ArrowType) -> Result<ArrayRef> {
+pub(super) fn to_array(series: &Series, stored_type: &ArrowType) -> Result<ArrayRef> {
     Ok(match stored_type {
         ArrowType::Utf8 => to_text_array(series)?,
         ArrowType::Boolean => Arc::new(
@@ -191,14 +201,17 @@ fn to_array(series: &Series, stored_type: &ArrowType) -> Result<ArrayRef> {
 fn to_text_array(series: &Series) -> Result<ArrayRef> {
     let mut builder = TextBuilder::for_column(series.name());
     if let Ok(lists) = series.list() {
-        for list in lists.amortized_iter().flatten() {
+        for (row, list) in lists.amortized_iter().enumerate() {
+            let Some(list) = list else { continue };
             let words: Vec<&str> = list.as_ref().str()?.iter().flatten().collect();
-            builder.push(Some(&words.join(" ")));
+            builder.set(row, &words.join(" "));
         }
     } else {
-        for text in series.cast(&DataType::String)?.str()?.iter() {
-            builder.push(text);
+        for (row, text) in series.cast(&DataType::String)?.str()?.iter().enumerate() {
+            if let Some(text) = text {
+                builder.set(row, text);
+            }
         }
     }
-    Ok(builder.into_array())
+    Ok(builder.into_array(series.len()))
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here opens a file, or knows how an energy was worked out.
 
+mod coded;
 mod daily;
 mod downtime;
 pub mod frames;
@@ -9,9 +10,7 @@ mod nodes;
 mod partitions;
 mod snapshots;
 
-pub use self::daily::{
-    USAGE_AMOUNTS, daily_advice, daily_findings, daily_waste, node_loads, sum_slices,
-};
+pub use self::daily::{USAGE_AMOUNTS, node_loads, sum_outcomes, sum_slices};
 pub use self::downtime::Downtime;
 pub use self::nodes::node_days;
 pub use self::partitions::partition_days;

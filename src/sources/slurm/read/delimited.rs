@@ -60,6 +60,7 @@ fn for_each_position(bytes: &[u8], byte: u8, mut visit: impl FnMut(usize)) {
 struct Splitter<'a> {
     columns: &'a Columns,
     separator: &'a str,
+    separator_finder: memchr::memmem::Finder<'a>,
     trailing: bool,
     /// A spreadsheet has saved the dump, and may have put cells in quotes.
     quoted: bool,
@@ -78,6 +79,7 @@ pub fn read(
     let splitter = Splitter {
         columns: &table.columns,
         separator,
+        separator_finder: memchr::memmem::Finder::new(separator),
         trailing,
         quoted,
     };
@@ -234,7 +236,7 @@ impl Splitter<'_> {
         let mut more = Vec::new();
         let mut is_row_below = false;
         while let Some(next) = lines.peek(more.len())? {
-            is_row_below = memchr::memmem::find(&next.bytes, self.separator.as_bytes()).is_some();
+            is_row_below = self.separator_finder.find(&next.bytes).is_some();
             if is_row_below
                 || next.overlong
                 || more.len() == MOST_BREAKS

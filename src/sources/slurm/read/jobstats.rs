@@ -33,7 +33,8 @@ struct NodeUse {
 }
 
 pub fn add_gpu_use(job: &mut Job, record: &Record) {
-    let Some((_, rest)) = record.raw(Field::AdminComment).split_once("JS1:") else {
+    let comment = record.get(Field::AdminComment);
+    let Some((_, rest)) = comment.and_then(|comment| comment.split_once("JS1:")) else {
         return;
     };
     let encoded = rest.split_whitespace().next().unwrap_or_default();

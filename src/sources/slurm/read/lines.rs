@@ -46,6 +46,8 @@ pub struct Lines<'a> {
     margin: Vec<u8>,
     reader: Box<dyn BufRead + 'a>,
     ahead: VecDeque<Line>,
+    /// A line that is done with, whose buffer the next look ahead takes.
+    spare: Line,
     count: usize,
     digest: Rc<RefCell<Digest>>,
 }
@@ -89,6 +91,7 @@ impl<'a> Lines<'a> {
             margin: Vec::new(),
             reader,
             ahead: VecDeque::new(),
+            spare: Line::default(),
             count: 0,
             digest,
         })
@@ -116,7 +119,7 @@ impl<'a> Lines<'a> {
     /// Fills `line`, whose buffer is reused. False at the end of the file.
     pub fn next(&mut self, line: &mut Line) -> io::Result<bool> {
         match self.ahead.pop_front() {
-            Some(next) => *line = next,
+            Some(next) => self.spare = std::mem::replace(line, next),
             None => return self.read(line),
         }
         Ok(true)
@@ -125,7 +128,7 @@ impl<'a> Lines<'a> {
     /// A line that is yet to come: 0 is the next.
     pub fn peek(&mut self, index: usize) -> io::Result<Option<&Line>> {
         while self.ahead.len() <= index {
-            let mut line = Line::default();
+            let mut line = std::mem::take(&mut self.spare);
             if !self.read(&mut line)? {
                 break;
             }

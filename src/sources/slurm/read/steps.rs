@@ -206,7 +206,7 @@ impl Steps {
         let mine: Vec<Step> = strays
             .map(|all| all.extract_if(.., |step| step.could_be_of(&job)).collect())
             .unwrap_or_default();
-        let open = Open {
+        let open = self.open.insert(Open {
             job,
             peak_unknown: false,
             has_batch: false,
@@ -215,8 +215,7 @@ impl Steps {
             cpu_s: 0.0,
             gpu_share: None,
             gpu_memory_bytes: None,
-        };
-        let open = self.open.insert(open);
+        });
         mine.iter().for_each(|step| open.feed(step));
     }
 

@@ -25,6 +25,11 @@ pub struct Usage {
     pub gpu_memory_bytes: Option<i64>,
 }
 
+/// Splitting by a `char` calls memchr and memcmp for each item, which costs more than these short items do.
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split([','])
+}
+
 #[inline]
 fn key_and_value(item: &str) -> Option<(&str, &str)> {
     let at = item.bytes().position(|byte| byte == b'=')?;
@@ -36,7 +41,7 @@ pub fn tres(text: &str) -> Option<Tres<'_>> {
     let mut all_gpus = None;
     let mut typed_gpus = 0;
     let mut short_of_whole_cards = 0.0;
-    for item in text.split(',') {
+    for item in items(text) {
         let (key, value) = key_and_value(item)?;
         match key {
             "cpu" => tres.cpus = Some(count(value)?),
@@ -94,7 +99,7 @@ fn is_amount(value: &str) -> bool {
 
 pub fn usage(text: &str) -> Usage {
     let mut usage = Usage::default();
-    for (key, value) in text.split(',').filter_map(key_and_value) {
+    for (key, value) in items(text).filter_map(key_and_value) {
         match key {
             "cpu" => usage.cpu_s = duration(value),
             "mem" => usage.memory_bytes = size(value, 1),
