@@ -219,7 +219,7 @@ fn amount(books: &Books, label: &str, name: &str, unit: Unit, page: &mut Page) {
         ))
     });
     let compared = change(books, name, numbers)
-        .map(|change| format!("a day, {change} last {}", books.period.noun()));
+        .map(|change| format!("daily mean {change} last {}", books.period.noun()));
     page.document.figure(
         label,
         numbers.parts(books.value(name), unit),
