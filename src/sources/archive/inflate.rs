@@ -1,6 +1,6 @@
 //! Unpacks and scans a job's data file, without trusting what it says of itself.
 
-use std::io::Read;
+use std::io::{Read, Take};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
@@ -18,6 +18,8 @@ const MOST_RATIO: usize = 1032;
 const MOST_WHOLE_BYTES: usize = 64 << 20;
 /// A stream is scanned in parts that stay in cache.
 const WINDOW_BYTES: usize = 256 << 10;
+/// No real series is this long. Past it, the rest of the text is taken at once, since growing a window copies it.
+const MOST_WINDOW_BYTES: usize = 4 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// The file's content, with each array of samples replaced by its index. The loan holds the samples.
@@ -155,9 +157,12 @@ fn scan_stream(gzip: &[u8], size: usize, scanned: &mut Scanned) -> Result<(), St
     Ok(scanned.add_end(&window)?)
 }
 
-/// False at the end. A window that could not be scanned doubles, so that no text is looked at often.
-fn extend(window: &mut Vec<u8>, json: &mut impl Read) -> Result<bool, String> {
-    let wanted = WINDOW_BYTES.max(window.len());
+/// False at the end.
+fn extend(window: &mut Vec<u8>, json: &mut Take<impl Read>) -> Result<bool, String> {
+    let wanted = match window.len() {
+        ..MOST_WINDOW_BYTES => WINDOW_BYTES,
+        _ => json.limit() as usize,
+    };
     window.try_reserve_exact(wanted).map_err(|_| NO_MEMORY)?;
     let read = json.take(wanted as u64).read_to_end(window);
     Ok(read.map_err(damaged)? > 0)
@@ -178,7 +183,7 @@ mod tests {
     #[test]
     fn a_text_of_many_windows_and_two_members_gives_every_sample() {
         let short = format!("[{}2.5],", "1.25,".repeat(99));
-        let longer_than_a_window = format!("[{}2.5]", "1.25,".repeat(199_999));
+        let longer_than_a_window = format!("[{}2.5]", "1.25,".repeat(999_999));
         let json = format!("\u{feff}[{}{longer_than_a_window}]", short.repeat(2000));
         let (first, second) = json.as_bytes().split_at(700_001);
         let file = [gzip(first), gzip(second)].concat();
@@ -188,7 +193,7 @@ mod tests {
             read("data.json.gz".as_ref(), &file, &budget, 1 << 30).unwrap();
         let values = &loan.buffers.scanned.values;
         assert_eq!(indexes.last(), Some(&[2000]));
-        assert_eq!(values.len(), 400_000);
-        assert_eq!(values.iter().sum::<f64>(), 1.25 * (400_000.0 + 2001.0));
+        assert_eq!(values.len(), 1_200_000);
+        assert_eq!(values.iter().sum::<f64>(), 1.25 * (1_200_000.0 + 2001.0));
     }
 }
