@@ -102,8 +102,11 @@ def test_rules_and_energy_equal_the_references_on_generated_jobs(seed, tmp_path)
         stated |= {
             (meta["cluster"], meta["jobId"], meta["startTime"], name): of for name, of in meta["statistics"].items()
         }
-    query = "SELECT cluster, job_id, epoch(start_time), metric, avg FROM job_metrics NATURAL JOIN jobs"
-    for *key, mean in rows(tmp_path, query + " WHERE coverage = 1"):
+    query = """SELECT cluster, job_id, epoch(start_time), metric, avg
+        FROM job_metrics JOIN jobs USING (run_id, cluster, job_id) WHERE coverage = 1"""
+    means = rows(tmp_path, query)
+    assert means
+    for *key, mean in means:
         assert mean == pytest.approx(stated[tuple(key)]["avg"], abs=0.011), key
 
 
@@ -119,7 +122,8 @@ def test_other_centres_rule_files_run_unchanged(rules, tmp_path):
 
 def score(out, archive):
     """The share of planted pathologies that got their tag, and of healthy jobs that got any."""
-    query = """SELECT cluster, job_id, epoch(start_time), list(tag) FROM findings NATURAL JOIN jobs WHERE matched
+    query = """SELECT cluster, job_id, epoch(start_time), list(tag)
+        FROM findings JOIN jobs USING (run_id, cluster, job_id) WHERE matched
         AND tag NOT IN ('short_job', 'loose_walltime', 'low_cpu_efficiency', 'memory_overrequest') GROUP BY ALL"""
     found, planted, healthy = {row[:3]: row[3] for row in rows(out, query)}, [], []
     for job in (job for job in tsv(archive.with_suffix(".truth.tsv")) if int(job["duration_s"]) >= 900):
