@@ -65,7 +65,10 @@ pub struct Contact {
 
 /// The user with the most to save comes first.
 pub fn contacts(lake: &Lake, settings: &Settings, period: Period) -> Result<Vec<Contact>> {
-    let mut reasons = reasons(lake, period)?;
+    Ok(contacts_among(reasons(lake, period)?, settings))
+}
+
+pub(super) fn contacts_among(mut reasons: Vec<Reason>, settings: &Settings) -> Vec<Contact> {
     let all_kwh: f64 = reasons
         .iter()
         .filter_map(|reason| reason.avoidable_kwh)
@@ -90,7 +93,7 @@ pub fn contacts(lake: &Lake, settings: &Settings, period: Period) -> Result<Vec<
     }
     let least_kwh = all_kwh * settings.report.contact_share;
     contacts.retain(|contact| contact.avoidable_kwh().unwrap_or(0.0) >= least_kwh);
-    Ok(contacts)
+    contacts
 }
 
 const AMOUNTS: [&str; 9] = [
@@ -106,7 +109,7 @@ const AMOUNTS: [&str; 9] = [
 ];
 
 /// Every user's advice, whether or not it is worth a mail.
-pub fn reasons(lake: &Lake, period: Period) -> Result<Vec<Reason>> {
+fn reasons(lake: &Lake, period: Period) -> Result<Vec<Reason>> {
     let texts = [
         "user_name",
         "tag",
@@ -125,12 +128,23 @@ pub fn reasons(lake: &Lake, period: Period) -> Result<Vec<Reason>> {
         col("example_ids").head(Some(MOST_EXAMPLES)),
         col("example_message").first(),
     ];
-    let by_tag = largest_first(
-        advice.with_column((col("cpu_hours") / col("runs").cast(DataType::Float64)).alias("size")),
-        "size",
-    )
-    .group_by_stable(["user_name", "tag"])
-    .agg([&AMOUNTS.map(known_sum)[..], &examples].concat());
+    let size = col("cpu_hours") / col("runs").cast(DataType::Float64);
+    let by_tag = largest_first(advice.with_column(size.alias("size")), "size")
+        .group_by_stable(["user_name", "tag"])
+        .agg([&AMOUNTS.map(known_sum)[..], &examples].concat());
+    with_hours_of_user(by_tag, lake, period)
+}
+
+/// Like [`reasons`], without the account and the examples, which are most of its cost.
+pub(super) fn reasons_without_examples(lake: &Lake, period: Period) -> Result<Vec<Reason>> {
+    let columns = [&["user_name", "tag"][..], &AMOUNTS].concat();
+    let by_tag = frame_in(lake, &DAILY_ADVICE, period, &columns)?
+        .group_by_stable(["user_name", "tag"])
+        .agg(AMOUNTS.map(known_sum));
+    with_hours_of_user(by_tag, lake, period)
+}
+
+fn with_hours_of_user(by_tag: LazyFrame, lake: &Lake, period: Period) -> Result<Vec<Reason>> {
     let by_user = frame_in(
         lake,
         &DAILY_WASTE,

@@ -5,18 +5,27 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use super::contacts::{Contact, contacts};
+use super::contacts::{Reason, contacts_among, reasons_without_examples};
 use super::figures::{Figure, Figures};
 use crate::config::Settings;
 use crate::lake::Lake;
 use crate::tables::{MONTH_FIGURES, MonthFigure, REVISIONS, Revision};
+use crate::text::Text;
 use crate::time::{Month, Period};
 
 pub struct History {
     figures: BTreeMap<Month, Figures>,
     no_figures: Figures,
     pub revisions: Vec<Revision>,
-    contacts: BTreeMap<Month, OnceLock<Vec<Contact>>>,
+    advice: BTreeMap<Month, OnceLock<PastAdvice>>,
+    no_advice: PastAdvice,
+}
+
+/// What a contact list needs to know of an earlier month.
+#[derive(Default)]
+pub struct PastAdvice {
+    pub reasons: Vec<Reason>,
+    pub listed_users: Vec<Text>,
 }
 
 /// From the least settled to the most.
@@ -65,12 +74,13 @@ impl History {
                 .add(&figure, Figure { value, low, high });
         }
         Ok(Self {
-            contacts: figures
+            advice: figures
                 .keys()
                 .map(|&month| (month, OnceLock::new()))
                 .collect(),
             figures,
             no_figures: Figures::default(),
+            no_advice: PastAdvice::default(),
             revisions: lake.read_all(&REVISIONS)?,
         })
     }
@@ -113,15 +123,20 @@ impl History {
             .unwrap_or(Standing::Missing)
     }
 
-    /// They are found when first asked for, since a contact list looks back only until it meets its users.
-    pub fn contacts(&self, lake: &Lake, settings: &Settings, month: Month) -> Result<&[Contact]> {
-        let Some(cell) = self.contacts.get(&month) else {
-            return Ok(&[]);
+    /// It is read when first asked for, since a contact list looks back only until it meets its users.
+    pub fn advice(&self, lake: &Lake, settings: &Settings, month: Month) -> Result<&PastAdvice> {
+        let Some(cell) = self.advice.get(&month) else {
+            return Ok(&self.no_advice);
         };
         if let Some(known) = cell.get() {
             return Ok(known);
         }
-        let found = contacts(lake, settings, Period::month(month))?;
-        Ok(cell.get_or_init(|| found))
+        let reasons = reasons_without_examples(lake, Period::month(month))?;
+        let contacts = contacts_among(reasons.clone(), settings);
+        let listed_users = contacts.into_iter().map(|contact| contact.user).collect();
+        Ok(cell.get_or_init(|| PastAdvice {
+            reasons,
+            listed_users,
+        }))
     }
 }

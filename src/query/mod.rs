@@ -17,7 +17,7 @@ mod usage;
 
 pub use self::accounts::AccountTree;
 pub use self::age::staleness;
-pub use self::contacts::{Contact, Reason, contacts, reasons};
+pub use self::contacts::{Contact, Reason, contacts};
 pub use self::days::{days_without_records, newest_record, rows_in, whole_period};
 pub use self::figures::{Figure, Figures};
 pub use self::history::{History, Standing};

@@ -195,6 +195,30 @@ fn only_inefficient_and_material_work_gets_a_mail_with_the_advice_that_saves_mos
 }
 
 #[test]
+fn the_contact_list_says_who_was_listed_before_and_how_their_waste_changed() {
+    let in_march = (-1..30).map(|day| serial("sam", day));
+    let twice_as_much = |day| {
+        let second = Run {
+            nodes: "n2".into(),
+            ..serial("sam", day)
+        };
+        [serial("sam", day), second, idle_gpus("gus", day)]
+    };
+    let in_april = (30..60).flat_map(twice_as_much);
+    let runs: Vec<Run> = in_march.chain(in_april).collect();
+
+    let list = site("", &runs).read("out/reports/private/contacts-2026-04.md");
+    let last_two_cells = |user: &str| {
+        let start = format!("| {user} ");
+        let line = list.lines().find(|line| line.starts_with(&start)).unwrap();
+        let cells: Vec<&str> = line.trim_matches('|').split('|').map(str::trim).collect();
+        cells[cells.len() - 2..].to_vec()
+    };
+    assert_eq!(last_two_cells("sam"), ["100.0", "2026-03"]);
+    assert_eq!(last_two_cells("gus")[1], "never");
+}
+
+#[test]
 fn a_mail_is_sent_once_and_one_that_fails_is_tried_again() {
     let scratch = site(NOTIFY, &week());
     stand_in_sendmail(

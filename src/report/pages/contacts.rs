@@ -22,7 +22,7 @@ struct List<'a> {
     lake: &'a Lake,
     history: &'a History,
     month: Month,
-    last_month: Vec<Reason>,
+    last_month: &'a [Reason],
 }
 
 pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) -> Result<Document> {
@@ -33,7 +33,8 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
     );
     page.document.status = Some(("Personal data".into(), Tone::Bad));
     page.notice_defaults(&lake.read_period(&FACTORS, month)?);
-    let contacts = history.contacts(lake, &page.site.settings, month)?;
+    let settings = &page.site.settings;
+    let contacts = query::contacts(lake, settings, Period::month(month))?;
     if contacts.is_empty() {
         page.document.overview.push(Block::hint(
             "No user's work was both inefficient and material in this month.",
@@ -45,7 +46,7 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         lake,
         history,
         month,
-        last_month: query::reasons(lake, Period::month(month.plus(-1)))?,
+        last_month: &history.advice(lake, settings, month.plus(-1))?.reasons,
     };
     let rows = contacts
         .iter()
@@ -127,10 +128,10 @@ impl List<'_> {
 
     fn last_listed(&self, contact: &Contact, page: &Page) -> Result<Option<Month>> {
         for earlier in (1..=MONTHS_BACK).map(|back| self.month.plus(-back)) {
-            let listed = self
+            let advice = self
                 .history
-                .contacts(self.lake, &page.site.settings, earlier)?;
-            if listed.iter().any(|other| other.user == contact.user) {
+                .advice(self.lake, &page.site.settings, earlier)?;
+            if advice.listed_users.contains(&contact.user) {
                 return Ok(Some(earlier));
             }
         }
