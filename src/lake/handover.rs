@@ -56,11 +56,10 @@ pub fn prepare(root: &Path, generation: &Path) -> Result<Option<PathBuf>> {
         );
         fs::create_dir(&target)?;
         for file in names(new.join(&table))? {
-            let link = target.join(file.with_extension("new.parquet"));
-            // A hard link is cheaper, since it takes no inode, but not every file system has them.
-            if fs::hard_link(new.join(&table).join(&file), &link).is_err() {
-                symlink(source.join(&file), &link)?;
-            }
+            symlink(
+                source.join(&file),
+                target.join(file.with_extension("new.parquet")),
+            )?;
         }
         files::sync(&target)?;
     }
