@@ -44,7 +44,8 @@ fn as_json() -> String {
 
 #[divan::bench]
 fn scanner(bencher: Bencher) {
-    let (json, mut scanned) = (as_json(), scan::Scanned::default());
+    let json = as_json();
+    let mut scanned = scan::Scanned::default();
     bencher
         .counter(BytesCount::of_str(&json))
         .bench_local(|| scan::scan(black_box(json.as_bytes()), &mut scanned));

@@ -1,8 +1,8 @@
-//! Writing a file so that a reader sees the old one or the new one, never half.
+//! Files and paths: replacing a file so that a reader never sees half of it, noticing change, and globs.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Permissions};
 use std::io::{BufRead, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,6 +13,15 @@ use arrow_buffer::ToByteSlice;
 pub enum Access {
     Shared,
     Owner,
+}
+
+impl Access {
+    fn permissions(self) -> Permissions {
+        match self {
+            Self::Shared => Permissions::from_mode(0o666),
+            Self::Owner => Permissions::from_mode(0o600),
+        }
+    }
 }
 
 pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
@@ -33,33 +42,25 @@ pub fn replace_with(
     access: Access,
     write: impl FnOnce(&mut File) -> Result<()>,
 ) -> Result<()> {
-    let draft = draft_path(path);
     let attempt = || -> Result<()> {
-        fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let mode = if access == Access::Owner {
-            0o600
-        } else {
-            0o666
-        };
-        let mut file = OpenOptions::new()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(mode)
-            .open(&draft)?;
-        write(&mut file)?;
-        file.sync_data()?;
-        Ok(fs::rename(&draft, path)?)
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder)?;
+        let mut draft = drafts()
+            .permissions(access.permissions())
+            .tempfile_in(folder)?;
+        write(draft.as_file_mut())?;
+        draft.as_file().sync_data()?;
+        draft.persist(path)?;
+        Ok(())
     };
-    attempt()
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
-        .with_context(|| format!("cannot write {}", path.display()))
+    attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A hidden name beside `path`, which no reader of the folder takes for the real thing.
-pub fn draft_path(path: &Path) -> PathBuf {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    path.with_file_name(format!(".{name}.{}.tmp", std::process::id()))
+/// Makes files with hidden names, which no reader of their folder takes for the real thing.
+pub fn drafts() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".").suffix(".tmp");
+    builder
 }
 
 pub fn sync(path: &Path) -> Result<()> {
@@ -131,23 +132,22 @@ pub fn stamp_of(facts: &[i64]) -> i64 {
 
 /// `path` as seen from `folder`, without `.` and `..`. Links inside it stay, so a mount can move behind one.
 pub fn absolute(folder: &Path, path: &Path) -> PathBuf {
-    let home = path
-        .strip_prefix("~")
-        .ok()
-        .zip(std::env::home_dir())
-        .map(|(rest, home)| home.join(rest));
+    let joined = match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(below_home), Some(home)) => home.join(below_home),
+        _ => folder.join(path),
+    };
     let mut whole = PathBuf::new();
-    for part in home.unwrap_or_else(|| folder.join(path)).components() {
-        if part == std::path::Component::ParentDir {
-            whole = if whole.is_symlink() {
-                fs::canonicalize(&whole).unwrap_or(whole)
-            } else {
-                whole
-            };
-            whole.pop();
-        } else {
+    for part in joined.components() {
+        if part != std::path::Component::ParentDir {
             whole.push(part);
+            continue;
         }
+        if whole.is_symlink()
+            && let Ok(target) = fs::canonicalize(&whole)
+        {
+            whole = target;
+        }
+        whole.pop();
     }
     whole
 }
@@ -181,4 +181,19 @@ pub fn matches(source: &Path) -> Vec<PathBuf> {
         .flatten()
         .flatten()
         .collect()
+}
+
+/// The names in a folder, sorted. A folder that is not there holds none.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.and_then(Iterator::collect::<std::io::Result<Vec<_>>>),
+    };
+    let entries = entries.with_context(|| format!("cannot list {}", folder.display()))?;
+    let mut names: Vec<String> = entries
+        .iter()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect();
+    names.sort_unstable();
+    Ok(names)
 }

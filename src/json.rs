@@ -16,7 +16,8 @@ pub fn skip_string(bytes: &[u8], start: usize) -> usize {
 }
 
 pub fn check_depth(bytes: &[u8]) -> Result<(), String> {
-    let (mut at, mut depth) = (0, 0_usize);
+    let mut at = 0;
+    let mut depth = 0_usize;
     while let Some(byte) = bytes.get(at) {
         match byte {
             b'"' => at = skip_string(bytes, at) - 1,

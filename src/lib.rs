@@ -8,11 +8,6 @@
 //! # anyhow::Ok(())
 //! ```
 
-// Tests and the binary have dependencies of their own, which this lint would take for unused.
-#![cfg_attr(not(test), warn(unused_crate_dependencies))]
-
-use mimalloc as _;
-
 mod cli;
 mod config;
 mod error;
@@ -38,13 +33,10 @@ pub use self::pipeline::Outcome;
 ///
 /// Input that cannot be read is no error: it is listed in [`Outcome::new_rejects`], and the rest is published.
 pub fn run(pipeline: &std::path::Path) -> anyhow::Result<Outcome> {
-    let config = config::Config::new(config::Site::load(
-        Some(pipeline),
-        &config::Overrides::default(),
-    )?)?;
-    pipeline::thread_pool(None)
-        .build()?
-        .install(|| pipeline::run(&config, &pipeline::Options::default(), &()))
+    let site = config::Site::load(Some(pipeline), &config::Overrides::default())?;
+    let config = config::Config::new(site)?;
+    let threads = pipeline::thread_pool(None).build()?;
+    threads.install(|| pipeline::run(&config, &pipeline::Options::default(), &()))
 }
 
 /// Property tests draw the same cases on every run, and leave no files.

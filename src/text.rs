@@ -7,7 +7,7 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{Context, Result};
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 
 /// A string that needs no allocation up to 24 bytes, which most names in a row fit.
 pub type Text = compact_str::CompactString;
@@ -15,36 +15,21 @@ pub type Text = compact_str::CompactString;
 /// Reads a file that a person may have saved, in any of the usual encodings and line ends.
 pub fn read(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(decode(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(with_unix_line_ends(&decode(&bytes)))
 }
 
+pub fn with_unix_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// As a browser reads a page of Western Europe that names no encoding.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    match utf16(bytes) {
-        Some(encoding) => encoding.decode_with_bom_removal(bytes).0,
-        None => lenient_utf8(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)),
-    }
-}
-
-/// The byte order, if the text starts like UTF-16.
-pub fn utf16(bytes: &[u8]) -> Option<&'static Encoding> {
-    match bytes {
-        [0xff, 0xfe, ..] | [1..=127, 0, 1..=127, 0, ..] => Some(UTF_16LE),
-        [0xfe, 0xff, ..] | [0, 1..=127, 0, 1..=127, ..] => Some(UTF_16BE),
-        _ => None,
-    }
-}
-
-/// UTF-8, with any other byte read as Windows-1252, so that names in Latin-1 stay distinct and legible.
-pub fn lenient_utf8(bytes: &[u8]) -> Cow<'_, str> {
-    if let Ok(text) = str::from_utf8(bytes) {
-        return Cow::Borrowed(text);
-    }
-    let mut text = String::with_capacity(bytes.len() + 8);
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
-    }
-    Cow::Owned(text)
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    let (text, ..) = detector
+        .guess(Some(b"de"), Utf8Detection::Allow)
+        .decode(bytes);
+    text
 }
 
 /// Makes a user's text safe for one line of a terminal or a report.
@@ -107,15 +92,14 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         .max_by(|a, b| likeness(a).total_cmp(&likeness(b)).then(b.cmp(a)))
 }
 
-/// Whether `name` looks like a slip of the fingers for `known`.
-pub fn is_slip(name: &str, known: &str) -> bool {
-    let most = if known.len() >= 8 {
-        2
-    } else {
-        usize::from(known.len() >= 3)
+pub fn is_likely_typo(name: &str, known: &str) -> bool {
+    let most_edits = match known.len() {
+        0..3 => 0,
+        3..8 => 1,
+        _ => 2,
     };
-    name != known
-        && strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()) <= most
+    let edits = strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase());
+    name != known && edits <= most_edits
 }
 
 /// A help line that names the nearest known name, or nothing if none is known.
@@ -164,32 +148,28 @@ pub fn parse_json<'a, T: serde::Deserialize<'a>>(path: &str, source: &'a str) ->
 /// Parses TOML. An unknown key is answered with the nearest known one.
 pub fn parse_toml<T: serde::de::DeserializeOwned>(path: &str, source: &str) -> Result<T> {
     toml::from_str(source).map_err(|error| {
-        let mut names = error.message().split('`').skip(1).step_by(2);
         let span = error.span().unwrap_or(0..0);
-        let line = source
-            .get(..span.start)
-            .and_then(|before| before.lines().last())
-            .unwrap_or_default();
-        let message = match names.next() {
-            Some(name) if error.message().starts_with("unknown field") => {
-                format!("unknown key `{name}`{}", suggestion(name, names))
-            }
-            _ if line.contains('\\') => {
-                format!(
-                    "{}\nhelp: put a path with backslashes in 'single quotes'",
-                    error.message()
-                )
-            }
-            _ if source.contains(['“', '”']) => {
-                format!(
-                    "{}\nhelp: use straight quotes, not curly ones",
-                    error.message()
-                )
-            }
-            _ => error.message().to_owned(),
-        };
+        let message = explain_toml(error.message(), source, span.start);
         anyhow::anyhow!(diagnostic(path, source, span, &message))
     })
+}
+
+/// serde tells of an unknown key only in prose: "unknown field `a`, expected one of `b`, `c`".
+fn explain_toml(message: &str, source: &str, at: usize) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    if message.starts_with("unknown field")
+        && let Some(name) = names.next()
+    {
+        return format!("unknown key `{name}`{}", suggestion(name, names));
+    }
+    let line = source.get(..at).and_then(|before| before.lines().last());
+    if line.is_some_and(|line| line.contains('\\')) {
+        return format!("{message}\nhelp: put a path with backslashes in 'single quotes'");
+    }
+    if source.contains(['“', '”']) {
+        return format!("{message}\nhelp: use straight quotes, not curly ones");
+    }
+    message.to_owned()
 }
 
 pub fn read_yaml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
@@ -229,15 +209,21 @@ mod tests {
 
     #[test]
     fn every_usual_encoding_gives_the_same_text() {
-        let wide: Vec<u8> = "größe".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let with_mark = [&[0xff, 0xfe][..], &wide].concat();
-        for bytes in [
-            &b"gr\xf6\xdfe"[..],
-            "\u{feff}größe".as_bytes(),
-            &wide,
-            &with_mark,
+        for text in [
+            "größe",
+            "Wasser (m³)",
+            "Preis €/kWh",
+            "début;énergie",
+            "Zählerstand",
+            "Målt forbrug",
+            "año",
         ] {
-            assert_eq!(decode(bytes), "größe");
+            let marked = format!("\u{feff}{text}");
+            let wide: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let (western, ..) = encoding_rs::WINDOWS_1252.encode(text);
+            for bytes in [text.as_bytes(), marked.as_bytes(), &wide, &western] {
+                assert_eq!(decode(bytes), text);
+            }
         }
     }
 

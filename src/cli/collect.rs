@@ -5,18 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::lake::{Place, default_pipeline};
+use super::options::{WhichLake, day};
 use super::terminal;
 use crate::config::Config;
 use crate::error::usage;
 use crate::pipeline;
-use crate::sources::slurm::collect::{Beginning, Collected, Collector, Compression, Folder};
-use crate::sources::slurm::command::{Slurm, Target};
+use crate::sources::slurm::collect::{Collected, Compression, Folder};
 use crate::text::counted;
 use crate::time::{DAY, Day, Time};
-
-/// How far the first collection reaches back.
-const FIRST_DAYS: i32 = 7;
+use crate::tools::collect::{Extent, collect};
 
 /// Run Slurm's commands and save lossless, time-stamped dumps
 #[derive(clap::Args)]
@@ -30,7 +27,7 @@ pub struct Args {
     #[arg(long)]
     snapshots: bool,
     /// Accounting from this day on [default: from the last success, or the last 7 days]
-    #[arg(long, value_name = "DAY", value_parser = super::lake::day, conflicts_with = "snapshots")]
+    #[arg(long, value_name = "DAY", value_parser = day, conflicts_with = "snapshots")]
     since: Option<Day>,
     /// How long each of Slurm's commands may take
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
@@ -42,18 +39,38 @@ pub struct Args {
     #[arg(long, value_name = "DAYS")]
     keep_days: Option<u32>,
     #[command(flatten)]
-    place: Place,
+    lake: WhichLake,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let names_a_lake =
-        args.place.pipeline.is_some() || args.place.out.is_some() || default_pipeline().is_some();
-    if args.keep_days.is_some() && !names_a_lake {
+    if args.keep_days.is_some() && !args.lake.place(None).is_known() {
         return Err(usage(
             "`--keep-days` removes only dumps that a lake has read\nhelp: name the lake with `--pipeline FILE` or `--out DIR`",
         ));
     }
-    let collected = collect(args)?;
+    let compression = if args.gzip {
+        Compression::Gzip
+    } else {
+        Compression::None
+    };
+    let extent = if args.snapshots {
+        Extent::Snapshots
+    } else {
+        Extent::Everything { since: args.since }
+    };
+    let folder = Folder {
+        path: &args.dir,
+        compression,
+    };
+    let collected = collect(folder, extent, Duration::from_secs(args.timeout))?;
+    announce(args, &collected)?;
+    match args.keep_days {
+        Some(days) => prune(args, days),
+        None => Ok(()),
+    }
+}
+
+fn announce(args: &Args, collected: &Collected) -> Result<()> {
     for warning in &collected.warnings {
         terminal::warn(&format!("{warning:#}"));
     }
@@ -76,50 +93,11 @@ pub fn run(args: &Args) -> Result<()> {
     if terminal::is_watched() {
         terminal::note(&saved);
     }
-    match args.keep_days {
-        Some(days) => prune(args, days),
-        None => Ok(()),
-    }
-}
-
-fn collect(args: &Args) -> Result<Collected> {
-    let slurm = Slurm {
-        timeout: Duration::from_secs(args.timeout),
-        target: Target::ThisCluster,
-    };
-    let compression = if args.gzip {
-        Compression::Gzip
-    } else {
-        Compression::None
-    };
-    let folder = Folder {
-        path: &args.dir,
-        compression,
-    };
-    // Accounting can be had while the controller is down, and names its own cluster.
-    let settings = slurm.controller_settings().unwrap_or_default();
-
-    let mut collector = Collector::new(&slurm, &settings, folder)?;
-    collector.snapshots();
-    if !args.snapshots {
-        let beginning = beginning(args.since);
-        collector.hardware();
-        collector.accounting(beginning);
-        collector.database_lists(beginning);
-    }
-    Ok(collector.finish())
-}
-
-fn beginning(since: Option<Day>) -> Beginning {
-    let start_of = |day: Day| Time(day.start(&jiff::tz::TimeZone::UTC));
-    match since {
-        Some(day) => Beginning::At(start_of(day)),
-        None => Beginning::LastCollectionOr(start_of(Time::now().utc_day().plus(-FIRST_DAYS))),
-    }
+    Ok(())
 }
 
 fn prune(args: &Args, keep_days: u32) -> Result<()> {
-    let config = Config::new(args.place.site()?)?;
+    let config = Config::new(args.lake.place(None).site()?)?;
     let limit = Time(Time::now().0 - i64::from(keep_days) * DAY);
     let pruned = pipeline::prune(&config, &args.dir, limit).context("no dump was removed")?;
     if terminal::is_watched() {

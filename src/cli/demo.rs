@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::terminal;
-use crate::error::usage;
 use crate::tools::demo::{self, Shape};
 
 /// Write a simulated centre and its pipeline file, to try sledger on
@@ -34,26 +33,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let is_free = args
-        .dir
-        .read_dir()
-        .map_or(!args.dir.exists(), |mut entries| entries.next().is_none());
-    if !is_free && !demo::is_demo(&args.dir) {
-        return Err(usage(format!(
-            "{} is not empty\nhelp: name a new folder",
-            args.dir.display()
-        )));
-    }
-    demo::write(
-        &args.dir,
-        &Shape {
-            jobs: args.jobs as usize,
-            seed: args.seed,
-            archived: args.archived as usize,
-            days: args.days.into(),
-            per_core: args.per_core,
-        },
-    )?;
+    let shape = Shape {
+        jobs: args.jobs as usize,
+        seed: args.seed,
+        archived: args.archived as usize,
+        days: args.days.into(),
+        per_core: args.per_core,
+    };
+    demo::write(&args.dir, &shape)?;
     if terminal::is_watched() {
         terminal::note(&format!(
             "wrote a simulated centre; next: sledger run {}",

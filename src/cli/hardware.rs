@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::{Done, dumps, terminal};
-use crate::config::{Overrides, Site};
-use crate::error::usage;
-use crate::report::Hardware;
-use crate::sources::slurm::command::requests;
-use crate::stages::merge::Inventory;
+use super::exit::Done;
+use super::{show, terminal};
+use crate::config::{Overrides, Site, key_and_value};
+use crate::tools::hardware;
 
 /// Print the hardware tables, or write them as fragments for a documentation site
 #[derive(clap::Args)]
@@ -36,34 +34,14 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Done> {
     let mut site = Site::load(args.pipeline.as_deref(), &Overrides::default())?;
     for setting in &args.set {
-        let (key, value) = setting.split_once('=').ok_or_else(|| {
-            usage(format!(
-                "`--set {setting}` has no value\nhelp: write KEY=VALUE"
-            ))
-        })?;
+        let (key, value) = key_and_value(setting)?;
         site.settings.site.insert(key.into(), value.into());
     }
-    let dumps = dumps::gather(&args.dumps, Some(&site), || {
-        Ok(vec![requests::nodes(), requests::partitions()])
-    })?;
-    let (done, rows) = (dumps::complain(&dumps), dumps::joined(dumps));
-    let Inventory { nodes, partitions } = Inventory::new(rows.nodes, rows.partitions);
-    if nodes.is_empty() && partitions.is_empty() {
-        bail!(
-            "these dumps describe no node\nhelp: give a dump of `sinfo -N`, `scontrol show node` or slurm.conf"
-        );
-    }
-    let hardware = Hardware::new(nodes, partitions, &site.settings)?;
+    let dumps = hardware::gather(&args.dumps, &site)?;
+    let done = show::rejects::of_dumps(&dumps);
+    let hardware = hardware::describe(dumps.into_rows(), &site)?;
     if let Some(folder) = &args.out {
-        let json = (
-            "hardware.json".to_owned(),
-            serde_json::to_string_pretty(&hardware.json())?,
-        );
-        hardware
-            .fragments()
-            .into_iter()
-            .chain([json])
-            .try_for_each(|(name, content)| crate::files::replace(&folder.join(name), content))?;
+        hardware::write_fragments(&hardware, folder)?;
     }
     if args.json {
         terminal::json(&hardware.json())?;

@@ -4,14 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{dumps, terminal};
-use crate::config::Starter;
-use crate::error::{Warnings, usage};
+use super::{show, terminal};
+use crate::error::usage;
 use crate::files;
 use crate::tools::archives;
-
-use crate::sources::archive::Cluster;
-use crate::sources::slurm::Options;
+use crate::tools::dumps::Dumps;
+use crate::tools::starter::Starter;
 
 /// Write a commented pipeline file from what an archive and dumps show
 #[derive(clap::Args)]
@@ -40,20 +38,15 @@ pub fn run(args: &Args) -> Result<()> {
             args.file.display()
         )));
     }
-    let (here, mut starter) = (std::env::current_dir()?, Starter::default());
+    let here = std::env::current_dir()?;
+    let mut starter = Starter::default();
     for root in &args.archive {
-        let listings = archives::list(root)?;
-        starter.add_archive(
-            files::absolute(&here, root),
-            listings
-                .iter()
-                .map(|listing| Cluster::read(&listing.folder, &mut Warnings::default()).0),
-        );
+        starter.add_archive(files::absolute(&here, root), &archives::list(root)?);
     }
     for path in &args.dumps {
-        let read = dumps::read(path, &Options::default())?;
-        dumps::complain(&read);
-        starter.add_dumps(files::absolute(&here, path), dumps::joined(read));
+        let dumps = Dumps::at(std::slice::from_ref(path))?;
+        show::rejects::of_dumps(&dumps);
+        starter.add_dumps(files::absolute(&here, path), dumps.into_rows());
     }
     let text = starter.text(files::absolute(&here, &args.file).parent().unwrap_or(&here));
     if args.file.as_os_str() == "-" {

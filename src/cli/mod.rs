@@ -1,29 +1,35 @@
-//! The command line: a file for each command. This is the only code that prints or exits.
+//! The command line. Each file declares one command's flags, calls a tool, and hands the result to `show`.
+//! This is the only code that prints or exits.
+//!
+//! Must not know: how a figure is worked out, how the lake is stored.
 
+mod exit;
 #[macro_use]
 mod terminal;
 
+mod close;
 mod collect;
-mod debug;
 mod demo;
-mod dumps;
+mod forget;
 mod hardware;
 mod init;
 mod inspect;
-mod inspect_meters;
 mod job;
 mod jobs;
-mod lake;
 mod nodes;
 mod notify;
+mod options;
 mod plan;
-mod prometheus;
+mod progress;
+mod prompt;
 mod queue;
 mod report;
 mod rules;
 mod run;
+mod show;
 mod submit;
 mod usage;
+mod verify;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -32,15 +38,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 
-use crate::error::Failure;
-
-/// How a command ended that did not fail.
-#[derive(Clone, Copy, PartialEq)]
-enum Done {
-    Whole,
-    /// Some input could not be read.
-    Partly,
-}
+use self::exit::Done;
 
 /// The nightly ledger of a Slurm cluster: use, waste, energy and CO2e as Parquet and reports.
 #[derive(Parser)]
@@ -76,11 +74,11 @@ enum Command {
     Jobs(jobs::Args),
     Usage(usage::Args),
     Notify(notify::Args),
-    Close(lake::Close),
+    Close(close::Args),
     Plan(plan::Args),
     Submit(submit::Args),
-    Verify(lake::Verify),
-    Forget(lake::Forget),
+    Verify(verify::Args),
+    Forget(forget::Args),
     /// Print the table reference
     #[command(after_help = "Example:\n  sledger schema | less")]
     Schema,
@@ -103,45 +101,26 @@ enum Command {
 
 /// Runs the command line of this process, and returns its exit code.
 pub fn main() -> ExitCode {
+    let cli = Cli::parse_from(words());
+    terminal::choose_colour(cli.color);
+    match dispatch(cli.command) {
+        Ok(done) => ExitCode::from(done.code()),
+        Err(error) if exit::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(&format!("{error:#}"));
+            ExitCode::from(exit::code_of(&error))
+        }
+    }
+}
+
+/// Called as `gqueue`, the program is `sledger queue`.
+fn words() -> Vec<OsString> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if words
-        .first()
-        .and_then(|program| Path::new(program).file_name())
-        .is_some_and(|name| name == "gqueue")
-    {
+    let program = words.first().and_then(|path| Path::new(path).file_name());
+    if program.is_some_and(|name| name == "gqueue") {
         words.insert(1, "queue".into());
     }
-    let cli = Cli::parse_from(words);
-    terminal::choose_colour(cli.color);
-    let outcome = dispatch(cli.command);
-    if let Some(error) = outcome
-        .as_ref()
-        .err()
-        .filter(|error| !is_closed_pipe(error))
-    {
-        terminal::error(&format!("{error:#}"));
-    }
-    ExitCode::from(exit_code(&outcome))
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
-}
-
-fn exit_code(outcome: &Result<Done>) -> u8 {
-    match outcome
-        .as_ref()
-        .map_err(|error| (error.downcast_ref(), is_closed_pipe(error)))
-    {
-        Ok(Done::Whole) | Err((_, true)) => 0,
-        Ok(Done::Partly) => 3,
-        Err((None, _)) => 1,
-        Err((Some(Failure::Usage(_)), _)) => 2,
-        Err((Some(Failure::Busy(_)), _)) => 11,
-        Err((Some(Failure::Stopped(signal)), _)) => 128 + *signal as u8,
-    }
+    words
 }
 
 fn dispatch(command: Command) -> Result<Done> {
@@ -162,10 +141,10 @@ fn dispatch(command: Command) -> Result<Done> {
         Command::Report(args) => report::run(args)?,
         Command::Usage(args) => usage::run(&args)?,
         Command::Notify(args) => notify::run(&args)?,
-        Command::Close(args) => lake::close(&args)?,
+        Command::Close(args) => close::run(&args)?,
         Command::Plan(args) => plan::run(&args)?,
-        Command::Verify(args) => lake::verify(&args)?,
-        Command::Forget(args) => lake::forget(args)?,
+        Command::Verify(args) => verify::run(&args)?,
+        Command::Forget(args) => forget::run(args)?,
         Command::Schema => say!("{}", crate::lake::reference().trim_end())?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -179,11 +158,6 @@ fn dispatch(command: Command) -> Result<Done> {
         }
     }
     Ok(Done::Whole)
-}
-
-/// Sets up the threads of a command that derives tables.
-fn start_threads(threads: Option<u16>) -> Result<()> {
-    Ok(crate::pipeline::thread_pool(threads.map(usize::from)).build_global()?)
 }
 
 #[cfg(test)]

@@ -5,17 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::lake::Place;
-use super::terminal::{self, BOLD, paint};
+use super::options::WhichLake;
+use super::{show, terminal};
 use crate::config::Site;
-use crate::error::usage;
-use crate::lake::Lake;
-use crate::pipeline::Outbox;
-use crate::query;
-use crate::tables::DAILY_ADVICE;
-use crate::text::{counted, printable};
+use crate::text::counted;
 use crate::time::{Period, Time};
-use crate::tools::notify::{self, Drafts, Mail, Sender};
+use crate::tools::notify;
+use crate::tools::place::Opened;
 
 /// Draft a mail for each user whose work is inefficient and costly. Only --send sends
 #[derive(clap::Args)]
@@ -27,7 +23,7 @@ pub struct Args {
     #[arg(value_name = "PIPELINE")]
     file: Option<PathBuf>,
     #[command(flatten)]
-    place: Place,
+    lake: WhichLake,
     /// Such as 2026-11 or 2026-11-01..2026-11-14 [default: the last seven days of data]
     #[arg(long, value_name = "P")]
     period: Option<String>,
@@ -43,8 +39,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (lake, site) = args.place.open(args.file.as_deref())?;
-    let period = period(args, &lake, &site)?;
+    let Opened { lake, site } = args.lake.place(args.file.as_deref()).open()?;
+    let period = notify::period(&lake, &site, args.period.as_deref())?;
     if args.send {
         return send(args, &site, period);
     }
@@ -55,84 +51,24 @@ pub fn run(args: &Args) -> Result<()> {
     if args.json {
         return terminal::json(&drafts.mails);
     }
-    show(&drafts, period)
-}
-
-fn period(args: &Args, lake: &Lake, site: &Site) -> Result<Period> {
-    if !lake.manifest.tables.contains_key(DAILY_ADVICE.name) {
-        return Err(usage(
-            "an earlier sledger wrote this lake, and gave no advice\nhelp: run `sledger run` first",
-        ));
-    }
-    match (&args.period, query::whole_period(lake)) {
-        (Some(text), _) => site.period(text),
-        (None, Some(whole)) => Ok(Period::week_until(whole.last)),
-        (None, None) => bail!("the lake has no dated run\nhelp: dump sacct with Start and End"),
-    }
-}
-
-fn show(drafts: &Drafts, period: Period) -> Result<()> {
-    for mail in &drafts.mails {
-        let to = mail
-            .address
-            .clone()
-            .unwrap_or_else(|| format!("{} (no address)", mail.user));
-        say!("{}", paint(BOLD, format_args!("To: {}", printable(&to))))?;
-        say!(
-            "{}\n",
-            paint(BOLD, format_args!("Subject: {}", printable(&mail.subject)))
-        )?;
-        for line in mail.body.lines() {
-            say!("{}", printable(line))?;
-        }
-        say!("")?;
-    }
-    for sent in &drafts.held_back {
-        terminal::note(&format!(
-            "{} was told of `{}` at {}",
-            sent.user_name, sent.tag, sent.sent_time
-        ));
-    }
-    terminal::note(&format!(
-        "{} drafted for {period}; nothing was sent",
-        counted(drafts.mails.len(), "mail")
-    ));
-    Ok(())
+    show::mails::drafts(&drafts, period)
 }
 
 fn send(args: &Args, site: &Site, period: Period) -> Result<()> {
-    let sender = Sender::new(&site.settings.notify)?;
-    let mut outbox = Outbox::open(site, Duration::from_secs(args.lock_wait))?;
-    if let Some(why) = notify::objection(&outbox.lake, site, period, Time::now())? {
-        bail!("nothing was sent: {why}");
-    }
-    let mails = notify::draft(&outbox.lake, site, period, Time::now())?.mails;
-    let mut sent: Vec<&Mail> = Vec::new();
-    for mail in &mails {
-        match sender.send(mail) {
-            Ok(()) => {
-                outbox.record(mail.notifications(period, Time::now()))?;
-                sent.push(mail);
-            }
-            Err(error) => terminal::error(&format!("no mail went to {}: {error:#}", mail.user)),
-        }
+    let delivery = notify::deliver(site, period, Duration::from_secs(args.lock_wait))?;
+    for failure in &delivery.failures {
+        terminal::error(failure);
     }
     if args.json {
-        terminal::json(&sent)?;
+        terminal::json(&delivery.sent)?;
     } else {
-        for mail in &sent {
-            say!(
-                "Sent to {}: {}",
-                printable(mail.address.as_deref().unwrap_or_default()),
-                printable(&mail.subject)
-            )?;
-        }
+        show::mails::sent(&delivery.sent)?;
     }
-    if sent.len() < mails.len() {
+    let failed = delivery.failures.len();
+    if failed > 0 {
         bail!(
-            "{} of {} failed; the next `notify --send` tries again",
-            mails.len() - sent.len(),
-            counted(mails.len(), "mail")
+            "{failed} of {} failed; the next `notify --send` tries again",
+            counted(failed + delivery.sent.len(), "mail")
         );
     }
     Ok(())

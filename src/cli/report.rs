@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::lake::{Place, month};
+use super::options::{WhichLake, month};
 use super::terminal;
 use crate::pipeline::reports::{self, Mode};
 use crate::query::Filter;
 use crate::report;
 use crate::time::{Form, Month, Period};
+use crate::tools::place::Opened;
 
 /// Write the report of any period, or a statement for one user or account. Without either, write the nightly reports again
 #[derive(clap::Args)]
@@ -21,7 +22,7 @@ pub struct Args {
     #[arg(value_name = "PIPELINE")]
     file: Option<PathBuf>,
     #[command(flatten)]
-    place: Place,
+    lake: WhichLake,
     /// Such as 2026-03, 2026-Q1, 2026, FY2026 or 2026-03-15..2026-09-14
     #[arg(long, value_name = "P")]
     period: Option<String>,
@@ -37,7 +38,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (lake, site) = args.place.open(args.file.as_deref())?;
+    let Opened { lake, site } = args.lake.place(args.file.as_deref()).open()?;
     let period = match &args.period {
         Some(text) => Some(site.period(text)?),
         None => args.month.map(Period::month),

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::terminal::{self, BOLD, paint};
-use super::{Done, debug};
+use super::exit::Done;
+use super::terminal::{self};
+use super::{prompt, show};
 use crate::config::{Overrides, Site};
 use crate::error::usage;
 use crate::expr;
 use crate::stages::judge::{RuleSet, Session};
-use crate::text::{counted, printable};
-use crate::tools::archives::{Tally, Trial, explore};
+use crate::text::counted;
+use crate::tools::archives::{Trial, explore};
+use crate::tools::term_values::shown;
 
 /// Check, try and debug rules
 #[derive(clap::Args)]
@@ -90,24 +92,20 @@ pub fn run(mut args: Args) -> Result<Done> {
     if let Tool::Check { files } = &mut args.tool {
         args.rules.append(files);
     }
-    let site = Site::load(
-        args.pipeline.as_deref(),
-        &Overrides {
-            rules: args.rules,
-            parameters: args.parameters,
-            ..Overrides::default()
-        },
-    )?;
+    let overrides = Overrides {
+        rules: args.rules,
+        parameters: args.parameters,
+        ..Overrides::default()
+    };
+    let site = Site::load(args.pipeline.as_deref(), &overrides)?;
     let rules = RuleSet::load(
         &site.settings.rules.files,
         site.settings.rules.parameters.as_deref(),
     )?;
-    if matches!(args.tool, Tool::Check { .. }) && !rules.mistakes.is_empty() {
-        return Err(usage(rules.mistakes.join("\n\n")));
+    if matches!(args.tool, Tool::Check { .. }) && !rules.diagnostics.mistakes.is_empty() {
+        return Err(usage(rules.diagnostics.mistakes.join("\n\n")));
     }
-    rules
-        .all_warnings()
-        .for_each(|warning| terminal::warn(warning));
+    terminal::warn_of_each(rules.all_warnings());
     match args.tool {
         Tool::Check { .. } => say!("No mistake in {}.", counted(rules.rules.len(), "rule"))?,
         Tool::Eval {
@@ -119,7 +117,7 @@ pub fn run(mut args: Args) -> Result<Done> {
             eval(session, &expr, template, json)
         })?,
         Tool::Debug { job, dump } => explore(&job, &rules, &site, |session, id| {
-            debug::run(session, &rules, dump.as_deref(), id)
+            prompt::run(session, &rules, dump.as_deref(), id)
         })?,
         Tool::Test { archive, json } => return test(&archive, &rules, &site, json),
     }
@@ -129,14 +127,14 @@ pub fn run(mut args: Args) -> Result<Done> {
 fn eval(session: &Session, source: &str, template: bool, json: bool) -> Result<()> {
     match (template, json) {
         (true, true) => terminal::json(&serde_json::json!({ "text": session.render(source)? })),
-        (true, false) => debug::print_lines(&session.render(source)?),
+        (true, false) => terminal::lines(&session.render(source)?),
         (false, true) => terminal::json(&expr::describe(&session.eval(source)?)),
-        (false, false) => debug::print_lines(&debug::shown(&session.eval(source)?)),
+        (false, false) => terminal::lines(&shown(&session.eval(source)?)),
     }
 }
 
 fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
-    crate::pipeline::thread_pool(None).build_global()?;
+    crate::pipeline::start_threads(None)?;
     let Trial {
         jobs,
         tallies,
@@ -153,57 +151,7 @@ fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
     if json {
         terminal::json(&serde_json::json!({ "jobs": jobs, "rules": tallies }))?;
     } else {
-        print_tallies(jobs, &tallies)?;
+        show::tallies::print(jobs, &tallies)?;
     }
-    Ok(if rejects.is_empty() {
-        Done::Whole
-    } else {
-        Done::Partly
-    })
-}
-
-fn print_tallies(jobs: usize, tallies: &[Tally]) -> Result<()> {
-    say!("{}\n", counted(jobs, "job"))?;
-    let rows = tallies.iter().map(|tally| {
-        vec![
-            tally.tag.clone(),
-            tally.evaluated.to_string(),
-            tally.matched.to_string(),
-            tally.errors.to_string(),
-        ]
-    });
-    terminal::table(
-        &[["Rule", "Evaluated", "Matched", "Errors"]
-            .map(String::from)
-            .to_vec()]
-        .into_iter()
-        .chain(rows)
-        .collect::<Vec<_>>(),
-    )?;
-    for tally in tallies {
-        let skipped = tally
-            .first_reason
-            .iter()
-            .filter(|_| tally.evaluated == 0)
-            .map(|reason| format!("skipped {reason}"));
-        let lines: Vec<String> = tally
-            .examples
-            .iter()
-            .cloned()
-            .chain(
-                tally
-                    .first_error
-                    .iter()
-                    .map(|error| format!("error in {error}")),
-            )
-            .chain(skipped)
-            .collect();
-        if !lines.is_empty() {
-            say!("\n{}", paint(BOLD, printable(&tally.tag)))?;
-            lines
-                .iter()
-                .try_for_each(|line| say!("  {}", printable(line)))?;
-        }
-    }
-    Ok(())
+    Ok(Done::with_rejects(&rejects))
 }

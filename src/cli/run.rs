@@ -5,15 +5,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::terminal::{self, BOLD, Progress};
-use super::{Done, lake, prometheus};
+use super::exit::Done;
+use super::progress::Progress;
+use super::{show, terminal};
 use crate::config::{Config, Overrides, Site};
-use crate::error::usage;
-use crate::lake::Lake;
 use crate::pipeline::{self, Options, Outcome};
 use crate::query;
-use crate::text::counted;
 use crate::time::Time;
+use crate::tools::{place, prometheus};
 
 /// Read new dumps and archived jobs, update the lake, and write the reports
 #[derive(clap::Args)]
@@ -65,46 +64,17 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<Done> {
-    super::start_threads(args.threads)?;
+    pipeline::start_threads(args.threads)?;
     // `--dumps` takes what a shell's glob gives, and would swallow a pipeline file after it.
     if args.pipeline.is_none() {
-        args.pipeline = args.dumps.pop_if(|last| lake::is_pipeline(last));
+        args.pipeline = args.dumps.pop_if(|last| place::is_pipeline(last));
     }
-    let has_inputs = !args.archive.is_empty() || !args.dumps.is_empty();
-    let pipeline = args
-        .pipeline
-        .or_else(|| lake::default_pipeline().filter(|_| !has_inputs && args.out.is_none()));
-    let overrides = Overrides {
-        archives: args.archive,
-        dumps: args.dumps,
-        cluster: args.cluster,
-        rules: args.rules,
-        parameters: args.parameters,
-        out: args.out,
-        prometheus: args.prometheus,
-    };
-    let mut site = Site::load(pipeline.as_deref(), &overrides)?;
-    if pipeline.is_none() && !has_inputs {
-        let lake = Lake::open(site.out())?;
-        if lake.is_new() {
-            return Err(usage(
-                "there is nothing to read\nhelp: give a pipeline file, `--archive DIR` or `--dumps PATH`; `sledger demo DIR` makes an example",
-            ));
-        }
-        site = Site::remembered(&lake.state().settings, site.out())?.overridden(&overrides)?;
-    }
+    let site = place::site_to_run(args.pipeline.clone(), &args.overrides())?;
     if args.dry_run {
-        return dry_run(&Config::new(site)?, args.full, args.json);
+        return dry_run(&args, site);
     }
     let settings = site.settings.clone();
-    let options = Options {
-        full: args.full,
-        give_up_damaged: args.give_up_damaged,
-        lock_wait: Duration::from_secs(args.lock_wait),
-        ..Options::default()
-    };
-    let outcome =
-        Config::new(site).and_then(|config| pipeline::run(&config, &options, &Progress::start()?));
+    let outcome = run_pipeline(&args, site);
     if let Some(path) = &settings.prometheus
         && let Err(error) = prometheus::write(path, outcome.as_ref().ok())
     {
@@ -115,78 +85,48 @@ pub fn run(mut args: Args) -> Result<Done> {
     if let Some(warning) = query::staleness(newest, &settings, Time::now()) {
         terminal::warn(&warning);
     }
-    show(&outcome, args.json)?;
-    Ok(if outcome.new_rejects.is_empty() {
-        Done::Whole
-    } else {
-        Done::Partly
-    })
+    show::outcome::problems(&outcome);
+    if args.json {
+        terminal::json(&outcome)?;
+    } else if terminal::is_watched() {
+        show::outcome::counts(&outcome);
+    }
+    Ok(Done::with_rejects(&outcome.new_rejects))
 }
 
-pub fn show(outcome: &Outcome, json: bool) -> Result<()> {
-    outcome
-        .warnings
-        .iter()
-        .for_each(|warning| terminal::warn(warning));
-    terminal::list_rejects(
-        &outcome.new_rejects,
-        "the table `rejects` and the nightly summary list all",
-    );
-    if json {
-        return terminal::json(outcome);
+impl Args {
+    fn options(&self) -> Options {
+        Options {
+            full: self.full,
+            give_up_damaged: self.give_up_damaged,
+            lock_wait: Duration::from_secs(self.lock_wait),
+            ..Options::default()
+        }
     }
-    if terminal::is_watched() {
-        let Outcome {
-            dumps_read,
-            archive_jobs_read,
-            inputs_unchanged,
-            jobs,
-            rejects,
-            ..
-        } = *outcome;
-        let seconds: f64 = outcome.stage_seconds.values().sum();
-        let read = format!(
-            "{} and {} in {seconds:.1} s; {} unchanged",
-            counted(dumps_read, "dump"),
-            counted(archive_jobs_read, "archived job"),
-            counted(inputs_unchanged, "input")
-        );
-        terminal::tell(BOLD, "   read ", &read);
-        terminal::tell(
-            BOLD,
-            "   lake ",
-            &format!(
-                "{}, {}, generation {}",
-                counted(jobs, "job"),
-                counted(rejects, "reject"),
-                outcome.generation
-            ),
-        );
-        terminal::tell(BOLD, " report ", &outcome.report.to_string_lossy());
+
+    fn overrides(&self) -> Overrides {
+        Overrides {
+            archives: self.archive.clone(),
+            dumps: self.dumps.clone(),
+            cluster: self.cluster.clone(),
+            rules: self.rules.clone(),
+            parameters: self.parameters.clone(),
+            out: self.out.clone(),
+            prometheus: self.prometheus.clone(),
+        }
     }
-    Ok(())
 }
 
-fn dry_run(config: &Config, full: bool, json: bool) -> Result<Done> {
-    let intentions = pipeline::dry_run(config, full)?;
-    if json {
+fn run_pipeline(args: &Args, site: Site) -> Result<Outcome> {
+    pipeline::run(&Config::new(site)?, &args.options(), &Progress::start()?)
+}
+
+fn dry_run(args: &Args, site: Site) -> Result<Done> {
+    let intentions = pipeline::dry_run(&Config::new(site)?, &args.options())?;
+    if args.json {
         terminal::json(&serde_json::json!({ "dry_run": true, "would": intentions }))?;
-    } else if intentions.is_empty() {
-        say!("Nothing to do: the lake is up to date.")?;
-    }
-    for intention in intentions.iter().filter(|_| !json) {
-        say!(
-            "Would {} ({}), because {}:",
-            intention.action,
-            intention.count,
-            intention.reason
-        )?;
-        let more = (intention.count > intention.examples.len()).then(|| "...".to_owned());
-        intention
-            .examples
-            .iter()
-            .chain(&more)
-            .try_for_each(|example| say!("  {}", crate::text::printable(example)))?;
+    } else {
+        show::outcome::intentions(&intentions)?;
     }
     Ok(Done::Whole)
 }

@@ -1,17 +1,11 @@
-//! Printing, colour, progress bars and signals.
+//! Printing, colour and tables.
 
 use std::io::{IsTerminal, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use unicode_width::UnicodeWidthStr;
 
-use crate::error::Failure;
-use crate::pipeline::Observer;
 use crate::text::printable;
 
 /// A line on standard output. Unlike `println!`, it returns the error of a closed pipe.
@@ -73,13 +67,13 @@ pub fn note(message: &str) {
 /// The first few of what could not be read.
 pub fn list_rejects(rejects: &[String], where_else: &str) {
     const SHOWN: usize = 10;
-    rejects.iter().take(SHOWN).for_each(|reject| {
+    for reject in rejects.iter().take(SHOWN) {
         tell(
             colour(AnsiColor::Red).bold(),
             "rejected: ",
             &printable(reject),
-        )
-    });
+        );
+    }
     if rejects.len() > SHOWN {
         note(&format!(
             "{} more were rejected; {where_else}",
@@ -137,14 +131,7 @@ impl Cell {
 
 /// Prints rows under their first, which is the header.
 pub fn styled_table(rows: &[Vec<Cell>]) -> Result<()> {
-    let width = |at: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(at))
-            .map(|cell| cell.text.width())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let widths = column_widths(rows);
     for (index, row) in rows.iter().enumerate() {
         let padded = |(cell, &width): (&Cell, &usize)| {
             cell.padded(width, if index == 0 { BOLD } else { cell.style })
@@ -161,95 +148,48 @@ pub fn cells<const N: usize>(texts: [&str; N]) -> Vec<String> {
 
 /// Rows with their columns padded to one width.
 pub fn aligned(rows: &[Vec<String>], gap: &str) -> Vec<String> {
-    let rows: Vec<Vec<_>> = rows
-        .iter()
-        .map(|row| row.iter().map(|cell| printable(cell)).collect())
-        .collect();
-    let width = |at: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(at))
-            .map(|cell| cell.width())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<std::borrow::Cow<str>>| {
-        row.iter()
+    let rows = as_cells(rows);
+    let widths = column_widths(&rows);
+    let line = |row: &Vec<Cell>| {
+        let cells: Vec<String> = row
+            .iter()
             .zip(&widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width())))
-            .collect::<Vec<_>>()
-            .join(gap)
+            .map(|(cell, &width)| cell.padded(width, Style::new()))
+            .collect();
+        cells.join(gap)
     };
     rows.iter().map(line).collect()
 }
 
-/// The same for rows of plain text.
-pub fn table(rows: &[Vec<String>]) -> Result<()> {
-    let rows: Vec<Vec<Cell>> = rows
-        .iter()
+fn as_cells(rows: &[Vec<String>]) -> Vec<Vec<Cell>> {
+    rows.iter()
         .map(|row| row.iter().map(Cell::text).collect())
-        .collect();
-    styled_table(&rows)
+        .collect()
 }
 
-/// Shows a run's progress on a terminal, and stops it cleanly on a signal.
-pub struct Progress {
-    bar: ProgressBar,
-    signal: Arc<AtomicUsize>,
+fn column_widths(rows: &[Vec<Cell>]) -> Vec<usize> {
+    let width = |column: usize| {
+        let cells = rows.iter().filter_map(|row| row.get(column));
+        cells.map(|cell| cell.text.width()).max().unwrap_or(0)
+    };
+    (0..rows.first().map_or(0, Vec::len)).map(width).collect()
 }
 
-impl Progress {
-    pub fn start() -> Result<Self> {
-        let (signal, is_stopping) = (
-            Arc::new(AtomicUsize::new(0)),
-            Arc::new(AtomicBool::new(false)),
-        );
-        for number in [SIGINT, SIGTERM] {
-            // A second signal ends the process at once, which is as safe as a crash.
-            signal_hook::flag::register_conditional_shutdown(
-                number,
-                128 + number,
-                Arc::clone(&is_stopping),
-            )?;
-            signal_hook::flag::register(number, Arc::clone(&is_stopping))?;
-            signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
-        }
-        // With a handler, a limit on file size is an error that can be reported.
-        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-        let bar = if is_watched() {
-            ProgressBar::new(0)
-        } else {
-            ProgressBar::hidden()
-        };
-        bar.set_style(
-            ProgressStyle::with_template("{msg:20} {bar:32} {percent:>3} %  {elapsed}")?
-                .progress_chars("█░"),
-        );
-        Ok(Self { bar, signal })
-    }
+/// Prints rows of plain text under their first, which is the header.
+pub fn table(rows: &[Vec<String>]) -> Result<()> {
+    styled_table(&as_cells(rows))
 }
 
-impl Observer for Progress {
-    fn begin(&self, work: &str, total: u64) {
-        self.bar.set_position(0);
-        self.bar.set_length(total);
-        self.bar.set_message(work.to_owned());
+/// Prints text that may be a user's, and keeps its line breaks.
+pub fn lines(text: &str) -> Result<()> {
+    for line in text.lines() {
+        say!("{}", printable(line))?;
     }
-
-    fn advance(&self, amount: u64) {
-        self.bar.inc(amount);
-    }
-
-    fn check(&self) -> Result<()> {
-        match self.signal.load(Ordering::Relaxed) {
-            0 => Ok(()),
-            signal => Err(Failure::Stopped(signal).into()),
-        }
-    }
+    Ok(())
 }
 
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
+pub fn warn_of_each<'a>(warnings: impl IntoIterator<Item = &'a String>) {
+    for warning in warnings {
+        warn(warning);
     }
 }

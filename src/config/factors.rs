@@ -5,24 +5,34 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::foreign::{Ga4hpc, Gqueue};
-use super::settings::{Carbon, Cluster, NumberOrFile, Year};
-use super::{Site, zone};
+use super::checks::{
+    ANY_AMOUNT, check_contract, check_hardware, check_ranges, successful_states, within,
+};
+use super::settings::{Cluster, NumberOrFile, Year};
+use super::site::{Site, zone};
+use crate::error::as_usage;
+use crate::sources::facility::cluster_files::{FileFactors, Ga4hpc, Gqueue};
 use crate::sources::facility::meter::Meters;
 use crate::sources::facility::series::{self, Grid, INTENSITY, PUE, TARIFF};
 use crate::sources::facility::sheet::Sheet;
-use crate::sources::slurm::values::{self, hostlist};
 use crate::stages::account::metering::{PueOf, metered_pue};
-use crate::stages::account::{
-    Basis, ClusterFactors, Contract, Factors, Hardware, Prices, Ranges, Varying, YearlyValue,
-};
-use crate::text::Text;
-use crate::time::{Day, FiscalStart, Period};
+use crate::stages::account::{Basis, ClusterFactors, Factors, Prices, Varying, YearlyValue};
+use crate::time::{FiscalStart, Period};
 
+const MEMORY_STEP_GB: RangeInclusive<f64> = 1e-3..=1e4;
 const PIPELINE: &str = "the pipeline file";
-const ANY_AMOUNT: RangeInclusive<f64> = 0.0..=1e12;
 
-pub fn load(site: &Site) -> Result<Factors> {
+impl Site {
+    pub fn factors(&self) -> Result<Factors> {
+        load(self).map_err(as_usage)
+    }
+
+    pub fn meters(&self) -> Result<Meters> {
+        meters(self).map_err(as_usage)
+    }
+}
+
+fn load(site: &Site) -> Result<Factors> {
     let carbon = &site.settings.carbon;
     let grid = grid(site)?;
     let meters = meters(site)?;
@@ -62,9 +72,14 @@ pub fn load(site: &Site) -> Result<Factors> {
         clusters: Vec::new(),
         other_clusters: ClusterFactors::default(),
     };
-    factors.other_clusters = cluster(site, &Cluster::default(), &mut factors)?;
+    add_clusters(site, &mut factors)?;
+    Ok(factors)
+}
+
+fn add_clusters(site: &Site, factors: &mut Factors) -> Result<()> {
+    factors.other_clusters = cluster(site, &Cluster::default(), factors)?;
     for settings in &site.settings.cluster {
-        let loaded = cluster(site, settings, &mut factors)?;
+        let loaded = cluster(site, settings, factors)?;
         match &settings.name {
             Some(name) => factors.clusters.push((name.clone(), loaded)),
             None => factors.other_clusters = loaded,
@@ -77,10 +92,10 @@ pub fn load(site: &Site) -> Result<Factors> {
             .prices
             .clone();
     }
-    Ok(factors)
+    Ok(())
 }
 
-pub fn meters(site: &Site) -> Result<Meters> {
+fn meters(site: &Site) -> Result<Meters> {
     let carbon = &site.settings.carbon;
     let mut meters = Meters::default();
     if let Some(path) = &carbon.meter {
@@ -214,62 +229,9 @@ fn monthly(
     }
 }
 
-fn successful_states(carbon: &Carbon) -> Result<Vec<Text>> {
-    let base_state = |state: &Text| {
-        values::job_state(&state.to_uppercase())
-            .filter(|state| state == "TIMEOUT" || state == "CANCELLED")
-    };
-    let states: Option<Vec<Text>> = carbon.successful_states.iter().map(base_state).collect();
-    states.ok_or_else(|| {
-        anyhow::anyhow!("`carbon.successful_states` can hold only \"TIMEOUT\" and \"CANCELLED\"")
-    })
-}
-
-fn check_ranges(ranges: &Ranges) -> Result<()> {
-    for (key, share) in ranges.by_key() {
-        // Only the high end of a range can be more than the figure itself.
-        let most = if key.ends_with("_high") { 9.0 } else { 1.0 };
-        if !share.is_some_and(|share| (0.0..=most).contains(&share)) {
-            let value = share.map_or("not a number".into(), |share| share.to_string());
-            bail!(
-                "`carbon.ranges.{key}` is {value}, and must be a share from 0 to {most}\nhelp: write 0.1 for 10 %"
-            );
-        }
-    }
-    Ok(())
-}
-
-fn check_contract(contract: &Contract) -> Result<()> {
-    within(
-        "carbon.contract.intensity",
-        Some(contract.intensity),
-        INTENSITY,
-    )?;
-    let share = within("carbon.contract.share", contract.share, 0.0..=1.0)?;
-    let kwh = within(
-        "carbon.contract.kwh_per_month",
-        contract.kwh_per_month,
-        ANY_AMOUNT,
-    )?;
-    let name = format!("the contract `{}`", contract.reference);
-    if share.is_some() == kwh.is_some() {
-        bail!("{name} needs either `share` or `kwh_per_month`");
-    }
-    check_validity(&name, contract.valid_from, contract.valid_until)
-}
-
-fn check_validity(name: &str, from: Option<Day>, until: Option<Day>) -> Result<()> {
-    match from.zip(until) {
-        Some((from, until)) if until < from => bail!(
-            "{name} has `valid_until` ({until}) before `valid_from` ({from})\nhelp: correct one of them"
-        ),
-        _ => Ok(()),
-    }
-}
-
 fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<ClusterFactors> {
     let carbon = &site.settings.carbon;
-    let mut own = ClusterFactors {
+    let mut cluster = ClusterFactors {
         prices: factors.prices.clone(),
         hardware: settings.hardware.clone(),
         sensor: settings.energy_sensor,
@@ -278,119 +240,59 @@ fn cluster(site: &Site, settings: &Cluster, factors: &mut Factors) -> Result<Clu
         memory_granularity_gb: within(
             "carbon.memory_granularity_gb",
             carbon.memory_granularity_gb,
-            1e-3..=1e4,
+            MEMORY_STEP_GB,
         )?,
         default_partition: None,
     };
-    if let Some(name) = settings.name.as_deref().filter(|_| carbon.pue.is_none()) {
-        own.prices.pue =
-            metered_pue(&factors.meter, PueOf::Cluster(name), &site.zone).or(own.prices.pue);
+    if let Some(name) = &settings.name
+        && carbon.pue.is_none()
+    {
+        let metered = metered_pue(&factors.meter, PueOf::Cluster(name), &site.zone);
+        cluster.prices.pue = metered.or(cluster.prices.pue);
     }
-    let adopt = |own: &mut ClusterFactors,
-                 path: &Path,
-                 hardware: Vec<Hardware>,
-                 [pue, intensity, tariff]: [Option<f64>; 3]| {
-        let (name, prices) = (file_name(path), &mut own.prices);
-        let wanted = [
-            (&mut prices.pue, "PUE", pue, PUE),
-            (&mut prices.intensity, "intensity", intensity, INTENSITY),
-            (&mut prices.tariff, "cost", tariff, TARIFF),
-        ];
-        for (price, key, value, range) in wanted {
-            *price = std::mem::take(price).or(constant(
-                &format!("{key} in {name}"),
-                value,
-                range,
-                &name,
-            )?);
-        }
-        own.hardware
-            .extend(hardware.into_iter().map(|hardware| Hardware {
-                source: Some(name.clone()),
-                ..hardware
-            }));
-        anyhow::Ok(())
-    };
     if let Some(path) = &settings.gqueue {
         let file = Gqueue::read(path)?;
-        let hardware = file
-            .partitions
-            .iter()
-            .map(|partition| partition.hardware())
-            .collect();
-        adopt(
-            &mut own,
-            path,
-            hardware,
-            [
-                file.pue.and_then(|pue| pue.as_f64()),
-                Some(file.carbon_intensity),
-                None,
-            ],
-        )?;
-        own.default_partition = Some(file.default_partition);
+        adopt(&mut cluster, path, file.factors())?;
+        cluster.default_partition = Some(file.default_partition);
     }
     if let Some(path) = &settings.ga4hpc {
         let file = Ga4hpc::read(path)?;
-        adopt(
-            &mut own,
-            path,
-            file.hardware().collect(),
-            [
-                file.pue,
-                file.intensity,
-                file.energy_cost.as_ref().map(|cost| cost.cost),
-            ],
-        )?;
-        let granularity = within(
+        adopt(&mut cluster, path, file.factors())?;
+        let step_gb = within(
             "granularity_memory_request",
             file.granularity_memory_request,
-            1e-3..=1e4,
+            MEMORY_STEP_GB,
         )?;
-        own.memory_granularity_gb = own.memory_granularity_gb.or(granularity);
-        factors.currency = factors
-            .currency
-            .take()
-            .or(file.energy_cost.and_then(|cost| cost.currency));
+        cluster.memory_granularity_gb = cluster.memory_granularity_gb.or(step_gb);
+        if factors.currency.is_none() {
+            factors.currency = file.energy_cost.and_then(|cost| cost.currency);
+        }
     }
-    own.hardware.iter().try_for_each(check_hardware)?;
-    Ok(own)
+    cluster.hardware.iter().try_for_each(check_hardware)?;
+    Ok(cluster)
 }
 
-fn check_hardware(hardware: &Hardware) -> Result<()> {
-    let name = hardware.name();
-    if let Some(Err(why)) = hardware.nodes.as_deref().map(hostlist::len) {
-        bail!(
-            "`nodes` of the hardware {name}: {why}\nhelp: write a Slurm host list, such as \"cn[001-032]\""
-        );
+/// Takes the hardware of another tool's file, and those of its prices that the pipeline file leaves open.
+fn adopt(cluster: &mut ClusterFactors, path: &Path, file: FileFactors) -> Result<()> {
+    let name = file_name(path);
+    let fill = |price: &mut Varying, key: &str, value, range| {
+        let of_file = constant(&format!("{key} in {name}"), value, range, &name)?;
+        *price = std::mem::take(price).or(of_file);
+        anyhow::Ok(())
+    };
+    fill(&mut cluster.prices.pue, "PUE", file.pue, PUE)?;
+    fill(
+        &mut cluster.prices.intensity,
+        "intensity",
+        file.intensity,
+        INTENSITY,
+    )?;
+    fill(&mut cluster.prices.tariff, "cost", file.tariff, TARIFF)?;
+    for mut hardware in file.hardware {
+        hardware.source = Some(name.clone());
+        cluster.hardware.push(hardware);
     }
-    for (key, value, _) in hardware.amounts() {
-        within(
-            &format!("{key}` of the hardware `{name}"),
-            value,
-            ANY_AMOUNT,
-        )?;
-    }
-    if hardware.cpus == Some(0) || hardware.lifetime_years == Some(0.0) {
-        bail!(
-            "the hardware {name} has `cpus` or `lifetime_years` of 0\nhelp: leave the key out if it is not known"
-        );
-    }
-    if hardware
-        .idle_watts
-        .zip(hardware.busy_watts)
-        .is_some_and(|(idle, busy)| idle > busy)
-    {
-        bail!("the hardware {name} has `idle_watts` above `busy_watts`\nhelp: swap them");
-    }
-    if hardware.embodied_kg.is_some() && hardware.lifetime_years.is_none() {
-        bail!("the hardware {name} has `embodied_kg` and no `lifetime_years` to spread it over");
-    }
-    check_validity(
-        &format!("the hardware {name}"),
-        hardware.valid_from,
-        hardware.valid_until,
-    )
+    Ok(())
 }
 
 fn file_name(path: &Path) -> String {
@@ -411,17 +313,4 @@ fn constant(
         source: source.to_owned(),
         ..Varying::default()
     })
-}
-
-fn within(key: &str, value: Option<f64>, range: RangeInclusive<f64>) -> Result<Option<f64>> {
-    match value {
-        Some(value) if !range.contains(&value) => {
-            bail!(
-                "`{key}` is {value}, and must be at least {} and at most {}",
-                range.start(),
-                range.end()
-            )
-        }
-        _ => Ok(value),
-    }
 }

@@ -330,33 +330,18 @@ impl Settings {
 
     /// Makes every path absolute, so that the lake knows an input whatever folder cron starts in.
     pub fn anchor(&mut self, folder: &Path) {
-        let Carbon {
-            pue,
-            intensity,
-            tariff,
-            meter,
-            meters,
-            ..
-        } = &mut self.carbon;
-        let series = [pue, intensity, tariff]
-            .into_iter()
-            .filter_map(|factor| match factor {
-                Some(NumberOrFile::File(path)) => Some(path),
-                _ => None,
-            });
-        let of_clusters = self.cluster.iter_mut().flat_map(|cluster| {
-            cluster
-                .dumps
-                .iter_mut()
-                .chain(&mut cluster.gqueue)
-                .chain(&mut cluster.ga4hpc)
-        });
-        let rules = self
-            .rules
-            .files
-            .iter_mut()
-            .filter(|path| path.as_os_str() != BUILTIN);
-        let single = [
+        for path in self.paths_mut() {
+            *path = crate::files::absolute(folder, path);
+        }
+        let beside = crate::files::absolute(folder, &self.notify.sendmail);
+        if self.notify.sendmail.components().count() > 1 || beside.is_file() {
+            self.notify.sendmail = beside;
+        }
+    }
+
+    fn paths_mut(&mut self) -> Vec<&mut PathBuf> {
+        let carbon = &mut self.carbon;
+        let optional = [
             &mut self.out,
             &mut self.prometheus,
             &mut self.rules.parameters,
@@ -364,24 +349,29 @@ impl Settings {
             &mut self.notify.template,
             &mut self.accounts.hierarchy,
             &mut self.accounts.groups,
-            meter,
-        ]
-        .into_iter()
-        .flatten();
-        for path in single
-            .chain(&mut self.archives)
-            .chain(&mut self.applications.files)
-            .chain(&mut self.dumps)
-            .chain(series)
-            .chain(of_clusters)
-            .chain(meters.iter_mut().map(|entry| &mut entry.file))
-            .chain(rules)
-        {
-            *path = crate::files::absolute(folder, path);
+            &mut carbon.meter,
+        ];
+        let mut paths: Vec<&mut PathBuf> = optional.into_iter().flatten().collect();
+        paths.extend(&mut self.archives);
+        paths.extend(&mut self.dumps);
+        paths.extend(&mut self.applications.files);
+        paths.extend(
+            self.rules
+                .files
+                .iter_mut()
+                .filter(|path| path.as_os_str() != BUILTIN),
+        );
+        paths.extend(carbon.meters.iter_mut().map(|entry| &mut entry.file));
+        for factor in [&mut carbon.pue, &mut carbon.intensity, &mut carbon.tariff] {
+            if let Some(NumberOrFile::File(path)) = factor {
+                paths.push(path);
+            }
         }
-        let beside = crate::files::absolute(folder, &self.notify.sendmail);
-        if self.notify.sendmail.components().count() > 1 || beside.is_file() {
-            self.notify.sendmail = beside;
+        for cluster in &mut self.cluster {
+            paths.extend(&mut cluster.dumps);
+            paths.extend(&mut cluster.gqueue);
+            paths.extend(&mut cluster.ga4hpc);
         }
+        paths
     }
 }

@@ -1,9 +1,14 @@
 //! The functions that an expression can call.
 
-use super::eval::{Arguments, required};
+use std::sync::Arc;
+
+use super::arguments::{Arguments, is_set, required};
+use super::error::{Result, fail};
+use super::members::no_member;
+use super::number::to_integer;
 use super::reduce::Reduction;
 use super::syntax::Binary;
-use super::{Array, Env, Error, Form, Number, Result, Unit, Value, fail, parse_quantity};
+use super::{Array, Env, Number, Unit, Value};
 
 pub const BUILTINS: &[&str] = &[
     "abs",
@@ -35,11 +40,6 @@ pub const BUILTINS: &[&str] = &[
     "floor",
 ];
 
-/// A template sees prule's functions, and of Python's only these two.
-pub const IN_TEMPLATES: &[&str] = &[
-    "float", "range", "quantity", "mean", "median", "std", "sqrt",
-];
-
 pub fn builtin(name: &str) -> Option<Value> {
     BUILTINS
         .iter()
@@ -47,58 +47,24 @@ pub fn builtin(name: &str) -> Option<Value> {
         .map(|name| Value::Function(name))
 }
 
-pub fn length(value: &Value) -> Result<usize> {
-    Ok(match value {
-        Value::Str(text) => text.chars().count(),
-        Value::List(items) | Value::Tuple(items) => items.len(),
-        Value::Dict(pairs) => pairs.len(),
-        Value::Array(array) => array.shape()[0],
-        Value::Undefined => 0,
-        other => {
-            return fail(format!(
-                "{} has no length, and cannot be looped over",
-                other.type_name()
-            ));
-        }
-    })
-}
-
-fn to_integer(number: f64) -> Result<i64> {
-    if number.abs() < 9e18 {
-        Ok(number as i64)
-    } else {
-        fail(format!("{number} cannot be made a whole number"))
-    }
-}
-
-pub fn int(value: &Value) -> Result<Value> {
-    match value {
-        Value::Int(_) => Ok(value.clone()),
-        Value::Str(text) => text
-            .trim()
-            .parse()
-            .map(Value::Int)
-            .map_err(|_| Error::new(format!("`{text}` is not a whole number"))),
-        other => to_integer(other.float()?).map(Value::Int),
-    }
-}
-
 /// Python's rounding: to even, on the exact decimal value.
 fn round_decimal(number: f64, digits: i64) -> f64 {
-    match usize::try_from(digits) {
-        Ok(digits) => format!("{number:.0$}", digits.min(340))
-            .parse()
-            .unwrap_or(number),
-        Err(_) => {
-            (number / 10_f64.powi(-digits.max(-300) as i32)).round_ties_even()
-                * 10_f64.powi(-digits.max(-300) as i32)
-        }
+    if let Ok(decimals) = usize::try_from(digits.min(340)) {
+        return format!("{number:.decimals$}").parse().unwrap_or(number);
     }
+    let step = 10_f64.powi(-digits.max(-300) as i32);
+    (number / step).round_ties_even() * step
+}
+
+#[derive(Clone, Copy)]
+enum Extreme {
+    Least,
+    Greatest,
 }
 
 impl Env<'_> {
     pub(super) fn builtin(&mut self, name: &str, arguments: &Arguments) -> Result<Value> {
-        let only = || required(arguments.bind(["x"])?[0]);
+        let only = || arguments.single("x");
         match name {
             "abs" => self.each(only()?, f64::abs),
             "ceil" => to_integer(only()?.float()?.ceil()).map(Value::Int),
@@ -106,78 +72,85 @@ impl Env<'_> {
             "sqrt" => self.binary(Binary::Power, only()?, &Value::Float(0.5)),
             "bool" => only()?.truth().map(Value::Bool),
             "float" => only()?.float().map(Value::Float),
-            "int" => int(only()?),
-            "len" => length(only()?).map(|length| Value::Int(length as i64)),
+            "int" => only()?.int().map(Value::Int),
+            "len" => Ok(Value::Int(only()?.length()? as i64)),
             "str" => self.string(only()?.to_string()),
             "list" => self.items(only()?).map(Value::List),
             "tuple" => self.items(only()?).map(Value::Tuple),
-            "all" | "any" => {
-                let truths = self
-                    .items(only()?)?
-                    .iter()
-                    .map(Value::truth)
-                    .collect::<Result<Vec<_>>>()?;
-                Ok(if name == "all" {
-                    !truths.contains(&false)
-                } else {
-                    truths.contains(&true)
-                }
-                .into())
-            }
+            "all" => Ok(Value::Bool(!self.truths(only()?)?.contains(&false))),
+            "any" => Ok(Value::Bool(self.truths(only()?)?.contains(&true))),
             "round" => {
                 let [value, digits] = arguments.bind(["number", "ndigits"])?;
                 self.round(required(value)?, digits.map(Value::whole).transpose()?)
             }
-            "sum" => {
-                let [items, start] = arguments.bind(["iterable", "start"])?;
-                let start = start.cloned().unwrap_or(Value::Int(0));
-                self.items(required(items)?)?
-                    .iter()
-                    .try_fold(start, |sum, item| self.binary(Binary::Add, &sum, item))
-            }
-            "min" | "max" => self.extreme(name == "max", arguments),
+            "sum" => self.sum(arguments),
+            "min" => self.extreme(Extreme::Least, arguments),
+            "max" => self.extreme(Extreme::Greatest, arguments),
             "sorted" => {
                 let [items, reverse] = arguments.bind(["iterable", "reverse"])?;
-                self.sorted(required(items)?, reverse.map_or(Ok(false), Value::truth)?)
+                self.sorted(required(items)?, is_set(reverse)?)
             }
             "range" => self.range(arguments),
-            "zip" | "enumerate" => {
-                let mut lists = arguments
-                    .positional
-                    .iter()
-                    .map(|list| self.items(list))
-                    .collect::<Result<Vec<_>>>()?;
-                let count = lists.iter().map(|list| list.len()).min().unwrap_or(0);
-                if name == "enumerate" {
-                    lists.insert(0, (0..count as i64).map(Value::Int).collect());
-                }
-                self.list(
-                    (0..count)
-                        .map(|at| Value::Tuple(lists.iter().map(|list| list[at].clone()).collect()))
-                        .collect(),
-                )
+            "zip" => {
+                let lists = self.lists(arguments)?;
+                self.list(zipped(&lists))
             }
-            "hasattr" | "getattr" => {
-                let [owner, field, default] = arguments.bind(["object", "name", "default"])?;
-                let (owner, field) = (required(owner)?, required(field)?.text()?);
-                match self.attribute(owner, field) {
-                    found if name == "hasattr" => Ok(found.is_some().into()),
-                    found => found
-                        .or(default.cloned())
-                        .ok_or_else(|| super::methods::no_member(owner, field)),
-                }
+            "enumerate" => self.enumerate(arguments),
+            "hasattr" => {
+                let [owner, field, _] = arguments.bind(["object", "name", "default"])?;
+                let found = self.attribute(required(owner)?, required(field)?.text()?);
+                Ok(Value::Bool(found.is_some()))
             }
+            "getattr" => self.getattr(arguments),
             "quantity" => quantity(arguments),
             _ => self.statistic(name, arguments),
         }
     }
 
+    fn truths(&mut self, items: &Value) -> Result<Vec<bool>> {
+        self.items(items)?.iter().map(Value::truth).collect()
+    }
+
+    fn sum(&mut self, arguments: &Arguments) -> Result<Value> {
+        let [items, start] = arguments.bind(["iterable", "start"])?;
+        let mut sum = start.cloned().unwrap_or(Value::Int(0));
+        for item in self.items(required(items)?)?.iter() {
+            sum = self.binary(Binary::Add, &sum, item)?;
+        }
+        Ok(sum)
+    }
+
+    /// The items of each argument.
+    fn lists(&mut self, arguments: &Arguments) -> Result<Vec<Arc<[Value]>>> {
+        arguments
+            .positional
+            .iter()
+            .map(|list| self.items(list))
+            .collect()
+    }
+
+    fn enumerate(&mut self, arguments: &Arguments) -> Result<Value> {
+        let mut lists = self.lists(arguments)?;
+        let positions = 0..shortest_length(&lists) as i64;
+        lists.insert(0, positions.map(Value::Int).collect());
+        self.list(zipped(&lists))
+    }
+
+    fn getattr(&self, arguments: &Arguments) -> Result<Value> {
+        let [owner, field, default] = arguments.bind(["object", "name", "default"])?;
+        let owner = required(owner)?;
+        let field = required(field)?.text()?;
+        let found = self.attribute(owner, field).or(default.cloned());
+        found.ok_or_else(|| no_member(owner, field))
+    }
+
     /// Changes a number or each element, and keeps the unit.
     fn each(&mut self, value: &Value, change: impl Fn(f64) -> f64) -> Result<Value> {
         match (value, value.scalar()) {
-            (Value::Array(array), _) => self
-                .spend_on_array(array.size())
-                .map(|()| array.map(change).numeric().into()),
+            (Value::Array(array), _) => {
+                self.spend_on_array(array.size())?;
+                Ok(array.map(change).numeric().into())
+            }
             (_, Some((Number::Int(number), unit))) => Ok(Value::number(
                 Number::Int(change(number as f64) as i64),
                 unit,
@@ -204,44 +177,36 @@ impl Env<'_> {
         }
     }
 
-    pub(super) fn extreme(&mut self, greatest: bool, arguments: &Arguments) -> Result<Value> {
+    fn extreme(&mut self, wanted: Extreme, arguments: &Arguments) -> Result<Value> {
         let items = match &arguments.positional[..] {
             [all] => self.items(all)?,
             several => several.into(),
         };
-        let default = arguments
-            .named
-            .iter()
-            .find(|(name, _)| name == "default")
-            .map(|(_, value)| value);
+        let default = arguments.by_name("default");
         if arguments.named.len() > usize::from(default.is_some()) {
             return fail("`min` and `max` take no named argument but `default`");
         }
-        let first = items
-            .first()
-            .or(default)
-            .ok_or_else(|| Error::new("there is nothing to take the least or greatest of"))?;
-        let better = |best, item| {
-            Ok(
-                if if greatest {
-                    self.less(best, item)?
-                } else {
-                    self.less(item, best)?
-                } {
-                    item
-                } else {
-                    best
-                },
-            )
+        let Some(mut best) = items.first().or(default) else {
+            return fail("there is nothing to take the least or greatest of");
         };
-        items.iter().skip(1).try_fold(first, better).cloned()
+        for item in items.iter().skip(1) {
+            let is_better = match wanted {
+                Extreme::Least => self.less(item, best)?,
+                Extreme::Greatest => self.less(best, item)?,
+            };
+            if is_better {
+                best = item;
+            }
+        }
+        Ok(best.clone())
     }
 
     /// By insertion, since a comparison can fail or contradict another, which the standard sort does not allow for.
     pub(super) fn sorted(&mut self, items: &Value, reverse: bool) -> Result<Value> {
         let mut sorted: Vec<Value> = Vec::new();
         for item in self.items(items)?.iter() {
-            let (mut low, mut high) = (0, sorted.len());
+            let mut low = 0;
+            let mut high = sorted.len();
             while low < high {
                 let middle = low.midpoint(high);
                 if self.less(item, &sorted[middle])? {
@@ -261,60 +226,50 @@ impl Env<'_> {
 
     fn range(&mut self, arguments: &Arguments) -> Result<Value> {
         let [first, second, step] = arguments.bind(["start", "stop", "step"])?;
-        let (first, step) = (
-            i128::from(required(first)?.whole()?),
-            i128::from(step.map_or(Ok(1), Value::whole)?),
-        );
-        let (start, stop) = second.map_or(Ok((0, first)), |stop| {
-            stop.whole().map(|stop| (first, stop.into()))
-        })?;
-        let count = (stop - start + step - step.signum())
-            .checked_div(step)
-            .ok_or_else(|| Error::new("a range's step cannot be zero"))?
-            .max(0);
+        // Wider than the bounds, so that their difference cannot overflow.
+        let first = i128::from(required(first)?.whole()?);
+        let step = i128::from(step.map_or(Ok(1), Value::whole)?);
+        let span = match second {
+            Some(stop) => first..stop.whole()?.into(),
+            None => 0..first,
+        };
+        if step == 0 {
+            return fail("a range's step cannot be zero");
+        }
+        let count = ((span.end - span.start + step - step.signum()) / step).max(0);
         self.spend_on_items(usize::try_from(count).unwrap_or(usize::MAX))?;
-        Ok(Value::List(
-            (0..count)
-                .map(|k| Value::Int((start + k * step) as i64))
-                .collect(),
-        ))
+        let item = |position| Value::Int((span.start + position * step) as i64);
+        Ok(Value::List((0..count).map(item).collect()))
     }
 
     /// `mean`, `median` and `std`: of Data over a scope, or of plain numbers.
     fn statistic(&mut self, name: &str, arguments: &Arguments) -> Result<Value> {
-        let (first, rest) = arguments
-            .positional
-            .split_first()
-            .ok_or_else(|| Error::new("an argument is missing"))?;
+        let first = required(arguments.positional.first())?;
+        let rest = &arguments.positional[1..];
         if let Value::Array(_) = first {
-            return self.method(
-                first,
-                name,
-                &Arguments {
-                    positional: rest.to_vec(),
-                    named: arguments.named.clone(),
-                },
-            );
+            let of_method = Arguments {
+                positional: rest.to_vec(),
+                named: arguments.named.clone(),
+            };
+            return self.method(first, name, &of_method);
         }
-        let numbers = if rest.is_empty() {
+        let items = if rest.is_empty() {
             self.items(first)?
         } else {
             arguments.positional[..].into()
         };
-        let numbers = Array {
-            form: Form::Vector,
-            ..Array::vector(numbers.iter().map(Value::float).collect::<Result<_>>()?)
-        };
-        numbers
-            .reduce(Reduction::named(name).unwrap_or(Reduction::Mean), "all")?
-            .item()
+        let numbers = items.iter().map(Value::float).collect::<Result<_>>()?;
+        let reduction = Reduction::named(name).unwrap_or(Reduction::Mean);
+        Array::vector(numbers).reduce(reduction, "all")?.item()
     }
 }
 
 fn quantity(arguments: &Arguments) -> Result<Value> {
     let [value, unit] = arguments.bind(["value", "unit"])?;
     match (required(value)?, unit.map(Value::text).transpose()?) {
-        (Value::Str(text), unit) => parse_quantity(&format!("{text} {}", unit.unwrap_or_default())),
+        (Value::Str(text), unit) => {
+            Value::parse_quantity(&format!("{text} {}", unit.unwrap_or_default()))
+        }
         (Value::Array(array), Some(unit)) => Ok(Array {
             unit: Some(Unit::parse(unit)?),
             ..(**array).clone().numeric()
@@ -329,4 +284,13 @@ fn quantity(arguments: &Arguments) -> Result<Value> {
         )),
         _ => fail("a quantity needs a unit, as in quantity('2 GB') or quantity(2, 'GB')"),
     }
+}
+
+fn shortest_length(lists: &[Arc<[Value]>]) -> usize {
+    lists.iter().map(|list| list.len()).min().unwrap_or(0)
+}
+
+fn zipped(lists: &[Arc<[Value]>]) -> Vec<Value> {
+    let tuple = |at: usize| Value::Tuple(lists.iter().map(|list| list[at].clone()).collect());
+    (0..shortest_length(lists)).map(tuple).collect()
 }

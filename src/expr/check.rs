@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use super::error::Error;
 use super::filters::{FILTERS, TESTS};
-use super::methods::{ATTRIBUTES, METHODS};
-use super::operators::{Comparable, Side, comparable, plan};
+use super::members::{ATTRIBUTES, METHODS};
 use super::reduce::{Reduction, SCOPES};
 use super::syntax::{Argument, Binary, Comparison, Expr, Kind};
-use super::{Error, Symbols, Unit, Value, parse_quantity};
+use super::unit_rules::{Comparable, Side, comparable, plan};
+use super::{Symbols, Unit, Value};
 use crate::text::suggestion;
 
 /// What is known of the inputs without a job.
@@ -16,7 +17,7 @@ pub trait Known {
     fn is_metric(&self, name: &str) -> bool;
     /// The unit of a field such as `job.duration`.
     fn field_unit(&self, object: &str, field: &str) -> Option<Unit>;
-    /// The field that this one must be a slip for.
+    /// The field that this one is most likely a typo of.
     fn meant_field(&self, object: &str, field: &str) -> Option<&'static str>;
 }
 
@@ -56,23 +57,9 @@ struct Checker<'a> {
     found: Vec<Error>,
 }
 
-fn literal(argument: Option<&Argument>) -> Option<(&str, &Range<usize>)> {
-    let Expr {
-        kind: Kind::Constant(Value::Str(text)),
-        span,
-        ..
-    } = &argument?.value
-    else {
-        return None;
-    };
-    Some((text, span))
-}
-
-fn side_of(value: &Value) -> Option<Side> {
-    value.scalar().map(|(number, unit)| Side {
-        unit,
-        is_zero: number.float() == 0.0,
-    })
+/// Where the last word of an expression stands, such as the `b` of `a.b`.
+fn span_of_last(name: &str, expr: &Expr) -> Range<usize> {
+    expr.span.end.saturating_sub(name.len())..expr.span.end
 }
 
 impl Checker<'_> {
@@ -86,75 +73,32 @@ impl Checker<'_> {
 
     fn one_of(&mut self, what: &str, name: &str, known: &[&str], span: &Range<usize>) {
         if !known.contains(&name) {
-            self.found.push(
-                Error::new(format!(
-                    "unknown {what} `{name}`{}",
-                    suggestion(name, known.iter().copied())
-                ))
-                .at(span),
-            );
+            let help = suggestion(name, known.iter().copied());
+            self.report(Error::new(format!("unknown {what} `{name}`{help}")), span);
         }
+    }
+
+    fn report(&mut self, error: Error, span: &Range<usize>) {
+        self.found.push(error.at(span));
     }
 
     /// Gives the expression's unit, if that is certain.
     fn walk(&mut self, expr: &Expr) -> Option<Side> {
-        let tail = |name: &str| expr.span.end.saturating_sub(name.len())..expr.span.end;
         match &expr.kind {
-            Kind::Constant(value) => return side_of(value),
-            Kind::Name(slot) => return side_of(self.known.constant(*slot)?),
+            Kind::Constant(value) => return Side::of_scalar(value),
+            Kind::Name(slot) => return Side::of_scalar(self.known.constant(*slot)?),
             Kind::Call(callee, arguments) => return self.call(callee, arguments),
             Kind::Attribute(owner, name) if self.known.is_metric(self.name_of(owner)) => {
-                self.one_of("attribute", name, ATTRIBUTES, &tail(name))
+                self.one_of("attribute", name, ATTRIBUTES, &span_of_last(name, expr));
             }
-            Kind::Attribute(owner, name) if !self.name_of(owner).is_empty() => {
-                let object = self.name_of(owner).to_owned();
-                if let Some(meant) = self.known.meant_field(&object, name) {
-                    self.found.push(
-                        Error::new(format!(
-                            "`{object}` has no `{name}`{}",
-                            suggestion(name, [meant])
-                        ))
-                        .at(&tail(name)),
-                    );
-                }
-                return self.known.field_unit(&object, name).map(|unit| Side {
-                    unit: Some(unit),
-                    is_zero: false,
-                });
+            Kind::Attribute(owner, name) if let Kind::Name(slot) = owner.kind => {
+                return self.field(self.symbols.name(slot), name, &span_of_last(name, expr));
             }
             Kind::Filter(_, name, _) => self.one_of("filter", name, FILTERS, &expr.span),
             Kind::Test(_, name, _) => self.one_of("test", name, TESTS, &expr.span),
-            Kind::Binary(op, left, right) => {
-                let (left, right) = (self.walk(left), self.walk(right));
-                let planned = plan(*op, left?, right.filter(|_| *op != Binary::Power)?, None);
-                return planned
-                    .map(|plan| Side {
-                        unit: plan.1,
-                        is_zero: false,
-                    })
-                    .map_err(|error| self.found.push(error.at(&expr.span)))
-                    .ok();
-            }
+            Kind::Binary(op, left, right) => return self.arithmetic(*op, left, right, &expr.span),
             Kind::Compare(first, chain) => {
-                let mut left = self.walk(first);
-                for (comparison, next) in chain {
-                    let right = self.walk(next);
-                    let orders = matches!(
-                        comparison,
-                        Comparison::Less
-                            | Comparison::LessOrEqual
-                            | Comparison::Greater
-                            | Comparison::GreaterOrEqual
-                    );
-                    if let Some(Comparable::No(error)) = left
-                        .zip(right)
-                        .filter(|_| orders)
-                        .map(|(left, right)| comparable(left, right))
-                    {
-                        self.found.push(error.at(&expr.span));
-                    }
-                    left = right;
-                }
+                self.comparisons(first, chain, &expr.span);
                 return None;
             }
             _ => {}
@@ -165,6 +109,53 @@ impl Checker<'_> {
         None
     }
 
+    fn field(&mut self, object: &str, name: &str, span: &Range<usize>) -> Option<Side> {
+        if let Some(meant) = self.known.meant_field(object, name) {
+            let help = suggestion(name, [meant]);
+            self.report(
+                Error::new(format!("`{object}` has no `{name}`{help}")),
+                span,
+            );
+        }
+        let unit = self.known.field_unit(object, name)?;
+        Some(Side::in_unit(Some(unit)))
+    }
+
+    fn arithmetic(
+        &mut self,
+        op: Binary,
+        left: &Expr,
+        right: &Expr,
+        span: &Range<usize>,
+    ) -> Option<Side> {
+        let left = self.walk(left);
+        let right = self.walk(right);
+        if op == Binary::Power {
+            return None;
+        }
+        match plan(op, left?, right?, None) {
+            Ok(plan) => Some(Side::in_unit(plan.unit)),
+            Err(error) => {
+                self.report(error, span);
+                None
+            }
+        }
+    }
+
+    fn comparisons(&mut self, first: &Expr, chain: &[(Comparison, Expr)], span: &Range<usize>) {
+        let mut left = self.walk(first);
+        for (comparison, next) in chain {
+            let right = self.walk(next);
+            if comparison.needs_order()
+                && let Some((left, right)) = left.zip(right)
+                && let Comparable::No(error) = comparable(left, right)
+            {
+                self.report(error, span);
+            }
+            left = right;
+        }
+    }
+
     fn call(&mut self, callee: &Expr, arguments: &[Argument]) -> Option<Side> {
         for argument in arguments {
             self.walk(&argument.value);
@@ -172,35 +163,32 @@ impl Checker<'_> {
         let name = match &callee.kind {
             Kind::Attribute(owner, name) => {
                 self.walk(owner);
-                self.one_of(
-                    "method",
-                    name,
-                    METHODS,
-                    &(callee.span.end.saturating_sub(name.len())..callee.span.end),
-                );
+                self.one_of("method", name, METHODS, &span_of_last(name, callee));
                 name.to_string()
             }
             _ => self.name_of(callee).to_owned(),
         };
-        let (text, span) = literal(arguments.last())?;
+        let last = &arguments.last()?.value;
+        let text = last.literal_text()?;
         let is_method = matches!(callee.kind, Kind::Attribute(..));
+        let is_statistic = matches!(name.as_str(), "mean" | "median" | "std");
+        if is_statistic || (is_method && Reduction::named(&name).is_some()) {
+            self.one_of("scope", text, SCOPES, &last.span);
+            return None;
+        }
         let unit = match name.as_str() {
-            "quantity" if arguments.len() == 1 => parse_quantity(text).map(|_| Unit::DIMENSIONLESS),
+            "quantity" if arguments.len() == 1 => {
+                Value::parse_quantity(text).map(|_| Unit::DIMENSIONLESS)
+            }
             "quantity" | "to" => Unit::parse(text),
-            "mean" | "median" | "std" => return self.scope(text, span),
-            _ if is_method && Reduction::named(&name).is_some() => return self.scope(text, span),
             _ => return None,
         };
-        unit.map(|unit| Side {
-            unit: Some(unit),
-            is_zero: false,
-        })
-        .map_err(|error| self.found.push(error.at(span)))
-        .ok()
-    }
-
-    fn scope(&mut self, name: &str, span: &Range<usize>) -> Option<Side> {
-        self.one_of("scope", name, SCOPES, span);
-        None
+        match unit {
+            Ok(unit) => Some(Side::in_unit(Some(unit))),
+            Err(error) => {
+                self.report(error, &last.span);
+                None
+            }
+        }
     }
 }

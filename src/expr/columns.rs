@@ -4,8 +4,10 @@
 //! leaves the job to the walker: for a missing field, an error, or any construct that is not listed here.
 //! Start at [`ColumnEnv::eval`].
 
-use super::operators::{Comparable, Plan, Side, comparable, holds, plan};
-use super::syntax::{Argument, Binary, Comparison, Expr, Kind, Logic, Symbols, Unary};
+use super::operators::holds;
+use super::symbols::Symbols;
+use super::syntax::{Argument, Binary, Comparison, Expr, Kind, Logic, Unary};
+use super::unit_rules::{Comparable, Plan, Side, comparable, plan};
 use super::units::Conversion;
 use super::{Number, Unit, Value};
 
@@ -158,7 +160,7 @@ impl Column {
             Binary::Divide => |a, b| a / b,
             _ => return None,
         };
-        let Plan(conversions, unit) = plan(op, self.side(), right.side(), None).ok()?;
+        let Plan { conversions, unit } = plan(op, self.side(), right.side(), None).ok()?;
         let stays_whole = self.cell_type.is_whole()
             && right.cell_type.is_whole()
             && op != Binary::Divide

@@ -1,8 +1,10 @@
 //! Jinja's filters and tests.
 
-use super::eval::{Arguments, required};
+use super::arguments::{Arguments, is_set, required};
+use super::error::{Result, fail};
+use super::number::to_integer;
 use super::syntax::{Binary, Comparison};
-use super::{Env, Result, Value, builtins, fail, format, index};
+use super::{Env, Value, format, index};
 
 pub const FILTERS: &[&str] = &[
     "abs",
@@ -77,50 +79,23 @@ impl Env<'_> {
         value: Value,
         arguments: &Arguments,
     ) -> Result<Value> {
-        let alone = |value| Arguments {
-            positional: vec![value],
-            named: Vec::new(),
-        };
-        let flag = |value: Option<&Value>| value.map_or(Ok(false), Value::truth);
+        let alone = |value| Arguments::by_position(vec![value]);
+        let item_at = |at| index::index(&value, &Value::Int(at)).unwrap_or(Value::Undefined);
         match name {
             "safe" => Ok(value),
-            "default" | "d" => {
-                let [default, if_false] = arguments.bind(["default_value", "boolean"])?;
-                let replaced =
-                    matches!(value, Value::Undefined) || (flag(if_false)? && !value.truth()?);
-                Ok(if replaced {
-                    default.cloned().unwrap_or_else(|| "".into())
-                } else {
-                    value
-                })
-            }
+            "default" | "d" => default(value, arguments),
             "format" => self.string(format::printf(&value.to_string(), &arguments.positional)?),
-            "round" => {
-                let [digits, method] = arguments.bind(["precision", "method"])?;
-                let digits = digits.map_or(Ok(0), Value::whole)?;
-                let scale = 10_f64.powi(digits.clamp(-300, 300) as i32);
-                match method.map_or(Ok("common"), Value::text)? {
-                    "ceil" => Ok(Value::Float((value.float()? * scale).ceil() / scale)),
-                    "floor" => Ok(Value::Float((value.float()? * scale).floor() / scale)),
-                    _ => self.round(&value, Some(digits)),
-                }
+            "round" => self.round_filter(&value, arguments),
+            "int" => {
+                let whole = value.int().or_else(|_| to_integer(value.float()?));
+                or_default(whole.map(Value::Int), &value, arguments, Value::Int(0))
             }
-            "int" | "float" => {
-                let default = arguments.bind(["default"])?[0].cloned();
-                let result = if name == "int" {
-                    builtins::int(&value).or_else(|_| builtins::int(&Value::Float(value.float()?)))
-                } else {
-                    value.float().map(Value::Float)
-                };
-                // Jinja gives 0 for whatever fails. That is kept for text, and not for a quantity, where it would hide a mistake.
-                let zero =
-                    matches!(value, Value::Str(_) | Value::None).then_some(if name == "int" {
-                        Value::Int(0)
-                    } else {
-                        Value::Float(0.0)
-                    });
-                result.or_else(|error| default.or(zero).ok_or(error))
-            }
+            "float" => or_default(
+                value.float().map(Value::Float),
+                &value,
+                arguments,
+                Value::Float(0.0),
+            ),
             "abs" | "list" | "sum" | "min" | "max" => self.builtin(name, &alone(value)),
             "length" | "count" => self.builtin("len", &alone(value)),
             "string" => self.string(value.to_string()),
@@ -130,71 +105,59 @@ impl Env<'_> {
             }
             "trim" => self.string_method(&value.to_string(), "strip", arguments),
             "escape" | "e" => self.string(minijinja::HtmlEscape(&value.to_string()).to_string()),
-            "truncate" => {
-                let (text, most) = (
-                    value.to_string(),
-                    arguments.bind(["length", "killwords"])?[0]
-                        .map_or(Ok(255), Value::whole)?
-                        .max(3) as usize,
-                );
-                let head: String = text.chars().take(most - 3).collect();
-                let head = if flag(arguments.positional.get(1))? {
-                    &head
-                } else {
-                    head.rsplit_once(' ')
-                        .map_or(head.as_str(), |(words, _)| words)
-                };
-                self.string(if text.chars().count() <= most.saturating_add(5) {
-                    text
-                } else {
-                    format!("{head}...")
-                })
-            }
+            "truncate" => self.string(truncate(value.to_string(), arguments)?),
             "join" => {
-                let separator = arguments.bind(["d"])?[0]
-                    .map(Value::to_string)
-                    .unwrap_or_default();
-                self.string_method(&separator, "join", &alone(value))
+                let separator = arguments.optional("d")?.map(Value::to_string);
+                self.string_method(&separator.unwrap_or_default(), "join", &alone(value))
             }
-            "first" | "last" => Ok(index::index(
-                &value,
-                &Value::Int(if name == "first" { 0 } else { -1 }),
-            )
-            .unwrap_or(Value::Undefined)),
+            "first" => Ok(item_at(0)),
+            "last" => Ok(item_at(-1)),
             "reverse" => index::index(&value, &Value::Slice([None, None, Some(-1)].into())),
-            "sort" => self.sorted(&value, flag(arguments.bind(["reverse"])?[0])?),
+            "sort" => self.sorted(&value, is_set(arguments.optional("reverse")?)?),
             _ => self.filter_items(name, &value, arguments),
         }
     }
 
+    fn round_filter(&mut self, value: &Value, arguments: &Arguments) -> Result<Value> {
+        let [digits, method] = arguments.bind(["precision", "method"])?;
+        let digits = digits.map_or(Ok(0), Value::whole)?;
+        let scale = 10_f64.powi(digits.clamp(-300, 300) as i32);
+        match method.map_or(Ok("common"), Value::text)? {
+            "ceil" => Ok(Value::Float((value.float()? * scale).ceil() / scale)),
+            "floor" => Ok(Value::Float((value.float()? * scale).floor() / scale)),
+            _ => self.round(value, Some(digits)),
+        }
+    }
+
     fn filter_items(&mut self, name: &str, value: &Value, arguments: &Arguments) -> Result<Value> {
-        let inner = arguments.positional.first().map(Value::text).transpose()?;
-        let rest = Arguments {
-            positional: arguments.positional.iter().skip(1).cloned().collect(),
-            named: Vec::new(),
-        };
+        let inner_name = arguments.positional.first().map(Value::text).transpose()?;
+        let inner_arguments =
+            Arguments::by_position(arguments.positional.iter().skip(1).cloned().collect());
         let mut kept = Vec::new();
         for item in self.items(value)?.iter() {
-            match (name, inner) {
-                ("map", Some(filter)) => kept.push(self.filter(filter, item.clone(), &rest)?),
-                ("map", None) => kept.push(
-                    self.attribute(item, required(arguments.bind(["attribute"])?[0])?.text()?)
-                        .unwrap_or(Value::Undefined),
-                ),
-                ("select" | "reject", test) => {
-                    let holds =
-                        test.map_or_else(|| item.truth(), |test| self.test(test, item, &rest))?;
-                    kept.extend((holds == (name == "select")).then(|| item.clone()));
+            let result = match (name, inner_name) {
+                ("map", Some(filter)) => self.filter(filter, item.clone(), &inner_arguments)?,
+                ("map", None) => {
+                    let attribute = arguments.single("attribute")?.text()?;
+                    self.attribute(item, attribute).unwrap_or(Value::Undefined)
                 }
-                ("unique", _)
-                    if kept.iter().try_fold(false, |seen, other| {
-                        self.equal(item, other).map(|same| seen || same)
-                    })? => {}
-                ("unique", _) => kept.push(item.clone()),
+                ("select", test) if !self.passes(test, item, &inner_arguments)? => continue,
+                ("reject", test) if self.passes(test, item, &inner_arguments)? => continue,
+                ("unique", _) if self.is_among(item, &kept)? => continue,
+                ("select" | "reject" | "unique", _) => item.clone(),
                 _ => return fail(format!("unknown filter `{name}`")),
-            }
+            };
+            kept.push(result);
         }
         self.list(kept)
+    }
+
+    /// Without a test, whether the item is true.
+    fn passes(&mut self, test: Option<&str>, item: &Value, arguments: &Arguments) -> Result<bool> {
+        match test {
+            Some(test) => self.test(test, item, arguments),
+            None => item.truth(),
+        }
     }
 
     pub(super) fn test(
@@ -203,34 +166,14 @@ impl Env<'_> {
         value: &Value,
         arguments: &Arguments,
     ) -> Result<bool> {
+        if let Some(holds) = test_type(name, value) {
+            return Ok(holds);
+        }
         let other = || required(arguments.positional.first());
         let comparison = match name {
-            "defined" | "undefined" => {
-                return Ok(matches!(value, Value::Undefined) == (name == "undefined"));
-            }
-            "none" => return Ok(matches!(value, Value::None)),
-            "true" | "false" => {
-                return Ok(matches!(value, Value::Bool(truth) if *truth == (name == "true")));
-            }
-            "boolean" => return Ok(matches!(value, Value::Bool(_))),
-            "number" => {
-                return Ok(matches!(
-                    value,
-                    Value::Bool(_) | Value::Int(_) | Value::Float(_)
-                ));
-            }
-            "integer" => return Ok(matches!(value, Value::Int(_))),
-            "float" => return Ok(matches!(value, Value::Float(_))),
-            "string" => return Ok(matches!(value, Value::Str(_))),
-            "mapping" => return Ok(matches!(value, Value::Dict(_))),
-            "sequence" | "iterable" => return Ok(builtins::length(value).is_ok()),
-            "even" | "odd" => {
-                return Ok(self
-                    .binary(Binary::Modulo, value, &Value::Int(2))?
-                    .truth()?
-                    == (name == "odd"));
-            }
-            "divisibleby" => return Ok(!self.binary(Binary::Modulo, value, other()?)?.truth()?),
+            "even" => return self.is_divisible(value, &Value::Int(2)),
+            "odd" => return Ok(!self.is_divisible(value, &Value::Int(2))?),
+            "divisibleby" => return self.is_divisible(value, other()?),
             "in" => Comparison::In,
             "eq" | "equalto" => Comparison::Equal,
             "ne" => Comparison::NotEqual,
@@ -242,4 +185,73 @@ impl Env<'_> {
         };
         self.compare(comparison, value, other()?)?.truth()
     }
+
+    fn is_divisible(&mut self, value: &Value, divisor: &Value) -> Result<bool> {
+        let remainder = self.binary(Binary::Modulo, value, divisor)?;
+        Ok(!remainder.truth()?)
+    }
+}
+
+/// `None` if the test asks for something other than a type.
+fn test_type(name: &str, value: &Value) -> Option<bool> {
+    Some(match name {
+        "defined" => !matches!(value, Value::Undefined),
+        "undefined" => matches!(value, Value::Undefined),
+        "none" => matches!(value, Value::None),
+        "true" => matches!(value, Value::Bool(true)),
+        "false" => matches!(value, Value::Bool(false)),
+        "boolean" => matches!(value, Value::Bool(_)),
+        "number" => matches!(value, Value::Bool(_) | Value::Int(_) | Value::Float(_)),
+        "integer" => matches!(value, Value::Int(_)),
+        "float" => matches!(value, Value::Float(_)),
+        "string" => matches!(value, Value::Str(_)),
+        "mapping" => matches!(value, Value::Dict(_)),
+        "sequence" | "iterable" => value.length().is_ok(),
+        _ => return None,
+    })
+}
+
+fn default(value: Value, arguments: &Arguments) -> Result<Value> {
+    let [default, also_if_false] = arguments.bind(["default_value", "boolean"])?;
+    let is_missing =
+        matches!(value, Value::Undefined) || (is_set(also_if_false)? && !value.truth()?);
+    if !is_missing {
+        return Ok(value);
+    }
+    Ok(default.cloned().unwrap_or_else(|| "".into()))
+}
+
+/// Jinja gives 0 for whatever is no number. That is kept for text, and not for a quantity, where it would hide a mistake.
+fn or_default(
+    number: Result<Value>,
+    value: &Value,
+    arguments: &Arguments,
+    zero: Value,
+) -> Result<Value> {
+    match (number, arguments.optional("default")?) {
+        (Ok(number), _) => Ok(number),
+        (Err(_), Some(default)) => Ok(default.clone()),
+        (Err(_), None) if matches!(value, Value::Str(_) | Value::None) => Ok(zero),
+        (Err(error), None) => Err(error),
+    }
+}
+
+fn truncate(text: String, arguments: &Arguments) -> Result<String> {
+    const ELLIPSIS: &str = "...";
+    /// Jinja leaves a text alone that is only this much too long.
+    const LEEWAY: usize = 5;
+    let [length, cuts_words] = arguments.bind(["length", "killwords"])?;
+    let length = length
+        .map_or(Ok(255), Value::whole)?
+        .max(ELLIPSIS.len() as i64) as usize;
+    if text.chars().count() <= length.saturating_add(LEEWAY) {
+        return Ok(text);
+    }
+    let mut head: String = text.chars().take(length - ELLIPSIS.len()).collect();
+    if !is_set(cuts_words)?
+        && let Some(last_space) = head.rfind(' ')
+    {
+        head.truncate(last_space);
+    }
+    Ok(head + ELLIPSIS)
 }

@@ -1,7 +1,9 @@
 //! Python's two ways of formatting: `%.1f` and `{:.1f}`, the second with pint's `~` for unit symbols.
 
-use super::eval::Arguments;
-use super::{Error, Form, Number, Result, Value, builtins, fail, print};
+use super::arguments::Arguments;
+use super::error::{Error, Result, fail};
+use super::units::Spelling;
+use super::{Form, Number, Value, print};
 
 /// Far more than a message needs. A larger width or precision would only be a way to use up memory.
 const MOST_WIDTH: usize = 1000;
@@ -19,37 +21,45 @@ pub enum Piece<'a> {
 
 /// The parts of an f-string, or of a pattern for `str.format`.
 pub fn pieces(pattern: &str) -> Result<Vec<Piece<'_>>> {
-    let (mut all, mut rest) = (Vec::new(), pattern);
+    let mut all = Vec::new();
+    let mut rest = pattern;
     while let Some(brace) = rest.find(['{', '}']) {
-        let doubled = rest[brace..].starts_with("{{") || rest[brace..].starts_with("}}");
-        all.push(Piece::Text(&rest[..brace + usize::from(doubled)]));
-        if doubled {
+        if rest[brace..].starts_with("{{") || rest[brace..].starts_with("}}") {
+            all.push(Piece::Text(&rest[..=brace]));
             rest = &rest[brace + 2..];
             continue;
         }
-        let inner = rest[brace..]
-            .strip_prefix('{')
-            .ok_or_else(|| Error::new("a `}` stands alone; write `}}`"))?;
-        let mut depth = 0;
-        let ends_field = |c: char| {
-            depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
-            depth == 0 && (c == ':' || c == '}')
+        all.push(Piece::Text(&rest[..brace]));
+        let Some(inner) = rest[brace..].strip_prefix('{') else {
+            return fail("a `}` stands alone; write `}}`");
         };
-        let end = inner
-            .find(ends_field)
-            .and_then(|end| Some((end, end + inner[end..].find('}')?)));
-        let (end, close) =
-            end.ok_or_else(|| Error::new("a `{` is not closed; write `{{` for the brace itself"))?;
-        let field = inner[..end].trim_end_matches("!s").trim_end_matches("!r");
+        let (field, after_field) = inner.split_at(field_length(inner));
+        let Some((spec, after)) = after_field.split_once('}') else {
+            return fail("a `{` is not closed; write `{{` for the brace itself");
+        };
         all.push(Piece::Field {
             at: pattern.len() - inner.len(),
-            field,
-            spec: inner[end..close].strip_prefix(':').unwrap_or_default(),
+            field: field.trim_end_matches("!s").trim_end_matches("!r"),
+            spec: spec.strip_prefix(':').unwrap_or_default(),
         });
-        rest = &inner[close + 1..];
+        rest = after;
     }
     all.push(Piece::Text(rest));
     Ok(all)
+}
+
+/// Up to the first `:` or `}` outside brackets.
+fn field_length(text: &str) -> usize {
+    let mut depth = 0;
+    for (at, c) in text.char_indices() {
+        match c {
+            '(' | '[' => depth += 1,
+            ')' | ']' => depth -= 1,
+            ':' | '}' if depth == 0 => return at,
+            _ => {}
+        }
+    }
+    text.len()
 }
 
 fn append(text: &mut String, more: &str) -> Result<()> {
@@ -63,39 +73,31 @@ fn append(text: &mut String, more: &str) -> Result<()> {
 
 /// `str.format`.
 pub fn braces(pattern: &str, arguments: &Arguments) -> Result<String> {
-    let (mut text, mut next) = (String::new(), 0..);
+    let mut text = String::new();
+    let mut positions = 0..;
     for piece in pieces(pattern)? {
         match piece {
             Piece::Text(plain) => text.push_str(plain),
             Piece::Field { field, spec, .. } => {
                 let position = if field.is_empty() {
-                    next.next()
+                    positions.next()
                 } else {
                     field.parse().ok()
                 };
-                let named = || {
-                    arguments
-                        .named
-                        .iter()
-                        .find(|(name, _)| name == field)
-                        .map(|(_, value)| value)
-                };
-                let value = position
-                    .and_then(|at: usize| arguments.positional.get(at))
-                    .or_else(named);
+                let by_position = position.and_then(|at: usize| arguments.positional.get(at));
+                let value = by_position.or_else(|| arguments.by_name(field));
                 append(
                     &mut text,
-                    &with_spec(
-                        value.ok_or_else(|| {
-                            Error::new("the pattern has more fields than there are values")
-                        })?,
-                        spec,
-                    )?,
+                    &with_spec(value.ok_or_else(too_few_values)?, spec)?,
                 )?;
             }
         }
     }
     Ok(text)
+}
+
+fn too_few_values() -> Error {
+    Error::new("the pattern has more fields than there are values")
 }
 
 #[derive(Default)]
@@ -118,40 +120,81 @@ fn take(rest: &mut &str, choices: &str) -> Option<char> {
 fn take_number(rest: &mut &str) -> Result<usize> {
     let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
     *rest = after;
-    if digits.is_empty() {
-        Ok(0)
-    } else {
-        digits
-            .parse()
-            .ok()
-            .filter(|&number| number <= MOST_WIDTH)
-            .ok_or_else(|| Error::over_budget("memory"))
+    match digits.parse() {
+        _ if digits.is_empty() => Ok(0),
+        Ok(number @ ..=MOST_WIDTH) => Ok(number),
+        _ => Err(Error::over_budget("memory")),
     }
+}
+
+fn take_precision(rest: &mut &str) -> Result<Option<usize>> {
+    take(rest, ".").map(|_| take_number(rest)).transpose()
 }
 
 impl Spec {
     fn parse(text: &str) -> Result<Self> {
-        let (mut spec, mut rest) = (Self::default(), text);
-        if let Some(fill) = rest
-            .chars()
-            .next()
-            .filter(|fill| rest[fill.len_utf8()..].starts_with(['<', '>', '^', '=']))
+        let mut spec = Self::default();
+        let mut rest = text;
+        let mut chars = text.chars();
+        if let Some(fill) = chars.next()
+            && chars.as_str().starts_with(['<', '>', '^', '='])
         {
-            (spec.fill, rest) = (Some(fill), &rest[fill.len_utf8()..]);
+            spec.fill = Some(fill);
+            rest = chars.as_str();
         }
-        (spec.align, spec.sign) = (take(&mut rest, "<>^="), take(&mut rest, "+- "));
+        spec.align = take(&mut rest, "<>^=");
+        spec.sign = take(&mut rest, "+- ");
         if take(&mut rest, "0").is_some() {
-            (spec.fill, spec.align) = (spec.fill.or(Some('0')), spec.align.or(Some('=')));
+            spec.fill.get_or_insert('0');
+            spec.align.get_or_insert('=');
         }
-        (spec.width, spec.grouping) = (take_number(&mut rest)?, take(&mut rest, ",_"));
-        spec.precision = take(&mut rest, ".")
-            .map(|_| take_number(&mut rest))
-            .transpose()?;
+        spec.width = take_number(&mut rest)?;
+        spec.grouping = take(&mut rest, ",_");
+        spec.precision = take_precision(&mut rest)?;
         spec.kind = take(&mut rest, "bdeEfFgGnosxX%");
-        if rest.is_empty() {
-            Ok(spec)
-        } else {
-            fail(format!("`{text}` is not a format, such as `.1f`"))
+        if !rest.is_empty() {
+            return fail(format!("`{text}` is not a format, such as `.1f`"));
+        }
+        Ok(spec)
+    }
+
+    /// Takes what follows a `%`.
+    fn take_printf(rest: &mut &str) -> Result<Self> {
+        let mut spec = Self {
+            align: Some('>'),
+            ..Self::default()
+        };
+        while let Some(flag) = take(rest, "-+ 0#") {
+            match flag {
+                '-' => {
+                    spec.fill = None;
+                    spec.align = Some('<');
+                }
+                '0' if spec.align != Some('<') => {
+                    spec.fill = Some('0');
+                    spec.align = Some('=');
+                }
+                '+' | ' ' => spec.sign = Some(flag),
+                _ => {}
+            }
+        }
+        spec.width = take_number(rest)?;
+        spec.precision = take_precision(rest)?;
+        spec.kind = match take(rest, "sridxXoeEfFgG%") {
+            None => return fail("a `%` in the pattern starts no format; write `%%` for the sign"),
+            Some('i') => Some('d'),
+            kind => kind,
+        };
+        Ok(spec)
+    }
+
+    fn printf_value(&self, value: &Value) -> Result<String> {
+        match (self.kind, value) {
+            (Some('s'), _) => Ok(self.text(&value.to_string())),
+            (Some('r'), _) => Ok(self.text(&print::repr(value))),
+            (_, Value::Str(_)) => fail("expected a number, found str"),
+            (Some('d' | 'x' | 'X' | 'o'), _) => self.number(Number::Int(value.int()?)),
+            _ => self.number(Number::Float(value.float()?)),
         }
     }
 
@@ -168,18 +211,14 @@ impl Spec {
     }
 
     fn text(&self, text: &str) -> String {
-        self.pad(
-            "",
-            &text
-                .chars()
-                .take(self.precision.unwrap_or(usize::MAX))
-                .collect::<String>(),
-            '<',
-        )
+        let length = self.precision.unwrap_or(usize::MAX);
+        let shown: String = text.chars().take(length).collect();
+        self.pad("", &shown, '<')
     }
 
     fn number(&self, number: Number) -> Result<String> {
-        let (size, precision) = (number.float().abs(), self.precision.unwrap_or(6));
+        let size = number.float().abs();
+        let precision = self.precision.unwrap_or(6);
         let mut body = match (number, self.kind) {
             (Number::Int(whole), None | Some('d' | 'n')) => whole.unsigned_abs().to_string(),
             (Number::Int(whole), Some('x' | 'X')) => format!("{:x}", whole.unsigned_abs()),
@@ -247,7 +286,12 @@ fn general(size: f64, digits: usize, keeps_point: bool) -> String {
 pub fn with_spec(value: &Value, spec: &str) -> Result<String> {
     let for_number = || Spec::parse(&spec.replace(['~', 'P', 'D'], ""));
     let with_unit = |magnitude: String, unit: super::Unit| {
-        let shown = print::with_unit(magnitude, &unit.show(spec.contains('~')));
+        let spelling = if spec.contains('~') {
+            Spelling::Symbol
+        } else {
+            Spelling::Name
+        };
+        let shown = print::with_unit(magnitude, &unit.show(spelling));
         if spec.contains('P') {
             shown.replace(" / ", "/").replace(" * ", "·")
         } else {
@@ -262,17 +306,15 @@ pub fn with_spec(value: &Value, spec: &str) -> Result<String> {
         (Value::Array(array), _) if let Some(unit) = array.unit => {
             let spec = for_number()?;
             spec.number(Number::Float(0.0))?;
-            Ok(with_unit(
-                print::grid(array, |value| {
-                    spec.number(Number::Float(value)).unwrap_or_default()
-                })
-                .replace('\n', ""),
-                unit,
-            ))
+            let element = |value| spec.number(Number::Float(value)).unwrap_or_default();
+            let elements = print::grid(array, element).replace('\n', "");
+            Ok(with_unit(elements, unit))
         }
         (Value::Str(text), _)
-            if let Some(spec) = Some(Spec::parse(spec)?)
-                .filter(|spec| spec.kind.is_none_or(|kind| kind == 's')) =>
+            if let spec @ Spec {
+                kind: None | Some('s'),
+                ..
+            } = Spec::parse(spec)? =>
         {
             Ok(spec.text(text))
         }
@@ -285,56 +327,21 @@ pub fn with_spec(value: &Value, spec: &str) -> Result<String> {
 
 /// `pattern % values`.
 pub fn printf(pattern: &str, values: &[Value]) -> Result<String> {
-    let (mut text, mut rest, mut values) = (String::new(), pattern, values.iter());
+    let mut text = String::new();
+    let mut rest = pattern;
+    let mut values = values.iter();
     while let Some((plain, after)) = rest.split_once('%') {
         text.push_str(plain);
         rest = after;
-        let mut spec = Spec {
-            align: Some('>'),
-            ..Spec::default()
-        };
-        while let Some(flag) = take(&mut rest, "-+ 0#") {
-            match flag {
-                '-' => (spec.fill, spec.align) = (None, Some('<')),
-                '0' if spec.align != Some('<') => (spec.fill, spec.align) = (Some('0'), Some('=')),
-                '+' | ' ' => spec.sign = Some(flag),
-                _ => {}
-            }
-        }
-        spec.width = take_number(&mut rest)?;
-        spec.precision = take(&mut rest, ".")
-            .map(|_| take_number(&mut rest))
-            .transpose()?;
-        let kind = take(&mut rest, "sridxXoeEfFgG%").ok_or_else(|| {
-            Error::new("a `%` in the pattern starts no format; write `%%` for the sign")
-        })?;
-        let mut next = || {
-            values
-                .next()
-                .ok_or_else(|| Error::new("the pattern has more fields than there are values"))
-        };
-        let number = |value: &'_ Value| {
-            if let Value::Str(_) = value {
-                fail("expected a number, found str")
-            } else {
-                Ok(value.clone())
-            }
-        };
-        spec.kind = Some(if kind == 'i' { 'd' } else { kind });
-        let shown = match kind {
-            '%' => "%".to_owned(),
-            's' => spec.text(&next()?.to_string()),
-            'r' => spec.text(&print::repr(next()?)),
-            'd' | 'i' | 'x' | 'X' | 'o' => {
-                spec.number(Number::Int(builtins::int(&number(next()?)?)?.whole()?))?
-            }
-            _ => spec.number(Number::Float(number(next()?)?.float()?))?,
+        let spec = Spec::take_printf(&mut rest)?;
+        let shown = match spec.kind {
+            Some('%') => "%".to_owned(),
+            _ => spec.printf_value(values.next().ok_or_else(too_few_values)?)?,
         };
         append(&mut text, &shown)?;
     }
     if values.next().is_some() {
-        fail("the pattern has fewer fields than there are values")
-    } else {
-        Ok(text + rest)
+        return fail("the pattern has fewer fields than there are values");
     }
+    Ok(text + rest)
 }

@@ -2,136 +2,24 @@
 
 use std::sync::Arc;
 
-use super::eval::{Arguments, required};
+use super::arguments::{Arguments, required};
+use super::error::{Error, Result, fail};
+use super::members::no_member;
 use super::reduce::Reduction;
 use super::syntax::Binary;
-use super::{Array, Env, Error, Form, Number, Result, Unit, Value, fail, format};
+use super::{Array, Env, Form, Number, Unit, Value};
 use crate::metrics::Scope;
-
-/// Every method that any value has.
-pub const METHODS: &[&str] = &[
-    "mean",
-    "sum",
-    "min",
-    "max",
-    "median",
-    "std",
-    "var",
-    "quantile",
-    "any",
-    "all",
-    "slope",
-    "diff",
-    "to",
-    "m_as",
-    "sqrt",
-    "item",
-    "tolist",
-    "flatten",
-    "measured",
-    "startswith",
-    "endswith",
-    "lower",
-    "upper",
-    "strip",
-    "lstrip",
-    "rstrip",
-    "title",
-    "capitalize",
-    "split",
-    "join",
-    "replace",
-    "format",
-    "find",
-    "count",
-    "isdigit",
-    "get",
-    "keys",
-    "values",
-    "items",
-    "index",
-];
-
-/// The attributes of a metric.
-pub const ATTRIBUTES: &[&str] = &[
-    "shape",
-    "scope",
-    "array",
-    "size",
-    "magnitude",
-    "m",
-    "units",
-    "coverage",
-    "limits",
-    "whole_node",
-];
-
-pub fn no_member(owner: &Value, name: &str) -> Error {
-    if let Value::Object(object) = owner {
-        return Error::new(format!(
-            "`{object}` has no `{name}` for this job\nhelp: ask first, with hasattr({object}, '{name}')"
-        ))
-        .lacking(object, name);
-    }
-    let others = METHODS
-        .iter()
-        .chain(ATTRIBUTES)
-        .copied()
-        .filter(|known| *known != name);
-    Error::new(format!(
-        "{} has no `{name}`{}",
-        owner.type_name(),
-        crate::text::suggestion(name, others)
-    ))
-}
-
-pub fn title_case(text: &str, each_word: bool) -> String {
-    let mut starts_word = true;
-    let change = |c: char| {
-        let changed: String = if starts_word {
-            c.to_uppercase().collect()
-        } else {
-            c.to_lowercase().collect()
-        };
-        starts_word = each_word && !c.is_alphabetic();
-        changed
-    };
-    text.chars().map(change).collect()
-}
 
 impl Env<'_> {
     pub(super) fn attribute(&self, owner: &Value, name: &str) -> Option<Value> {
-        Some(match (owner, name) {
-            (Value::Object(object), _) => return self.host.field(object, name),
-            (Value::Dict(pairs), _) => pairs.get(name)?.clone(),
-            (Value::Quantity(number, _), "magnitude" | "m") => Value::number(*number, None),
-            (Value::Quantity(_, unit), "units" | "u") => unit.to_string().as_str().into(),
-            (Value::Array(array), _) => match name {
-                "shape" => Value::Tuple(
-                    array
-                        .shape()
-                        .into_iter()
-                        .map(|length| Value::Int(length as i64))
-                        .collect(),
-                ),
-                "size" => Value::Int(array.size() as i64),
-                "scope" if array.form == Form::Data => array.scope_name().into(),
-                "array" if array.form == Form::Data => Array {
-                    form: Form::Matrix,
-                    origin: None,
-                    ..(**array).clone()
-                }
-                .into(),
-                "magnitude" | "m" if array.form != Form::Data => Array {
-                    unit: None,
-                    ..(**array).clone()
-                }
-                .into(),
-                "units" | "u" => array.unit?.to_string().as_str().into(),
-                _ => array.origin.as_ref()?.0.attribute(name)?,
-            },
-            _ => return None,
-        })
+        match (owner, name) {
+            (Value::Object(object), _) => self.host.field(object, name),
+            (Value::Dict(pairs), _) => pairs.get(name).cloned(),
+            (Value::Quantity(number, _), "magnitude" | "m") => Some(Value::number(*number, None)),
+            (Value::Quantity(_, unit), "units" | "u") => Some(unit.to_string().as_str().into()),
+            (Value::Array(array), _) => array_attribute(array, name),
+            _ => None,
+        }
     }
 
     pub(super) fn method(
@@ -140,12 +28,11 @@ impl Env<'_> {
         name: &str,
         arguments: &Arguments,
     ) -> Result<Value> {
-        let only = || required(arguments.bind(["x"])?[0]);
         match (owner, name) {
             (Value::Array(array), _) => self.array_method(array, name, arguments),
             (Value::Str(text), _) => self.string_method(text, name, arguments),
             (Value::Quantity(number, from), "to" | "m_as") => {
-                let to = Unit::parse(only()?.text()?)?;
+                let to = Unit::parse(arguments.single("x")?.text()?)?;
                 let number = if *from == to {
                     *number
                 } else {
@@ -160,38 +47,38 @@ impl Env<'_> {
             }
             (Value::Dict(pairs), "get") => {
                 let [key, default] = arguments.bind(["key", "default"])?;
-                Ok(pairs
-                    .get(required(key)?.to_string().as_str())
-                    .or(default)
-                    .cloned()
-                    .unwrap_or_default())
+                let found = pairs.get(required(key)?.to_string().as_str());
+                Ok(found.or(default).cloned().unwrap_or_default())
             }
             (Value::Dict(_), "keys") => self.items(owner).map(Value::List),
             (Value::Dict(pairs), "values") => self.list(pairs.values().cloned().collect()),
-            (Value::Dict(pairs), "items") => self.list(
-                pairs
+            (Value::Dict(pairs), "items") => {
+                let items = pairs
                     .iter()
-                    .map(|(key, value)| {
-                        Value::Tuple([Value::Str(key.clone()), value.clone()].into())
-                    })
-                    .collect(),
-            ),
-            (Value::List(items) | Value::Tuple(items), "count" | "index") => {
-                let equal = items
-                    .iter()
-                    .map(|item| self.equal(item, only()?))
-                    .collect::<Result<Vec<_>>>()?;
-                let found = if name == "count" {
-                    Some(equal.iter().filter(|&&same| same).count())
-                } else {
-                    equal.iter().position(|&same| same)
-                };
-                found
-                    .map(|found| Value::Int(found as i64))
-                    .ok_or_else(|| Error::new("the value is not in the list"))
+                    .map(|(key, value)| [Value::Str(key.clone()), value.clone()]);
+                self.list(items.map(|pair| Value::Tuple(pair.into())).collect())
+            }
+            (Value::List(items) | Value::Tuple(items), "count") => {
+                Ok(Value::Int(self.positions_of(items, arguments)?.len() as i64))
+            }
+            (Value::List(items) | Value::Tuple(items), "index") => {
+                match self.positions_of(items, arguments)?.first() {
+                    Some(&first) => Ok(Value::Int(first as i64)),
+                    None => fail("the value is not in the list"),
+                }
             }
             _ => Err(no_member(owner, name)),
         }
+    }
+
+    fn positions_of(&mut self, items: &[Value], arguments: &Arguments) -> Result<Vec<usize>> {
+        let mut positions = Vec::new();
+        for (position, item) in items.iter().enumerate() {
+            if self.equal(item, arguments.single("x")?)? {
+                positions.push(position);
+            }
+        }
+        Ok(positions)
     }
 
     fn array_method(
@@ -200,191 +87,124 @@ impl Env<'_> {
         name: &str,
         arguments: &Arguments,
     ) -> Result<Value> {
-        let owner = || Value::Array(Arc::clone(array));
-        let flat = || Array {
-            form: Form::Vector,
-            ..array.with_values((0..array.rows).flat_map(|row| array.row(row)).collect(), 1)
-        };
+        let owner = Value::Array(Arc::clone(array));
         self.spend_steps(array.size() / 16)?;
         let result = match name {
+            "quantile" => return self.quantile(array, arguments),
             _ if let Some(how) = Reduction::named(name) => {
-                return self.reduction(array, how, name == "quantile", arguments);
+                let [scope, axis] = arguments.bind(["scope", "axis"])?;
+                return self.reduction(array, how, scope, axis);
             }
             "item" => return array.item(),
-            "sqrt" => return self.binary(Binary::Power, &owner(), &Value::Float(0.5)),
+            "sqrt" => return self.binary(Binary::Power, &owner, &Value::Float(0.5)),
             "diff" => {
-                let (later, earlier) = (
-                    array.slice_rows([Some(1), None, None])?,
-                    array.slice_rows([None, Some(-1), None])?,
-                );
+                let later = array.slice_rows([Some(1), None, None])?;
+                let earlier = array.slice_rows([None, Some(-1), None])?;
                 return self.binary(Binary::Subtract, &later.into(), &earlier.into());
             }
-            "slope" if arguments.bind(["scope"])?[0].map_or(Ok("time"), Value::text)? == "time" => {
-                array.slope()?
+            "slope" => match arguments.optional("scope")?.map(Value::text).transpose()? {
+                None | Some("time") => array.slope()?,
+                Some(_) => return fail("slope needs the scope 'time'"),
+            },
+            "to" => array.to(Unit::parse(arguments.single("unit")?.text()?)?)?,
+            "flatten" if array.form != Form::Data => {
+                let row_after_row = (0..array.rows).flat_map(|row| array.row(row));
+                Array {
+                    form: Form::Vector,
+                    ..array.with_values(row_after_row.collect(), 1)
+                }
             }
-            "slope" => return fail("slope needs the scope 'time'"),
-            "to" => array.to(Unit::parse(
-                required(arguments.bind(["unit"])?[0])?.text()?,
-            )?)?,
-            "flatten" if array.form != Form::Data => flat(),
-            "tolist" if array.form == Form::Vector => return self.items(&owner()).map(Value::List),
-            "tolist" if array.form == Form::Matrix => {
-                let rows = self
-                    .items(&owner())?
-                    .iter()
-                    .map(|row| self.items(row).map(Value::List))
-                    .collect::<Result<_>>()?;
-                return self.list(rows);
-            }
+            "tolist" if array.form == Form::Vector => return self.items(&owner).map(Value::List),
+            "tolist" if array.form == Form::Matrix => return self.rows_as_lists(&owner),
             "measured"
-                if let Some((origin, _)) = array
-                    .origin
-                    .as_ref()
-                    .filter(|(_, slices)| slices.is_empty()) =>
+                if let Some((origin, slices)) = &array.origin
+                    && slices.is_empty() =>
             {
-                let scope = arguments.bind(["scope"])?[0].map(|name| {
-                    Scope::parse(name.text()?).ok_or_else(|| {
-                        Error::new(format!("`{name}` is not a scope of the topology"))
-                    })
-                });
-                return Ok(origin
-                    .measured(scope.transpose()?)
-                    .map_or(Value::None, Value::from));
+                let scope = arguments
+                    .optional("scope")?
+                    .map(scope_of_topology)
+                    .transpose()?;
+                return Ok(origin.measured(scope).map_or(Value::None, Value::from));
             }
-            _ => return Err(no_member(&owner(), name)),
+            _ => return Err(no_member(&owner, name)),
         };
-        self.spend_on_array(result.size()).map(|()| result.into())
+        self.spend_on_array(result.size())?;
+        Ok(result.into())
+    }
+
+    fn rows_as_lists(&mut self, matrix: &Value) -> Result<Value> {
+        let mut rows = Vec::new();
+        for row in self.items(matrix)?.iter() {
+            rows.push(Value::List(self.items(row)?));
+        }
+        self.list(rows)
+    }
+
+    fn quantile(&mut self, array: &Array, arguments: &Arguments) -> Result<Value> {
+        let [q, scope] = arguments.bind(["q", "scope"])?;
+        let q = required(q)?.float()?;
+        if !(0.0..=1.0).contains(&q) {
+            return fail("q must be between 0 and 1");
+        }
+        self.reduction(array, Reduction::Quantile(q), scope, None)
     }
 
     fn reduction(
         &mut self,
         array: &Array,
-        mut how: Reduction,
-        takes_q: bool,
-        arguments: &Arguments,
+        how: Reduction,
+        scope: Option<&Value>,
+        axis: Option<&Value>,
     ) -> Result<Value> {
-        let [scope, axis] = if takes_q {
-            let [q, scope] = arguments.bind(["q", "scope"])?;
-            how = Reduction::Quantile(
-                Some(required(q)?.float()?)
-                    .filter(|q| (0.0..=1.0).contains(q))
-                    .ok_or_else(|| Error::new("q must be between 0 and 1"))?,
-            );
-            [scope, None]
-        } else {
-            arguments.bind(["scope", "axis"])?
-        };
         if array.form == Form::Data && axis.is_none() {
             let result = array.reduce(how, scope.map_or(Ok("all"), Value::text)?)?;
-            // A result that is a view of its input costs nothing.
-            let size = if Arc::ptr_eq(&result.values, &array.values) {
+            let is_view = Arc::ptr_eq(&result.values, &array.values);
+            self.spend_on_array(if is_view {
                 result.width()
             } else {
                 result.size()
-            };
-            return self.spend_on_array(size).map(|()| result.into());
+            })?;
+            return Ok(result.into());
         }
-        match (array.form, scope.or(axis).map(Value::whole).transpose()?) {
+        let axis = scope.or(axis).map(Value::whole).transpose()?;
+        match (array.form, axis) {
             (Form::Vector, _) | (Form::Matrix, None) => array.reduce(how, "all")?.item(),
-            (Form::Matrix, Some(axis @ 0..=1)) => {
-                let result = array.reduce(how, if axis == 0 { "time" } else { "job" })?;
-                Ok(Array {
-                    form: Form::Vector,
-                    ..result.with_values(result.all_series().flatten().copied().collect(), 1)
-                }
-                .into())
-            }
+            (Form::Matrix, Some(0)) => Ok(array.reduce(how, "time")?.to_vector().into()),
+            (Form::Matrix, Some(1)) => Ok(array.reduce(how, "job")?.to_vector().into()),
             _ => fail(
                 "Data is reduced by scope, as in `.mean('time')`, and a plain array by axis 0 or 1",
             ),
         }
     }
+}
 
-    pub(super) fn string_method(
-        &mut self,
-        text: &str,
-        name: &str,
-        arguments: &Arguments,
-    ) -> Result<Value> {
-        self.spend_steps(text.len() / 16)?;
-        if name == "format" {
-            return self.string(format::braces(text, arguments)?);
+fn scope_of_topology(name: &Value) -> Result<Scope> {
+    let unknown = || Error::new(format!("`{name}` is not a scope of the topology"));
+    Scope::parse(name.text()?).ok_or_else(unknown)
+}
+
+fn array_attribute(array: &Array, name: &str) -> Option<Value> {
+    let is_data = array.form == Form::Data;
+    Some(match name {
+        "shape" => {
+            let lengths = array.shape().into_iter();
+            Value::Tuple(lengths.map(|length| Value::Int(length as i64)).collect())
         }
-        let [first, second] = arguments.bind(["sep", "maxsplit"])?;
-        let part = || required(first)?.text();
-        let strips = first
-            .filter(|_| name.ends_with("strip"))
-            .map(Value::text)
-            .transpose()?;
-        let stripped = |c: char| strips.map_or(c.is_whitespace(), |set| set.contains(c));
-        let changed = match name {
-            "startswith" | "endswith" => {
-                let choices = if let Some(Value::Tuple(several)) = first {
-                    &several[..]
-                } else {
-                    std::slice::from_ref(required(first)?)
-                };
-                let fits = |choice: &Value| {
-                    choice.text().map(|part| {
-                        if name == "startswith" {
-                            text.starts_with(part)
-                        } else {
-                            text.ends_with(part)
-                        }
-                    })
-                };
-                return choices
-                    .iter()
-                    .try_fold(false, |found, choice| Ok(found || fits(choice)?))
-                    .map(Value::Bool);
-            }
-            "find" => {
-                return Ok(Value::Int(
-                    text.find(part()?)
-                        .map_or(-1, |at| text[..at].chars().count() as i64),
-                ));
-            }
-            "count" => return Ok(Value::Int(text.matches(part()?).count() as i64)),
-            "isdigit" => {
-                return Ok(
-                    (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())).into(),
-                );
-            }
-            "split" => {
-                self.spend_on_items(text.len() / 2)?;
-                let most = second
-                    .map(Value::whole)
-                    .transpose()?
-                    .and_then(|splits| usize::try_from(splits).ok())
-                    .map_or(usize::MAX, |splits| splits + 1);
-                return self.list(if first.is_none() {
-                    text.split_whitespace().map(Value::from).collect()
-                } else {
-                    text.splitn(most, part()?).map(Value::from).collect()
-                });
-            }
-            "lower" => text.to_lowercase(),
-            "upper" => text.to_uppercase(),
-            "title" | "capitalize" => title_case(text, name == "title"),
-            "strip" => text.trim_matches(stripped).to_owned(),
-            "lstrip" => text.trim_start_matches(stripped).to_owned(),
-            "rstrip" => text.trim_end_matches(stripped).to_owned(),
-            "replace" => {
-                let new = required(second)?.text()?;
-                self.spend_bytes(text.matches(part()?).count().saturating_mul(new.len()))?;
-                text.replace(part()?, new)
-            }
-            "join" => {
-                let items = self.items(required(first)?)?;
-                self.spend_bytes(items.len().saturating_mul(text.len()))?;
-                items
-                    .iter()
-                    .map(Value::to_string)
-                    .collect::<Vec<_>>()
-                    .join(text)
-            }
-            _ => return Err(no_member(&text.into(), name)),
-        };
-        self.string(changed)
-    }
+        "size" => Value::Int(array.size() as i64),
+        "scope" if is_data => array.scope_name().into(),
+        "array" if is_data => Value::from(Array {
+            form: Form::Matrix,
+            origin: None,
+            ..array.clone()
+        }),
+        "magnitude" | "m" if !is_data => Value::from(Array {
+            unit: None,
+            ..array.clone()
+        }),
+        "units" | "u" => array.unit?.to_string().as_str().into(),
+        _ => {
+            let (origin, _) = array.origin.as_ref()?;
+            origin.attribute(name)?
+        }
+    })
 }

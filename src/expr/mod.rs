@@ -1,10 +1,21 @@
 //! The expression language: a subset of Python with pint's units, arrays over time and topology, and Jinja text.
 //!
-//! Source is parsed once into a tree whose names are slots. Nothing here can reach a file, the network or the
-//! environment: all that an expression sees comes through its [`Host`]. Work and memory are counted against a budget.
+//! Source is parsed once into a tree whose names are slots. Work and memory are counted against a budget.
+//!
+//! Must not know: jobs, files, the network or the environment. All that an expression sees comes through its [`Host`].
 //! Start at [`parse`] and [`Env::eval`].
 
-mod array;
+mod arguments;
+mod broadcast;
+mod env;
+mod error;
+mod members;
+mod number;
+mod strings;
+mod symbols;
+mod template_parser;
+mod unit_rules;
+
 mod builtins;
 mod check;
 mod columns;
@@ -24,93 +35,17 @@ mod template;
 mod units;
 mod value;
 
-use std::ops::Range;
-
-pub use self::array::{Array, Clock, Element, Form, Labels, Origin};
 pub use self::builtins::{BUILTINS, builtin};
 pub use self::check::{Known, check, free_names};
 pub use self::columns::{Column, ColumnEnv, JobFields};
-pub use self::eval::{Env, Host};
+pub use self::env::{Env, Host};
+use self::error::fail;
+pub use self::error::{Error, Result};
+pub use self::number::Number;
 pub use self::parser::parse;
 pub use self::print::describe;
-pub use self::syntax::{Dialect, Expr, Symbols};
+pub use self::symbols::{Dialect, Symbols};
+pub use self::syntax::Expr;
 pub use self::template::Template;
-pub use self::units::{Unit, parse_quantity};
-pub use self::value::{Number, Value};
-
-#[derive(Clone, Debug)]
-pub struct Error(Box<Detail>);
-
-#[derive(Clone, Debug)]
-struct Detail {
-    message: String,
-    /// Bytes of the source, once the error has passed through an expression.
-    span: Option<Range<usize>>,
-    over_budget: bool,
-    /// The object and field that the host could not give.
-    missing: Option<(&'static str, String)>,
-}
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-impl Error {
-    #[cold]
-    pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Detail {
-            message: message.into(),
-            span: None,
-            over_budget: false,
-            missing: None,
-        }))
-    }
-
-    fn over_budget(what: &str) -> Self {
-        let mut error = Self::new(format!(
-            "the rule needs more {what} than its budget for one job"
-        ));
-        error.0.over_budget = true;
-        error
-    }
-
-    fn lacking(mut self, object: &'static str, field: &str) -> Self {
-        self.0.missing = Some((object, field.to_owned()));
-        self
-    }
-
-    pub fn missing(&self) -> Option<(&str, &str)> {
-        self.0
-            .missing
-            .as_ref()
-            .map(|(object, field)| (*object, field.as_str()))
-    }
-
-    /// Keeps a span that is already set, which is the narrower one.
-    pub fn at(mut self, span: &Range<usize>) -> Self {
-        self.0.span.get_or_insert_with(|| span.clone());
-        self
-    }
-
-    pub fn message(&self) -> &str {
-        &self.0.message
-    }
-
-    pub fn span(&self) -> Range<usize> {
-        self.0.span.clone().unwrap_or(0..0)
-    }
-
-    pub fn is_over_budget(&self) -> bool {
-        self.0.over_budget
-    }
-}
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0.message)
-    }
-}
-
-impl std::error::Error for Error {}
-
-fn fail<T>(message: impl Into<String>) -> Result<T> {
-    Err(Error::new(message))
-}
+pub use self::units::Unit;
+pub use self::value::{Array, Clock, Element, Form, Labels, Origin, Value};

@@ -3,138 +3,53 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use super::broadcast::Broadcast;
+use super::error::{Result, fail};
 use super::syntax::{Binary, Comparison, Unary};
+use super::unit_rules::{AS_IS, Comparable, Plan, Side, comparable, plan};
 use super::units::Conversion;
-use super::{Array, Element, Env, Error, Form, Number, Result, Unit, Value, fail, format};
+use super::{Array, Element, Env, Number, Value, format};
 
-/// An operand, as far as units go. Zero fits any unit.
-#[derive(Clone, Copy)]
-pub struct Side {
-    pub unit: Option<Unit>,
-    pub is_zero: bool,
-}
-
-/// What to do to each operand first, and the unit of the result.
-pub struct Plan(pub [Conversion; 2], pub Option<Unit>);
-
-const AS_IS: [Conversion; 2] = [Conversion::NONE; 2];
-
-fn mismatch(verb: &str, left: Unit, right: Unit) -> Error {
-    let help = if left.is_dimensionless() || right.is_dimensionless() {
-        format!(
-            "give the number a unit, as in quantity('1 {}')",
-            if left.is_dimensionless() { right } else { left }.show(true)
-        )
-    } else {
-        "convert one side, for example by multiplying or dividing by `job.duration`".to_owned()
+/// Of a value that is numeric.
+fn as_array(value: &Value) -> Arc<Array> {
+    let element = match value {
+        Value::Array(array) => return Arc::clone(array),
+        Value::Bool(_) => Element::Bool,
+        Value::Int(_) | Value::Quantity(Number::Int(_), _) => Element::Int,
+        _ => Element::Float,
     };
-    Error::new(format!(
-        "cannot {verb} {} with {}\nhelp: {help}",
-        left.describe(),
-        right.describe()
-    ))
-}
-
-/// pint's rules. `power` is the right operand's value, if it is one number.
-pub fn plan(op: Binary, left: Side, right: Side, power: Option<f64>) -> Result<Plan> {
-    if left.unit.is_none() && right.unit.is_none() {
-        return Ok(Plan(AS_IS, None));
-    }
-    let (a, b, plain) = (
-        left.unit.unwrap_or_default(),
-        right.unit.unwrap_or_default(),
-        Unit::DIMENSIONLESS,
-    );
-    Ok(match (op, power) {
-        (Binary::Multiply, _) => Plan(AS_IS, Some(a.times(b)?)),
-        (Binary::Divide, _) => Plan(AS_IS, Some(a.times(b.inverse())?)),
-        (Binary::Power, Some(power)) => Plan(
-            [Conversion::NONE, b.to(plain)?],
-            left.unit
-                .map(|unit| unit.power(b.to_base().apply(power)))
-                .transpose()?,
-        ),
-        (Binary::Power, None) => Plan([a.to(plain)?, b.to(plain)?], Some(plain)),
-        (Binary::Add | Binary::Subtract, _) if right.unit.is_none() && right.is_zero => {
-            Plan(AS_IS, Some(a))
-        }
-        (Binary::Add | Binary::Subtract, _) if left.unit.is_none() && left.is_zero => {
-            Plan(AS_IS, Some(b))
-        }
-        _ if !a.is_like(b) => return Err(mismatch("combine", a, b)),
-        _ => {
-            let common = if right.unit.is_none() && op != Binary::Modulo {
-                plain
-            } else {
-                a
-            };
-            Plan(
-                [a.to(common)?, b.to(common)?],
-                Some(if op == Binary::FloorDivide {
-                    plain
-                } else {
-                    common
-                }),
-            )
-        }
+    let values = value.scalar().map(|(number, _)| number.float());
+    Arc::new(Array {
+        element,
+        ..Array::vector(Vec::from_iter(values))
     })
 }
 
-pub enum Comparable {
-    Yes([Conversion; 2]),
-    /// A time against a plain number, which is read as seconds.
-    AsSeconds([Conversion; 2]),
-    No(Error),
-}
-
-pub fn comparable(left: Side, right: Side) -> Comparable {
-    let (a, b) = (
-        left.unit.unwrap_or_default(),
-        right.unit.unwrap_or_default(),
-    );
-    let one_is_plain =
-        |time: Unit, other: Unit| time.is_like(Unit::SECOND) && other == Unit::DIMENSIONLESS;
-    if a == b {
-        Comparable::Yes(AS_IS)
-    } else if a.is_like(b) {
-        Comparable::Yes([a.to_base(), b.to_base()])
-    } else if (left.is_zero && a == Unit::DIMENSIONLESS)
-        || (right.is_zero && b == Unit::DIMENSIONLESS)
-    {
-        Comparable::Yes(AS_IS)
-    } else if one_is_plain(a, b) || one_is_plain(b, a) {
-        Comparable::AsSeconds([a.to_base(), b.to_base()])
-    } else {
-        Comparable::No(mismatch("compare", a, b))
+fn is_discrete(value: &Value) -> bool {
+    match value {
+        Value::Array(array) => array.element != Element::Float && array.unit.is_none(),
+        other => matches!(other, Value::Bool(_) | Value::Int(_)),
     }
 }
 
-fn side(value: &Value) -> Side {
-    match (value, value.scalar()) {
-        (Value::Array(array), _) => Side {
-            unit: array
-                .unit
-                .or((array.form == Form::Data).then_some(Unit::DIMENSIONLESS)),
-            is_zero: false,
-        },
-        (_, scalar) => Side {
-            unit: scalar.and_then(|(_, unit)| unit),
-            is_zero: scalar.is_some_and(|(number, _)| number.float() == 0.0),
-        },
-    }
-}
-
-fn as_array(value: &Value) -> Option<Arc<Array>> {
-    let (number, element) = match (value, value.scalar()) {
-        (Value::Array(array), _) => return Some(Arc::clone(array)),
-        (Value::Bool(truth), _) => (f64::from(*truth), Element::Bool),
-        (_, Some((Number::Int(number), _))) => (number as f64, Element::Int),
-        (_, scalar) => (scalar?.0.float(), Element::Float),
+fn on_numbers(op: Binary, a: Number, b: Number, plan: &Plan) -> Result<Value> {
+    let divides_by_zero = match op {
+        Binary::Divide | Binary::FloorDivide | Binary::Modulo => b.float() == 0.0,
+        Binary::Power => a.float() == 0.0 && b.float() < 0.0,
+        _ => false,
     };
-    Some(Arc::new(Array {
-        element,
-        ..Array::vector(vec![number])
-    }))
+    if divides_by_zero {
+        return fail("division by zero");
+    }
+    if let (Number::Int(a), Number::Int(b)) = (a, b)
+        && plan.conversions == AS_IS
+        && let Some(result) = on_integers(op, a, b)
+    {
+        return Ok(Value::number(Number::Int(result), plan.unit));
+    }
+    let [to_a, to_b] = plan.conversions;
+    let result = on_floats(op, to_a.apply(a.float()), to_b.apply(b.float()));
+    Ok(Value::number(Number::Float(result), plan.unit))
 }
 
 fn modulo(a: f64, b: f64) -> f64 {
@@ -204,10 +119,10 @@ impl Env<'_> {
     pub(super) fn unary(&mut self, op: Unary, value: &Value) -> Result<Value> {
         match (op, value) {
             (Unary::Not, _) => Ok((!value.truth()?).into()),
-            (Unary::Minus, _) if value.scalar().is_some() || matches!(value, Value::Array(_)) => {
+            (Unary::Minus, _) if value.is_numeric() => {
                 self.binary(Binary::Multiply, value, &Value::Int(-1))
             }
-            (Unary::Plus, _) if value.scalar().is_some() || matches!(value, Value::Array(_)) => {
+            (Unary::Plus, _) if value.is_numeric() => {
                 self.binary(Binary::Multiply, value, &Value::Int(1))
             }
             (Unary::Invert, Value::Array(array)) if array.element == Element::Bool => {
@@ -224,77 +139,56 @@ impl Env<'_> {
     }
 
     pub(super) fn binary(&mut self, op: Binary, left: &Value, right: &Value) -> Result<Value> {
-        let is_bitwise = matches!(op, Binary::And | Binary::Or | Binary::Xor);
-        let is_discrete = |value: &Value| match value {
-            Value::Array(array) => array.element != Element::Float && array.unit.is_none(),
-            other => matches!(other, Value::Bool(_) | Value::Int(_)),
-        };
-        if is_bitwise && !(is_discrete(left) && is_discrete(right)) {
+        if op.is_bitwise() && !(is_discrete(left) && is_discrete(right)) {
             return fail(
                 "`&`, `|` and `^` need truth values\nhelp: they bind tighter than comparisons, so write `(a > 1) & (b > 2)`",
             );
         }
-        let power = || right.scalar().map(|(number, _)| number.float());
-        if let (Some((a, _)), Some((b, _))) = (left.scalar(), right.scalar()) {
-            let Plan([to_a, to_b], unit) = plan(op, side(left), side(right), power())?;
-            let divides = matches!(op, Binary::Divide | Binary::FloorDivide | Binary::Modulo)
-                && b.float() == 0.0;
-            if divides || (op == Binary::Power && a.float() == 0.0 && b.float() < 0.0) {
-                return fail("division by zero");
-            }
-            return Ok(match (a, b) {
-                (Number::Int(a), Number::Int(b))
-                    if [to_a, to_b] == AS_IS
-                        && let Some(result) = on_integers(op, a, b) =>
-                {
-                    match (left, right) {
-                        (Value::Bool(_), Value::Bool(_)) if is_bitwise => Value::Bool(result != 0),
-                        _ => Value::number(Number::Int(result), unit),
-                    }
-                }
-                _ => Value::number(
-                    Number::Float(on_floats(op, to_a.apply(a.float()), to_b.apply(b.float()))),
-                    unit,
-                ),
-            });
-        }
-        let Some((a, b)) = as_array(left).zip(as_array(right)) else {
+        if !left.is_numeric() || !right.is_numeric() {
             return self.on_sequences(op, left, right);
-        };
-        let Plan([to_a, to_b], unit) = if is_bitwise {
-            Plan(AS_IS, None)
+        }
+        let power = right.scalar().map(|(number, _)| number.float());
+        let plan = if op.is_bitwise() {
+            Plan::WITHOUT_UNITS
         } else {
-            plan(op, side(left), side(right), power())?
+            plan(op, Side::of(left), Side::of(right), power)?
         };
-        let (both, rows, width) = Array::broadcast(&a, &b)?;
-        self.spend_on_array(rows.saturating_mul(width))?;
+        match (left, right, left.scalar().zip(right.scalar())) {
+            (Value::Bool(a), Value::Bool(b), _) if op.is_bitwise() => Ok(Value::Bool(
+                on_integers(op, i64::from(*a), i64::from(*b)) != Some(0),
+            )),
+            (_, _, Some(((a, _), (b, _)))) => on_numbers(op, a, b, &plan),
+            _ => self.on_arrays(op, &as_array(left), &as_array(right), &plan),
+        }
+    }
+
+    fn on_arrays(
+        &mut self,
+        op: Binary,
+        left: &Arc<Array>,
+        right: &Arc<Array>,
+        plan: &Plan,
+    ) -> Result<Value> {
+        let operands = Broadcast::new(left, right)?;
+        self.spend_on_array(operands.size())?;
+        let [to_a, to_b] = plan.conversions;
         // The common operators get loops of their own, which vectorise.
-        let result = match op {
-            Binary::Multiply => Array::zip(&both, rows, width, |a, b| a * b),
-            Binary::Divide => Array::zip(&both, rows, width, |a, b| a / b),
-            _ => Array::zip(&both, rows, width, |a, b| {
-                on_floats(op, to_a.apply(a), to_b.apply(b))
-            }),
+        let mut result = match op {
+            Binary::Multiply => operands.combine(|a, b| a * b),
+            Binary::Divide => operands.combine(|a, b| a / b),
+            _ => operands.combine(|a, b| on_floats(op, to_a.apply(a), to_b.apply(b))),
         };
-        let element = match (a.element, b.element) {
-            (Element::Bool, Element::Bool) if is_bitwise => {
-                return Ok(Array {
-                    element: Element::Bool,
-                    ..result
-                }
-                .into());
-            }
+        result.element = match (left.element, right.element) {
+            (Element::Bool, Element::Bool) if op.is_bitwise() => Element::Bool,
             (Element::Float, _) | (_, Element::Float) => Element::Float,
-            _ if op == Binary::Divide || [to_a, to_b] != AS_IS => Element::Float,
+            _ if op == Binary::Divide || plan.conversions != AS_IS => Element::Float,
             _ => Element::Int,
         };
-        Ok(Array {
-            element,
-            unit,
-            ..result
+        if result.element == Element::Bool {
+            return Ok(result.into());
         }
-        .numeric()
-        .into())
+        result.unit = plan.unit;
+        Ok(result.numeric().into())
     }
 
     fn on_sequences(&mut self, op: Binary, left: &Value, right: &Value) -> Result<Value> {
@@ -335,69 +229,76 @@ impl Env<'_> {
         left: &Value,
         right: &Value,
     ) -> Result<Value> {
-        let asks_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
-        match comparison {
-            Comparison::In | Comparison::NotIn => {
-                return Ok((self.contains(right, left)? == (comparison == Comparison::In)).into());
+        let holds = match comparison {
+            Comparison::In => self.contains(right, left)?,
+            Comparison::NotIn => !self.contains(right, left)?,
+            Comparison::Is => self.is_identical(left, right)?,
+            Comparison::IsNot => !self.is_identical(left, right)?,
+            _ if left.is_numeric() && right.is_numeric() => {
+                return self.compare_numbers(comparison, left, right);
             }
-            Comparison::Is | Comparison::IsNot => {
-                let same = left.type_name() == right.type_name()
-                    && !matches!(left, Value::Array(_))
-                    && self.equal(left, right)?;
-                return Ok((same == (comparison == Comparison::Is)).into());
-            }
-            _ => {}
+            _ => holds(comparison, self.order(comparison, left, right)?),
+        };
+        Ok(Value::Bool(holds))
+    }
+
+    fn is_identical(&mut self, left: &Value, right: &Value) -> Result<bool> {
+        if left.type_name() != right.type_name() || matches!(left, Value::Array(_)) {
+            return Ok(false);
         }
-        let is_numeric =
-            |value: &Value| matches!(value, Value::Array(_)) || value.scalar().is_some();
-        if !is_numeric(left) || !is_numeric(right) {
-            return Ok(holds(comparison, self.order(left, right, asks_equality)?).into());
-        }
-        let [to_a, to_b] = match comparable(side(left), side(right)) {
+        self.equal(left, right)
+    }
+
+    fn compare_numbers(
+        &mut self,
+        comparison: Comparison,
+        left: &Value,
+        right: &Value,
+    ) -> Result<Value> {
+        let [to_a, to_b] = match comparable(Side::of(left), Side::of(right)) {
             Comparable::Yes(conversions) => conversions,
             Comparable::AsSeconds(conversions) => {
                 self.read_number_as_seconds = true;
                 conversions
             }
-            Comparable::No(_) if asks_equality => [Conversion(f64::NAN, 0.0); 2],
-            Comparable::No(error) => return Err(error),
+            Comparable::No(error) if comparison.needs_order() => return Err(error),
+            Comparable::No(_) => [Conversion::IMPOSSIBLE; 2],
         };
         let test = |a: f64, b: f64| holds(comparison, to_a.apply(a).partial_cmp(&to_b.apply(b)));
         if let (Some((a, _)), Some((b, _))) = (left.scalar(), right.scalar()) {
             return Ok(test(a.float(), b.float()).into());
         }
-        let Some((a, b)) = as_array(left).zip(as_array(right)) else {
-            return unsupported("compare", left, right);
-        };
-        let (both, rows, width) = Array::broadcast(&a, &b)?;
-        self.spend_on_array(rows.saturating_mul(width))?;
-        Ok(Array {
-            element: Element::Bool,
-            ..Array::zip(&both, rows, width, |a, b| test(a, b).into())
-        }
-        .into())
+        let operands = Broadcast::new(&as_array(left), &as_array(right))?;
+        self.spend_on_array(operands.size())?;
+        let mut truths = operands.combine(|a, b| test(a, b).into());
+        truths.element = Element::Bool;
+        Ok(truths.into())
     }
 
     /// The order of two values that are not both numbers. Unlike types are unequal, and have no order.
     fn order(
         &mut self,
+        comparison: Comparison,
         left: &Value,
         right: &Value,
-        asks_equality: bool,
     ) -> Result<Option<Ordering>> {
+        let asks_equality = !comparison.needs_order();
         match (left, right) {
             (Value::Str(a), Value::Str(b)) => {
-                self.spend_steps(a.len() / 64).map(|()| Some(a.cmp(b)))
+                self.spend_steps(a.len() / 64)?;
+                Ok(Some(a.cmp(b)))
             }
             (Value::List(a), Value::List(b)) | (Value::Tuple(a), Value::Tuple(b)) => {
                 for (a, b) in a.iter().zip(b.iter()) {
-                    if !self.equal(a, b)? {
-                        return Ok(Some(if !asks_equality && self.less(a, b)? {
-                            Ordering::Less
-                        } else {
-                            Ordering::Greater
-                        }));
+                    if self.equal(a, b)? {
+                        continue;
                     }
+                    let is_less = !asks_equality && self.less(a, b)?;
+                    return Ok(Some(if is_less {
+                        Ordering::Less
+                    } else {
+                        Ordering::Greater
+                    }));
                 }
                 Ok(Some(a.len().cmp(&b.len())))
             }
@@ -424,14 +325,24 @@ impl Env<'_> {
 
     pub(super) fn contains(&mut self, all: &Value, one: &Value) -> Result<bool> {
         match all {
-            Value::Str(text) => self
-                .spend_steps(text.len() / 64)
-                .and_then(|()| Ok(text.contains(one.text()?))),
+            Value::Str(text) => {
+                self.spend_steps(text.len() / 64)?;
+                Ok(text.contains(one.text()?))
+            }
             Value::Dict(pairs) => Ok(pairs.contains_key(one.to_string().as_str())),
-            _ => self
-                .items(all)?
-                .iter()
-                .try_fold(false, |found, item| Ok(found || self.equal(one, item)?)),
+            _ => {
+                let items = self.items(all)?;
+                self.is_among(one, &items)
+            }
         }
+    }
+
+    pub(super) fn is_among(&mut self, one: &Value, items: &[Value]) -> Result<bool> {
+        for item in items {
+            if self.equal(one, item)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

@@ -8,11 +8,12 @@
 
 use std::ops::Range;
 
+use super::error::{Error, Result};
+use super::format::{self, Piece};
 use super::lexer::{self, Token, is_name};
-use super::syntax::{
-    Argument, Binary, Clause, Comparison, Dialect, Expr, Kind, Logic, Symbols, Unary,
-};
-use super::{Error, Result, Value, parse_quantity, tagger};
+use super::symbols::{Dialect, Symbols};
+use super::syntax::{Argument, Binary, Clause, Comparison, Expr, Kind, Logic, Unary};
+use super::{Value, tagger};
 use crate::text::Text;
 
 const MOST_NESTING: usize = 64;
@@ -26,7 +27,11 @@ const OR: u8 = 1;
 const AND: u8 = 2;
 const NOT: u8 = 3;
 const COMPARE: u8 = 4;
+const BIT_OR: u8 = 5;
+const BIT_XOR: u8 = 6;
+const BIT_AND: u8 = 7;
 const SUM: u8 = 8;
+const JOIN: u8 = 9;
 const PRODUCT: u8 = 10;
 const SIGN: u8 = 11;
 const POWER: u8 = 12;
@@ -77,7 +82,8 @@ impl<'a> Parser<'a> {
 
     pub fn whole(&mut self) -> Result<Expr> {
         let expr = self.tuple("", Self::expression)?;
-        self.end().map(|()| expr)
+        self.end()?;
+        Ok(expr)
     }
 
     pub fn end(&self) -> Result<()> {
@@ -148,16 +154,16 @@ impl<'a> Parser<'a> {
 
     /// The names that a loop or an assignment binds.
     pub fn targets(&mut self) -> Result<Vec<usize>> {
-        let (bracketed, mut slots) = (self.eat("("), Vec::new());
+        let bracketed = self.eat("(");
+        let mut slots = Vec::new();
         while slots.is_empty() || self.eat(",") {
             let name = self.name()?;
             slots.push(self.symbols.slot(name));
         }
         if bracketed {
-            self.expect(")").map(|()| slots)
-        } else {
-            Ok(slots)
+            self.expect(")")?;
         }
+        Ok(slots)
     }
 
     fn node(&self, start: usize, kind: Kind) -> Result<Expr> {
@@ -167,14 +173,8 @@ impl<'a> Parser<'a> {
         } else {
             0
         };
-        let height = 1
-            + loops
-            + kind
-                .children()
-                .iter()
-                .map(|child| child.height)
-                .max()
-                .unwrap_or(0);
+        let below = kind.children().iter().map(|child| child.height).max();
+        let height = 1 + loops + below.unwrap_or(0);
         if height > MOST_HEIGHT {
             return Err(Error::new("this expression is too long; split it into terms").at(&span));
         }
@@ -195,25 +195,26 @@ impl<'a> Parser<'a> {
     }
 
     pub fn expression(&mut self) -> Result<Expr> {
-        self.nested(|parser| {
-            let (start, first) = (parser.start(), parser.operation()?);
-            let parts = if parser.eat("if") {
-                let condition = parser.operation()?;
-                if parser.dialect == Dialect::Jinja && parser.word_at(0) != "else" {
-                    [
-                        condition,
-                        first,
-                        parser.node(start, Kind::Constant(Value::Undefined))?,
-                    ]
-                } else {
-                    parser.expect("else")?;
-                    [condition, first, parser.expression()?]
-                }
-            } else {
-                return Ok(first);
-            };
-            parser.node(start, Kind::Choice(Box::new(parts)))
-        })
+        self.nested(Self::conditional)
+    }
+
+    fn conditional(&mut self) -> Result<Expr> {
+        let start = self.start();
+        let if_true = self.operation()?;
+        if !self.eat("if") {
+            return Ok(if_true);
+        }
+        let condition = self.operation()?;
+        let if_false = if self.dialect == Dialect::Jinja && self.word_at(0) != "else" {
+            self.node(start, Kind::Constant(Value::Undefined))?
+        } else {
+            self.expect("else")?;
+            self.expression()?
+        };
+        self.node(
+            start,
+            Kind::Choice(Box::new([condition, if_true, if_false])),
+        )
     }
 
     /// An expression that does not take a following `if` for its own.
@@ -226,12 +227,12 @@ impl<'a> Parser<'a> {
         Some(match (self.word_at(0), self.dialect) {
             ("or", _) => (OR, Infix::Logic(Logic::Or)),
             ("and", _) => (AND, Infix::Logic(Logic::And)),
-            ("|", Python) => (5, Infix::Binary(Binary::Or)),
-            ("^", Python) => (6, Infix::Binary(Binary::Xor)),
-            ("&", Python) => (7, Infix::Binary(Binary::And)),
+            ("|", Python) => (BIT_OR, Infix::Binary(Binary::Or)),
+            ("^", Python) => (BIT_XOR, Infix::Binary(Binary::Xor)),
+            ("&", Python) => (BIT_AND, Infix::Binary(Binary::And)),
             ("+", _) => (SUM, Infix::Binary(Binary::Add)),
             ("-", _) => (SUM, Infix::Binary(Binary::Subtract)),
-            ("~", Jinja) => (9, Infix::Join),
+            ("~", Jinja) => (JOIN, Infix::Join),
             ("*", _) => (PRODUCT, Infix::Binary(Binary::Multiply)),
             ("/", _) => (PRODUCT, Infix::Binary(Binary::Divide)),
             ("//", _) => (PRODUCT, Infix::Binary(Binary::FloorDivide)),
@@ -261,7 +262,8 @@ impl<'a> Parser<'a> {
     }
 
     fn binary(&mut self, loosest: u8) -> Result<Expr> {
-        let (start, mut left) = (self.start(), self.prefix(loosest)?);
+        let start = self.start();
+        let mut left = self.prefix(loosest)?;
         loop {
             let mut chain = Vec::new();
             while loosest <= COMPARE
@@ -317,37 +319,47 @@ impl<'a> Parser<'a> {
         if let Some(sign) = sign {
             expr = self.node(start, Kind::Unary(sign, Box::new(expr)))?;
         }
-        while self.dialect == Dialect::Jinja && matches!(self.word_at(0), "|" | "is") {
-            let is_test = !self.eat("|") && self.eat("is");
-            let (negated, name) = (is_test && self.eat("not"), Text::from(self.name()?));
-            let mut arguments = if self.eat("(") {
-                self.arguments()?
+        while self.dialect == Dialect::Jinja {
+            if self.eat("|") {
+                let name = Text::from(self.name()?);
+                let arguments = self.arguments_if_any()?;
+                expr = self.node(start, Kind::Filter(Box::new(expr), name, arguments))?;
+            } else if self.eat("is") {
+                expr = self.test(start, expr)?;
             } else {
-                Vec::new()
-            };
-            if is_test && matches!(self.tokens[self.at].0, Token::Literal(_)) {
-                arguments.push(Argument {
-                    name: None,
-                    value: self.atom()?,
-                });
-            }
-            expr = self.node(
-                start,
-                if is_test {
-                    Kind::Test(Box::new(expr), name, arguments)
-                } else {
-                    Kind::Filter(Box::new(expr), name, arguments)
-                },
-            )?;
-            if negated {
-                expr = self.node(start, Kind::Unary(Unary::Not, Box::new(expr)))?;
+                break;
             }
         }
         Ok(expr)
     }
 
+    /// What follows Jinja's `is`.
+    fn test(&mut self, start: usize, subject: Expr) -> Result<Expr> {
+        let is_negated = self.eat("not");
+        let name = Text::from(self.name()?);
+        let mut arguments = self.arguments_if_any()?;
+        if matches!(self.tokens[self.at].0, Token::Literal(_)) {
+            let value = self.atom()?;
+            arguments.push(Argument { name: None, value });
+        }
+        let test = self.node(start, Kind::Test(Box::new(subject), name, arguments))?;
+        if is_negated {
+            return self.node(start, Kind::Unary(Unary::Not, Box::new(test)));
+        }
+        Ok(test)
+    }
+
+    fn arguments_if_any(&mut self) -> Result<Vec<Argument>> {
+        if self.eat("(") {
+            self.arguments()
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
     fn postfix(&mut self) -> Result<Expr> {
-        let (start, mut expr) = (self.start(), self.atom()?);
+        let start = self.start();
+        let mut expr = self.atom()?;
         loop {
             let kind = if self.eat(".") {
                 Kind::Attribute(Box::new(expr), self.name()?.into())
@@ -368,24 +380,14 @@ impl<'a> Parser<'a> {
 
     /// `quantity('10 min')` is worked out here, and not again for each job.
     fn literal_quantity(&self, callee: &Expr, arguments: &[Argument]) -> Option<Kind> {
-        match (&callee.kind, arguments) {
-            (
-                Kind::Name(slot),
-                [
-                    Argument {
-                        name: None,
-                        value:
-                            Expr {
-                                kind: Kind::Constant(Value::Str(text)),
-                                ..
-                            },
-                    },
-                ],
-            ) if self.symbols.name(*slot) == "quantity" => {
-                parse_quantity(text).ok().map(Kind::Constant)
-            }
-            _ => None,
+        let [Argument { name: None, value }] = arguments else {
+            return None;
+        };
+        if !matches!(callee.kind, Kind::Name(slot) if self.symbols.name(slot) == "quantity") {
+            return None;
         }
+        let quantity = Value::parse_quantity(value.literal_text()?).ok()?;
+        Some(Kind::Constant(quantity))
     }
 
     fn subscript(&mut self) -> Result<Expr> {
@@ -413,24 +415,18 @@ impl<'a> Parser<'a> {
 
     /// One item, or a tuple if there is a comma.
     fn tuple(&mut self, close: &str, item: fn(&mut Self) -> Result<Expr>) -> Result<Expr> {
-        let (start, first) = (self.start(), item(self)?);
+        let start = self.start();
+        let first = item(self)?;
         if self.word_at(0) != "," {
             return Ok(first);
         }
         let items = self.more_items(first, close, item)?;
-        let constant = |item: &Expr| {
-            if let Kind::Constant(value) = &item.kind {
-                Some(value.clone())
-            } else {
-                None
-            }
+        let constants = items.iter().map(|item| item.constant().cloned()).collect();
+        let kind = match constants {
+            Some(constants) => Kind::Constant(Value::Tuple(constants)),
+            None => Kind::Tuple(items),
         };
-        let folded = items
-            .iter()
-            .map(constant)
-            .collect::<Option<_>>()
-            .map(Value::Tuple);
-        self.node(start, folded.map_or(Kind::Tuple(items), Kind::Constant))
+        self.node(start, kind)
     }
 
     fn more_items(
@@ -450,9 +446,11 @@ impl<'a> Parser<'a> {
     fn arguments(&mut self) -> Result<Vec<Argument>> {
         let mut arguments = Vec::new();
         while !self.eat(")") {
-            let name = (is_name(self.word_at(0)) && self.word_at(1) == "=")
-                .then(|| Text::from(self.word_at(0)));
-            self.at += if name.is_some() { 2 } else { 0 };
+            let mut name = None;
+            if is_name(self.word_at(0)) && self.word_at(1) == "=" {
+                name = Some(Text::from(self.word_at(0)));
+                self.at += 2;
+            }
             arguments.push(Argument {
                 name,
                 value: self.item_or_comprehension()?,
@@ -465,12 +463,14 @@ impl<'a> Parser<'a> {
     }
 
     fn item_or_comprehension(&mut self) -> Result<Expr> {
-        let (start, item) = (self.start(), self.expression()?);
+        let start = self.start();
+        let item = self.expression()?;
         let mut clauses = Vec::new();
         while self.eat("for") {
             let targets = self.targets()?;
             self.expect("in")?;
-            let (items, mut conditions) = (self.nested(Self::operation)?, Vec::new());
+            let items = self.nested(Self::operation)?;
+            let mut conditions = Vec::new();
             while self.eat("if") {
                 conditions.push(self.nested(Self::operation)?);
             }
@@ -488,7 +488,8 @@ impl<'a> Parser<'a> {
     }
 
     fn atom(&mut self) -> Result<Expr> {
-        let (start, token) = (self.start(), self.tokens[self.at].0.clone());
+        let start = self.start();
+        let token = self.tokens[self.at].0.clone();
         let lower_case = self.dialect != Dialect::Python;
         let kind = match token {
             Token::Word(word) if is_name(word) && !KEYWORDS.contains(&word) => match self.name()? {
@@ -507,7 +508,8 @@ impl<'a> Parser<'a> {
                     Token::Word("(") if self.eat(")") => Kind::Tuple(Vec::new()),
                     Token::Word("(") => {
                         let inner = self.tuple(")", Self::item_or_comprehension)?;
-                        return self.expect(")").map(|()| inner);
+                        self.expect(")")?;
+                        return Ok(inner);
                     }
                     Token::Word("[") => self.list()?,
                     _ => self.dict()?,
@@ -522,7 +524,8 @@ impl<'a> Parser<'a> {
         if self.eat("]") {
             return Ok(Kind::List(Vec::new()));
         }
-        let (start, first) = (self.start(), self.item_or_comprehension()?);
+        let start = self.start();
+        let first = self.item_or_comprehension()?;
         let is_comprehension = matches!(first.kind, Kind::Comprehension(..))
             && first.span == (start..self.tokens[self.at - 1].1.end);
         let kind = if is_comprehension && self.word_at(0) == "]" && !self.is_inner_list(&first) {
@@ -530,12 +533,16 @@ impl<'a> Parser<'a> {
         } else {
             Kind::List(self.more_items(first, "]", Self::expression)?)
         };
-        self.expect("]").map(|()| kind)
+        self.expect("]")?;
+        Ok(kind)
     }
 
     /// Tells `[[x for x in y]]`, a list of one list, from `[[x] for x in y]`.
     fn is_inner_list(&self, comprehension: &Expr) -> bool {
-        matches!(&comprehension.kind, Kind::Comprehension(item, _) if self.source[comprehension.span.start..item.span.start].contains('['))
+        let Kind::Comprehension(item, _) = &comprehension.kind else {
+            return false;
+        };
+        self.source[comprehension.span.start..item.span.start].contains('[')
     }
 
     fn dict(&mut self) -> Result<Kind> {
@@ -553,14 +560,11 @@ impl<'a> Parser<'a> {
 
     fn f_string(&mut self, inner: Range<usize>) -> Result<Kind> {
         let mut parts = Vec::new();
-        for piece in
-            super::format::pieces(&self.source[inner.clone()]).map_err(|error| error.at(&inner))?
-        {
+        let pieces = format::pieces(&self.source[inner.clone()]);
+        for piece in pieces.map_err(|error| error.at(&inner))? {
             let kind = match piece {
-                super::format::Piece::Text(text) => {
-                    Kind::Constant(lexer::unescape(text).as_str().into())
-                }
-                super::format::Piece::Field { at, field, spec } => {
+                Piece::Text(text) => Kind::Constant(lexer::unescape(text).as_str().into()),
+                Piece::Field { at, field, spec } => {
                     let range = inner.start + at..inner.start + at + field.len();
                     let mut parser = Parser::new(self.source, range, self.dialect, self.symbols)?;
                     parser.nesting = self.nesting + 1;

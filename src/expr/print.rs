@@ -51,45 +51,42 @@ pub fn repr(value: &Value) -> String {
 
 /// An array's brackets and line breaks, around elements that `show` prints.
 pub fn grid(array: &Array, show: impl Fn(f64) -> String) -> String {
-    let shown = |length: usize| -> Vec<Option<usize>> {
-        let shortened = array.size() > SUMMARY_ABOVE && length > 6;
-        if shortened {
-            (0..3)
-                .map(Some)
-                .chain([None])
-                .chain((length - 3..length).map(Some))
-                .collect()
-        } else {
-            (0..length).map(Some).collect()
-        }
-    };
     let indent = if array.form == Form::Vector { 1 } else { 2 };
-    let row = |row: usize| {
-        let (mut text, mut column) = ("[".to_owned(), indent);
-        for word in shown(array.width())
-            .into_iter()
-            .map(|at| at.map_or("...".to_owned(), |at| show(array.series(at)[row])))
-        {
-            if column > indent && column + word.len() > LINE_WIDTH - indent {
-                text = format!("{}\n{}", text.trim_end(), " ".repeat(indent));
-                column = indent;
-            }
-            column += word.len() + 1;
-            text += &(word + " ");
-        }
-        format!("{}]", text.strip_suffix(' ').unwrap_or(&text))
+    let show_row = |row: usize| {
+        let elements = abridged(array, array.width(), |at| show(array.series(at)[row]));
+        wrapped(&elements, indent)
     };
-    match array.form {
-        Form::Vector => row(0),
-        _ => format!(
-            "[{}]",
-            shown(array.rows)
-                .into_iter()
-                .map(|at| at.map_or("...".to_owned(), row))
-                .collect::<Vec<_>>()
-                .join("\n ")
-        ),
+    if array.form == Form::Vector {
+        return show_row(0);
     }
+    format!("[{}]", abridged(array, array.rows, show_row).join("\n "))
+}
+
+/// The items along one axis. Of a large array, only the first three and the last three.
+fn abridged(array: &Array, length: usize, show: impl Fn(usize) -> String) -> Vec<String> {
+    if array.size() <= SUMMARY_ABOVE || length <= 6 {
+        return (0..length).map(show).collect();
+    }
+    let mut shown: Vec<String> = (0..3).map(&show).collect();
+    shown.push("...".to_owned());
+    shown.extend((length - 3..length).map(show));
+    shown
+}
+
+/// In brackets, broken into lines.
+fn wrapped(elements: &[String], indent: usize) -> String {
+    let mut text = "[".to_owned();
+    let mut column = indent;
+    for element in elements {
+        if column > indent && column + element.len() > LINE_WIDTH - indent {
+            text = format!("{}\n{}", text.trim_end(), " ".repeat(indent));
+            column = indent;
+        }
+        column += element.len() + 1;
+        text.push_str(element);
+        text.push(' ');
+    }
+    format!("{}]", text.strip_suffix(' ').unwrap_or(&text))
 }
 
 /// numpy lines its elements up on the decimal point, with at most eight decimals.
@@ -105,15 +102,17 @@ fn plain_array(array: &Array) -> String {
         }
         _ => (array.element_value(value).to_string(), String::new()),
     };
-    let least = if array.element == Element::Bool { 5 } else { 0 };
-    let widths = array
-        .all_series()
-        .flatten()
-        .take(SUMMARY_ABOVE * 100)
-        .map(|&value| parts(value));
-    let (before, after) = widths.fold((least, 0), |(before, after), (whole, fraction)| {
-        (before.max(whole.len()), after.max(fraction.len()))
-    });
+    let mut before = if array.element == Element::Bool {
+        "False".len()
+    } else {
+        0
+    };
+    let mut after = 0;
+    for &value in array.all_series().flatten().take(SUMMARY_ABOVE * 100) {
+        let (whole, fraction) = parts(value);
+        before = before.max(whole.len());
+        after = after.max(fraction.len());
+    }
     grid(array, |value| {
         let (whole, fraction) = parts(value);
         format!("{whole:>before$}{fraction:<after$}")
@@ -135,21 +134,14 @@ impl fmt::Display for Value {
                 &unit.to_string(),
             )),
             Self::List(items) => write!(f, "[{}]", joined(items)),
-            Self::Tuple(items) => write!(
-                f,
-                "({}{})",
-                joined(items),
-                if items.len() == 1 { "," } else { "" }
-            ),
-            Self::Dict(pairs) => write!(
-                f,
-                "{{{}}}",
-                pairs
+            Self::Tuple(items) if items.len() == 1 => write!(f, "({},)", joined(items)),
+            Self::Tuple(items) => write!(f, "({})", joined(items)),
+            Self::Dict(pairs) => {
+                let entries = pairs
                     .iter()
-                    .map(|(key, value)| format!("'{key}': {}", repr(value)))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            ),
+                    .map(|(key, value)| format!("'{key}': {}", repr(value)));
+                write!(f, "{{{}}}", Vec::from_iter(entries).join(", "))
+            }
             Self::Array(array) => match (array.form, array.unit) {
                 (Form::Data, _) if let Ok(only) = array.item() => only.fmt(f),
                 (Form::Data, _) => write!(f, "Data({}x{})", array.rows, array.width()),
@@ -197,16 +189,16 @@ fn plain(value: &Value) -> Json {
 /// `{type, unit, shape, value}`, without the keys that do not apply.
 pub fn describe(value: &Value) -> Json {
     let mut described = json!({ "type": value.type_name() });
-    let (unit, shape) = match value {
-        Value::Quantity(_, unit) => (Some(*unit), None),
-        Value::Array(array) => (array.unit, Some(array.shape())),
-        _ => (None, None),
+    let unit = match value {
+        Value::Quantity(_, unit) => Some(*unit),
+        Value::Array(array) => array.unit,
+        _ => None,
     };
     if let Some(unit) = unit {
         described["unit"] = json!(unit.to_string());
     }
-    if let Some(shape) = shape {
-        described["shape"] = json!(shape);
+    if let Value::Array(array) = value {
+        described["shape"] = json!(array.shape());
     }
     described["value"] = plain(value);
     described

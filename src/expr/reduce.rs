@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Array, Element, Form, Labels, Result, Unit, fail};
+use super::error::{Result, fail};
+use super::{Array, Element, Form, Labels, Unit};
 use crate::metrics::{Place, Scope, kernels};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +56,16 @@ impl Reduction {
         scratch: &mut Vec<f64>,
     ) -> f64 {
         let count = series.clone().map(<[f64]>::len).sum::<usize>();
+        // The sum of nothing is -0.0, and Python's is 0.0.
         let sum = || series.clone().map(kernels::sum).sum::<f64>() + 0.0;
+        let variance = || {
+            let mean = sum() / count as f64;
+            let squares = series
+                .clone()
+                .flatten()
+                .map(|value| (value - mean) * (value - mean));
+            squares.sum::<f64>() / count as f64
+        };
         match self {
             Self::Sum => sum(),
             Self::Mean => sum() / count as f64,
@@ -63,32 +73,23 @@ impl Reduction {
                 let stats = series
                     .map(kernels::stats)
                     .fold(Default::default(), kernels::Stats::merge);
-                if self == Self::Min {
+                let extreme = if self == Self::Min {
                     stats.min()
                 } else {
                     stats.max()
-                }
-                .filter(|_| stats.count == count)
-                .unwrap_or(f64::NAN)
+                };
+                let has_gaps = stats.count < count;
+                extreme.filter(|_| !has_gaps).unwrap_or(f64::NAN)
             }
             Self::Quantile(q) => {
                 scratch.clear();
-                series.for_each(|one| scratch.extend_from_slice(one));
+                for one in series {
+                    scratch.extend_from_slice(one);
+                }
                 kernels::quantile(scratch, q)
             }
-            Self::Std | Self::Var => {
-                let mean = sum() / count as f64;
-                let variance = series
-                    .flatten()
-                    .map(|value| (value - mean) * (value - mean))
-                    .sum::<f64>()
-                    / count as f64;
-                if self == Self::Std {
-                    variance.sqrt()
-                } else {
-                    variance
-                }
-            }
+            Self::Std => variance().sqrt(),
+            Self::Var => variance(),
             Self::Any => series.flatten().any(|&value| value != 0.0).into(),
             Self::All => series.flatten().all(|&value| value != 0.0).into(),
         }
@@ -126,61 +127,61 @@ impl Array {
         if is_empty && matches!(how, Reduction::Min | Reduction::Max) {
             return fail("there are no samples to take the least or greatest of");
         }
+        let mut result = self.reduce_values(how, scope)?;
+        result.allocated = None;
+        match how {
+            Reduction::Any | Reduction::All => {
+                result.element = Element::Bool;
+                result.unit = None;
+                return Ok(result);
+            }
+            Reduction::Min | Reduction::Max if self.form != Form::Data => return Ok(result),
+            Reduction::Sum | Reduction::Min | Reduction::Max => {}
+            Reduction::Var => {
+                result.element = Element::Float;
+                result.unit = result.unit.map(|unit| unit.power(2.0)).transpose()?;
+            }
+            Reduction::Mean | Reduction::Quantile(_) | Reduction::Std => {
+                result.element = Element::Float
+            }
+        }
+        Ok(result.numeric())
+    }
+
+    /// The result, still with the element type and the unit of this array.
+    fn reduce_values(&self, how: Reduction, scope: &str) -> Result<Self> {
         let mut scratch = Vec::new();
-        let result = match scope {
-            "all" => Self {
-                clock: None,
-                labels: None,
-                ..self.with_values(vec![how.over(self.all_series(), &mut scratch)], 1)
-            },
+        match scope {
+            "all" => {
+                let value = how.over(self.all_series(), &mut scratch);
+                Ok(Self {
+                    clock: None,
+                    labels: None,
+                    ..self.with_values(vec![value], 1)
+                })
+            }
             "time" => {
                 let values = self
                     .all_series()
-                    .map(|series| how.over(std::iter::once(series), &mut scratch))
-                    .collect();
-                Self {
+                    .map(|series| how.over(std::iter::once(series), &mut scratch));
+                Ok(Self {
                     clock: None,
-                    ..self.with_values(values, 1)
-                }
+                    ..self.with_values(values.collect(), 1)
+                })
             }
-            "job" => Self {
-                labels: None,
-                ..self.by_groups(how, &[(0..self.width()).collect()])
-            },
-            name => match Scope::parse(name) {
-                Some(scope) => self.to_scope(how, scope)?,
-                None => {
-                    return fail(format!(
-                        "unknown scope `{name}`{}",
-                        crate::text::suggestion(name, SCOPES.iter().copied())
-                    ));
-                }
-            },
-        };
-        let result = Self {
-            allocated: None,
-            ..result
-        };
-        Ok(match how {
-            Reduction::Any | Reduction::All => Self {
-                element: Element::Bool,
-                unit: None,
-                ..result
-            },
-            Reduction::Min | Reduction::Max if self.form != Form::Data => result,
-            Reduction::Sum | Reduction::Min | Reduction::Max => result.numeric(),
-            Reduction::Var => Self {
-                unit: result.unit.map(|unit| unit.power(2.0)).transpose()?,
-                element: Element::Float,
-                ..result
+            "job" => {
+                let every_series = (0..self.width()).collect();
+                Ok(Self {
+                    labels: None,
+                    ..self.by_groups(how, &[every_series])
+                })
             }
-            .numeric(),
-            _ => Self {
-                element: Element::Float,
-                ..result
+            name if let Some(scope) = Scope::parse(name) => self.to_scope(how, scope),
+            name => {
+                let help = crate::text::suggestion(name, SCOPES.iter().copied());
+                fail(format!("unknown scope `{name}`{help}"))
             }
-            .numeric(),
-        })
+        }
     }
 
     fn by_groups(&self, how: Reduction, groups: &[Vec<usize>]) -> Self {
@@ -191,10 +192,11 @@ impl Array {
         if keeps_a_lone_series && groups.iter().all(|group| group.len() == 1) {
             return self.select_series(&groups.concat());
         }
-        let (mut values, mut scratch) = (Vec::with_capacity(groups.len() * self.rows), Vec::new());
-        groups
-            .iter()
-            .for_each(|members| how.across(self, members, &mut values, &mut scratch));
+        let mut values = Vec::with_capacity(groups.len() * self.rows);
+        let mut scratch = Vec::new();
+        for members in groups {
+            how.across(self, members, &mut values, &mut scratch);
+        }
         Self {
             starts: (0..groups.len()).map(|group| group * self.rows).collect(),
             ..self.with_values(values, self.rows)
@@ -203,29 +205,10 @@ impl Array {
 
     fn to_scope(&self, how: Reduction, scope: Scope) -> Result<Self> {
         // A faulty topology can leave a thread in no unit. Such a series is left out, as long as others are placed.
-        let Some(labels) = self
-            .labels
-            .as_ref()
-            .filter(|labels| labels.places.iter().any(|place| place.get(scope).is_some()))
-        else {
-            let finer = self
-                .origin
-                .as_ref()
-                .and_then(|(origin, slices)| Some((origin.stored_for(scope)?, slices)));
-            let Some((finer, slices)) = finer else {
-                return fail(format!(
-                    "{} data cannot be reduced to scope {}",
-                    self.scope_name(),
-                    scope.name()
-                ));
-            };
-            let finer = slices
-                .iter()
-                .try_fold(finer, |array, slice| array.slice_rows(*slice))?;
-            // The other scope may have its own unit.
-            return finer
-                .to(self.unit.unwrap_or_default())?
-                .to_scope(how, scope);
+        let places_a_series =
+            |labels: &&Arc<Labels>| labels.places.iter().any(|place| place.get(scope).is_some());
+        let Some(labels) = self.labels.as_ref().filter(places_a_series) else {
+            return self.stored_for(scope)?.to_scope(how, scope);
         };
         let groups = Place::groups(labels.places.iter().copied(), scope);
         let places = groups
@@ -236,6 +219,24 @@ impl Array {
             labels: Some(Arc::new(Labels { scope, places })),
             ..self.by_groups(how, &groups)
         })
+    }
+
+    /// The same rows of the metric, from another stored scope that can be reduced to `scope`.
+    fn stored_for(&self, scope: Scope) -> Result<Self> {
+        if let Some((origin, slices)) = &self.origin
+            && let Some(mut finer) = origin.stored_for(scope)
+        {
+            for slice in slices {
+                finer = finer.slice_rows(*slice)?;
+            }
+            // The other scope may have its own unit.
+            return finer.to(self.unit.unwrap_or_default());
+        }
+        fail(format!(
+            "{} data cannot be reduced to scope {}",
+            self.scope_name(),
+            scope.name()
+        ))
     }
 
     pub(super) fn to(&self, unit: Unit) -> Result<Self> {

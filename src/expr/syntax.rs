@@ -2,42 +2,8 @@
 
 use std::ops::Range;
 
-use indexmap::IndexSet;
-
 use super::{Value, tagger};
 use crate::text::Text;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Dialect {
-    /// prule's terms.
-    Python,
-    /// Inside a template: adds filters, tests and `~`, and a missing name is undefined rather than an error.
-    Jinja,
-    /// expr-lang, which cc-backend's tagger uses.
-    Tagger,
-}
-
-/// The names that a group of expressions uses. A name's place here is its slot.
-#[derive(Clone, Debug, Default)]
-pub struct Symbols(IndexSet<Text>);
-
-impl Symbols {
-    pub fn slot(&mut self, name: &str) -> usize {
-        self.0.insert_full(name.into()).0
-    }
-
-    pub fn find(&self, name: &str) -> Option<usize> {
-        self.0.get_index_of(name)
-    }
-
-    pub fn name(&self, slot: usize) -> &str {
-        &self.0[slot]
-    }
-
-    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.0.iter().map(Text::as_str)
-    }
-}
 
 #[derive(Debug)]
 pub struct Expr {
@@ -133,6 +99,19 @@ pub enum Logic {
 }
 
 impl Expr {
+    /// Its value, if it is a literal.
+    pub(super) fn constant(&self) -> Option<&Value> {
+        match &self.kind {
+            Kind::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Its text, if it is a string in quotes.
+    pub(super) fn literal_text(&self) -> Option<&str> {
+        self.constant()?.text().ok()
+    }
+
     /// Where a tagger's rule compares `job.jobState`, which in cc-backend never finds it equal.
     pub fn comparison_of_state(&self) -> Option<Range<usize>> {
         match &self.kind {
@@ -167,5 +146,20 @@ impl Kind {
                 parts.chain([&**item]).collect()
             }
         }
+    }
+}
+
+impl Binary {
+    pub fn is_bitwise(self) -> bool {
+        matches!(self, Self::And | Self::Or | Self::Xor)
+    }
+}
+
+impl Comparison {
+    pub fn needs_order(self) -> bool {
+        matches!(
+            self,
+            Self::Less | Self::LessOrEqual | Self::Greater | Self::GreaterOrEqual
+        )
     }
 }

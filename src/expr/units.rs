@@ -4,8 +4,9 @@
 
 use std::fmt;
 
-use super::lexer::number_length;
-use super::{Error, Number, Result, Value, fail};
+use super::Number;
+use super::error::{Error, Result, fail};
+use super::number::number_length;
 
 /// Powers of time, information, energy, floating-point operations, temperature and length.
 type Dimension = [i16; 6];
@@ -42,6 +43,9 @@ const BASES: &[(&str, f64, Dimension)] = &[
     ("count count", 1.0, NONE),
 ];
 const CELSIUS: u8 = 2;
+const KILO: u8 = 1;
+const MICRO: u8 = 13;
+const MOST_BRACKETS: usize = 8;
 
 const PREFIXES: &[(&str, &str, f64)] = &[
     ("", "", 1.0),
@@ -77,14 +81,33 @@ pub struct Unit([Part; 5]);
 
 /// From one unit to another: multiply, then add.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Conversion(pub f64, pub f64);
+pub struct Conversion {
+    factor: f64,
+    offset: f64,
+}
 
 impl Conversion {
-    pub const NONE: Self = Self(1.0, 0.0);
+    pub const NONE: Self = Self {
+        factor: 1.0,
+        offset: 0.0,
+    };
+    /// Gives a value that is equal to nothing.
+    pub const IMPOSSIBLE: Self = Self {
+        factor: f64::NAN,
+        offset: 0.0,
+    };
 
     pub fn apply(self, value: f64) -> f64 {
-        value * self.0 + self.1
+        value * self.factor + self.offset
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spelling {
+    /// As in `kilowatt`.
+    Name,
+    /// As in `kW`.
+    Symbol,
 }
 
 impl Part {
@@ -92,14 +115,24 @@ impl Part {
         BASES[self.base as usize].2
     }
 
-    fn name(self, short: bool) -> String {
-        let (long, symbol, _) = PREFIXES[self.prefix as usize];
-        let base = BASES[self.base as usize]
-            .0
-            .split(' ')
-            .nth(usize::from(short))
-            .unwrap_or_default();
-        format!("{}{base}", if short { symbol } else { long })
+    fn name(self, spelling: Spelling) -> String {
+        let (long_prefix, symbol_prefix, _) = PREFIXES[self.prefix as usize];
+        let (names, ..) = BASES[self.base as usize];
+        let mut names = names.split(' ');
+        match spelling {
+            Spelling::Name => format!("{long_prefix}{}", names.next().unwrap_or_default()),
+            Spelling::Symbol => format!("{symbol_prefix}{}", names.nth(1).unwrap_or_default()),
+        }
+    }
+
+    /// With the size of its exponent, as in `second ** 2`.
+    fn term(self, spelling: Spelling) -> String {
+        let name = self.name(spelling);
+        if self.exponent.abs() == ONE {
+            return name;
+        }
+        let exponent = f64::from(self.exponent.abs()) / f64::from(ONE);
+        format!("{name} ** {}", (exponent * 1e6).round() / 1e6)
     }
 }
 
@@ -128,44 +161,50 @@ impl Unit {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        match parse_quantity(if text.trim().is_empty() { "1" } else { text })? {
-            Value::Quantity(number, unit) if number.float() == 1.0 => Ok(unit),
-            _ => fail(format!("`{text}` is not a unit")),
+        if text.trim().is_empty() {
+            return Ok(Self::DIMENSIONLESS);
         }
+        let quantity = Quantity::parse(text)?;
+        if quantity.number.float() != 1.0 {
+            return fail(format!("`{text}` is not a unit"));
+        }
+        Ok(quantity.unit)
     }
 
     fn named(word: &str) -> Result<Self> {
-        let base = |name: &str| {
-            BASES
-                .iter()
-                .position(|(names, ..)| names.split(' ').any(|known| known == name))
-        };
-        let prefixed = |word: &str| {
-            let spellings = PREFIXES
-                .iter()
-                .zip(0..)
-                .flat_map(|((long, symbol, _), at)| [(*symbol, at), (*long, at)]);
-            spellings
-                .chain([("K", 1), ("u", 13)])
-                .find_map(|(prefix, at)| {
-                    Some(Self::single(base(word.strip_prefix(prefix)?)? as u8, at))
-                })
-        };
+        if word == "dimensionless" {
+            return Ok(Self::DIMENSIONLESS);
+        }
         let singular = word.strip_suffix('s').filter(|rest| rest.len() > 1);
-        let known = (word == "dimensionless")
-            .then_some(Self::DIMENSIONLESS)
-            .or_else(|| prefixed(word))
-            .or_else(|| prefixed(singular?));
-        known.ok_or_else(|| {
-            let names = BASES
-                .iter()
-                .flat_map(|(names, ..)| names.split(' '))
-                .chain(["GB", "MB", "GiB", "Gbit", "GHz", "MHz", "kWh", "GF"]);
-            Error::new(format!(
-                "unknown unit `{word}`{}",
-                crate::text::suggestion(word, names)
-            ))
-        })
+        if let Some(unit) = Self::with_prefix(word).or_else(|| Self::with_prefix(singular?)) {
+            return Ok(unit);
+        }
+        let names = BASES.iter().flat_map(|(names, ..)| names.split(' '));
+        let common = ["GB", "MB", "GiB", "Gbit", "GHz", "MHz", "kWh", "GF"];
+        let help = crate::text::suggestion(word, names.chain(common));
+        fail(format!("unknown unit `{word}`{help}"))
+    }
+
+    fn with_prefix(word: &str) -> Option<Self> {
+        let spellings = PREFIXES
+            .iter()
+            .zip(0..)
+            .flat_map(|((long, symbol, _), prefix)| [(*symbol, prefix), (*long, prefix)]);
+        spellings
+            .chain([("K", KILO), ("u", MICRO)])
+            .find_map(|(spelling, prefix)| {
+                let name = word.strip_prefix(spelling)?;
+                let base = BASES
+                    .iter()
+                    .position(|(names, ..)| names.split(' ').any(|known| known == name))?;
+                Some(Self::single(base as u8, prefix))
+            })
+    }
+
+    fn of_part(part: Part) -> Self {
+        let mut unit = Self::DIMENSIONLESS;
+        unit.0[0] = part;
+        unit
     }
 
     fn parts(&self) -> impl Iterator<Item = Part> {
@@ -200,14 +239,11 @@ impl Unit {
     }
 
     pub(super) fn to_base(self) -> Conversion {
-        Conversion(
-            self.size(),
-            if self == Self::single(CELSIUS, 0) {
-                273.15
-            } else {
-                0.0
-            },
-        )
+        let is_celsius = self == Self::single(CELSIUS, 0);
+        Conversion {
+            factor: self.size(),
+            offset: if is_celsius { 273.15 } else { 0.0 },
+        }
     }
 
     pub(super) fn to(self, other: Self) -> Result<Conversion> {
@@ -221,29 +257,31 @@ impl Unit {
                 other.describe()
             ));
         }
-        let (from, to) = (self.to_base(), other.to_base());
-        Ok(Conversion(from.0 / to.0, (from.1 - to.1) / to.0))
+        let from = self.to_base();
+        let to = other.to_base();
+        Ok(Conversion {
+            factor: from.factor / to.factor,
+            offset: (from.offset - to.offset) / to.factor,
+        })
     }
 
     pub(super) fn times(mut self, other: Self) -> Result<Self> {
+        let too_many =
+            || Error::new("this unit has too many parts; convert with `.to()` on the way");
         for part in other.parts() {
-            let fits = |own: &&mut Part| {
-                own.exponent == 0 || (own.base, own.prefix) == (part.base, part.prefix)
+            let is_same_or_unused = |slot: &&mut Part| {
+                slot.exponent == 0 || (slot.base == part.base && slot.prefix == part.prefix)
             };
-            let own = self
+            let slot = self
                 .0
                 .iter_mut()
-                .find(fits)
-                .filter(|own| (own.exponent + part.exponent).abs() <= 32 * ONE);
-            let own = own.ok_or_else(|| {
-                Error::new("this unit has too many parts; convert with `.to()` on the way")
-            })?;
-            *own = Some(Part {
-                exponent: own.exponent + part.exponent,
-                ..part
-            })
-            .filter(|part| part.exponent != 0)
-            .unwrap_or_default();
+                .find(is_same_or_unused)
+                .ok_or_else(too_many)?;
+            *slot = match slot.exponent + part.exponent {
+                0 => Self::EMPTY,
+                exponent if exponent.abs() <= 32 * ONE => Part { exponent, ..part },
+                _ => return Err(too_many()),
+            };
             self.0
                 .sort_unstable_by_key(|part| (part.exponent == 0, *part));
         }
@@ -263,32 +301,26 @@ impl Unit {
             if (exponent - exponent.round()).abs() > 1e-9 || !(-400.0..400.0).contains(&exponent) {
                 return fail(format!("cannot raise {self} to the power {power}"));
             }
-            let mut single = Self::DIMENSIONLESS;
-            single.0[0] = Part {
-                exponent: exponent.round() as i16,
-                ..part
-            };
-            product.times(single)
+            let exponent = exponent.round() as i16;
+            product.times(Self::of_part(Part { exponent, ..part }))
         })
     }
 
     /// The unit after parts of one dimension have cancelled, as in gigabyte / byte. A percentage stays one.
     pub(super) fn cancelled(self) -> Self {
         let mut kept = Self::DIMENSIONLESS;
-        for part in self
-            .parts()
-            .filter(|part| part.dimension() == NONE || !self.is_dimensionless())
-        {
-            let like = self
-                .parts()
-                .find(|other| part.dimension() != NONE && other.dimension() == part.dimension())
-                .unwrap_or(part);
-            let mut single = Self::DIMENSIONLESS;
-            single.0[0] = Part {
+        for part in self.parts() {
+            let has_dimension = part.dimension() != NONE;
+            if has_dimension && self.is_dimensionless() {
+                continue;
+            }
+            let is_alike = |other: &Part| has_dimension && other.dimension() == part.dimension();
+            let first_alike = self.parts().find(is_alike).unwrap_or(part);
+            let renamed = Part {
                 exponent: part.exponent,
-                ..like
+                ..first_alike
             };
-            kept = kept.times(single).unwrap_or(self);
+            kept = kept.times(Self::of_part(renamed)).unwrap_or(self);
         }
         kept
     }
@@ -314,31 +346,20 @@ impl Unit {
         }
     }
 
-    pub(super) fn show(self, short: bool) -> String {
+    pub(super) fn show(self, spelling: Spelling) -> String {
         let mut parts: Vec<Part> = self.parts().collect();
-        parts.sort_by_key(|part| part.name(false));
-        let term = |part: &Part| match part.exponent.abs() {
-            ONE => part.name(short),
-            exponent => {
-                format!(
-                    "{} ** {}",
-                    part.name(short),
-                    (f64::from(exponent) / f64::from(ONE) * 1e6).round() / 1e6
-                )
+        parts.sort_by_key(|part| part.name(Spelling::Name));
+        let mut above = Vec::new();
+        let mut below = String::new();
+        for part in parts {
+            if part.exponent > 0 {
+                above.push(part.term(spelling));
+            } else {
+                below += &format!(" / {}", part.term(spelling));
             }
-        };
-        let above: Vec<String> = parts
-            .iter()
-            .filter(|part| part.exponent > 0)
-            .map(term)
-            .collect();
-        let below: String = parts
-            .iter()
-            .filter(|part| part.exponent < 0)
-            .map(|part| format!(" / {}", term(part)))
-            .collect();
+        }
         match (above.is_empty(), below.is_empty()) {
-            (true, true) => if short { "" } else { "dimensionless" }.to_owned(),
+            (true, true) if spelling == Spelling::Name => "dimensionless".to_owned(),
             (true, false) => format!("1{below}"),
             _ => above.join(" * ") + &below,
         }
@@ -347,102 +368,127 @@ impl Unit {
 
 impl fmt::Display for Unit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.show(false))
+        f.write_str(&self.show(Spelling::Name))
     }
 }
 
-/// A pint expression such as `600 s`, `1.5 GB/s` or `2 * 3 kW h`.
-pub fn parse_quantity(text: &str) -> Result<Value> {
-    let mut rest = text.trim();
-    let (number, unit) = product(&mut rest, 0)?;
-    if rest.is_empty() {
-        Ok(Value::Quantity(number, unit))
-    } else {
-        fail(format!(
-            "cannot read `{text}` as a quantity, such as `600 s`"
-        ))
+/// A number with its unit.
+#[derive(Clone, Copy)]
+pub struct Quantity {
+    pub number: Number,
+    pub unit: Unit,
+}
+
+impl Quantity {
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut rest = text.trim();
+        let quantity = product(&mut rest, 0)?;
+        if !rest.is_empty() {
+            return fail(format!(
+                "cannot read `{text}` as a quantity, such as `600 s`"
+            ));
+        }
+        Ok(quantity)
+    }
+
+    fn times(self, other: Self) -> Result<Self> {
+        let number = match (self.number, other.number) {
+            (Number::Int(a), Number::Int(b)) if let Some(product) = a.checked_mul(b) => {
+                Number::Int(product)
+            }
+            (a, b) => Number::Float(a.float() * b.float()),
+        };
+        let unit = self.unit.times(other.unit)?;
+        Ok(Self { number, unit })
+    }
+
+    fn divided_by(self, other: Self) -> Result<Self> {
+        Ok(Self {
+            number: Number::Float(self.number.float() / other.number.float()),
+            unit: self.unit.times(other.unit.inverse())?,
+        })
+    }
+
+    fn power(self, power: f64) -> Result<Self> {
+        let number = match self.number.float() {
+            1.0 => self.number,
+            base => Number::Float(base.powf(power)),
+        };
+        let unit = self.unit.power(power)?;
+        Ok(Self { number, unit })
     }
 }
 
 fn eat(rest: &mut &str, word: &str) -> bool {
-    rest.strip_prefix(word)
-        .map(|after| *rest = after.trim_start())
-        .is_some()
+    let Some(after) = rest.strip_prefix(word) else {
+        return false;
+    };
+    *rest = after.trim_start();
+    true
 }
 
-fn product(rest: &mut &str, depth: usize) -> Result<(Number, Unit)> {
-    let (mut number, mut unit) = factor(rest, depth)?;
+fn product(rest: &mut &str, depth: usize) -> Result<Quantity> {
+    let starts_number = |c: char| c.is_ascii_digit() || c == '-' || c == '+';
+    let mut product = factor(rest, depth)?;
     while !rest.is_empty() && !rest.starts_with([')', ',']) {
-        let divides = eat(rest, "/") || eat(rest, "per ");
-        if !divides
-            && !eat(rest, "*")
-            && rest.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+')
-        {
+        if eat(rest, "/") || eat(rest, "per ") {
+            product = product.divided_by(factor(rest, depth)?)?;
+        } else if eat(rest, "*") || !rest.starts_with(starts_number) {
+            product = product.times(factor(rest, depth)?)?;
+        } else {
             return fail(
                 "two numbers stand side by side in this quantity; write one number and a unit, such as `600 s`",
             );
         }
-        let (other, other_unit) = factor(rest, depth)?;
-        number = match (number, other) {
-            _ if divides => Number::Float(number.float() / other.float()),
-            (Number::Int(a), Number::Int(b)) if let Some(product) = a.checked_mul(b) => {
-                Number::Int(product)
-            }
-            _ => Number::Float(number.float() * other.float()),
-        };
-        unit = unit.times(if divides {
-            other_unit.inverse()
-        } else {
-            other_unit
-        })?;
     }
-    Ok((number, unit))
+    Ok(product)
+}
+
+fn factor(rest: &mut &str, depth: usize) -> Result<Quantity> {
+    let base = atom(rest, depth)?;
+    if !eat(rest, "**") && !eat(rest, "^") {
+        return Ok(base);
+    }
+    let Some(power) = number(rest) else {
+        return fail("expected a number after `**`");
+    };
+    base.power(power.float())
+}
+
+/// A number, a unit's name, or a product in brackets.
+fn atom(rest: &mut &str, depth: usize) -> Result<Quantity> {
+    if let Some(number) = number(rest) {
+        return Ok(Quantity {
+            number,
+            unit: Unit::DIMENSIONLESS,
+        });
+    }
+    if depth < MOST_BRACKETS && eat(rest, "(") {
+        let inner = product(rest, depth + 1)?;
+        if !eat(rest, ")") {
+            return fail("a bracket in this quantity is not closed");
+        }
+        return Ok(inner);
+    }
+    let ends_name = |c: char| !c.is_alphabetic() && !"_%°".contains(c);
+    let (name, after) = rest.split_at(rest.find(ends_name).unwrap_or(rest.len()));
+    if name.is_empty() {
+        return fail("expected a number and a unit, such as `600 s`");
+    }
+    *rest = after.trim_start();
+    Ok(Quantity {
+        number: Number::Int(1),
+        unit: Unit::named(name)?,
+    })
 }
 
 fn number(rest: &mut &str) -> Option<Number> {
     let sign = usize::from(rest.starts_with(['-', '+']));
     let (text, after) = rest.split_at(sign + number_length(&rest[sign..]));
-    let number = text
-        .parse()
-        .map(Number::Int)
-        .or_else(|_| text.parse().map(Number::Float))
-        .ok()?;
+    let number = match text.parse() {
+        Ok(whole) => Number::Int(whole),
+        Err(_) => Number::Float(text.parse().ok()?),
+    };
     *rest = after.trim_start();
     Some(number)
-}
-
-fn factor(rest: &mut &str, depth: usize) -> Result<(Number, Unit)> {
-    let (base, unit) = if let Some(number) = number(rest) {
-        (number, Unit::DIMENSIONLESS)
-    } else if depth < 8 && eat(rest, "(") {
-        let inner = product(rest, depth + 1)?;
-        if eat(rest, ")") {
-            inner
-        } else {
-            return fail("a bracket in this quantity is not closed");
-        }
-    } else {
-        let length = rest
-            .find(|c: char| !c.is_alphabetic() && !"_%°".contains(c))
-            .unwrap_or(rest.len());
-        let word = &rest[..length];
-        if word.is_empty() || !eat(rest, word) {
-            return fail("expected a number and a unit, such as `600 s`");
-        }
-        (Number::Int(1), Unit::named(word)?)
-    };
-    if !eat(rest, "**") && !eat(rest, "^") {
-        return Ok((base, unit));
-    }
-    let power = number(rest)
-        .ok_or_else(|| Error::new("expected a number after `**`"))?
-        .float();
-    Ok((
-        if base.float() == 1.0 {
-            base
-        } else {
-            Number::Float(base.float().powf(power))
-        },
-        unit.power(power)?,
-    ))
 }

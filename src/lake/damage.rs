@@ -1,11 +1,11 @@
 //! Finds the files that are not as the manifest says.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
 use super::{DataFile, Lake};
+use crate::files;
 
 /// A file that is missing, or whose content does not match the hash in its name.
 #[derive(Clone, Debug)]
@@ -64,25 +64,16 @@ impl Lake {
         errors.map(anyhow::Error::downcast).collect()
     }
 
-    fn names_on_disk(&self, table: &str) -> HashSet<OsString> {
-        let folders = self
-            .folders
-            .iter()
-            .flat_map(|folder| std::fs::read_dir(folder.join(table)));
-        folders
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name())
-            .collect()
+    fn names_on_disk(&self, table: &str) -> BTreeSet<String> {
+        let names = |folder: &PathBuf| files::names_in(&folder.join(table)).unwrap_or_default();
+        self.folders.iter().flat_map(names).collect()
     }
 
     /// Only lists the folders.
     pub fn lacks_a_file(&self) -> bool {
         self.manifest.tables.iter().any(|(table, files)| {
             let names = self.names_on_disk(table);
-            files
-                .iter()
-                .any(|file| !names.contains(std::ffi::OsStr::new(&file.name)))
+            files.iter().any(|file| !names.contains(&file.name))
         })
     }
 
@@ -93,12 +84,12 @@ impl Lake {
             .filter_map(|(table, file)| self.check(table, file).err());
         let mut faults: Vec<String> = errors.map(|error| error.to_string()).collect();
         for (table, files) in &self.manifest.tables {
-            let mut strangers = self.names_on_disk(table);
+            let mut unlisted = self.names_on_disk(table);
             for file in files {
-                strangers.remove(std::ffi::OsStr::new(&file.name));
+                unlisted.remove(&file.name);
             }
             let link = self.root.join(table);
-            for name in strangers {
+            for name in unlisted {
                 faults.push(format!(
                     "{} is not in the manifest",
                     link.join(name).display()

@@ -1,7 +1,6 @@
 //! The next generation, while it is being written.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::fs;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -141,7 +140,7 @@ impl Draft {
     }
 
     /// Keeps a file's rows in memory for the stage that reads them next.
-    pub fn hand_on(&self, table: &dyn AnyTable, file: &DataFile, batch: &RecordBatch) {
+    pub fn keep_in_memory(&self, table: &dyn AnyTable, file: &DataFile, batch: &RecordBatch) {
         self.cache.put(table.name(), file, batch);
     }
 
@@ -275,7 +274,8 @@ impl Draft {
 
     /// The run's key only saves work, so a new one is not worth a generation.
     fn has_changes(&self) -> bool {
-        let (old, new) = (&self.base.manifest, &self.lake.manifest);
+        let old = &self.base.manifest;
+        let new = &self.lake.manifest;
         let state = super::State {
             run_key: old.state.run_key,
             ..new.state.clone()
@@ -320,12 +320,11 @@ impl Draft {
     fn complete_table(&self, table: &str, files: &[DataFile]) -> Result<Vec<PathBuf>> {
         let folder = self.folder().join(table);
         fs::create_dir_all(&folder)?;
-        let entries = fs::read_dir(&folder)?.map(|entry| Ok(entry?.file_name()));
-        let mut staged: HashSet<_> = entries.collect::<Result<_>>()?;
+        let mut staged: HashSet<String> = files::names_in(&folder)?.into_iter().collect();
         let mut unsynced = Vec::new();
         for file in files {
             let new = folder.join(&file.name);
-            if staged.remove(OsStr::new(&file.name)) {
+            if staged.remove(&file.name) {
                 unsynced.push(new);
                 continue;
             }

@@ -1,7 +1,6 @@
 //! Finding, linking and pruning generations. Each step may be cut short and done again.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -19,16 +18,8 @@ pub fn folder(root: &Path, number: u64) -> PathBuf {
 }
 
 fn numbers(root: &Path) -> Result<Vec<u64>> {
-    let folder = root.join("_gen");
-    let entries = match fs::read_dir(&folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>),
-    };
-    let entries = entries.with_context(|| format!("cannot list {}", folder.display()))?;
-    let mut numbers: Vec<u64> = entries
-        .iter()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect();
+    let names = files::names_in(&root.join("_gen"))?;
+    let mut numbers: Vec<u64> = names.iter().filter_map(|name| name.parse().ok()).collect();
     numbers.sort_unstable();
     Ok(numbers)
 }
@@ -92,42 +83,32 @@ fn link(path: &Path, target: &Path) -> Result<()> {
     if path.is_dir() && !path.is_symlink() {
         files::remove_tree(path)?;
     }
-    let draft = files::draft_path(path);
-    let _ = fs::remove_file(&draft);
-    std::os::unix::fs::symlink(target, &draft)
-        .and_then(|()| fs::rename(&draft, path))
+    let folder = path.parent().unwrap_or(path);
+    let draft = files::drafts().make_in(folder, |draft| std::os::unix::fs::symlink(target, draft));
+    draft
+        .and_then(|draft| Ok(draft.persist(path)?))
         .with_context(|| format!("cannot link {}", path.display()))
 }
 
 /// Empties the generations below `first_kept`.
 pub fn prune_before(root: &Path, first_kept: u64) -> Result<()> {
-    for number in numbers(root)?
-        .into_iter()
-        .filter(|&number| number < first_kept)
-    {
+    for number in numbers(root)? {
         let folder = folder(root, number);
-        let manifest = folder.join(manifest::FILE_NAME);
-        if !manifest.exists() {
-            continue;
+        if number < first_kept && folder.join(manifest::FILE_NAME).exists() {
+            prune(&folder).with_context(|| format!("cannot prune {}", folder.display()))?;
         }
-        let attempt = || -> Result<()> {
-            fs::write(folder.join(TOMBSTONE), "")?;
-            for entry in fs::read_dir(&folder)? {
-                let path = entry?.path();
-                if path.is_dir() {
-                    files::remove_tree(&path)?;
-                }
-            }
-            // Last, so that a prune that was cut short is taken up again.
-            fs::remove_file(&manifest).or_else(|error| {
-                if manifest.exists() {
-                    Err(error.into())
-                } else {
-                    Ok(())
-                }
-            })
-        };
-        attempt().with_context(|| format!("cannot prune {}", folder.display()))?;
     }
     Ok(())
+}
+
+fn prune(generation: &Path) -> Result<()> {
+    fs::write(generation.join(TOMBSTONE), "")?;
+    for name in files::names_in(generation)? {
+        let table = generation.join(name);
+        if table.is_dir() {
+            files::remove_tree(&table)?;
+        }
+    }
+    // Last, so that a prune that was cut short is taken up again.
+    files::remove_file(&generation.join(manifest::FILE_NAME))
 }

@@ -5,7 +5,6 @@
 //! way of a view of the new generation in which such a table shares no name with either side. A listing that meets a
 //! move then finds all of its files or none, and none is an error.
 
-use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -25,20 +24,15 @@ pub fn prepare(root: &Path, generation: &Path) -> Result<Option<PathBuf>> {
     if shown == generation || shown.starts_with(FOLDER) {
         return Ok(None);
     }
-    let names = |folder: PathBuf| -> Result<Vec<PathBuf>> {
-        fs::read_dir(folder)?
-            .map(|entry| Ok(entry?.file_name().into()))
-            .collect()
-    };
-    let (old, new) = (root.join(shown), root.join(generation));
-    let loses_a_file = |table: &PathBuf| {
-        let kept: HashSet<PathBuf> = names(new.join(table)).into_iter().flatten().collect();
-        names(old.join(table)).is_ok_and(|files| files.iter().any(|file| !kept.contains(file)))
-    };
-    let (renamed, same): (Vec<_>, Vec<_>) = names(new.clone())?.into_iter().partition(loses_a_file);
+    let old = root.join(shown);
+    let new = root.join(generation);
+    let loses_a_file = |table: &String| has_file_that_goes(&old.join(table), &new.join(table));
+    let (renamed, same): (Vec<_>, Vec<_>) =
+        files::names_in(&new)?.into_iter().partition(loses_a_file);
     if renamed.is_empty() {
         return Ok(None);
     }
+
     let view = Path::new(FOLDER).join(generation.file_name().unwrap_or_default());
     let folder = root.join(&view);
     files::remove_tree(&folder)?;
@@ -50,19 +44,23 @@ pub fn prepare(root: &Path, generation: &Path) -> Result<Option<PathBuf>> {
         )?;
     }
     for table in renamed {
-        let (source, target) = (
-            Path::new("../../..").join(generation).join(&table),
-            folder.join(&table),
-        );
+        let source = Path::new("../../..").join(generation).join(&table);
+        let target = folder.join(&table);
         fs::create_dir(&target)?;
-        for file in names(new.join(&table))? {
+        for file in files::names_in(&new.join(&table))? {
             symlink(
                 source.join(&file),
-                target.join(file.with_extension("new.parquet")),
+                target.join(file).with_extension("new.parquet"),
             )?;
         }
         files::sync(&target)?;
     }
     files::sync(&folder)?;
     Ok(Some(view))
+}
+
+fn has_file_that_goes(old_table: &Path, new_table: &Path) -> bool {
+    let kept = files::names_in(new_table).unwrap_or_default();
+    let shown = files::names_in(old_table).unwrap_or_default();
+    shown.iter().any(|name| kept.binary_search(name).is_err())
 }

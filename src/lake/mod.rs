@@ -7,7 +7,8 @@
 //!
 //! Invariants: a file name never gets other content; no file is decoded before its hash is checked;
 //! a generation is whole before it gets its number; a number is never given twice. None of them
-//! rests on the lock. Nothing here knows Slurm or carbon.
+//! rests on the lock.
+//! Must not know: Slurm, carbon, what is stale.
 //! Read through a [`Lake`], and write through a [`Draft`].
 
 mod cache;
@@ -15,6 +16,7 @@ mod damage;
 mod draft;
 mod generations;
 mod handover;
+mod lease;
 mod lock;
 mod manifest;
 mod migrate;
@@ -33,7 +35,8 @@ use self::cache::Cache;
 pub use self::damage::Damage;
 pub use self::draft::Draft;
 pub use self::generations::{prune_before, repair};
-pub use self::lock::{Lease, Lock};
+pub use self::lease::Lease;
+pub use self::lock::Lock;
 pub use self::manifest::{FORMAT, Manifest, State, TaskRecord};
 pub use self::parquet::{Encoded, encode, encode_each};
 pub use self::part::{DataFile, Part, UNDATED};

@@ -106,7 +106,8 @@ struct Stored {
     period: Text,
     rows: usize,
     bytes: u64,
-    reach: Option<Span>,
+    #[serde(rename = "reach")]
+    time: Option<Span>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     inferred_time: Option<Span>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -129,7 +130,7 @@ impl From<Stored> for DataFile {
             rows: stored.rows,
             bytes: stored.bytes,
             bounds: Bounds {
-                time: stored.reach,
+                time: stored.time,
                 inferred_time: stored.inferred_time,
                 resized_time: stored.resized_time,
                 job_ids: stored.job_ids,
@@ -147,7 +148,7 @@ impl From<DataFile> for Stored {
             period: file.part.period,
             rows: file.rows,
             bytes: file.bytes,
-            reach: file.bounds.time,
+            time: file.bounds.time,
             inferred_time: file.bounds.inferred_time,
             resized_time: file.bounds.resized_time,
             job_ids: file.bounds.job_ids,

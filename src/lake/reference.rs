@@ -5,38 +5,44 @@ use std::path::Path;
 
 use crate::tables::{self, sql_type};
 
-/// Views beside those of the tables: name, purpose and query.
-const VIEWS: &[(&str, &str, &str)] = &[
-    (
-        "sreport_usage_disjoint",
-        "The rows of `sreport_usage` that are safe to sum.",
-        "SELECT * FROM sreport_usage WHERE counted",
-    ),
-    (
-        "runs",
-        "`jobs` that started, with `cpu_hours`, `gpu_hours` and all of `job_carbon`.",
-        "SELECT j.*, j.cpus * j.elapsed_s / 3600 AS cpu_hours, j.gpus * j.elapsed_s / 3600 AS gpu_hours,\n    \
+struct View {
+    name: &'static str,
+    purpose: &'static str,
+    query: &'static str,
+}
+
+/// Views beside those of the tables.
+const VIEWS: &[View] = &[
+    View {
+        name: "sreport_usage_disjoint",
+        purpose: "The rows of `sreport_usage` that are safe to sum.",
+        query: "SELECT * FROM sreport_usage WHERE counted",
+    },
+    View {
+        name: "runs",
+        purpose: "`jobs` that started, with `cpu_hours`, `gpu_hours` and all of `job_carbon`.",
+        query: "SELECT j.*, j.cpus * j.elapsed_s / 3600 AS cpu_hours, j.gpus * j.elapsed_s / 3600 AS gpu_hours,\n    \
          c.* EXCLUDE (run_id, cluster, job_id)\n  FROM jobs j JOIN job_carbon c USING (run_id)",
-    ),
-    (
-        "run_nodes",
-        "One row for each run and `node` that it held, with the run's owner, state and times.",
-        "SELECT run_id, cluster, job_id, unnest(hosts) AS node, slurm_id, user_name, account, partition, state,\n    \
+    },
+    View {
+        name: "run_nodes",
+        purpose: "One row for each run and `node` that it held, with the run's owner, state and times.",
+        query: "SELECT run_id, cluster, job_id, unnest(hosts) AS node, slurm_id, user_name, account, partition, state,\n    \
          start_time, end_time, elapsed_s, exit_code, exit_signal, failed_node FROM jobs",
-    ),
-    (
-        "node_peers",
-        "For runs on several nodes, each node's mean of a metric, and as `against_peers` that over the run's median.",
-        "SELECT run_id, cluster, job_id, metric, host, avg, avg / nullif(median(avg) OVER run, 0) AS against_peers\n  \
+    },
+    View {
+        name: "node_peers",
+        purpose: "For runs on several nodes, each node's mean of a metric, and as `against_peers` that over the run's median.",
+        query: "SELECT run_id, cluster, job_id, metric, host, avg, avg / nullif(median(avg) OVER run, 0) AS against_peers\n  \
          FROM scope_metrics WHERE scope = 'node' WINDOW run AS (PARTITION BY run_id, metric) QUALIFY count(*) OVER run > 1",
-    ),
-    (
-        "sample_points",
-        "`samples` with a row for each value: `time`, `value` and `interpolated`.",
-        "SELECT run_id, cluster, job_id, metric, scope, host, scope_id, unit,\n    \
+    },
+    View {
+        name: "sample_points",
+        purpose: "`samples` with a row for each value: `time`, `value` and `interpolated`.",
+        query: "SELECT run_id, cluster, job_id, metric, scope, host, scope_id, unit,\n    \
          start_time + to_seconds(i * timestep_s) AS time, value, list_contains(filled, i) AS interpolated\n  \
          FROM (SELECT *, unnest(\"values\") AS value, generate_subscripts(\"values\", 1) - 1 AS i FROM samples)",
-    ),
+    },
 ];
 
 pub fn views(root: &Path, has_table: impl Fn(&str) -> bool) -> String {
@@ -59,7 +65,7 @@ pub fn views(root: &Path, has_table: impl Fn(&str) -> bool) -> String {
             "CREATE OR REPLACE VIEW {name} AS SELECT * FROM {files};"
         );
     }
-    for (name, _, query) in VIEWS {
+    for View { name, query, .. } in VIEWS {
         let _ = writeln!(sql, "CREATE OR REPLACE VIEW {name} AS\n  {query};");
     }
     sql
@@ -73,7 +79,7 @@ pub fn reference() -> String {
         [The lake](lake.md) says which tables hold what the inputs said, and which are derived from those.\n\n\
         | View | Holds |\n|---|---|\n"
         .to_owned();
-    for (name, purpose, _) in VIEWS {
+    for View { name, purpose, .. } in VIEWS {
         let _ = writeln!(page, "| `{name}` | {purpose} |");
     }
     for table in tables::ALL {
@@ -81,7 +87,8 @@ pub fn reference() -> String {
         page.push_str("| Column | Type | Unit | Meaning |\n|---|---|---|---|\n");
         for field in table.schema().fields() {
             let about = |key: &str| field.metadata().get(key).map_or("", String::as_str);
-            let (name, sql) = (field.name(), sql_type(field.data_type()));
+            let name = field.name();
+            let sql = sql_type(field.data_type());
             let _ = writeln!(
                 page,
                 "| `{name}` | {sql} | {} | {} |",

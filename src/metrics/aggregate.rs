@@ -1,6 +1,7 @@
 //! Aggregation of series to a coarser scope.
 
-use super::{Block, Place, Scope, Series, kernels};
+use super::block::{Block, Series};
+use super::{Place, Scope, kernels};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Aggregation {

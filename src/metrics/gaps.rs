@@ -29,15 +29,13 @@ pub fn measured_range(series: &[f64]) -> Range<usize> {
 pub fn fill_inner(series: &mut [f64], mut filled: impl FnMut(Range<usize>)) {
     let Range { start: mut at, end } = measured_range(series);
     while let Some(gap) = first_gap(&series[at..end]).map(|offset| at + offset) {
-        at = gap
-            + series[gap..end]
-                .iter()
-                .take_while(|value| value.is_nan())
-                .count();
-        let (before, step) = (
-            series[gap - 1],
-            (series[at] - series[gap - 1]) / (at - gap + 1) as f64,
-        );
+        let missing = series[gap..end]
+            .iter()
+            .take_while(|value| value.is_nan())
+            .count();
+        at = gap + missing;
+        let before = series[gap - 1];
+        let step = (series[at] - before) / (missing + 1) as f64;
         for (k, value) in series[gap..at].iter_mut().enumerate() {
             *value = before + step * (k + 1) as f64;
         }
@@ -51,11 +49,9 @@ pub fn fill_all(series: &mut [f64], edges: Edges) {
     if measured.is_empty() {
         return series.fill(0.0);
     }
-    let (first, last, length) = (
-        series[measured.start],
-        series[measured.end - 1],
-        series.len(),
-    );
+    let first = series[measured.start];
+    let last = series[measured.end - 1];
+    let length = series.len();
     match edges {
         Edges::Hold => {
             series[..measured.start].fill(first);

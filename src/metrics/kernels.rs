@@ -59,8 +59,10 @@ fn padded(rest: &[f64], filler: f64) -> [f64; LANES] {
 
 #[multiversion(targets("x86_64+avx2"))]
 pub fn stats(series: &[f64]) -> Stats {
-    let (mut count, mut sum) = ([0.0; LANES], [0.0; LANES]);
-    let (mut min, mut max) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
+    let mut count = [0.0; LANES];
+    let mut sum = [0.0; LANES];
+    let mut min = [f64::INFINITY; LANES];
+    let mut max = [f64::NEG_INFINITY; LANES];
     let (chunks, rest) = series.as_chunks::<LANES>();
     let last = [padded(rest, f64::NAN)];
     for part in [chunks, &last] {
@@ -182,11 +184,10 @@ pub fn quantile(values: &mut [f64], q: f64) -> f64 {
     let rank = q * (values.len() - 1) as f64;
     let (_, &mut low, above) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
     let share = rank.fract();
-    let high = if share > 0.0 {
-        stats(above).min
-    } else {
+    if share == 0.0 {
         return low;
-    };
+    }
+    let high = stats(above).min;
     if q == 0.5 {
         (low + high) / 2.0
     } else if share < 0.5 {

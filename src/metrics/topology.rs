@@ -139,9 +139,11 @@ impl Topology {
         let mut places = threads.iter().filter_map(|thread| self.places.get(thread));
         let mut place = places.next().copied().unwrap_or_default();
         for other in places {
-            place.0.iter_mut().zip(other.0).for_each(|(own, other)| {
-                _ = own.take_if(|own| other.is_some_and(|other| other != *own))
-            });
+            for (unit, other_unit) in place.0.iter_mut().zip(other.0) {
+                if other_unit.is_some() && other_unit != *unit {
+                    *unit = None;
+                }
+            }
         }
         place.within(scope).with(scope, index)
     }
@@ -152,29 +154,30 @@ impl Topology {
             return vec![threads.len()];
         }
         let mut counts = vec![0; self.units(scope).len()];
-        threads
-            .iter()
-            .filter_map(|&thread| self.of_thread(thread).get(scope))
-            .for_each(|unit| counts[unit as usize] += 1);
+        for &thread in threads {
+            if let Some(unit) = self.of_thread(thread).get(scope) {
+                counts[unit as usize] += 1;
+            }
+        }
         counts
     }
 
     /// The first thing that cannot be true of a real node.
     pub fn fault(&self) -> Option<String> {
-        let listed = [Scope::Socket, Scope::MemoryDomain, Scope::Core]
-            .into_iter()
-            .filter(|&scope| !self.units(scope).is_empty());
-        listed.into_iter().find_map(|scope| {
-            let homeless = self
-                .threads
-                .iter()
-                .find(|&&thread| self.of_thread(thread).get(scope).is_none());
-            let surplus =
-                self.units(scope).iter().map(Vec::len).sum::<usize>() != self.threads.len();
+        for scope in [Scope::Socket, Scope::MemoryDomain, Scope::Core] {
+            let units = self.units(scope);
+            if units.is_empty() {
+                continue;
+            }
             let name = scope.name();
-            homeless
-                .map(|thread| format!("hwthread {thread} is in no {name}"))
-                .or(surplus.then(|| format!("`{name}` and `node` list different hwthreads")))
-        })
+            let is_in_no_unit = |thread: &&u32| self.of_thread(**thread).get(scope).is_none();
+            if let Some(thread) = self.threads.iter().find(is_in_no_unit) {
+                return Some(format!("hwthread {thread} is in no {name}"));
+            }
+            if units.iter().map(Vec::len).sum::<usize>() != self.threads.len() {
+                return Some(format!("`{name}` and `node` list different hwthreads"));
+            }
+        }
+        None
     }
 }

@@ -10,12 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::catalogue::Catalogue;
 use super::forgotten::Forgotten;
-use super::ingest::piece::{PieceRows, Reader};
+use super::ingest::piece::{PieceRows, Reader, backfill_folder};
 use super::ingest::{ArchiveIndex, ArchivePlan, Piece, Selection, cluster_in_force, job_settings};
 use super::listing::Listing;
 use super::{Observer, Options, Outcome, absent_sources, upgrade};
 use crate::config::{Config, Site};
-
 use crate::files;
 use crate::lake::{Lake, Lease};
 use crate::time::DAY;
@@ -41,12 +40,8 @@ struct Order {
     shards: usize,
 }
 
-pub fn folder(out: &Path) -> PathBuf {
-    out.join("lake/_staging/backfill")
-}
-
 fn pieces_folder(out: &Path) -> PathBuf {
-    folder(out).join("pieces")
+    backfill_folder(out).join("pieces")
 }
 
 fn receipt(submission: &Path, shard: usize) -> PathBuf {
@@ -71,21 +66,11 @@ impl Backfill {
             .map(Piece::bytes)
             .sum::<u64>()
             .div_ceil(SHARD_BYTES) as usize;
-        let mut shards =
-            vec![(0, Vec::new()); wanted.unwrap_or(by_size).min(most).max(1).min(pieces.len())];
-        for piece in pieces {
-            if let Some((bytes, shard)) = shards.iter_mut().min_by_key(|(bytes, _)| *bytes) {
-                *bytes += piece.bytes().max(1);
-                shard.push(piece);
-            }
-        }
-        for (_, shard) in &mut shards {
-            shard.sort_by(|a, b| a.start_in_parquet().cmp(&b.start_in_parquet()));
-        }
+        let count = wanted.unwrap_or(by_size).min(most).max(1).min(pieces.len());
         let name = format!("{}-{:04x}", crate::time::Time::now().0, fastrand::u16(..));
         Ok(Self {
-            folder: folder(out).join(name),
-            shards: shards.into_iter().map(|(_, shard)| shard).collect(),
+            folder: backfill_folder(out).join(name),
+            shards: deal_out(pieces, count),
             saved,
             stale_bytes,
         })
@@ -112,7 +97,7 @@ impl Backfill {
     }
 
     pub fn write(&self, site: &Site) -> Result<()> {
-        Lease::lasting(folder(site.out()), LEASE_SECONDS)?;
+        Lease::lasting(backfill_folder(site.out()), LEASE_SECONDS)?;
         for (index, shard) in self.shards.iter().enumerate() {
             files::replace(
                 &self.folder.join(format!("shard-{index}.json")),
@@ -139,6 +124,21 @@ impl Backfill {
         (left["submission"].as_str() == self.folder.file_name()?.to_str())
             .then(|| left["outcome"].clone())
     }
+}
+
+/// Each piece goes to the shard with the fewest bytes so far.
+fn deal_out(largest_first: Vec<Piece>, count: usize) -> Vec<Vec<Piece>> {
+    let mut shards = vec![Vec::new(); count];
+    let mut bytes = vec![0; count];
+    for piece in largest_first {
+        let lightest = (0..count).min_by_key(|&shard| bytes[shard]).unwrap_or(0);
+        bytes[lightest] += piece.bytes().max(1);
+        shards[lightest].push(piece);
+    }
+    for shard in &mut shards {
+        shard.sort_by(|a, b| a.start_in_parquet().cmp(&b.start_in_parquet()));
+    }
+    shards
 }
 
 fn stale_pieces(config: &Config, lake: &Lake) -> Result<Vec<Piece>> {
@@ -182,7 +182,7 @@ fn open(submission: &Path) -> Result<(Order, Config)> {
 /// Reads one shard. It writes only to staging, and ends with a receipt.
 pub fn work(submission: &Path, shard: usize, observer: &dyn Observer) -> Result<()> {
     let (order, config) = open(submission)?;
-    let lease = Lease::lasting(folder(&order.out), LEASE_SECONDS)?;
+    let lease = Lease::lasting(backfill_folder(&order.out), LEASE_SECONDS)?;
     let lake = Lake::open(&order.out)?;
     let catalogue = Catalogue::read(&lake)?;
     let forgotten = Forgotten::of(lake.state());
@@ -226,6 +226,6 @@ pub fn publish(submission: &Path, observer: &dyn Observer) -> Result<Outcome> {
         &order.out.join("submit/outcome.json"),
         serde_json::to_vec(&serde_json::json!({ "submission": name, "outcome": outcome }))?,
     )?;
-    files::remove_tree(&folder(&order.out))?;
+    files::remove_tree(&backfill_folder(&order.out))?;
     Ok(outcome)
 }

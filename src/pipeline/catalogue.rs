@@ -98,8 +98,9 @@ impl Catalogue {
         self.changed_parts.insert(row.part());
         let versions = self.versions.entry(row.path.clone()).or_default();
         // The row of `inputs` moves to the part of the new version.
-        self.changed_parts
-            .extend(versions.last().map(InputVersion::part));
+        if let Some(previous) = versions.last() {
+            self.changed_parts.insert(previous.part());
+        }
         versions.push(row);
     }
 
@@ -107,8 +108,9 @@ impl Catalogue {
         let Some(versions) = self.versions.get_mut(path) else {
             return;
         };
-        self.changed_parts
-            .extend(versions.pop().map(|row| row.part()));
+        if let Some(newest) = versions.pop() {
+            self.changed_parts.insert(newest.part());
+        }
         if versions.is_empty() {
             self.versions.remove(path);
         }

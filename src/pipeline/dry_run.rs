@@ -8,6 +8,7 @@ use super::catalogue::Catalogue;
 use super::derive::{self, Mode, Runner, Sources, Stage, TaskId};
 use super::ingest::{ArchiveIndex, ArchivePlan, Reason, Selection, archive_index, stale_dumps};
 use super::listing::{self, CLUSTER_FILE, Listing};
+use super::run::Options;
 use super::{absent_sources, reports, update};
 use crate::config::Config;
 use crate::error::Warnings;
@@ -55,70 +56,70 @@ impl Intentions {
     }
 }
 
-pub fn dry_run(config: &Config, full: bool) -> Result<Vec<Intention>> {
-    let mode = if full { Mode::All } else { Mode::Stale };
+pub fn dry_run(config: &Config, options: &Options) -> Result<Vec<Intention>> {
     let listing = Listing::new(config)?;
     let mut draft = update::open_draft(Lake::open(config.site.out())?, config);
     let mut intentions = Intentions::default();
-    if draft.manifest.format_version < FORMAT || !draft.outdated_tables().is_empty() {
+    let is_format_1 = draft.manifest.format_version < FORMAT;
+    if is_format_1 || !draft.outdated_tables().is_empty() {
         intentions.add(
             "migrate the lake",
             "an earlier version wrote it",
             draft.root.display(),
         );
     }
-    if draft.manifest.format_version < FORMAT {
+    if is_format_1 {
         note_inputs_of_old_lake(&mut intentions, &listing);
-        return Ok(intentions.0.into_values().collect());
-    }
-    if draft.lacks_a_file() {
-        for damage in draft.damaged_files()? {
-            intentions.add(
-                "make again",
-                "it is missing or damaged",
-                damage.path.display(),
-            );
-            draft.discard(&damage);
-        }
-    }
-
-    let mut catalogue = Catalogue::read(&draft)?;
-    let index = ArchiveIndex::read(&draft)?;
-    let absences = absent_sources::absences(&listing, &catalogue, &index)?;
-    let selection = if full {
-        Selection::All
     } else {
-        Selection::Stale
-    };
-    note_dumps(
-        &mut intentions,
-        config,
-        &listing,
-        &draft,
-        &catalogue,
-        &selection,
-    )?;
-    let plan = ArchivePlan::new(config, &listing, &draft, &catalogue, &index, &selection)?;
-    let mut folder_warnings = note_archives(&mut intentions, &plan, &catalogue);
+        note_damage(&mut intentions, &mut draft)?;
+        note_work(&mut intentions, &mut draft, config, &listing, options)?;
+    }
+    Ok(intentions.0.into_values().collect())
+}
+
+fn note_damage(intentions: &mut Intentions, draft: &mut Draft) -> Result<()> {
+    if !draft.lacks_a_file() {
+        return Ok(());
+    }
+    for damage in draft.damaged_files()? {
+        intentions.add(
+            "make again",
+            "it is missing or damaged",
+            damage.path.display(),
+        );
+        draft.discard(&damage);
+    }
+    Ok(())
+}
+
+fn note_work(
+    intentions: &mut Intentions,
+    draft: &mut Draft,
+    config: &Config,
+    listing: &Listing,
+    options: &Options,
+) -> Result<()> {
+    let mut catalogue = Catalogue::read(draft)?;
+    let index = ArchiveIndex::read(draft)?;
+    let absences = absent_sources::absences(listing, &catalogue, &index)?;
+    let selection = options.selection();
+    note_dumps(intentions, config, listing, draft, &catalogue, &selection)?;
+    let plan = ArchivePlan::new(config, listing, draft, &catalogue, &index, &selection)?;
+    let mut folder_warnings = note_archives(intentions, &plan, &catalogue);
     folder_warnings.absorb(absences.without_jobs);
     let has_new_rows = !intentions.0.is_empty();
 
-    catalogue.place(config, &archive_index::clusters(&draft));
+    catalogue.place(config, &archive_index::clusters(draft));
     let sources = Sources {
         config,
         catalogue: &catalogue,
         factor_files: &listing.factor_files,
         folder_warnings: &folder_warnings,
     };
-    let stale = stale_tasks(&mut draft, &sources, mode)?;
-    note_tasks(&mut intentions, &stale, mode);
-    note_reports(
-        &mut intentions,
-        &mut draft,
-        config,
-        mode,
-        has_new_rows || !stale.is_empty(),
-    )?;
+    let stale = stale_tasks(draft, &sources, options.mode())?;
+    note_tasks(intentions, &stale, options.mode());
+    let rows_may_change = has_new_rows || !stale.is_empty();
+    note_reports(intentions, draft, config, options.mode(), rows_may_change)?;
     for path in absences.unmounted {
         intentions.add(
             "keep the rows of source",
@@ -126,7 +127,7 @@ pub fn dry_run(config: &Config, full: bool) -> Result<Vec<Intention>> {
             path.display(),
         );
     }
-    Ok(intentions.0.into_values().collect())
+    Ok(())
 }
 
 fn note_inputs_of_old_lake(intentions: &mut Intentions, listing: &Listing) {
@@ -230,8 +231,10 @@ fn note_reports(
     for path in pages.stale {
         intentions.list("write report", reason, path.display());
     }
-    for path in pages.current.into_iter().filter(|_| rows_may_change) {
-        intentions.list("perhaps write report", MAY_FOLLOW, path.display());
+    if rows_may_change {
+        for path in pages.current {
+            intentions.list("perhaps write report", MAY_FOLLOW, path.display());
+        }
     }
     Ok(())
 }

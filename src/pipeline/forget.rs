@@ -178,6 +178,11 @@ fn forget_users_and_period(
         record_runs_seen_without_user(draft)?;
     }
 
+    drop_forgotten_rows(draft, corrections)?;
+    drop_records(draft, request, config)
+}
+
+fn drop_forgotten_rows(draft: &mut Draft, corrections: &Corrections) -> Result<()> {
     let forgotten = Forgotten::of(draft.state());
     drop_rows(draft, corrections, &SOURCE_RUNS, |job| {
         forgotten.has_job(job)
@@ -200,7 +205,11 @@ fn forget_users_and_period(
     drop_rows(draft, corrections, &SOURCE_RESERVATIONS, |row| {
         forgotten.has_moment(row.start_time)
     })?;
-    drop_small_rows(draft, &REJECTS, |reject| forgotten.has_reject(reject))?;
+    drop_small_rows(draft, &REJECTS, |reject| forgotten.has_reject(reject))
+}
+
+/// The records of mails that were sent and of months that were closed.
+fn drop_records(draft: &mut Draft, request: &Forget, config: &Config) -> Result<()> {
     drop_small_rows(draft, &NOTIFICATIONS, |sent| {
         let is_in_period = request
             .period

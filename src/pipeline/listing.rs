@@ -50,6 +50,25 @@ pub struct Dump {
     pub modified: Time,
 }
 
+impl Dump {
+    fn new(path: PathBuf, file: &walkdir::Metadata) -> Self {
+        let facts = [
+            file.len() as i64,
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ];
+        Self {
+            path,
+            source: 0,
+            stamp: files::stamp_of(&facts),
+            bytes: file.len(),
+            modified: Time(file.mtime()),
+        }
+    }
+}
+
 /// How the lake spells a path.
 pub fn name(path: &Path) -> Text {
     path.to_string_lossy().as_ref().into()
@@ -251,28 +270,16 @@ pub fn list_dumps(source: &Path, except: Option<&Path>) -> (Vec<Dump>, Vec<Fault
         {
             match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
                 Ok((file, _)) if file.is_dir() => {}
-                Ok((file, path)) if file.is_file() => {
-                    let facts = [
-                        file.len() as i64,
-                        file.mtime(),
-                        file.mtime_nsec(),
-                        file.ctime(),
-                        file.ctime_nsec(),
-                    ];
-                    let stamp = files::stamp_of(&facts);
-                    dumps.push(Dump {
-                        path,
-                        source: 0,
-                        stamp,
-                        bytes: file.len(),
-                        modified: Time(file.mtime()),
-                    });
-                }
+                Ok((file, path)) if file.is_file() => dumps.push(Dump::new(path, &file)),
                 Ok((_, path)) => faults.push(Fault::io(
                     &path,
                     &std::io::Error::other("it is not a regular file"),
                 )),
-                Err(error) => faults.extend(walk_fault(&error, &root)),
+                Err(error) => {
+                    if let Some(fault) = walk_fault(&error, &root) {
+                        faults.push(fault);
+                    }
+                }
             }
         }
     }

@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::catalogue::Catalogue;
 use super::ingest::{ArchiveIndex, Ingest, RowOrigin, Selection, archive_index};
@@ -48,20 +48,8 @@ pub fn mend(
         return Ok(warnings);
     }
 
-    let is_current_format = draft.manifest.format_version == FORMAT;
-    let mut has_kept_rows = is_current_format;
-    if is_current_format {
-        draft.migrate_tables()?;
-        // Without the list of inputs, a later version of a dump can be taken for the one that the lake read.
-        let is_list_lost = base.iter().any(|one| is_list_of_inputs(one));
-        let rows = if is_list_lost {
-            row_hashes(draft)?
-        } else {
-            HashSet::new()
-        };
-        read_holders_again(draft, &base, config, listing, observer)?;
-        has_kept_rows = !is_list_lost || rows.is_subset(&row_hashes(draft)?);
-    }
+    let has_kept_rows = draft.manifest.format_version == FORMAT
+        && read_again_without_loss(draft, &base, config, listing, observer)?;
     let mut lost = Vec::new();
     for (one, rows_before) in base.into_iter().zip(rows_before) {
         if has_kept_rows && is_whole_again(draft, one, rows_before)? {
@@ -74,15 +62,38 @@ pub fn mend(
         }
     }
     if !lost.is_empty() && if_lost == IfLost::Stop {
-        bail!(
-            "the lake is damaged, and not all that these files held can be read again from the inputs:\n  {}\n\
-             note: nothing was changed\n\
-             help: restore them from a backup; a file's name is a hash of its content, so any copy of that name is right\n\
-             help: or run again with `--give-up-damaged`, which loses the rows that only they held",
-            lost.join("\n  ")
-        );
+        return Err(refusal(&lost));
     }
     Ok(warnings)
+}
+
+/// Returns whether every row that the lake still had is there afterwards.
+fn read_again_without_loss(
+    draft: &mut Draft,
+    damage: &[&Damage],
+    config: &Config,
+    listing: &Listing,
+    observer: &dyn Observer,
+) -> Result<bool> {
+    draft.migrate_tables()?;
+    if !damage.iter().any(|one| is_list_of_inputs(one)) {
+        read_holders_again(draft, damage, config, listing, observer)?;
+        return Ok(true);
+    }
+    // Without the list of inputs, a later version of a dump can be taken for the one that the lake read.
+    let rows_before = row_hashes(draft)?;
+    read_holders_again(draft, damage, config, listing, observer)?;
+    Ok(rows_before.is_subset(&row_hashes(draft)?))
+}
+
+fn refusal(lost: &[String]) -> anyhow::Error {
+    anyhow::anyhow!(
+        "the lake is damaged, and not all that these files held can be read again from the inputs:\n  {}\n\
+         note: nothing was changed\n\
+         help: restore them from a backup; a file's name is a hash of its content, so any copy of that name is right\n\
+         help: or run again with `--give-up-damaged`, which loses the rows that only they held",
+        lost.join("\n  ")
+    )
 }
 
 fn is_derived(lake: &Lake, damage: &Damage) -> bool {

@@ -1,4 +1,4 @@
-//! Plans tasks from keys, and runs them. It neither parses nor holds a formula.
+//! Plans tasks from keys, and runs them.
 //!
 //! ```text
 //! listing -> ingest -> base tables -> derive -> commit -> reports
@@ -6,7 +6,8 @@
 //!
 //! The promise: after any history of runs, the derived tables and the reports equal those of one
 //! clean run over every version of every input ever read, under today's configuration.
-//! One rule keeps it: a task runs when the hash of what it reads has changed. Start at [`run`].
+//! One rule keeps it: a task runs when the hash of what it reads has changed.
+//! Must not know: the syntax of an input, a formula, the terminal. Start at [`run`].
 
 mod absent_sources;
 pub mod backfill;
@@ -32,7 +33,7 @@ mod upgrade;
 mod workers;
 
 pub use self::closing::{Closed, close};
-pub use self::dry_run::dry_run;
+pub use self::dry_run::{Intention, dry_run};
 pub use self::forget::{Forget, forget};
 pub use self::listing::list_dumps;
 pub use self::observer::Observer;
@@ -40,4 +41,4 @@ pub use self::outbox::Outbox;
 pub use self::prune::prune;
 pub use self::run::{Options, Outcome, run};
 pub use self::scratch::Scratch;
-pub use self::workers::{in_order, thread_pool};
+pub use self::workers::{in_order, start_threads, thread_pool};

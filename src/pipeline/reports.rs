@@ -10,17 +10,17 @@ use xxhash_rust::xxh3::Xxh3;
 
 pub use super::derive::Mode;
 use super::derive::{Stage, TaskId};
+use super::ingest::piece::backfill_folder;
 use super::mend::IfLost;
 use super::seals::{self, Seals};
-use super::{backfill, workers};
+use super::workers;
 use crate::config::Site;
-use crate::files;
 use crate::lake::{self, DataFile, Lake, UNDATED};
 use crate::query::{self, History};
 use crate::report::{self, Report};
 use crate::tables::*;
-use crate::text;
 use crate::time::{Month, Period};
+use crate::{files, text};
 
 const RECORD_FILE: &str = ".rendered";
 
@@ -209,7 +209,7 @@ fn write(lake: &Lake, site: &Site, is_wanted_anyway: impl Fn(Report) -> bool) ->
 /// Removes the copies of forgotten rows that lie outside the newest generation.
 fn finish_forgetting(lake: &Lake, site: &Site) -> Result<()> {
     lake::prune_before(&lake.root, lake.state().erased_at)?;
-    files::remove_tree(&backfill::folder(site.out()))?;
+    files::remove_tree(&backfill_folder(site.out()))?;
     report::remove_personal_pages(site)
 }
 
@@ -285,7 +285,7 @@ fn rows_of_sustainability(lake: &Lake, site: &Site, month: Month) -> u64 {
                 .as_ref()
                 .is_some_and(|year| other.starts_with(year))
     };
-    let own_tables = [
+    let tables_of_month = [
         SITE_LEDGER.name,
         CHECKS.name,
         FACTORS.name,
@@ -302,7 +302,7 @@ fn rows_of_sustainability(lake: &Lake, site: &Site, month: Month) -> u64 {
         .files(INPUTS.name)
         .filter(|file| file.task.is_none() && file.touches(span));
     let files = Names::default()
-        .add_months(lake, &own_tables, |other| other == period)
+        .add_months(lake, &tables_of_month, |other| other == period)
         .add_months(lake, &[MONTH_FIGURES.name], is_compared)
         .add(lake.files(REJECTS.name))
         .add(lake.files(ACCOUNTS.name))

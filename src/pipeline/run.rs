@@ -13,13 +13,12 @@ use super::derive::{Mode, Sources};
 use super::ingest::{ArchiveIndex, Ingest, Ingested, Selection};
 use super::listing::Listing;
 use super::mend::{self, IfLost};
-use super::update::{self, Update};
+use super::update::{self, Update, Updated};
 use super::{Observer, absent_sources, reports, upgrade};
 use crate::config::Config;
 use crate::lake::{self, Damage, Draft, Lake, Lock, Part};
-use crate::query;
 use crate::tables::{self, JOBS, REJECTS};
-use crate::text;
+use crate::{query, text};
 
 const STAGES: [&str; 5] = ["discover", "ingest", "derive", "publish", "report"];
 
@@ -33,6 +32,28 @@ pub struct Options {
     /// Where the tasks of a backfill have left their pieces.
     pub pieces: Option<PathBuf>,
     pub reports: Reports,
+}
+
+impl Options {
+    pub(super) fn mode(&self) -> Mode {
+        if self.full { Mode::All } else { Mode::Stale }
+    }
+
+    pub(super) fn selection(&self) -> Selection {
+        if self.full {
+            Selection::All
+        } else {
+            Selection::Stale
+        }
+    }
+
+    fn if_lost(&self) -> IfLost {
+        if self.give_up_damaged {
+            IfLost::GiveUp
+        } else {
+            IfLost::Stop
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -131,29 +152,15 @@ pub fn run(config: &Config, options: &Options, observer: &dyn Observer) -> Resul
         outcome,
         stage_started: started,
     };
-    let must_check_all = options.full || lake.lacks_a_file();
-    let damage = if must_check_all {
-        lake.damaged_files()?
-    } else {
-        Vec::new()
-    };
-    let lake = match run.attempt(lake, &damage) {
-        // One damaged file was met. All are looked for now, and mended in a second attempt.
-        Err(error) if error.is::<Damage>() => {
-            let lake = Lake::open(out)?;
-            let damage = lake.damaged_files()?;
-            run.attempt(lake, &damage)?
-        }
-        other => other?,
-    };
-
-    let mut outcome = run.outcome;
-    outcome.generation = lake.manifest.generation;
-    outcome.changed = outcome.generation != generation_before;
-    outcome.jobs = lake.row_count(JOBS.name);
-    outcome.rejects = lake.row_count(REJECTS.name);
-    outcome.newest_record_timestamp = query::newest_record(&lake).map(|time| time.0);
-    Ok(outcome)
+    let lake = run.attempt_and_mend(lake)?;
+    Ok(Outcome {
+        generation: lake.manifest.generation,
+        changed: lake.manifest.generation != generation_before,
+        jobs: lake.row_count(JOBS.name),
+        rejects: lake.row_count(REJECTS.name),
+        newest_record_timestamp: query::newest_record(&lake).map(|time| time.0),
+        ..run.outcome
+    })
 }
 
 struct Run<'a> {
@@ -171,11 +178,21 @@ impl Run<'_> {
         *self.outcome.stage_seconds.entry(stage).or_default() += started.elapsed().as_secs_f64();
     }
 
-    fn if_lost(&self) -> IfLost {
-        if self.options.give_up_damaged {
-            IfLost::GiveUp
+    fn attempt_and_mend(&mut self, lake: Lake) -> Result<Lake> {
+        let must_check_all = self.options.full || lake.lacks_a_file();
+        let damage = if must_check_all {
+            lake.damaged_files()?
         } else {
-            IfLost::Stop
+            Vec::new()
+        };
+        match self.attempt(lake, &damage) {
+            // One damaged file was met. All are looked for now, and mended in a second attempt.
+            Err(error) if error.is::<Damage>() => {
+                let lake = Lake::open(self.config.site.out())?;
+                let damage = lake.damaged_files()?;
+                self.attempt(lake, &damage)
+            }
+            other => other,
         }
     }
 
@@ -193,13 +210,9 @@ impl Run<'_> {
             return Ok(lake);
         }
         self.observer.begin("writing reports", 0);
-        let mode = if self.options.full {
-            Mode::All
-        } else {
-            Mode::Stale
-        };
+        let mode = self.options.mode();
         let site = &self.config.site;
-        let warnings = reports::refresh_and_mend(&lake, site, mode, self.if_lost())?;
+        let warnings = reports::refresh_and_mend(&lake, site, mode, self.options.if_lost())?;
         self.outcome.warnings.extend(warnings);
         self.outcome.report = reports::front_page(site);
         self.end_stage("report");
@@ -214,7 +227,7 @@ impl Run<'_> {
             damage,
             config,
             &self.listing,
-            self.if_lost(),
+            self.options.if_lost(),
             self.observer,
         )?;
         let is_upgrade = upgrade::upgrade(&mut draft)?;
@@ -234,11 +247,7 @@ impl Run<'_> {
                 factor_files: &self.listing.factor_files,
                 folder_warnings: &ingested.folder_warnings,
             },
-            mode: if self.options.full {
-                Mode::All
-            } else {
-                Mode::Stale
-            },
+            mode: self.options.mode(),
             cause: is_upgrade.then_some(upgrade::CAUSE),
             observer: self.observer,
         };
@@ -250,16 +259,23 @@ impl Run<'_> {
         let lake = draft.commit()?;
         self.end_stage("publish");
 
-        warnings.extend(absences.unmounted.iter().map(|path| {
-            format!(
+        for path in &absences.unmounted {
+            warnings.push(format!(
                 "{} is missing or not mounted; its rows are kept",
                 path.display()
-            )
-        }));
-        warnings.extend(ingested.dump_warnings.lines().map(|(_, line)| line));
-        warnings.extend(updated.news);
+            ));
+        }
+        self.outcome.warnings.extend(warnings);
+        self.note(ingested, updated);
+        Ok(lake)
+    }
+
+    fn note(&mut self, ingested: Ingested, updated: Updated) {
         let outcome = &mut self.outcome;
-        outcome.warnings.extend(warnings);
+        outcome
+            .warnings
+            .extend(ingested.dump_warnings.lines().map(|(_, line)| line));
+        outcome.warnings.extend(updated.news);
         outcome.new_rejects.extend(ingested.new_rejects);
         outcome.dumps_read += ingested.dumps_read;
         outcome.archive_jobs_read += ingested.archive_jobs_read;
@@ -267,7 +283,6 @@ impl Run<'_> {
         outcome
             .months
             .extend(updated.months.iter().map(ToString::to_string));
-        Ok(lake)
     }
 
     fn ingest(
@@ -279,11 +294,7 @@ impl Run<'_> {
         let ingest = Ingest {
             config: self.config,
             listing: &self.listing,
-            selection: if self.options.full {
-                Selection::All
-            } else {
-                Selection::Stale
-            },
+            selection: self.options.selection(),
             saved_pieces: self.options.pieces.as_deref(),
             may_know_any: false,
             observer: self.observer,

@@ -19,6 +19,11 @@ pub fn thread_pool(threads: Option<usize>) -> rayon::ThreadPoolBuilder {
         .stack_size(STACK_BYTES)
 }
 
+/// For a process that does one run.
+pub fn start_threads(threads: Option<u16>) -> Result<()> {
+    Ok(thread_pool(threads.map(usize::from)).build_global()?)
+}
+
 #[derive(Default)]
 struct Progress {
     next: usize,

@@ -180,11 +180,12 @@ impl Reason {
     }
 
     fn is_material(&self, limits: &Contacts) -> bool {
-        let reaches = |amount: f64, least: f64| amount > 0.0 && amount >= least;
-        reaches(self.unused_cpu_hours, limits.least_cpu_hours)
-            || reaches(self.unused_gpu_hours, limits.least_gpu_hours)
-            || reaches(self.unused_gib_hours, limits.least_gib_hours)
-            || (self.saving() > 0.0 && reaches(self.avoidable_kwh.unwrap_or(0.0), limits.least_kwh))
+        let is_at_least = |amount: f64, least: f64| amount > 0.0 && amount >= least;
+        is_at_least(self.unused_cpu_hours, limits.least_cpu_hours)
+            || is_at_least(self.unused_gpu_hours, limits.least_gpu_hours)
+            || is_at_least(self.unused_gib_hours, limits.least_gib_hours)
+            || (self.saving() > 0.0
+                && is_at_least(self.avoidable_kwh.unwrap_or(0.0), limits.least_kwh))
     }
 
     pub fn unused(&self) -> Saving {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use polars::prelude::*;
 
 use crate::lake::{DataFile, Lake};
+use crate::stages::account::Label;
 use crate::stages::summarise::frames::{self, collect, frame_of_all};
 use crate::tables::*;
 use crate::text::Text;
@@ -92,11 +93,11 @@ pub fn newest_record(lake: &Lake) -> Option<Time> {
 }
 
 /// The days on which no run ended, on any cluster or on one that is otherwise busy.
-/// Long jobs reach into a day whose dump is missing, so it is not enough that a day has hours.
+/// Long jobs run into a day whose dump is missing, so it is not enough that a day has hours.
 pub fn days_without_records(lake: &Lake, period: Period) -> Result<BTreeSet<Day>> {
     let mut ended = BTreeMap::<Text, BTreeMap<Day, i64>>::new();
     for row in rows_in(lake, &DAILY_ENERGY, period, |row| row.day)? {
-        if row.basis != "model-aggregate" {
+        if row.basis != Label::ModelAggregate.name() {
             *ended
                 .entry(row.cluster)
                 .or_default()

@@ -1,6 +1,7 @@
 //! Questions on the lake, which reports and commands share so that they cannot give two answers.
 //!
-//! Every group-by here is a Polars query. Nothing here knows how an answer is shown.
+//! Every group-by here is a Polars query.
+//! Must not know: the inputs, how an answer is shown.
 
 mod accounts;
 mod age;
@@ -11,6 +12,7 @@ mod history;
 mod meters;
 mod months;
 mod nodes;
+mod period_figures;
 mod runs;
 mod sums;
 mod usage;

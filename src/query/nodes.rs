@@ -72,7 +72,7 @@ pub fn node_statuses(lake: &Lake, span: Span) -> Result<Vec<NodeStatus>> {
     )
 }
 
-/// The episodes that reach into `span`: the most urgent kind first, and of one kind the latest.
+/// The episodes that overlap `span`: the most urgent kind first, and of one kind the latest.
 pub fn sick_nodes(lake: &Lake, span: Span) -> Result<Vec<NodeFinding>> {
     let mut findings = lake.read(&NODE_FINDINGS, |file| file.touches(span))?;
     findings.retain(|finding| finding.span().touches(span));

@@ -1,5 +1,7 @@
 //! Single runs, with their rows in the other tables.
 
+use std::cmp::Ordering;
+
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
@@ -143,11 +145,12 @@ fn runs_in(
         runs[index[&finding.run_id]].findings.push(finding);
     }
     for Run { job, findings, .. } in &mut runs {
-        let rank = |finding: &Finding| match finding.matched {
-            true => Saving::of_rule(&finding.tag, finding.scalar, job).weight(),
-            false => -1.0,
+        let saving = |finding: &Finding| {
+            finding
+                .matched
+                .then(|| Saving::of_rule(&finding.tag, finding.scalar, job).weight())
         };
-        findings.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+        findings.sort_by(|a, b| saving(b).partial_cmp(&saving(a)).unwrap_or(Ordering::Equal));
     }
     Ok(runs)
 }

@@ -90,8 +90,9 @@ pub struct Filter {
 /// Under which names an account's use is summed.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Accounts {
+    /// Its own name alone.
     #[default]
-    Own,
+    Alone,
     /// Its own, and each one above it.
     Tree,
     /// That of its ancestor at this level.
@@ -159,7 +160,7 @@ impl Filter {
 impl Usage<'_> {
     /// A row has only its keys and its sums filled in. Without keys there is one, unless nothing was used.
     pub fn by(&self, keys: &[Key]) -> Result<Vec<DailyUsage>> {
-        self.by_accounts(keys, Accounts::Own)
+        self.by_accounts(keys, Accounts::Alone)
     }
 
     pub fn by_accounts(&self, keys: &[Key], accounts: Accounts) -> Result<Vec<DailyUsage>> {
@@ -171,7 +172,7 @@ impl Usage<'_> {
         if keys.contains(&Key::Month) && !keys.contains(&Key::Day) {
             usage = self.with_months(usage)?;
         }
-        if self.filter.account.is_some() || accounts != Accounts::Own {
+        if self.filter.account.is_some() || accounts != Accounts::Alone {
             usage = self.with_accounts(usage, accounts)?;
         }
         // A constant key gives the total when none is asked for.
@@ -254,7 +255,11 @@ impl Usage<'_> {
         } = member;
         let wanted = self.filter.account.as_deref();
         if account.is_empty() {
-            return Vec::from_iter(wanted.is_none().then_some(None));
+            return if wanted.is_none() {
+                vec![None]
+            } else {
+                Vec::new()
+            };
         }
         let lineage = self.tree.lineage(cluster, account);
         let Some(top) = lineage
@@ -264,7 +269,7 @@ impl Usage<'_> {
             return Vec::new();
         };
         match accounts {
-            Accounts::Own => vec![Some(account)],
+            Accounts::Alone => vec![Some(account)],
             Accounts::Tree => lineage[top..].iter().copied().map(Some).collect(),
             Accounts::Departments(level) => {
                 vec![Some(self.tree.department(cluster, account, level))]

@@ -117,6 +117,8 @@ pub struct Cell {
     pub tone: Tone,
     pub link: Option<String>,
     pub is_code: bool,
+    /// True if what stands between backticks is code.
+    pub quotes_code: bool,
 }
 
 #[derive(Serialize)]

@@ -217,10 +217,8 @@ fn make_private_folder(site: &Site) -> Result<PathBuf> {
 
 /// In order.
 pub fn visible_names(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    let mut names: Vec<String> = names.filter(|name| !name.starts_with('.')).collect();
-    names.sort();
+    let mut names = files::names_in(folder).unwrap_or_default();
+    names.retain(|name| !name.starts_with('.'));
     names
 }
 

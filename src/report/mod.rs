@@ -1,8 +1,9 @@
-//! Documents, their renderers and their charts, from the lake alone. Nothing here knows an input or a formula.
+//! Documents, their renderers and their charts, from the lake alone.
 //!
 //! A page in `pages` builds one [`document::Document`], which `render` turns into HTML and Markdown.
 //! Invariants: users' text stays text; a report is as of its newest input, never of the clock; its size does not grow
-//! with the centre. Start at [`Report::write`].
+//! with the centre.
+//! Must not know: an input, or a formula. Start at [`Report::write`].
 
 mod document;
 mod files;
@@ -22,7 +23,7 @@ pub use self::render::{csv, spreadsheet_text};
 use crate::text;
 
 /// Rises when a report would be written differently, so that the next run writes each again.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 /// A user's text on one line, and short enough that no name can blow up a report.
 fn shown(text: &str) -> String {

@@ -1,7 +1,7 @@
 //! A table of raw values. In full it becomes CSV; cut to its top rows and rounded, it goes on the page.
 
 use super::document::{Cell, Heading, Table, Tone};
-use super::numbers::{Numbers, UNKNOWN, Unit};
+use super::numbers::{Numbers, UNKNOWN, Unit, share};
 use super::render::{self, spreadsheet_text};
 use crate::stages::account::known_sum;
 
@@ -11,6 +11,8 @@ const MOST_ROWS: usize = 25;
 pub enum Datum {
     Text(String),
     Code(String),
+    /// Text with code between backticks.
+    Message(String),
     Toned(String, Tone),
     Link(String, String),
     Number(Option<f64>),
@@ -62,6 +64,39 @@ impl From<Option<f64>> for Datum {
 }
 
 impl Datum {
+    fn cell(&self, unit: Unit, largest: f64, numbers: &Numbers) -> Cell {
+        let plain = |text: &str| Cell {
+            text: super::shown(text),
+            ..Cell::default()
+        };
+        match self {
+            Self::Text(text) => plain(text),
+            Self::Code(text) => Cell {
+                is_code: true,
+                ..plain(text)
+            },
+            Self::Message(text) => Cell {
+                quotes_code: true,
+                ..plain(text)
+            },
+            Self::Toned(text, tone) => Cell {
+                tone: *tone,
+                ..plain(text)
+            },
+            Self::Link(text, link) => Cell {
+                link: Some(link.clone()),
+                ..plain(text)
+            },
+            Self::Number(value) => {
+                let (factor, _) = unit.scale(largest);
+                Cell {
+                    text: numbers.scaled(*value, unit, factor),
+                    ..Cell::default()
+                }
+            }
+        }
+    }
+
     fn number(&self) -> Option<f64> {
         if let Self::Number(number) = self {
             *number
@@ -145,116 +180,108 @@ impl Data {
     }
 
     pub fn shown(&self, numbers: &Numbers) -> Table {
-        let (top, rest) = self
-            .rows
-            .split_at(if self.rows.len() > self.limit.saturating_add(1) {
-                self.limit
-            } else {
-                self.rows.len()
-            });
-        let others = (!rest.is_empty())
-            .then(|| self.sum(format!("{} others", numbers.count(rest.len() as f64)), rest));
-        let total =
-            (self.has_total && self.rows.len() > 1).then(|| self.sum("Total".into(), &self.rows));
-        let body: Vec<&Vec<Datum>> = top.iter().chain(&others).collect();
-        let largest: Vec<f64> = (0..self.columns.len())
-            .map(|at| {
-                body.iter()
-                    .filter_map(|row| row[at].number())
-                    .fold(0.0, |most, value| value.abs().max(most))
-            })
+        let body = self.top_rows(numbers);
+        let largest_in = |at: usize| {
+            let values = body.iter().filter_map(|row| row[at].number());
+            values.map(f64::abs).fold(0.0, f64::max)
+        };
+        let largest: Vec<f64> = (0..self.columns.len()).map(largest_in).collect();
+        let mut rows: Vec<Vec<Cell>> = body
+            .iter()
+            .map(|row| self.cells(row, &largest, numbers))
             .collect();
-        let cell = |at: usize, datum: &Datum, is_total: bool| {
-            let (unit, plain) = (self.columns[at].1, |text: &str| Cell {
-                text: super::shown(text),
-                ..Cell::default()
-            });
-            match datum {
-                Datum::Text(text) => plain(text),
-                Datum::Code(text) => Cell {
-                    is_code: true,
-                    ..plain(text)
-                },
-                Datum::Toned(text, tone) => Cell {
-                    tone: *tone,
-                    ..plain(text)
-                },
-                Datum::Link(text, link) => Cell {
-                    link: Some(link.clone()),
-                    ..plain(text)
-                },
-                Datum::Number(value) => {
-                    let full = if unit == Unit::Percent {
-                        1.0
-                    } else {
-                        largest[at]
-                    };
-                    let meter = value
-                        .filter(|_| self.meter == Some(at) && !is_total && full > 0.0)
-                        .map(|value| ((value / full).clamp(0.0, 1.0) * 1e3).round() / 1e3);
-                    Cell {
-                        text: numbers.scaled(*value, unit, unit.scale(largest[at]).0),
-                        meter,
-                        ..Cell::default()
-                    }
-                }
+        if let Some(at) = self.meter {
+            for (cells, row) in rows.iter_mut().zip(&body) {
+                cells[at].meter = meter(&row[at], self.columns[at].1, largest[at]);
             }
-        };
-        let row = |(row, is_total): (&Vec<Datum>, bool)| {
-            row.iter()
-                .enumerate()
-                .map(|(at, datum)| cell(at, datum, is_total))
-                .collect()
-        };
-        let heading = |((name, unit), largest): (&(String, Unit), &f64)| Heading {
-            name: name.clone(),
-            unit: unit.scale(*largest).1.into(),
-            is_number: *unit != Unit::Text,
-        };
+        }
+        let has_total = self.has_total && self.rows.len() > 1;
+        if has_total {
+            rows.push(self.cells(&self.sum("Total".into(), &self.rows), &largest, numbers));
+        }
+        let headings = self
+            .columns
+            .iter()
+            .zip(&largest)
+            .map(|((name, unit), &largest)| heading(name, *unit, largest));
         Table {
             title: super::shown(&self.title),
-            headings: self.columns.iter().zip(&largest).map(heading).collect(),
-            rows: body
-                .iter()
-                .map(|row| (*row, false))
-                .chain(total.iter().map(|row| (row, true)))
-                .map(row)
-                .collect(),
-            has_total: total.is_some(),
+            headings: headings.collect(),
+            rows,
+            has_total,
             csv: None,
         }
     }
 
+    /// As many as are shown, and one for all the others.
+    fn top_rows(&self, numbers: &Numbers) -> Vec<Vec<Datum>> {
+        if self.rows.len() <= self.limit.saturating_add(1) {
+            return self.rows.clone();
+        }
+        let (top, rest) = self.rows.split_at(self.limit);
+        let mut rows = top.to_vec();
+        rows.push(self.sum(format!("{} others", numbers.count(rest.len() as f64)), rest));
+        rows
+    }
+
+    /// Each number is in the unit that suits the largest of its column.
+    fn cells(&self, row: &[Datum], largest: &[f64], numbers: &Numbers) -> Vec<Cell> {
+        let cell =
+            |(at, datum): (usize, &Datum)| datum.cell(self.columns[at].1, largest[at], numbers);
+        row.iter().enumerate().map(cell).collect()
+    }
+
     pub fn csv(&self) -> String {
-        let heading = |(name, unit): &(String, Unit)| {
-            let suffix = [
-                (Unit::Energy, " kwh"),
-                (Unit::Mass, " kg"),
-                (Unit::Percent, " share"),
-            ]
-            .into_iter()
-            .find(|(other, _)| other == unit);
-            let name = format!(
-                "{}{}",
-                name.to_lowercase(),
-                suffix.map_or("", |(_, suffix)| suffix)
-            );
-            name.split(|c: char| !c.is_alphanumeric())
-                .filter(|word| !word.is_empty())
-                .collect::<Vec<_>>()
-                .join("_")
-        };
         let field = |datum: &Datum| match datum {
             Datum::Number(number) => number
                 .map(|number| (number + 0.0).to_string())
                 .unwrap_or_default(),
             Datum::Text(text)
             | Datum::Code(text)
+            | Datum::Message(text)
             | Datum::Toned(text, _)
             | Datum::Link(text, _) => spreadsheet_text(text),
         };
-        let header = self.columns.iter().map(heading).collect();
+        let header = self
+            .columns
+            .iter()
+            .map(|(name, unit)| csv_heading(name, *unit))
+            .collect();
         let records = self.rows.iter().map(|row| row.iter().map(field).collect());
         render::csv([header].into_iter().chain(records))
     }
+}
+
+/// How full a number's bar is, from 0 to 1.
+fn meter(datum: &Datum, unit: Unit, largest: f64) -> Option<f64> {
+    let full = if unit == Unit::Percent { 1.0 } else { largest };
+    let filled = share(datum.number(), full)?.clamp(0.0, 1.0);
+    Some((filled * 1e3).round() / 1e3)
+}
+
+fn heading(name: &str, unit: Unit, largest: f64) -> Heading {
+    let (_, mut unit_name) = unit.scale(largest);
+    if name.ends_with("CO2e") {
+        unit_name = unit_name.trim_end_matches(" CO2e");
+    }
+    Heading {
+        name: name.into(),
+        unit: unit_name.into(),
+        is_number: unit != Unit::Text,
+    }
+}
+
+fn csv_heading(name: &str, unit: Unit) -> String {
+    let name = name.to_lowercase();
+    let mut words: Vec<&str> = name
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    match unit {
+        Unit::Energy => words.push("kwh"),
+        Unit::Mass => words.push("kg"),
+        Unit::Percent => words.push("share"),
+        _ => {}
+    }
+    words.join("_")
 }

@@ -1,6 +1,6 @@
 //! Pure functions from batches to batches, in the order merge, judge, account, summarise.
 //!
-//! A stage opens no file of the lake, and does not know what is stale.
+//! Must not know: the files of the lake, what is stale, how a result is shown.
 
 pub mod account;
 pub mod health;

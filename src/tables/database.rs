@@ -1,7 +1,7 @@
 //! What sacctmgr lists: the accounts, the times that nodes were out of service, and the reservations.
 
-use super::row::row;
-use super::{ASSUMPTIONS, Bounds, INPUT, Table};
+use super::row::{ASSUMPTIONS, INPUT, row};
+use super::{Bounds, Table};
 use crate::time::{Span, Time};
 
 /// Slurm gives every cluster this account, above all others.

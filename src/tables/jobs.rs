@@ -1,7 +1,7 @@
 //! Runs, as sources saw them and as merged, and what the rules say of them.
 
-use super::row::row;
-use super::{ASSUMPTIONS, Bounds, INPUT, Table};
+use super::row::{ASSUMPTIONS, INPUT, row};
+use super::{Bounds, Table};
 use crate::time::{Day, Time};
 
 row! {

@@ -1,7 +1,8 @@
 //! Nodes, partitions and the queue.
 
-use super::row::row;
-use super::{ASSUMPTIONS, Bounds, INPUT, Job, Str, Table};
+use super::jobs::Job;
+use super::row::{ASSUMPTIONS, INPUT, row};
+use super::{Bounds, Str, Table};
 use crate::time::{Day, Span, Time};
 
 const AS_WRITTEN: &[&str] = &["written_snapshot"];

@@ -1,12 +1,14 @@
 //! Each table, declared once, with its version; and the Arrow batches that hold its rows.
 //!
 //! One declaration gives the struct, the schema, both conversions and the column reference.
-//! No I/O happens here: files are the business of `lake`.
+//!
+//! Must not know: files, which are the business of `lake`.
 
 mod advice;
 mod batch;
 mod builders;
 mod carbon;
+mod catalogue;
 pub mod cell;
 mod database;
 mod hash;
@@ -20,120 +22,21 @@ mod run;
 mod sources;
 mod table;
 
+pub use self::advice::*;
 pub use self::batch::{Batch, Builder, keep_rows, owned_rows, views};
+pub use self::carbon::*;
+pub use self::catalogue::{ALL, OF_ARCHIVED_RUNS, OF_DUMPS, named};
 pub use self::cell::Str;
+pub use self::database::*;
 pub use self::hash::row_hashes;
+pub use self::health::*;
+pub use self::jobs::*;
+pub use self::machine::*;
+pub use self::metrics::*;
+pub use self::power::*;
 pub use self::row::{Column, HasOrigin, Origin, Record, Row};
 pub use self::run::{
     ArchivedContent, GpuUseSource, RunTimes, Source, printed_number, run_ids, start_in_run_id,
 };
+pub use self::sources::*;
 pub use self::table::{AnyTable, Bounds, Table, conform, sql_type, with_columns};
-pub use self::{
-    advice::*, carbon::*, database::*, health::*, jobs::*, machine::*, metrics::*, power::*,
-    sources::*,
-};
-
-/// The columns of an [`Origin`] that only base tables store.
-const ASSUMPTIONS: &[&str] = &["last_version", "named_cluster", "assumed_zone"];
-const INPUT: &[&str] = &["path", "stamp"];
-
-/// Every table, in the order of the reference.
-pub const ALL: &[&dyn AnyTable] = &[
-    &JOBS,
-    &JOB_METRICS,
-    &SCOPE_METRICS,
-    &SAMPLES,
-    &FINDINGS,
-    &JOB_CARBON,
-    &DAILY_USAGE,
-    &DAILY_WORK,
-    &DAILY_FINDINGS,
-    &DAILY_ADVICE,
-    &DAILY_WASTE,
-    &DAILY_ENERGY,
-    &SITE_LEDGER,
-    &POWER_MODELS,
-    &METER_DAYS,
-    &INDICATOR_DAYS,
-    &MONTH_FIGURES,
-    &CHECKS,
-    &FACTORS,
-    &REVISIONS,
-    &NOTIFICATIONS,
-    &NODES,
-    &PARTITIONS,
-    &NODE_SNAPSHOTS,
-    &NODE_DAYS,
-    &NODE_FINDINGS,
-    &PARTITION_DAYS,
-    &QUEUE_SNAPSHOTS,
-    &ACCOUNTS,
-    &NODE_EVENTS,
-    &RESERVATIONS,
-    &SREPORT_USAGE,
-    &SREPORT_CAPACITY,
-    &INPUTS,
-    &REJECTS,
-    &WARNINGS,
-    &SOURCE_INPUTS,
-    &SOURCE_RUNS,
-    &SOURCE_QUEUE,
-    &SOURCE_ALLOCATIONS,
-    &SOURCE_ENERGY,
-    &SOURCE_FINDINGS,
-    &SOURCE_NODE_GROUPS,
-    &SOURCE_PARTITION_STATES,
-    &SOURCE_NODE_STATES,
-    &SOURCE_USAGE,
-    &SOURCE_CAPACITY,
-    &SOURCE_ACCOUNTS,
-    &SOURCE_NODE_EVENTS,
-    &SOURCE_RESERVATIONS,
-    &SOURCE_NODES,
-    &SOURCE_PARTITIONS,
-    &QUEUE_RUNS,
-    &WAITING_RUNS,
-    &NODE_STATE_DAYS,
-    &NODE_LOADS,
-    &DAY_TOTALS,
-    &DAILY_RATES,
-    &NODE_SHARES,
-    &POWER_READINGS,
-    &POWER_LOADS,
-    &POWER_FITS,
-    &POWER_SAMPLES,
-    &FAILURE_STREAKS,
-    &CRASHED_RUNS,
-    &NODE_PACES,
-    &NODE_EPISODES,
-    &TIMED_OUT_RUNS,
-    &CHECKPOINTED_RUNS,
-];
-
-/// The base tables whose rows come from dumps, and have an [`Origin`].
-pub const OF_DUMPS: &[&dyn AnyTable] = &[
-    &SOURCE_RUNS,
-    &SOURCE_QUEUE,
-    &SOURCE_NODE_STATES,
-    &SOURCE_NODE_GROUPS,
-    &SOURCE_PARTITION_STATES,
-    &SOURCE_USAGE,
-    &SOURCE_CAPACITY,
-    &SOURCE_ACCOUNTS,
-    &SOURCE_NODE_EVENTS,
-    &SOURCE_RESERVATIONS,
-];
-
-/// The base tables that hold an archived job's rows under its `run_id`, by the UTC day of its start.
-pub const OF_ARCHIVED_RUNS: &[&dyn AnyTable] = &[
-    &SAMPLES,
-    &SCOPE_METRICS,
-    &JOB_METRICS,
-    &SOURCE_ALLOCATIONS,
-    &SOURCE_ENERGY,
-    &SOURCE_FINDINGS,
-];
-
-pub fn named(name: &str) -> Option<&'static dyn AnyTable> {
-    ALL.iter().copied().find(|table| table.name() == name)
-}

@@ -190,3 +190,8 @@ macro_rules! row {
     };
 }
 pub(crate) use row;
+
+/// The columns of an [`Origin`] that only base tables store.
+pub const ASSUMPTIONS: &[&str] = &["last_version", "named_cluster", "assumed_zone"];
+
+pub const INPUT: &[&str] = &["path", "stamp"];

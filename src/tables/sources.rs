@@ -1,7 +1,7 @@
 //! The inputs themselves, and sreport's totals.
 
-use super::row::row;
-use super::{ASSUMPTIONS, Bounds, Table};
+use super::row::{ASSUMPTIONS, row};
+use super::{Bounds, Table};
 use crate::time::{Span, Time};
 
 row! {
@@ -256,3 +256,6 @@ impl std::fmt::Display for Reject {
         )
     }
 }
+
+/// No file has this stamp, so an input that is given it is read again by the next run.
+pub const RETRY_STAMP: i64 = 0;

@@ -6,9 +6,9 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::{Day, Month, Span};
+use super::calendar::{Day, Month, Span};
 
-/// The years that a period may lie in. A slip of one digit would otherwise ask for centuries.
+/// The years that a period may lie in. A typo in one digit would otherwise ask for centuries.
 const YEARS: std::ops::Range<i16> = 1990..2100;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,7 +3,7 @@
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::{Span, Time};
+use super::calendar::{Span, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Written {

@@ -1,21 +1,33 @@
 //! The state of each node at one moment, with the jobs that it runs.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 
-use crate::sources::slurm::Rows;
+use super::dumps::{Dumps, LIVE, away_from_slurm};
+use crate::sources::slurm::Kind;
+use crate::sources::slurm::command::requests;
 use crate::stages::merge::{self, Inventory};
 use crate::stages::summarise::{self, LoadLimits, Queue};
 use crate::tables::{Batch, NodeSnapshot, QueueRow};
 use crate::time::{Span, Time};
 
+/// The dumps at `paths`, or else what Slurm says now.
+pub fn gather(paths: &[PathBuf]) -> Result<Dumps> {
+    let mut dumps = Dumps::at(paths)?;
+    if paths.is_empty() {
+        let version = LIVE.version().map_err(away_from_slurm)?;
+        dumps.ask(&requests::node_states(&version))?;
+        dumps.ask(&requests::queue(None))?;
+    }
+    Ok(dumps)
+}
+
 /// The newest snapshot of the nodes in the order of its dump, joined with the queue nearest to it.
-///
-/// `saw_queue` tells an empty queue from an unknown one.
-pub fn newest_states(
-    mut rows: Rows,
-    saw_queue: bool,
-    limits: LoadLimits,
-) -> Result<Vec<NodeSnapshot>> {
+pub fn newest_states(dumps: Dumps, limits: LoadLimits) -> Result<Vec<NodeSnapshot>> {
+    // An empty queue is not an unknown one.
+    let saw_queue = dumps.has(Kind::Squeue);
+    let mut rows = dumps.into_rows();
     let moments = rows
         .node_states
         .iter()

@@ -130,7 +130,9 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
 
 #[test]
 fn every_capture_gives_its_facts() {
-    let (scratch, mut wrong, mut checked) = (Scratch::new(), Vec::new(), 0);
+    let scratch = Scratch::new();
+    let mut wrong = Vec::new();
+    let mut checked = 0;
     for row in tsv("captures/index.tsv")
         .iter()
         .filter(|row| row["file"] != "workload.tsv")
@@ -238,7 +240,8 @@ fn sacct_squeue_and_sinfo_make_one_picture() {
             .stderr,
         ""
     );
-    let (jobs, nodes) = (scratch.table("jobs"), scratch.table("node_snapshots"));
+    let jobs = scratch.table("jobs");
+    let nodes = scratch.table("node_snapshots");
     assert!(jobs.iter().all(|job| job["cluster"] == "lab"));
     assert_eq!(
         (
@@ -276,10 +279,8 @@ fn sacct_squeue_and_sinfo_make_one_picture() {
 
 #[test]
 fn saved_forms_of_a_dump_give_the_same_rows() {
-    let (scratch, text) = (
-        Scratch::new(),
-        std::fs::read_to_string(capture("sacct_day1.txt")).unwrap(),
-    );
+    let scratch = Scratch::new();
+    let text = std::fs::read_to_string(capture("sacct_day1.txt")).unwrap();
     let wide: Vec<u8> = format!("\u{feff}{text}")
         .encode_utf16()
         .flat_map(u16::to_le_bytes)

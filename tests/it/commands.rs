@@ -206,7 +206,8 @@ fn a_backfill_by_hand_equals_a_single_run() {
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let (scratch, (reader, writer)) = (Scratch::new(), std::io::pipe().unwrap());
+    let scratch = Scratch::new();
+    let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let output = scratch
         .command(&["schema"])

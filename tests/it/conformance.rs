@@ -5,10 +5,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn cases(file: &str) -> (Scratch, Vec<Value>) {
-    let (scratch, all) = (
-        Scratch::new(),
-        serde_json::from_slice::<Value>(&std::fs::read(data(file)).unwrap()).unwrap(),
-    );
+    let scratch = Scratch::new();
+    let all = serde_json::from_slice::<Value>(&std::fs::read(data(file)).unwrap()).unwrap();
     scratch.write("parameters.json", all["parameters"].to_string());
     (scratch, all["cases"].as_array().unwrap().clone())
 }
@@ -29,11 +27,9 @@ fn agrees(actual: &Value, expected: &Value) -> bool {
 
 #[test]
 fn expressions() {
-    let ((scratch, cases), job, mut wrong) = (
-        cases("conformance/expressions.json"),
-        data("conformance/tiny/tiny/1/234/1700000000"),
-        Vec::new(),
-    );
+    let (scratch, cases) = cases("conformance/expressions.json");
+    let job = data("conformance/tiny/tiny/1/234/1700000000");
+    let mut wrong = Vec::new();
     for case in &cases {
         let expected = match case["id"].as_str().unwrap() {
             "job-22" => json!({ "value": 2 * 4 }),
@@ -86,7 +82,8 @@ fn expressions() {
 
 #[test]
 fn outcomes() {
-    let ((scratch, cases), mut wrong) = (cases("conformance/outcomes.json"), Vec::new());
+    let (scratch, cases) = cases("conformance/outcomes.json");
+    let mut wrong = Vec::new();
     for case in &cases {
         let mut rule = json!({ "name": "case", "tag": "case", "metrics": [], "output": "out", "template": "hit" });
         rule.as_object_mut()
@@ -95,7 +92,8 @@ fn outcomes() {
         rule.as_object_mut()
             .unwrap()
             .retain(|_, value| !value.is_null());
-        let (id, mut expected) = (case["id"].as_str().unwrap(), case["expect"].clone());
+        let id = case["id"].as_str().unwrap();
+        let mut expected = case["expect"].clone();
         let mended = match id {
             "requirement-false-data" | "requirement-false-numpy" => {
                 json!({ "evaluated": false, "match": false, "message": null })
@@ -131,7 +129,8 @@ fn outcomes() {
             .sledger(&words);
         if id == "template-syntax" {
             output.exits(0).says("rule.json:1");
-            (expected["evaluated"], expected["match"]) = (true.into(), true.into());
+            expected["evaluated"] = true.into();
+            expected["match"] = true.into();
         }
         let found = table(&scratch.path(id), "findings").remove(0);
         let actual = json!({ "evaluated": found["evaluated"], "match": found["matched"], "scalar": found["scalar"], "error": !found["error"].is_null(), "message": found["message"] });
@@ -164,10 +163,8 @@ fn a_mistake_is_shown_in_place_before_any_job_is_read() {
 
 #[test]
 fn a_rule_cannot_reach_outside_or_run_for_ever() {
-    let (scratch, job) = (
-        Scratch::new(),
-        data("conformance/tiny/tiny/1/234/1700000000"),
-    );
+    let scratch = Scratch::new();
+    let job = data("conformance/tiny/tiny/1/234/1700000000");
     let deep = "(".repeat(200) + "1" + &")".repeat(200);
     for source in [
         "open('pipeline.toml')",
@@ -186,10 +183,8 @@ fn a_rule_cannot_reach_outside_or_run_for_ever() {
 
 #[test]
 fn the_debugger_steps_binds_and_dumps() {
-    let (scratch, job) = (
-        Scratch::new(),
-        data("conformance/tiny/tiny/1/234/1700000000"),
-    );
+    let scratch = Scratch::new();
+    let job = data("conformance/tiny/tiny/1/234/1700000000");
     scratch.write(
         "rule.json",
         rule(json!([{ "nodes": "job.numNodes" }, { "out": "nodes == 2" }])),

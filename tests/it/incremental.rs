@@ -100,7 +100,8 @@ fn any_sequence_of_nights_equals_one_clean_run() {
             ),
             total,
         );
-        let (jobs, runs) = (scratch.table("jobs"), scratch.table("job_carbon"));
+        let jobs = scratch.table("jobs");
+        let runs = scratch.table("job_carbon");
         for (column, job) in ["account", "user_name", "partition"]
             .into_iter()
             .flat_map(|column| jobs.iter().map(move |job| (column, job)))
@@ -147,7 +148,8 @@ fn archived() -> (Scratch, [String; 2]) {
 #[test]
 fn only_what_is_stale_is_read_and_rewritten() {
     let (scratch, [first, _]) = archived();
-    let (before, again) = (files(&scratch.path("out/lake/_current/")), scratch.run());
+    let before = files(&scratch.path("out/lake/_current/"));
+    let again = scratch.run();
     assert_eq!(
         (
             &again["changed"],
@@ -228,10 +230,8 @@ fn purged_jobs_keep_their_rows_and_their_old_findings() {
 #[test]
 fn a_half_written_job_alarms_once_and_is_retried() {
     let (scratch, [first, _]) = archived();
-    let (path, clean) = (
-        format!("{first}/data.json.gz"),
-        contents(&scratch.path("out")),
-    );
+    let path = format!("{first}/data.json.gz");
+    let clean = contents(&scratch.path("out"));
     let whole = std::fs::read(scratch.path(&path)).unwrap();
     scratch
         .write(&path, &whole[..30])

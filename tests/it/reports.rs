@@ -76,10 +76,8 @@ fn the_sample_passes_its_checks_with_the_same_bytes_on_any_thread_count() {
             .all(|finding| finding["error"].is_null())
     );
     for name in ["summary", "2026-11/sustainability"] {
-        let (html, markdown) = (
-            scratch.read(&format!("out/reports/{name}.html")),
-            scratch.read(&format!("out/reports/{name}.md")),
-        );
+        let html = scratch.read(&format!("out/reports/{name}.html"));
+        let markdown = scratch.read(&format!("out/reports/{name}.md"));
         let shown = [
             ("<head>", "</head>"),
             ("<svg", "</svg>"),
@@ -92,7 +90,8 @@ fn the_sample_passes_its_checks_with_the_same_bytes_on_any_thread_count() {
         .fold(html, |text, (open, close)| without(&text, open, close));
         let markdown = without(&markdown, "](", ")");
         // A chart's unit stands once more in the HTML, above the drawing.
-        let (shown, markdown) = (shown.replace("CO2e", ""), markdown.replace("CO2e", ""));
+        let shown = shown.replace("CO2e", "");
+        let markdown = markdown.replace("CO2e", "");
         assert_eq!(numbers(&shown), numbers(&markdown), "{name}");
     }
     let figures: Value =
@@ -134,10 +133,8 @@ fn the_sample_is_what_demo_writes() {
 
 #[test]
 fn awkward_names_stay_text_everywhere() {
-    let (scratch, name) = (
-        Scratch::new(),
-        "=<b x='1'>\"a|b\" *[c](d)* `e` & \u{1b}[31m../\\{{7*7}}",
-    );
+    let scratch = Scratch::new();
+    let name = "=<b x='1'>\"a|b\" *[c](d)* `e` & \u{1b}[31m../\\{{7*7}}";
     let row = [
         "1",
         name,
@@ -184,14 +181,13 @@ fn awkward_names_stay_text_everywhere() {
     }
     let mut seen = std::collections::BTreeSet::new();
     for (path, bytes) in files(&scratch.path("out/reports")) {
-        let (text, kind) = (
-            String::from_utf8(bytes).unwrap(),
-            path.extension()
-                .unwrap_or_default()
-                .to_str()
-                .unwrap()
-                .to_owned(),
-        );
+        let text = String::from_utf8(bytes).unwrap();
+        let kind = path
+            .extension()
+            .unwrap_or_default()
+            .to_str()
+            .unwrap()
+            .to_owned();
         let (safe, raw) = match kind.as_str() {
             "html" => ("&lt;b x=&#39;1&#39;&gt;&quot;a|b", "<b x"),
             "md" => ("\\<b x='1'\\>\"a\\|b\" \\*\\[c\\](d)\\* \\`e\\` \\&", "=<b"),

@@ -182,7 +182,8 @@ fn down_hours(scratch: &Scratch, node: &str) -> Value {
 fn downtime_counts_from_an_event_or_the_reasons_time_and_load_against_the_cpus() {
     let scratch = Scratch::with_jobs("", "", &dump(&usual_work(0..73)));
     let drained = |since: &str| format!("IDLE+DRAIN\n   Reason=fan [root@2026-03-{since}]");
-    let (n1, n6) = (drained("04T18:00:00"), drained("02T12:00:00"));
+    let n1 = drained("04T18:00:00");
+    let n6 = drained("02T12:00:00");
     let nodes = [
         ("n1", 0.0, n1.as_str()),
         ("n6", 0.0, &n6),

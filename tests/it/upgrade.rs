@@ -65,7 +65,8 @@ fn holds(new: &Value, old: &Value) -> bool {
 
 #[test]
 fn the_first_run_migrates_it_whole() {
-    let (released, scratch) = (released_lake(), released_lake());
+    let released = released_lake();
+    let scratch = released_lake();
     scratch.run();
     scratch.sledger(&["verify"]).exits(0);
 

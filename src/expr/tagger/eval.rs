@@ -1,11 +1,11 @@
 //! Walks an expr-lang tree, within the budget of its [`Env`].
 
-use super::functions::Predicate;
 use super::operators::{apply, compare};
-use super::syntax::{Form, Node, Operator, Order, Step};
+use super::refusals::{MOST_NESTING, too_deep};
+use super::syntax::{Form, Node, Operator, Order, Predicate, Step};
 use super::value::Go;
-use super::{MOST_NESTING, too_deep};
-use crate::expr::{Env, Error, Result, Value};
+use crate::expr::error::{Error, Result};
+use crate::expr::{Env, Value};
 
 impl Node {
     pub fn evaluate(&self, env: &mut Env) -> Result<Value> {

@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
 use super::operators::{arithmetic, compare};
-use super::syntax::Operator;
+use super::syntax::{Function, Operator};
 use super::value::Go;
-use crate::expr::{Env, Error, Result, fail};
+use crate::expr::Env;
+use crate::expr::error::{Error, Result, fail};
 
 /// All that expr-lang has. `let` cannot declare one of these.
 #[rustfmt::skip]
@@ -19,52 +20,6 @@ pub const BUILTIN_NAMES: &[&str] = &[
     "string", "sum", "take", "timezone", "toBase64", "toJSON", "toPairs", "trim", "trimPrefix", "trimSuffix", "type",
     "uniq", "upper", "values",
 ];
-
-#[derive(Clone, Copy, Debug)]
-pub enum Function {
-    Abs,
-    Ceil,
-    Floor,
-    Round,
-    Int,
-    Float,
-    String,
-    Len,
-    Upper,
-    Lower,
-    Sum,
-    Min,
-    Max,
-    Mean,
-    Median,
-}
-
-/// A function whose second argument is evaluated for each item of its first.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Predicate {
-    All,
-    Any,
-    None,
-    One,
-    Count,
-    Filter,
-    Map,
-}
-
-impl Predicate {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "all" => Self::All,
-            "any" => Self::Any,
-            "none" => Self::None,
-            "one" => Self::One,
-            "count" => Self::Count,
-            "filter" => Self::Filter,
-            "map" => Self::Map,
-            _ => return None,
-        })
-    }
-}
 
 impl Function {
     pub fn named(name: &str) -> Option<Self> {

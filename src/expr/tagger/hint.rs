@@ -7,7 +7,8 @@ use super::operators::compare;
 use super::printf::Format;
 use super::syntax::Order;
 use super::value::{Go, JOB_FIELDS};
-use crate::expr::{Env, Result, Value, fail};
+use crate::expr::error::{Result, fail};
+use crate::expr::{Env, Value};
 use crate::text::Text;
 
 #[derive(Debug, Default)]

@@ -3,12 +3,14 @@
 use std::ops::RangeInclusive;
 
 use super::hint::{Action, Hint, Term, Test};
-use super::lexer::{literal, name_length};
+use super::lexer::literal;
 use super::printf::Format;
+use super::refusals::{MOST_NESTING, too_deep, unsupported};
 use super::syntax::Order;
 use super::value::Go;
-use super::{MOST_NESTING, too_deep, unsupported};
-use crate::expr::{Error, Result, Symbols, fail};
+use crate::expr::Symbols;
+use crate::expr::error::{Error, Result, fail};
+use crate::expr::lexer::name_length;
 use crate::text::{Text, counted};
 
 impl Hint {

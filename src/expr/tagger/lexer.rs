@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::value::Go;
-use crate::expr::{Error, Result, fail};
+use crate::expr::error::{Error, Result, fail};
+use crate::expr::lexer::name_length;
+use crate::expr::{Number, number};
 
 /// Longer ones first.
 const SIGNS: &[&str] = &[
@@ -72,11 +74,6 @@ fn token(rest: &str) -> Result<(Token<'_>, usize)> {
     }
 }
 
-pub fn name_length(text: &str) -> usize {
-    let is_end = |c: char| !c.is_alphanumeric() && c != '_';
-    text.find(is_end).unwrap_or(text.len())
-}
-
 /// The number or string with which `text` starts, and its length.
 pub fn literal(text: &str) -> Result<Option<(Go, usize)>> {
     let after_point = text.strip_prefix('.').unwrap_or(text);
@@ -106,14 +103,12 @@ fn number(text: &str) -> Result<(Go, usize)> {
 
     // The first point of `1..4` is not the number's.
     let before_range = text.split_once("..").map_or(text, |(before, _)| before);
-    let length = crate::expr::lexer::number_length(before_range);
-    let digits = text[..length].replace('_', "");
-    let value = if digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        digits.parse().ok().map(Go::Int)
-    } else {
-        digits.parse().ok().map(Go::Float)
+    let length = number::number_length(before_range);
+    let value = match Number::parse_literal(&text[..length])? {
+        Number::Int(number) => Go::Int(number),
+        Number::Float(number) => Go::Float(number),
     };
-    Ok((value.ok_or_else(malformed)?, length))
+    Ok((value, length))
 }
 
 fn string(text: &str, quote: char) -> Result<(Go, usize)> {

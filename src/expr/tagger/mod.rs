@@ -2,9 +2,11 @@
 //!
 //! It looks like Python and means something else, so it shares no grammar and no operator with the rest of `expr`.
 //! Invariant: whatever is accepted has Go's meaning. All else is refused by the parser, by name.
-//! Start at [`parse`] and [`Hint::parse`].
+//!
+//! Must not know: how Python or Jinja evaluate anything. Start at [`parse`] and [`Hint::parse`].
 
 mod eval;
+mod floats;
 mod functions;
 mod hint;
 mod hint_parser;
@@ -12,6 +14,7 @@ mod lexer;
 mod operators;
 mod parser;
 mod printf;
+mod refusals;
 mod syntax;
 mod value;
 
@@ -21,20 +24,3 @@ mod tests;
 pub use self::hint::Hint;
 pub use self::parser::parse;
 pub use self::syntax::Node;
-
-use super::Error;
-
-const MOST_NESTING: usize = 64;
-
-fn too_deep() -> Error {
-    Error::new(format!(
-        "this is nested deeper than the limit of {MOST_NESTING} levels"
-    ))
-}
-
-/// For what cc-backend would run.
-fn unsupported(construct: &str) -> Error {
-    Error::new(format!(
-        "sledger does not support {construct} in cc-backend's rules\nhelp: write it in another way, or leave this rule out"
-    ))
-}

@@ -6,7 +6,8 @@ use regex::Regex;
 
 use super::syntax::{Operator, Order};
 use super::value::{Go, JOB_FIELDS};
-use crate::expr::{Env, Error, Result, fail};
+use crate::expr::Env;
+use crate::expr::error::{Error, Result, fail};
 
 /// The bytes that a compiled pattern may take.
 const MOST_REGEX_BYTES: usize = 1 << 20;

@@ -8,14 +8,15 @@
 
 use std::ops::Range;
 
-use super::functions::{BUILTIN_NAMES, Function, Predicate};
+use super::functions::BUILTIN_NAMES;
 use super::lexer::{self, Token};
 use super::operators::regex;
-use super::syntax::{Form, Node, Operator, Order, Step};
+use super::refusals::{MOST_NESTING, too_deep, unsupported};
+use super::syntax::{Form, Function, Node, Operator, Order, Predicate, Step};
 use super::value::Go;
-use super::{MOST_NESTING, too_deep, unsupported};
+use crate::expr::Symbols;
+use crate::expr::error::{Error, Result};
 use crate::expr::lexer::is_name;
-use crate::expr::{Error, Result, Symbols};
 
 /// A long chain such as `a + b + c` nests nothing, but is as deep in the tree as it is long.
 const MOST_HEIGHT: usize = 256;

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use regex::Regex;
 
-use super::functions::{Function, Predicate};
 use super::value::Go;
 
 #[derive(Debug)]
@@ -135,4 +134,50 @@ impl Step {
             _ => None,
         }
     }
+}
+
+/// A function whose second argument is evaluated for each item of its first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Predicate {
+    All,
+    Any,
+    None,
+    One,
+    Count,
+    Filter,
+    Map,
+}
+
+impl Predicate {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "all" => Self::All,
+            "any" => Self::Any,
+            "none" => Self::None,
+            "one" => Self::One,
+            "count" => Self::Count,
+            "filter" => Self::Filter,
+            "map" => Self::Map,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Function {
+    Abs,
+    Ceil,
+    Floor,
+    Round,
+    Int,
+    Float,
+    String,
+    Len,
+    Upper,
+    Lower,
+    Sum,
+    Min,
+    Max,
+    Mean,
+    Median,
 }

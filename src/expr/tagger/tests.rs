@@ -2,7 +2,8 @@
 
 use super::value::Go;
 use super::{Hint, parse};
-use crate::expr::{Dialect, Env, Host, Result, Symbols, Value};
+use crate::expr::error::Result;
+use crate::expr::{Dialect, Env, Host, Symbols, Value};
 
 struct Job;
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::printf;
-use crate::expr::{Env, Error, Result, Value, fail};
+use super::floats;
+use crate::expr::error::{Error, Result, fail};
+use crate::expr::{Env, Value};
 use crate::text::Text;
 
 /// The fields of `job`. Rules from before cc-backend 1.5 have `exclusive` in place of `shared`.
@@ -148,7 +149,7 @@ impl fmt::Display for Go {
             Self::Nil => f.write_str("<nil>"),
             Self::Bool(truth) => write!(f, "{truth}"),
             Self::Int(number) => write!(f, "{number}"),
-            Self::Float(number) => f.write_str(&printf::shortest(*number)),
+            Self::Float(number) => f.write_str(&floats::shortest(*number)),
             Self::Str(text) | Self::State(text) => f.write_str(text),
             Self::List(items) => {
                 let items: Vec<String> = items.iter().map(Self::to_string).collect();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::chains::ExcusePlan;
-use super::day_plan::{ArchivedRows, DayPlan};
+use super::day_plan::{ArchivedRows, DayPlan, LoadedDay};
 use super::runner::Runner;
 use super::task::{Output, Stage, Task, TaskId};
 use crate::lake::{DataFile, Draft, Lake, Part, UNDATED};
@@ -25,6 +25,12 @@ struct Accounts<'a> {
     excuses: ExcusePlan<'a>,
     /// For each day, a fingerprint of its PUE, intensity and tariff.
     rates: BTreeMap<Day, u64>,
+}
+
+struct Accounted {
+    account: DayAccount,
+    /// The time for which the runs' neighbours on shared nodes were needed.
+    window: Option<Span>,
 }
 
 enum Work {
@@ -56,7 +62,9 @@ pub fn run(runner: &mut Runner, plans: &[DayPlan], models: &[PowerModels]) -> Re
                 .keys()
                 .map(|&day| accounts.day_task(lake, day)),
         );
-        tasks.extend(accounts.undated_task(lake, newest_month));
+        if let Some(task) = accounts.undated_task(lake, newest_month) {
+            tasks.push(task);
+        }
     }
     runner.run(Stage::Account, tasks, |draft, task| match &task.work {
         (accounts, Work::Day(day)) => accounts.account_day(draft, *day),
@@ -188,13 +196,19 @@ impl<'a> Accounts<'a> {
     fn account_day(&self, draft: &Draft, day: Day) -> Result<Output> {
         let part = Part::new(self.plan.cluster.name, day);
         let mut output = Output::default();
-        let (runs, rows) = self.plan.load(draft, day)?;
+        let LoadedDay {
+            runs,
+            archived: rows,
+        } = self.plan.load(draft, day)?;
 
         let start_days: Vec<Day> = self.plan.start_days(day).collect();
         let excuses = self.excuses.load(draft, &start_days)?;
 
         // Each large batch is dropped once it is written, since together they set a run's peak memory.
-        let (mut account, window) = self.account(draft, &runs, &rows, &excuses)?;
+        let Accounted {
+            mut account,
+            window,
+        } = self.account(draft, &runs, &rows, &excuses)?;
         let carbon = std::mem::replace(&mut account.carbon, JOB_CARBON.builder().finish()?);
         output.write(draft, &JOB_CARBON, &part, &carbon)?;
         drop(carbon);
@@ -211,14 +225,13 @@ impl<'a> Accounts<'a> {
         Ok(output)
     }
 
-    /// Also gives the time for which the runs' neighbours on shared nodes were needed.
     fn account(
         &self,
         draft: &Draft,
         runs: &DayRuns,
         rows: &ArchivedRows,
         excuses: &Excuses,
-    ) -> Result<(DayAccount, Option<Span>)> {
+    ) -> Result<Accounted> {
         let cluster = self.plan.cluster;
         let archived = Archived::new(&rows.profiles, &rows.allocations);
         let mut accountant = cluster.accountant(&archived, self.models);
@@ -230,7 +243,10 @@ impl<'a> Accounts<'a> {
             let shares = draft.batches(&NODE_SHARES, self.shares(draft, window))?;
             accountant.meet_neighbours(&shared, &shares);
         }
-        Ok((accountant.account_day(runs, excuses)?, window))
+        Ok(Accounted {
+            account: accountant.account_day(runs, excuses)?,
+            window,
+        })
     }
 
     fn judge(
@@ -264,17 +280,17 @@ impl<'a> Accounts<'a> {
         });
         verdicts.record(&ending, &of_ending, Record::MatchesOnly);
 
-        let mut of_own = |run: &Job<&str>| {
+        let mut of_started = |run: &Job<&str>| {
             if run.ran() {
                 circumstances_of(run)
             } else {
                 Circumstances::default()
             }
         };
-        if let Some(own) = &runs.own {
-            own.for_each_chunk(|own| {
-                let circumstances: Vec<_> = own.iter().map(&mut of_own).collect();
-                verdicts.record(own, &circumstances, Record::FindingsAndMatches);
+        if let Some(started) = &runs.started {
+            started.for_each_chunk(|started| {
+                let circumstances: Vec<_> = started.iter().map(&mut of_started).collect();
+                verdicts.record(started, &circumstances, Record::FindingsAndMatches);
             });
         }
         verdicts.finish()

@@ -43,6 +43,11 @@ pub struct ArchivedRows {
     pub findings: Vec<Batch<Finding>>,
 }
 
+pub struct LoadedDay {
+    pub runs: DayRuns,
+    pub archived: ArchivedRows,
+}
+
 pub struct DayPlan<'a> {
     pub cluster: &'a Cluster<'a>,
     starts: BTreeMap<Day, StartDay>,
@@ -113,12 +118,12 @@ impl<'a> DayPlan<'a> {
 
     /// Covers the runs that count on `day`, as that day sees them.
     pub fn fingerprint(&self, day: Day) -> u64 {
-        let own = self.starts.get(&day).map(|start| &start.file.name);
+        let started = self.starts.get(&day).map(|start| &start.file.name);
         let surroundings: Vec<_> = self
             .start_days(day)
             .map(|start| Some(self.starts.get(&start)?.surroundings))
             .collect();
-        text::fingerprint_of(&(own, self.visitors(day), surroundings))
+        text::fingerprint_of(&(started, self.visitors(day), surroundings))
     }
 
     pub fn bytes(&self, day: Day) -> usize {
@@ -127,11 +132,11 @@ impl<'a> DayPlan<'a> {
             .map_or(0, |start| start.file.rows * RUN_BYTES)
     }
 
-    pub fn load(&self, lake: &Lake, day: Day) -> Result<(DayRuns, ArchivedRows)> {
+    pub fn load(&self, lake: &Lake, day: Day) -> Result<LoadedDay> {
         let mut runs = DayRuns {
             day,
             span: day.span(self.cluster.zone()),
-            own: None,
+            started: None,
             carried: Vec::new(),
         };
         let mut archived = ArchivedRows::default();
@@ -141,11 +146,11 @@ impl<'a> DayPlan<'a> {
             archived.extend(bundle.archived.clone());
         }
         if let Some(start) = self.starts.get(&day) {
-            let own = lake.batch(&JOBS, &start.file)?;
-            archived.extend(ArchivedRows::of(lake, self.cluster.name, &own)?);
-            runs.own = Some(own);
+            let started = lake.batch(&JOBS, &start.file)?;
+            archived.extend(ArchivedRows::of(lake, self.cluster.name, &started)?);
+            runs.started = Some(started);
         }
-        Ok((runs, archived))
+        Ok(LoadedDay { runs, archived })
     }
 
     fn carried_from(&self, lake: &Lake, start_day: Day, today: Day) -> Result<Arc<Bundle>> {

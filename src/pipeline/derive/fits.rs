@@ -66,17 +66,20 @@ fn task<'a>(
         }
     };
     let mut evidence: Vec<Evidence> = clusters.iter().map(of_cluster).collect();
-    evidence.retain(|own| own.readings.is_some() || own.loads.is_some());
+    evidence.retain(|evidence| evidence.readings.is_some() || evidence.loads.is_some());
     let settings = config
         .factors
-        .fingerprint_for_month(month, evidence.iter().map(|own| own.cluster.name));
-    let records: Vec<u64> = evidence.iter().map(|own| own.fingerprint(month)).collect();
+        .fingerprint_for_month(month, evidence.iter().map(|evidence| evidence.cluster.name));
+    let records: Vec<u64> = evidence
+        .iter()
+        .map(|evidence| evidence.fingerprint(month))
+        .collect();
     Task {
         id: TaskId::of_site(Stage::Fits, month),
         key: Stage::Fits.key(&(settings, records)),
         bytes: evidence
             .iter()
-            .flat_map(|own| &own.readings)
+            .flat_map(|evidence| &evidence.readings)
             .map(|file| file.rows * READING_BYTES)
             .sum(),
         work: (month, evidence),
@@ -92,8 +95,8 @@ impl Evidence<'_> {
         let covered: Vec<Span> = cluster
             .covered
             .iter()
-            .filter(|own| own.touches(span))
-            .map(|own| own.clip(span))
+            .filter(|time| time.touches(span))
+            .map(|time| time.clip(span))
             .collect();
         crate::text::fingerprint_of(&(names, covered, cluster.fingerprint_of_machine(month)))
     }
@@ -135,7 +138,7 @@ fn fit_month(
         power::fit_on_meters(&under_meters, &config.factors, *month, &mut fits);
     }
     let mut output = Output::default();
-    output.hand_on(
+    output.keep_in_memory(
         draft,
         &POWER_FITS,
         &Part::of_site(month),

@@ -154,12 +154,7 @@ fn find_episodes(draft: &Draft, task: &Task<MonthOfSigns>) -> Result<Output> {
     }
     let episodes = signs.episodes(task.work.month, task.work.node_count);
     let mut output = Output::default();
-    output.write(
-        draft,
-        &NODE_EPISODES,
-        &task.id.part,
-        &NODE_EPISODES.batch(&episodes)?,
-    )?;
+    output.write_rows(draft, &NODE_EPISODES, &task.id.part, &episodes)?;
     Ok(output)
 }
 
@@ -185,6 +180,6 @@ fn join_episodes(draft: &Draft, task: &Task<Vec<DataFile>>) -> Result<Output> {
     let episodes = owned_rows(&draft.batches(&NODE_EPISODES, &task.work)?);
     let findings = NODE_FINDINGS.batch(&health::join_episodes(episodes))?;
     let mut output = Output::default();
-    output.hand_on(draft, &NODE_FINDINGS, &task.id.part, &findings)?;
+    output.keep_in_memory(draft, &NODE_FINDINGS, &task.id.part, &findings)?;
     Ok(output)
 }

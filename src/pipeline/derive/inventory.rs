@@ -51,24 +51,9 @@ fn write_latest(draft: &Draft, task: &Task<&History>) -> Result<Output> {
     let history = task.work;
     let part = &task.id.part;
     let mut output = Output::default();
-    output.write(draft, &NODES, part, &NODES.batch(&history.latest.nodes)?)?;
-    output.write(
-        draft,
-        &PARTITIONS,
-        part,
-        &PARTITIONS.batch(&history.latest.partitions)?,
-    )?;
-    output.write(
-        draft,
-        &SOURCE_NODES,
-        part,
-        &SOURCE_NODES.batch(&history.node_forms)?,
-    )?;
-    output.write(
-        draft,
-        &SOURCE_PARTITIONS,
-        part,
-        &SOURCE_PARTITIONS.batch(&history.partition_forms)?,
-    )?;
+    output.write_rows(draft, &NODES, part, &history.latest.nodes)?;
+    output.write_rows(draft, &PARTITIONS, part, &history.latest.partitions)?;
+    output.write_rows(draft, &SOURCE_NODES, part, &history.node_forms)?;
+    output.write_rows(draft, &SOURCE_PARTITIONS, part, &history.partition_forms)?;
     Ok(output)
 }

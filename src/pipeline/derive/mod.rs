@@ -2,6 +2,8 @@
 //!
 //! Each file here plans the tasks of one stage: what each reads, and so what its key is.
 //! The [`Runner`] runs those whose key has changed.
+//!
+//! Must not know: the inputs on disk, how a stage works out its rows.
 
 mod accounts;
 mod chains;

@@ -9,9 +9,10 @@ use super::runner::Runner;
 use super::task::{Output, Stage, Task, TaskId};
 use crate::config::Config;
 use crate::lake::{DataFile, Draft, Lake, Part};
-use crate::stages::account::metering;
 use crate::stages::account::power::{self, PowerModels};
-use crate::stages::account::{ClusterMonth, Evidence, MonthRecords, MonthSums, Statement};
+use crate::stages::account::{
+    ClusterMonth, Evidence, MonthRecords, MonthSums, Statement, metering,
+};
 use crate::stages::summarise::{self, Downtime};
 use crate::tables::{self, *};
 use crate::text;
@@ -19,7 +20,7 @@ use crate::time::{DAY, Month, Span};
 
 /// The memory that one node's day takes on its way through the task.
 const NODE_DAY_BYTES: usize = 600;
-/// No period of sreport that is checked against the jobs reaches further out of its month.
+/// No period of sreport that is checked against the jobs extends further beyond its month.
 const LONGEST_OVERHANG_SECONDS: i64 = 17 * DAY;
 
 /// The derived files that a cluster's month is put together from.
@@ -27,9 +28,9 @@ struct ClusterFiles<'a> {
     cluster: &'a Cluster<'a>,
     models: &'a PowerModels,
     by_table: BTreeMap<&'static str, Vec<DataFile>>,
-    /// The month, and the periods of sreport that reach into it.
+    /// The month, and the periods of sreport that overlap it.
     window: Span,
-    /// Those that reach into the month.
+    /// Those that overlap the month.
     events: Vec<NodeEvent>,
 }
 
@@ -49,11 +50,11 @@ pub fn run(
     months.retain(|month| !is_forgotten(lake, month.span(&config.site.zone)));
     let mut with_records = Vec::new();
     for (cluster, models) in clusters.iter().zip(models) {
-        let own = months_with_records(lake, cluster);
-        if !own.is_empty() {
+        let of_cluster = months_with_records(lake, cluster);
+        if !of_cluster.is_empty() {
             with_records.push((cluster, models));
         }
-        months.extend(own);
+        months.extend(of_cluster);
     }
     let events = lake.read_all(&NODE_EVENTS)?;
     let tasks = months
@@ -153,10 +154,10 @@ impl<'a> ClusterFiles<'a> {
         }
         let mut window = span;
         for table in [SREPORT_USAGE.name, SREPORT_CAPACITY.name] {
-            let reaches_in =
+            let overlaps_month =
                 |file: &&DataFile| file.bounds.time.is_some_and(|time| time.overlap(span) > 0);
             let files: Vec<DataFile> = files_of(lake, table, cluster)
-                .filter(reaches_in)
+                .filter(overlaps_month)
                 .cloned()
                 .collect();
             window = files
@@ -165,7 +166,7 @@ impl<'a> ClusterFiles<'a> {
                 .fold(window, Span::hull);
             by_table.insert(table, files);
         }
-        let reaches_in = |event: &&NodeEvent| {
+        let overlaps_month = |event: &&NodeEvent| {
             let has_ended = event.end_time.is_some_and(|end| end.0 <= span.start);
             event.cluster == cluster.name && event.start_time.0 < span.end && !has_ended
         };
@@ -174,7 +175,7 @@ impl<'a> ClusterFiles<'a> {
             models,
             by_table,
             window,
-            events: events.iter().filter(reaches_in).cloned().collect(),
+            events: events.iter().filter(overlaps_month).cloned().collect(),
         }
     }
 
@@ -297,32 +298,12 @@ fn derive_month(draft: &Draft, work: &SiteMonth, config: &Config) -> Result<Outp
 
     let statement = Statement::new(&clusters, &sums, &config.factors, month);
     let site = Part::of_site(month);
-    output.write(
-        draft,
-        &SITE_LEDGER,
-        &site,
-        &SITE_LEDGER.batch(&statement.ledger)?,
-    )?;
-    output.write(
-        draft,
-        &MONTH_FIGURES,
-        &site,
-        &MONTH_FIGURES.batch(&statement.figures)?,
-    )?;
-    output.write(draft, &CHECKS, &site, &CHECKS.batch(&statement.checks)?)?;
-    output.write(draft, &FACTORS, &site, &FACTORS.batch(&statement.factors)?)?;
-    output.write(
-        draft,
-        &METER_DAYS,
-        &site,
-        &METER_DAYS.batch(&statement.meter_days)?,
-    )?;
-    output.write(
-        draft,
-        &INDICATOR_DAYS,
-        &site,
-        &INDICATOR_DAYS.batch(&statement.indicator_days)?,
-    )?;
+    output.write_rows(draft, &SITE_LEDGER, &site, &statement.ledger)?;
+    output.write_rows(draft, &MONTH_FIGURES, &site, &statement.figures)?;
+    output.write_rows(draft, &CHECKS, &site, &statement.checks)?;
+    output.write_rows(draft, &FACTORS, &site, &statement.factors)?;
+    output.write_rows(draft, &METER_DAYS, &site, &statement.meter_days)?;
+    output.write_rows(draft, &INDICATOR_DAYS, &site, &statement.indicator_days)?;
     output.record.warnings = statement.warnings;
     Ok(output)
 }
@@ -357,26 +338,11 @@ fn summarise_cluster(
     let nodes = summarise::node_days(cluster)?;
     output.write(draft, &NODE_DAYS, &part, &nodes.rows)?;
     let partitions = summarise::partition_days(cluster, &nodes, &energy)?;
-    output.write(
-        draft,
-        &PARTITION_DAYS,
-        &part,
-        &PARTITION_DAYS.batch(&partitions)?,
-    )?;
+    output.write_rows(draft, &PARTITION_DAYS, &part, &partitions)?;
 
     let described = power::describe_month(cluster, &files.batches(draft, &POWER_READINGS)?);
-    output.write(
-        draft,
-        &POWER_MODELS,
-        &part,
-        &POWER_MODELS.batch(&described.models)?,
-    )?;
-    output.write(
-        draft,
-        &POWER_SAMPLES,
-        &part,
-        &POWER_SAMPLES.batch(&described.samples)?,
-    )?;
+    output.write_rows(draft, &POWER_MODELS, &part, &described.models)?;
+    output.write_rows(draft, &POWER_SAMPLES, &part, &described.samples)?;
     sums.models.extend(described.models);
 
     sums.usage_kwh += tables::views(&usage)

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::day_plan::DayPlan;
+use super::day_plan::{DayPlan, LoadedDay};
 use super::runner::Runner;
 use super::task::{Output, Stage, Task, TaskId};
 use crate::lake::{Draft, Lake};
@@ -20,7 +20,7 @@ fn instruments(lake: &Lake, plan: &DayPlan) -> Option<Instruments> {
         .any(|file| file.part.is_of(cluster.name));
     let has_sensors = cluster.machine.factors.sensor.is_some() || has_series;
     let has_it_meter = factors.calibrate && factors.has_it_meter(cluster.name);
-    (!factors.is_ga4hpc() && (has_sensors || has_it_meter)).then_some(Instruments {
+    (factors.method().uses_node_power() && (has_sensors || has_it_meter)).then_some(Instruments {
         has_sensors,
         has_it_meter,
     })
@@ -49,7 +49,10 @@ pub fn run(runner: &mut Runner, plans: &[DayPlan]) -> Result<()> {
 
 fn read_day(draft: &Draft, task: &Task<(&DayPlan, Day, Instruments)>) -> Result<Output> {
     let (plan, day, instruments) = task.work;
-    let (runs, rows) = plan.load(draft, day)?;
+    let LoadedDay {
+        runs,
+        archived: rows,
+    } = plan.load(draft, day)?;
     let archived = Archived::new(&rows.profiles, &rows.allocations);
     let unfitted = PowerModels::default();
     let found = plan
@@ -58,7 +61,7 @@ fn read_day(draft: &Draft, task: &Task<(&DayPlan, Day, Instruments)>) -> Result<
         .readings(&runs, instruments)?;
 
     let mut output = Output::default();
-    output.hand_on(draft, &NODE_SHARES, &task.id.part, &found.shares)?;
+    output.keep_in_memory(draft, &NODE_SHARES, &task.id.part, &found.shares)?;
     output.share(&POWER_READINGS, &found.readings);
     output.share(&POWER_LOADS, &found.loads);
     Ok(output)

@@ -25,13 +25,19 @@ struct Sightings {
     file: BaseFile,
 }
 
+#[derive(Clone, Copy)]
+struct FileOfDay {
+    number: usize,
+    /// For a file of the queue, the digest of its sightings of that day.
+    digest: Option<u64>,
+}
+
 /// All of one cluster's files of sightings.
 struct Index<'a> {
     cluster: &'a Cluster<'a>,
     files: Vec<Sightings>,
     /// For each site day, the files with sightings that may start on it. `None` holds those without a time.
-    /// A file of the queue comes with the digest of its sightings of that day.
-    by_day: BTreeMap<Option<Day>, Vec<(usize, Option<u64>)>>,
+    by_day: BTreeMap<Option<Day>, Vec<FileOfDay>>,
     /// The files with a start that was inferred, or with a job that was resized.
     unusual: Vec<usize>,
 }
@@ -69,7 +75,10 @@ impl<'a> Index<'a> {
                 file,
             });
             for day in days {
-                index.by_day.entry(day).or_default().push((number, None));
+                index.by_day.entry(day).or_default().push(FileOfDay {
+                    number,
+                    digest: None,
+                });
             }
         }
         let mut of_queue = BTreeMap::new();
@@ -85,7 +94,10 @@ impl<'a> Index<'a> {
         }
         for (day, digests) in digests_by_day(lake, Stage::Snapshots, cluster.name) {
             let files = digests.into_iter().filter_map(|(seen_on, digest)| {
-                Some((*of_queue.get(&Some(seen_on))?, Some(digest)))
+                Some(FileOfDay {
+                    number: *of_queue.get(&Some(seen_on))?,
+                    digest: Some(digest),
+                })
             });
             index.by_day.entry(day).or_default().extend(files);
         }
@@ -134,10 +146,10 @@ impl<'a> Index<'a> {
     }
 
     /// The files with sightings that start in `time`, or just outside it.
-    fn starting_near(&self, time: Span) -> Vec<(usize, Option<u64>)> {
+    fn starting_near(&self, time: Span) -> Vec<FileOfDay> {
         let window = time.widened(WINDOW_SECONDS);
         let (first, last) = window.days(self.cluster.zone());
-        let is_near = |&(number, _): &(usize, Option<u64>)| {
+        let is_near = |&FileOfDay { number, .. }: &FileOfDay| {
             let Sightings { table, file } = &self.files[number];
             let starts = file
                 .today(file.file.part.day().map(Day::utc_span))
@@ -177,7 +189,7 @@ impl<'a> Index<'a> {
                     starts
                         .into_iter()
                         .flat_map(|starts| self.starting_near(starts))
-                        .map(|(other, _)| other),
+                        .map(|other| other.number),
                 );
             }
         }
@@ -204,16 +216,16 @@ impl<'a> Index<'a> {
             || self.by_day[&None].clone(),
             |span| self.starting_near(span),
         );
-        let mut files: BTreeSet<usize> = near.iter().map(|(number, _)| *number).collect();
+        let mut files: BTreeSet<usize> = near.iter().map(|file| file.number).collect();
         let related = span
             .map(|span| self.related_to(span, &files))
             .unwrap_or_default();
 
-        let digests: Vec<u64> = near.iter().filter_map(|(_, digest)| *digest).collect();
+        let digests: Vec<u64> = near.iter().filter_map(|file| file.digest).collect();
         let of_dumps = near
             .iter()
-            .filter(|(_, digest)| digest.is_none())
-            .map(|(number, _)| number);
+            .filter(|file| file.digest.is_none())
+            .map(|file| &file.number);
         let whole_files: Vec<&BaseFile> = of_dumps
             .chain(&related)
             .map(|&number| &self.files[number].file)
@@ -263,7 +275,7 @@ fn merge_day(draft: &Draft, task: &Task<MergeDay>) -> Result<Output> {
     let applications = &cluster.config.applications;
     let Some(day) = *day else {
         let undated = merge::undated_runs(&sightings, applications, &mut output.record.warnings)?;
-        output.hand_on(draft, &WAITING_RUNS, part, &undated)?;
+        output.keep_in_memory(draft, &WAITING_RUNS, part, &undated)?;
         return Ok(output);
     };
 
@@ -276,8 +288,8 @@ fn merge_day(draft: &Draft, task: &Task<MergeDay>) -> Result<Output> {
         applications,
         &mut output.record.warnings,
     )?;
-    output.hand_on(draft, &JOBS, part, &merged.runs)?;
-    output.hand_on(draft, &WAITING_RUNS, part, &merged.waiting)?;
+    output.keep_in_memory(draft, &JOBS, part, &merged.runs)?;
+    output.keep_in_memory(draft, &WAITING_RUNS, part, &merged.waiting)?;
     let booking = Booking::of(&cluster.config.factors, cluster.name);
     for (other_day, digest) in
         booking.digests(&booking.carried(&merged.runs, span)?, day, cluster.zone())?

@@ -35,44 +35,54 @@ pub fn run(runner: &mut Runner, clusters: &[Cluster]) -> Result<()> {
     runner.run(Stage::Snapshots, tasks, derive_day)
 }
 
-/// The site's days in which a file may have rows, if its time is widened by `before` and `after`.
-fn days_of(
-    file: &BaseFile,
-    cluster: &Cluster,
-    before: i64,
-    after: i64,
-) -> impl Iterator<Item = Day> + use<> {
-    let time = file
-        .time()
-        .map(|time| Span::new(time.start - before, time.end + after + 1));
-    time.map(|time| time.each_day(cluster.zone()))
-        .into_iter()
-        .flatten()
+/// The site's days in which a file may have rows, or which begin within `margin` seconds after its last.
+fn days_of(file: &BaseFile, cluster: &Cluster, margin: i64) -> Vec<Day> {
+    let Some(time) = file.time() else {
+        return Vec::new();
+    };
+    Span::new(time.start, time.end + margin + 1)
+        .each_day(cluster.zone())
+        .collect()
+}
+
+/// The files that each day's task reads.
+#[derive(Default)]
+struct FilesByDay {
+    /// Those with a snapshot.
+    days: BTreeSet<Day>,
+    states: BTreeMap<Day, Vec<BaseFile>>,
+    queue: BTreeMap<Day, Vec<BaseFile>>,
+}
+
+impl FilesByDay {
+    fn new(lake: &Lake, cluster: &Cluster) -> Self {
+        let mut all = Self::default();
+        let files = |table: &dyn AnyTable| cluster.corrections.files(lake, table, cluster.name);
+        for file in files(&SOURCE_NODE_STATES) {
+            for day in days_of(&file, cluster, 0) {
+                all.days.insert(day);
+                all.states.entry(day).or_default().push(file.clone());
+            }
+        }
+        for file in files(&SOURCE_QUEUE) {
+            let days = days_of(&file, cluster, 0);
+            let mut readers = BTreeSet::from_iter(days_of(&file, cluster, PAIRING_SECONDS));
+            readers.extend(days.iter().map(|day| day.plus(-1)));
+            for day in readers {
+                all.queue.entry(day).or_default().push(file.clone());
+            }
+            all.days.extend(days);
+        }
+        all
+    }
 }
 
 fn plan<'a>(lake: &Lake, cluster: &'a Cluster<'a>) -> Vec<Task<SnapshotDay<'a>>> {
-    let mut days = BTreeSet::new();
-    let mut states = BTreeMap::<Day, Vec<BaseFile>>::new();
-    for file in cluster
-        .corrections
-        .files(lake, &SOURCE_NODE_STATES, cluster.name)
-    {
-        for day in days_of(&file, cluster, 0, 0) {
-            days.insert(day);
-            states.entry(day).or_default().push(file.clone());
-        }
-    }
-    let mut queue = BTreeMap::<Day, Vec<BaseFile>>::new();
-    for file in cluster.corrections.files(lake, &SOURCE_QUEUE, cluster.name) {
-        days.extend(days_of(&file, cluster, 0, 0));
-        let days_before = days_of(&file, cluster, 0, 0).map(|day| day.plus(-1));
-        let readers: BTreeSet<Day> = days_of(&file, cluster, 0, PAIRING_SECONDS)
-            .chain(days_before)
-            .collect();
-        for day in readers {
-            queue.entry(day).or_default().push(file.clone());
-        }
-    }
+    let FilesByDay {
+        days,
+        mut states,
+        mut queue,
+    } = FilesByDay::new(lake, cluster);
 
     let task = |day: Day| {
         let near = day.span(cluster.zone()).widened(PAIRING_SECONDS);
@@ -112,7 +122,7 @@ fn derive_day(draft: &Draft, task: &Task<SnapshotDay>) -> Result<Output> {
 
     let dumps = read_all(draft, &SOURCE_QUEUE, &task.work.queue, cluster.name)?;
     let sightings = merge::queue_runs(&dumps, span, day.plus(1).span(cluster.zone()))?;
-    output.hand_on(draft, &QUEUE_RUNS, part, &sightings)?;
+    output.keep_in_memory(draft, &QUEUE_RUNS, part, &sightings)?;
     add_digests(&mut output, &sightings, cluster)?;
     let queue = merge::queue_rows(&dumps, span.widened(PAIRING_SECONDS))?;
     drop(dumps);

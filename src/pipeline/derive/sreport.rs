@@ -44,7 +44,10 @@ fn chains<'a>(lake: &Lake, cluster: &'a Cluster<'a>) -> Vec<Chain<'a>> {
     };
     let times = Span::joined(usage.iter().chain(&capacity).filter_map(of_month), -1);
     let chain = |time: Span| {
-        let is_within = |file: &&BaseFile| file.time().is_some_and(|own| time.contains(own.start));
+        let is_within = |file: &&BaseFile| {
+            file.time()
+                .is_some_and(|of_file| time.contains(of_file.start))
+        };
         let within = |files: &[BaseFile]| files.iter().filter(is_within).cloned().collect();
         Chain {
             cluster,
@@ -93,14 +96,14 @@ fn derive_chain(draft: &Draft, task: &Task<Chain>) -> Result<Output> {
         merge::usage_rows(&usage).chunk_by(|a, b| same_month(a.period_start, b.period_start))
     {
         let part = Part::new(cluster.name, month_of(rows[0].period_start));
-        output.hand_on(draft, &SREPORT_USAGE, &part, &SREPORT_USAGE.batch(rows)?)?;
+        output.keep_in_memory(draft, &SREPORT_USAGE, &part, &SREPORT_USAGE.batch(rows)?)?;
     }
     let capacity = read_all(draft, &SOURCE_CAPACITY, capacity, cluster.name)?;
     for rows in
         merge::capacity_rows(&capacity).chunk_by(|a, b| same_month(a.period_start, b.period_start))
     {
         let part = Part::new(cluster.name, month_of(rows[0].period_start));
-        output.hand_on(
+        output.keep_in_memory(
             draft,
             &SREPORT_CAPACITY,
             &part,

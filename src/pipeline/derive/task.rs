@@ -197,6 +197,17 @@ impl Output {
         self.write_all(draft, table, part, std::slice::from_ref(rows))
     }
 
+    /// For a few rows.
+    pub fn write_rows<R: Row>(
+        &mut self,
+        draft: &Draft,
+        table: &Table<R>,
+        part: &Part,
+        rows: &[R],
+    ) -> Result<()> {
+        self.write(draft, table, part, &table.batch(rows)?)
+    }
+
     pub fn write_all<R: Row>(
         &mut self,
         draft: &Draft,
@@ -212,7 +223,7 @@ impl Output {
     }
 
     /// Writes rows that a later stage reads, and keeps them in memory for it.
-    pub fn hand_on<R: Row>(
+    pub fn keep_in_memory<R: Row>(
         &mut self,
         draft: &Draft,
         table: &Table<R>,
@@ -220,7 +231,7 @@ impl Output {
         rows: &Batch<R>,
     ) -> Result<()> {
         if let Some(file) = draft.write(table, part, std::slice::from_ref(rows.arrow()))? {
-            draft.hand_on(table, &file, rows.arrow());
+            draft.keep_in_memory(table, &file, rows.arrow());
             self.files.push((table.name, file));
         }
         Ok(())
@@ -248,14 +259,14 @@ pub fn digests_by_day(
 ) -> BTreeMap<Option<Day>, Vec<(Day, u64)>> {
     let mut by_day = BTreeMap::<_, Vec<_>>::new();
     for (id, record) in TaskId::recorded(lake, stage).filter(|(id, _)| id.part.is_of(cluster)) {
-        let Some(own_day) = id.part.day() else {
+        let Some(task_day) = id.part.day() else {
             continue;
         };
         for (period, &digest) in &record.digests {
             by_day
                 .entry(Day::parse(period))
                 .or_default()
-                .push((own_day, digest));
+                .push((task_day, digest));
         }
     }
     by_day

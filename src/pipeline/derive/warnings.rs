@@ -15,24 +15,7 @@ use crate::text::{self, Text};
 /// Returns those that are of no single dump.
 pub fn run(runner: &mut Runner, sources: &Sources, of_archived_jobs: Warnings) -> Result<Warnings> {
     let mut general = of_archived_jobs;
-    general.absorb(sources.folder_warnings.clone());
-    for warning in sources.config.rules.all_warnings() {
-        general.add(warning, "");
-    }
-    let of_meters = &sources.config.factors.meter_warnings;
-    for warning in of_meters
-        .iter()
-        .chain(&sources.config.applications.warnings)
-    {
-        general.add(warning, "");
-    }
-    for stage in [Stage::Merge, Stage::Account, Stage::Month] {
-        for (_, record) in TaskId::recorded(runner.draft, stage) {
-            general.absorb(record.warnings.clone());
-        }
-    }
-    warn_of_unknown_clusters(sources.config, runner.draft, &mut general);
-
+    add_general(&mut general, runner.draft, sources);
     let mut of_dumps = Warnings::default();
     for version in sources
         .catalogue
@@ -57,15 +40,30 @@ pub fn run(runner: &mut Runner, sources: &Sources, of_archived_jobs: Warnings) -
     };
     runner.run(Stage::Warnings, vec![task], |draft, task| {
         let mut output = Output::default();
-        output.write(
-            draft,
-            &WARNINGS,
-            &task.id.part,
-            &WARNINGS.batch(&rows(&all))?,
-        )?;
+        output.write_rows(draft, &WARNINGS, &task.id.part, &rows(&all))?;
         Ok(output)
     })?;
     Ok(general)
+}
+
+fn add_general(general: &mut Warnings, lake: &Lake, sources: &Sources) {
+    general.absorb(sources.folder_warnings.clone());
+    for warning in sources.config.rules.all_warnings() {
+        general.add(warning, "");
+    }
+    let of_meters = &sources.config.factors.meter_warnings;
+    for warning in of_meters
+        .iter()
+        .chain(&sources.config.applications.warnings)
+    {
+        general.add(warning, "");
+    }
+    for stage in [Stage::Merge, Stage::Account, Stage::Month] {
+        for (_, record) in TaskId::recorded(lake, stage) {
+            general.absorb(record.warnings.clone());
+        }
+    }
+    warn_of_unknown_clusters(sources.config, lake, general);
 }
 
 fn rows(warnings: &Warnings) -> Vec<Warning> {

@@ -159,26 +159,8 @@ impl ArchivePlan {
         pieces.sort_by(|(a, _), (b, _)| a.cmp(b));
         let mut pieces: Vec<Piece> = pieces.into_iter().map(|(_, piece)| piece).collect();
 
-        let paths = pieces
-            .iter()
-            .flat_map(|piece| &piece.jobs)
-            .map(|job| listing::name(&job.listed.path));
-        let known: FxHashSet<Text> = paths.filter(|path| index.job(path).is_some()).collect();
-        let earlier = archive_index::rows_of(lake, &known)?;
-        for job in pieces.iter_mut().flat_map(|piece| &mut piece.jobs) {
-            if let Some(forgotten) = earlier
-                .get(&listing::name(&job.listed.path))
-                .filter(|input| input.forgotten)
-            {
-                // Without its data file, a job's hash is that of its meta.json.
-                job.barred = forgotten
-                    .sha256
-                    .iter()
-                    .chain(&forgotten.meta_sha256)
-                    .cloned()
-                    .collect();
-            }
-        }
+        let earlier = earlier_rows(lake, index, &pieces)?;
+        bar_forgotten_versions(&mut pieces, &earlier);
         Ok(Self {
             folders,
             pieces,
@@ -259,5 +241,32 @@ fn warn_of_overlapping_power(config: &Config, folder: &ClusterFolder, warnings: 
     }
     for overlap in overlaps {
         warnings.add(overlap, folder.folder.join(CLUSTER_FILE).display());
+    }
+}
+
+fn earlier_rows(
+    lake: &Lake,
+    index: &ArchiveIndex,
+    pieces: &[Piece],
+) -> Result<FxHashMap<Text, Input>> {
+    let jobs = pieces.iter().flat_map(|piece| &piece.jobs);
+    let paths = jobs.map(|job| listing::name(&job.listed.path));
+    let known: FxHashSet<Text> = paths.filter(|path| index.job(path).is_some()).collect();
+    archive_index::rows_of(lake, &known)
+}
+
+fn bar_forgotten_versions(pieces: &mut [Piece], earlier: &FxHashMap<Text, Input>) {
+    for job in pieces.iter_mut().flat_map(|piece| &mut piece.jobs) {
+        if let Some(input) = earlier.get(&listing::name(&job.listed.path))
+            && input.forgotten
+        {
+            // Without its data file, a job's hash is that of its meta.json.
+            job.barred = input
+                .sha256
+                .iter()
+                .chain(&input.meta_sha256)
+                .cloned()
+                .collect();
+        }
     }
 }

@@ -1,35 +1,32 @@
 //! Puts the pieces of the archives into the base tables.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use arrow_array::RecordBatch;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::archive_index::{self, ArchiveIndex, series_part};
 use super::archive_plan::{ArchivePlan, ClusterFolder, Piece};
-use super::buffer::{BaseBatches, Period};
-use super::piece::{PieceRows, Reader, day_part, has_data_file};
+use super::buffer::{BaseBatches, PartRows, Period};
+use super::piece::{PieceRows, Reader, day_part};
 use super::reason::Selection;
 use super::reconcile::Reread;
+use super::series;
 use super::session::Session;
-
-use crate::lake::{self, Draft, Encoded, Part, UNDATED};
+use crate::lake::{Part, UNDATED};
 use crate::pipeline::catalogue::CLUSTER;
 use crate::pipeline::forgotten::Forgotten;
 use crate::pipeline::listing::{self, CLUSTER_FILE};
 use crate::pipeline::workers;
 use crate::sources::archive;
 use crate::stages::merge;
-use crate::tables::{self, *};
+use crate::tables::*;
 use crate::text::Text;
 
 /// Pieces for each thread between two points where all wait for the slowest.
 const WAVE_PIECES: usize = 16;
 /// The rows of `inputs` are written out at this many.
 const MOST_WAITING_INPUTS: usize = 20_000;
-
-type RunIds = FxHashSet<Text>;
 
 impl Session<'_> {
     /// Returns the parts that held the jobs which were read again.
@@ -85,16 +82,10 @@ impl Session<'_> {
 
     /// Only today's content of a cluster.json counts, so its nodes replace those that it gave before.
     fn record_cluster_file(&mut self, folder: &ClusterFolder) -> Result<()> {
-        let ClusterFolder {
-            cluster,
-            fault,
-            warnings,
-            ..
-        } = folder;
-        let file = folder.folder.join(CLUSTER_FILE);
-        let path = listing::name(&file);
+        let cluster = &folder.cluster;
+        let path = listing::name(&folder.folder.join(CLUSTER_FILE));
         self.rejects.note_read(&path);
-        if let Some(fault) = fault {
+        if let Some(fault) = &folder.fault {
             self.rejects.add_fault(fault);
         }
         let known = self.catalogue.newest(&path);
@@ -102,7 +93,7 @@ impl Session<'_> {
             (&cluster.sha256, archive::cluster_file_facts(&folder.folder))
         else {
             if known.is_none() {
-                self.done.folder_warnings.absorb(warnings.clone());
+                self.done.folder_warnings.absorb(folder.warnings.clone());
             }
             return Ok(());
         };
@@ -121,36 +112,13 @@ impl Session<'_> {
             .flat_map(InputVersion::base_parts)
             .chain([part.clone()]);
         self.buffer.note_reread(&path, Reread::SameVersion, parts);
-        let mut groups = BaseBatches::new(&SOURCE_NODE_GROUPS);
-        for group in merge::group_nodes(&cluster.nodes()) {
-            let named_cluster = Some(cluster.name.clone());
-            groups.push(
-                &cluster.name,
-                Period::Undated,
-                &NodeGroup {
-                    path: path.clone(),
-                    stamp: 1,
-                    named_cluster,
-                    ..group
-                },
-            );
-        }
-        self.buffer.add(self.draft, groups.take()?)?;
+        self.buffer.add(self.draft, node_groups(cluster, &path)?)?;
         self.catalogue.replace_newest(InputVersion {
             path,
-            version: 1,
-            kind: CLUSTER.into(),
-            rows: 1,
             size_bytes: facts.bytes as i64,
-            sha256: Some(sha256.into()),
             stamp: facts.stamp,
-            named_clusters: vec![cluster.name.clone()],
-            assumed_clusters: vec![cluster.name.clone()],
-            zone: "UTC".into(),
             parts: vec![part.label()],
-            warnings: warnings.to_json(),
-            content: Some(cluster.text.as_str().into()),
-            ..InputVersion::default()
+            ..described(folder)
         });
         Ok(())
     }
@@ -161,10 +129,10 @@ impl Session<'_> {
         mut piece: PieceRows,
         earlier: &FxHashMap<Text, Input>,
     ) -> Result<Vec<Input>> {
-        let lost_their_series = self.runs_with_purged_series(&piece.runs)?;
-        let mut kept = self.runs_moved_to_parquet(&piece.runs)?;
-        kept.extend(lost_their_series.iter().cloned());
-        self.replace_series(&mut piece, &kept)?;
+        let purged = series::runs_with_purged_series(self.draft, &piece.runs)?;
+        let mut kept = series::runs_moved_to_parquet(self.draft, &piece.runs)?;
+        kept.extend(purged.iter().cloned());
+        series::replace_series(self.draft, &mut piece, &kept)?;
         self.rejects.add(piece.rejects);
 
         let mut runs: FxHashMap<Text, Job> = piece
@@ -175,120 +143,51 @@ impl Session<'_> {
         let mut sightings = BaseBatches::new(&SOURCE_RUNS);
         for input in &mut piece.inputs {
             self.rejects.note_read(&input.path);
-            self.done.must_retry |= input.stamp == 0;
-            let earlier = earlier.get(&input.path);
+            self.done.must_retry |= input.stamp == RETRY_STAMP;
             let run = runs.remove(&input.path);
-            let lost_its_series = run
-                .as_ref()
-                .is_some_and(|run| lost_their_series.contains(&run.run_id));
-            let says_nothing_new = |earlier: &&Input| {
-                let has_same_meta =
-                    earlier.meta_sha256.is_none() || earlier.meta_sha256 == input.meta_sha256;
-                input.rows == 0 || (lost_its_series && has_same_meta && !earlier.forgotten)
+            let has_lost_series = run.as_ref().is_some_and(|run| purged.contains(&run.run_id));
+            let job = ReadJob {
+                earlier: earlier.get(&input.path),
+                input,
+                has_lost_series,
             };
-            // A job that cannot be read any more, or whose data file is purged, stays as it was last read.
-            if let Some(earlier) = earlier.filter(says_nothing_new) {
-                *input = Input {
-                    stamp: input.stamp,
-                    settings: input.settings,
-                    ..earlier.clone()
-                };
-                continue;
+            if let Some(run) = self.record_job(job, run) {
+                sightings.push(&run.cluster, Period::day_of(run.start_time), &run);
             }
-
-            let previous = earlier
-                .filter(|earlier| earlier.rows > 0)
-                .map(|earlier| earlier.version.unwrap_or(1));
-            let is_new_version = earlier.is_some_and(|earlier| earlier.sha256 != input.sha256);
-            input.version =
-                Some(previous.map_or(1, |previous| previous + i64::from(is_new_version)));
-            let Some(mut run) = run else { continue };
-            run.stamp = input.version.unwrap_or(1);
-            if previous.is_some() || self.request.may_know_any {
-                // What the series said of the run is kept with the sighting of the version that had them.
-                let reread = match previous {
-                    Some(previous) if lost_its_series => Reread::NewVersion { previous },
-                    _ => Reread::SameVersion,
-                };
-                self.buffer.note_reread(
-                    &run.path,
-                    reread,
-                    earlier
-                        .and_then(series_part)
-                        .into_iter()
-                        .chain([day_part(&run)]),
-                );
-            }
-            sightings.push(&run.cluster, Period::day_of(run.start_time), &run);
         }
         self.buffer.add(self.draft, sightings.take()?)?;
         Ok(piece.inputs)
     }
 
-    /// The runs that come without a data file, though the lake has their series.
-    fn runs_with_purged_series(&self, runs: &[Job]) -> Result<RunIds> {
-        self.runs_with_series(runs.iter().filter(|run| !has_data_file(run)))
-    }
-
-    fn runs_with_series<'r>(&self, runs: impl Iterator<Item = &'r Job>) -> Result<RunIds> {
-        let mut found = RunIds::default();
-        for (part, ids) in ids_by_part(runs) {
-            for file in self.draft.files_of(JOB_METRICS.name, &part) {
-                let metrics = self.draft.columns(&JOB_METRICS, file, &["run_id"])?;
-                found.extend(
-                    metrics
-                        .views()
-                        .filter_map(|metric| ids.get(metric.run_id).cloned()),
-                );
-            }
-        }
-        Ok(found)
-    }
-
-    /// The runs that come from Parquet, though the lake has their series from a form that knew more of them.
-    fn runs_moved_to_parquet(&self, runs: &[Job]) -> Result<RunIds> {
-        let retained = runs
-            .iter()
-            .filter(|run| run.has_content(ArchivedContent::Retained));
-        let mut found = RunIds::default();
-        for (part, ids) in ids_by_part(retained) {
-            let sightings = self.draft.part_batches(&SOURCE_RUNS, &part)?;
-            let whole =
-                tables::views(&sightings).filter(|job| job.has_content(ArchivedContent::Whole));
-            let whole_ids = whole.map(|job| job.run_id_at(job.start_time));
-            found.extend(whole_ids.filter(|id| ids.contains(id)));
-        }
-        self.runs_with_series(runs.iter().filter(|run| found.contains(&run.run_id)))
-    }
-
-    /// The rows that the lake has of the `kept` runs stay, and the piece's are dropped.
-    fn replace_series(&mut self, piece: &mut PieceRows, kept: &RunIds) -> Result<()> {
-        for (part, ids) in ids_by_part(piece.runs.iter().filter(|run| !kept.contains(&run.run_id)))
+    /// Gives the job its version, and returns its sighting if that says anything new.
+    fn record_job(&mut self, job: ReadJob, run: Option<Job>) -> Option<Job> {
+        if let Some(earlier) = job.earlier
+            && job.says_no_more_than(earlier)
         {
-            keep_series(self.draft, &part, |run_id| !ids.contains(run_id))?;
-            let allocations = piece
-                .bare_allocations
-                .iter()
-                .filter(|row| ids.contains(&row.run_id));
-            append(self.draft, &SOURCE_ALLOCATIONS, &part, allocations)?;
-            let findings = piece
-                .bare_findings
-                .iter()
-                .filter(|row| ids.contains(&row.run_id));
-            append(self.draft, &SOURCE_FINDINGS, &part, findings)?;
+            *job.input = Input {
+                stamp: job.input.stamp,
+                settings: job.input.settings,
+                ..earlier.clone()
+            };
+            return None;
         }
-        for mut encoded in std::mem::take(&mut piece.files) {
-            if !kept.is_empty() {
-                encoded = without_runs(encoded, kept)?;
-            }
-            if encoded.rows == 0 {
-                continue;
-            }
-            let table = encoded.table.clone();
-            let file = self.draft.stage(encoded)?;
-            self.draft.add(&table, file);
-        }
-        Ok(())
+        let version = job.version();
+        job.input.version = Some(version);
+        let mut run = run?;
+        run.stamp = version;
+        let reread = match job.previous_version() {
+            // What the series said of the run is kept with the sighting of the version that had them.
+            Some(previous) if job.has_lost_series => Reread::NewVersion { previous },
+            None if !self.request.may_know_any => return Some(run),
+            _ => Reread::SameVersion,
+        };
+        let parts = job
+            .earlier
+            .and_then(series_part)
+            .into_iter()
+            .chain([day_part(&run)]);
+        self.buffer.note_reread(&run.path, reread, parts);
+        Some(run)
     }
 }
 
@@ -300,63 +199,69 @@ fn waves(pieces: &[Piece]) -> impl Iterator<Item = &[Piece]> {
     ordered.chunks(1).chain(others.chunks(at_once))
 }
 
-fn without_runs(file: Encoded, unwanted: &RunIds) -> Result<Encoded> {
-    let table = tables::named(&file.table).context("a piece has an unknown table")?;
-    let rows = lake::parquet::decode(file.bytes, &[])?;
-    let ids = tables::run_ids(&rows)?;
-    let wanted = ids
-        .views()
-        .map(|row| !unwanted.contains(row.run_id))
-        .collect();
-    lake::encode(table, &file.part, &[tables::keep_rows(&rows, wanted)?])
+/// A job's new row of `inputs`, beside the one that the lake has.
+struct ReadJob<'a> {
+    input: &'a mut Input,
+    earlier: Option<&'a Input>,
+    /// Its data file is gone, and the lake has its series.
+    has_lost_series: bool,
 }
 
-fn ids_by_part<'r>(runs: impl Iterator<Item = &'r Job>) -> BTreeMap<Part, RunIds> {
-    let mut by_part = BTreeMap::<Part, RunIds>::new();
-    for run in runs {
-        by_part
-            .entry(day_part(run))
-            .or_default()
-            .insert(run.run_id.clone());
+impl ReadJob<'_> {
+    /// A job that cannot be read any more, or whose data file is purged, stays as it was last read.
+    fn says_no_more_than(&self, earlier: &Input) -> bool {
+        let has_same_meta =
+            earlier.meta_sha256.is_none() || earlier.meta_sha256 == self.input.meta_sha256;
+        self.input.rows == 0 || (self.has_lost_series && has_same_meta && !earlier.forgotten)
     }
-    by_part
+
+    fn previous_version(&self) -> Option<i64> {
+        let earlier = self.earlier.filter(|earlier| earlier.rows > 0)?;
+        Some(earlier.version.unwrap_or(1))
+    }
+
+    fn version(&self) -> i64 {
+        let has_changed = self
+            .earlier
+            .is_some_and(|earlier| earlier.sha256 != self.input.sha256);
+        match self.previous_version() {
+            None => 1,
+            Some(previous) if has_changed => previous + 1,
+            Some(previous) => previous,
+        }
+    }
 }
 
-fn append<'r, R: Row>(
-    draft: &mut Draft,
-    table: &Table<R>,
-    part: &Part,
-    rows: impl Iterator<Item = &'r R>,
-) -> Result<()> {
-    if let Some(file) = draft.write(table, part, &[table.batch(rows)?.arrow().clone()])? {
-        draft.add(table.name, file);
+fn node_groups(cluster: &archive::Cluster, path: &Text) -> Result<Vec<PartRows>> {
+    let mut groups = BaseBatches::new(&SOURCE_NODE_GROUPS);
+    for group in merge::group_nodes(&cluster.nodes()) {
+        let row = NodeGroup {
+            path: path.clone(),
+            stamp: 1,
+            named_cluster: Some(cluster.name.clone()),
+            ..group
+        };
+        groups.push(&cluster.name, Period::Undated, &row);
     }
-    Ok(())
+    groups.take()
 }
 
-/// Keeps of one day's rows, in all tables of archived runs, those of the runs that are `wanted`.
-fn keep_series(draft: &mut Draft, part: &Part, wanted: impl Fn(&str) -> bool) -> Result<()> {
-    let mask = |batch: &RecordBatch| {
-        Ok(tables::run_ids(batch)?
-            .views()
-            .map(|row| wanted(row.run_id))
-            .collect())
-    };
-    for &table in tables::OF_ARCHIVED_RUNS {
-        let files = draft.files_of(table.name(), part).to_vec();
-        draft.filter_files(table, files, &["run_id"], mask)?;
+/// The columns of `source_inputs` that follow from the content of a cluster.json.
+fn described(
+    ClusterFolder {
+        cluster, warnings, ..
+    }: &ClusterFolder,
+) -> InputVersion {
+    InputVersion {
+        version: 1,
+        kind: CLUSTER.into(),
+        rows: 1,
+        sha256: cluster.sha256.as_deref().map(Text::from),
+        named_clusters: vec![cluster.name.clone()],
+        assumed_clusters: vec![cluster.name.clone()],
+        zone: "UTC".into(),
+        warnings: warnings.to_json(),
+        content: Some(cluster.text.as_str().into()),
+        ..InputVersion::default()
     }
-    Ok(())
-}
-
-/// Drops the series of the runs that no archived job stands for any more: it was forgotten, or its start corrected.
-pub fn drop_series_without_sighting(draft: &mut Draft, parts: &BTreeSet<Part>) -> Result<()> {
-    for part in parts {
-        let sightings = draft.part_batches(&SOURCE_RUNS, part)?;
-        let archived =
-            tables::views(&sightings).filter(|job| job.is_archived() && job.last_version.is_none());
-        let ids: RunIds = archived.map(|job| job.run_id_at(job.start_time)).collect();
-        keep_series(draft, part, |run_id| ids.contains(run_id))?;
-    }
-    Ok(())
 }

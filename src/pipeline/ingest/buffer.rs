@@ -14,7 +14,7 @@ use crate::tables::{self, AnyTable, Builder, Record, Row, SOURCE_RUNS, Table};
 use crate::text::Text;
 use crate::time::{Day, Month, Time};
 
-/// New rows join a part's last files while those are this small, so that nights do not litter it.
+/// New rows join a part's last files while those are this small, so that it does not get a file for each night.
 const SMALL_FILE_ROWS: usize = 2048;
 
 /// The UTC time by which a base table is laid out.
@@ -184,7 +184,9 @@ impl Buffer {
         })?;
         for (fresh, file) in oldest.into_iter().zip(files) {
             fresh.batches = Vec::new();
-            fresh.files.extend(file);
+            if let Some(file) = file {
+                fresh.files.push(file);
+            }
         }
         Ok(())
     }
@@ -243,7 +245,7 @@ impl Buffer {
                     .iter()
                     .all(|batch| batch.schema_ref() == batches[0].schema_ref())
             {
-                draft.hand_on(
+                draft.keep_in_memory(
                     table,
                     &file,
                     &concat_batches(batches[0].schema_ref(), &batches)?,

@@ -185,36 +185,37 @@ impl DumpReader<'_> {
         seen.waiting_rows += 1;
     }
 
+    fn warn_of_long_gaps(&self, covered: &[Span], summary: &mut Summary) {
+        let is_long = |pair: &[Span]| pair[1].start - pair[0].end > SUSPICIOUS_GAP_SECONDS;
+        if covered.windows(2).any(is_long) {
+            let warning = "some rows lie years apart from the rest of their dump; if a date is mistyped, \
+                           correct it after `sledger forget --input FILE`";
+            summary.warnings.add(warning, &self.stale.path);
+        }
+    }
+
+    fn as_local_times(&self, times: &[i64]) -> Vec<i64> {
+        let local =
+            |&time: &i64| Written::Local(Time(time).civil(&self.placement.zone)).local_seconds();
+        times.iter().filter_map(local).collect()
+    }
+
     fn describe(&self, mut summary: Summary, mut seen: Seen) -> DumpVersion {
-        let is_snapshot = match summary.kind {
-            Kind::Sacct | Kind::Sreport | Kind::Unknown => false,
-            // When a list of accounts was copied says nothing of the cluster's time.
-            Kind::Sacctmgr => !summary.is_dated_by_file,
-            _ => true,
-        };
+        let is_snapshot = is_snapshot(&summary);
         let covered = if is_snapshot {
             vec![Span::at(summary.time)]
         } else {
             seen.completeness.spans()
         };
-        if covered
-            .windows(2)
-            .any(|pair| pair[1].start - pair[0].end > SUSPICIOUS_GAP_SECONDS)
-        {
-            let warning = "some rows lie years apart from the rest of their dump; if a date is mistyped, \
-                correct it after `sledger forget --input FILE`";
-            summary.warnings.add(warning, &self.stale.path);
-        }
+        self.warn_of_long_gaps(&covered, &mut summary);
         let edges: Vec<i64> = covered
             .iter()
             .flat_map(|span| [span.start, span.end])
             .collect();
-        let on_own_clock =
-            |&edge: &i64| Written::Local(Time(edge).civil(&self.placement.zone)).local_seconds();
         let written_covered = match summary.written_time {
             Some(written) if is_snapshot => vec![written; 2],
             _ if is_snapshot || !seen.has_local_times => Vec::new(),
-            _ => edges.iter().filter_map(on_own_clock).collect(),
+            _ => self.as_local_times(&edges),
         };
         if seen.named_clusters.is_empty() && summary.kind != Kind::Unknown {
             seen.named_clusters.push(summary.cluster);
@@ -306,5 +307,14 @@ impl Tables {
         seen.parts.extend(rows.iter().map(|rows| rows.part.label()));
         seen.waiting_rows = 0;
         Ok(rows)
+    }
+}
+
+fn is_snapshot(summary: &Summary) -> bool {
+    match summary.kind {
+        Kind::Sacct | Kind::Sreport | Kind::Unknown => false,
+        // When a list of accounts was copied says nothing of the cluster's time.
+        Kind::Sacctmgr => !summary.is_dated_by_file,
+        _ => true,
     }
 }

@@ -14,7 +14,7 @@ use crate::files;
 use crate::pipeline::catalogue::{Catalogue, placement_of};
 use crate::pipeline::forgotten::Forgotten;
 use crate::pipeline::{Observer, workers};
-use crate::tables::InputVersion;
+use crate::tables::{InputVersion, RETRY_STAMP};
 
 /// Dumps up to this size in all are read side by side. A larger one is streamed.
 const WAVE_BYTES: u64 = 32 << 20;
@@ -144,8 +144,7 @@ impl Session<'_> {
         self.rejects.note_read(&row.path);
         self.rejects.add(rejects);
         if is_interrupted {
-            // No file has this stamp, so the next run tries again.
-            row.stamp = 0;
+            row.stamp = RETRY_STAMP;
             row.sha256 = None;
             self.done.must_retry = true;
         }
@@ -210,30 +209,8 @@ impl Opener<'_> {
     fn open(&self, stale: &StaleDump, sink: Sink) -> Result<Opened> {
         let newest = self.catalogue.newest(&stale.path);
         let same = newest.filter(|newest| is_version(stale, newest));
-        let (version, reread) = match (same, newest) {
-            (Some(same), _) if same.forgotten => return Ok(Opened::Unchanged),
-            (Some(same), _)
-                if stale.reason == Reason::Changed && same.settings == stale.settings =>
-            {
-                return Ok(Opened::Unchanged);
-            }
-            // Version 0 is what a lake of format 1 had read.
-            (Some(same), _) => (same.version.max(1), Some(Reread::SameVersion)),
-            // Other content cannot mend a damaged file, and is read by the run that follows the mending.
-            (None, Some(_)) if stale.reason == Reason::Damage => return Ok(Opened::Unchanged),
-            (None, Some(empty)) if gave_nothing(empty) => (
-                empty.version.max(1),
-                Some(Reread::NewVersion {
-                    previous: empty.version - 1,
-                }),
-            ),
-            (None, Some(older)) => (
-                older.version + 1,
-                Some(Reread::NewVersion {
-                    previous: older.version,
-                }),
-            ),
-            (None, None) => (1, None),
+        let Some(Numbering { version, reread }) = Numbering::of(stale, newest, same) else {
+            return Ok(Opened::Unchanged);
         };
         let reader = DumpReader {
             stale,
@@ -262,6 +239,53 @@ impl Opener<'_> {
         Ok(Opened::Read {
             version: Box::new(version),
             reread,
+        })
+    }
+}
+
+/// Which version of its path a dump is read as.
+struct Numbering {
+    version: i64,
+    reread: Option<Reread>,
+}
+
+impl Numbering {
+    /// `same` is `newest`, if the file still has that content. `None` if the dump is not to be read.
+    fn of(
+        stale: &StaleDump,
+        newest: Option<&InputVersion>,
+        same: Option<&InputVersion>,
+    ) -> Option<Self> {
+        if let Some(same) = same {
+            let was_only_touched =
+                stale.reason == Reason::Changed && same.settings == stale.settings;
+            if same.forgotten || was_only_touched {
+                return None;
+            }
+            // Version 0 is what a lake of format 1 had read.
+            return Some(Self {
+                version: same.version.max(1),
+                reread: Some(Reread::SameVersion),
+            });
+        }
+        let Some(newest) = newest else {
+            return Some(Self {
+                version: 1,
+                reread: None,
+            });
+        };
+        // Other content cannot mend a damaged file, and is read by the run that follows the mending.
+        if stale.reason == Reason::Damage {
+            return None;
+        }
+        let previous = if gave_nothing(newest) {
+            newest.version - 1
+        } else {
+            newest.version
+        };
+        Some(Self {
+            version: (previous + 1).max(1),
+            reread: Some(Reread::NewVersion { previous }),
         })
     }
 }

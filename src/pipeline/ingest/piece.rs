@@ -1,7 +1,7 @@
 //! Reads a piece of an archive. Each job gets one pass while it is in cache, and its series are then dropped.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
@@ -61,6 +61,17 @@ struct Read {
 }
 
 impl Read {
+    fn refused(mut input: Input, fault: &Fault) -> Self {
+        if fault.is_transient {
+            input.stamp = RETRY_STAMP;
+        }
+        Self {
+            input,
+            job: None,
+            reject: Some(reject(fault)),
+        }
+    }
+
     fn without_job(input: Input) -> Self {
         Self {
             input,
@@ -121,7 +132,9 @@ impl<'a> Reader<'a> {
         let mut by_run = IndexMap::<Text, Judged>::new();
         for Read { input, job, reject } in self.read_jobs(piece, cluster)? {
             all.inputs.push(input);
-            all.rejects.extend(reject);
+            if let Some(reject) = reject {
+                all.rejects.push(reject);
+            }
             let Some(job) = job else { continue };
             all.runs.push(job.rows.run.clone());
             let has_better = by_run
@@ -190,16 +203,7 @@ impl<'a> Reader<'a> {
         self.observer.advance(stale.listed.bytes);
         let mut job = match loaded {
             Ok(job) => job,
-            Err(fault) => {
-                if fault.passing {
-                    // No file has this stamp, so the next run tries again.
-                    input.stamp = 0;
-                }
-                return Ok(Read {
-                    reject: Some(reject(&fault)),
-                    ..Read::without_job(input)
-                });
-            }
+            Err(fault) => return Ok(Read::refused(input, &fault)),
         };
         if stale.barred.iter().any(|hash| *hash == job.sha256) {
             return Ok(Read::without_job(input));
@@ -214,12 +218,7 @@ impl<'a> Reader<'a> {
             .config
             .applications
             .of_archived(job.meta.application_tags(), job.meta.note("jobScript"));
-        input.rows = 1;
-        input.clusters = vec![cluster_name];
-        input.sha256 = Some(job.sha256.as_str().into());
-        input.meta_sha256 = Some(job.meta_sha256.as_str().into());
-        input.first_time = rows.run.span().map(|span| Time(span.start));
-        input.last_time = rows.run.span().map(|span| Time(span.end));
+        describe(&mut input, &job, &rows.run, cluster_name);
         if self.forgotten.has_job(&rows.run) {
             return Ok(Read::without_job(input));
         }
@@ -234,6 +233,15 @@ impl<'a> Reader<'a> {
             reject: None,
         })
     }
+}
+
+fn describe(input: &mut Input, job: &archive::Job, run: &Job, cluster: Text) {
+    input.rows = 1;
+    input.clusters = vec![cluster];
+    input.sha256 = Some(job.sha256.as_str().into());
+    input.meta_sha256 = Some(job.meta_sha256.as_str().into());
+    input.first_time = run.span().map(|span| Time(span.start));
+    input.last_time = run.span().map(|span| Time(span.end));
 }
 
 fn encode<'r, R: Row>(
@@ -372,4 +380,9 @@ fn loose_rows<R: Row>(files: &[Encoded], table: &Table<R>) -> Result<Vec<R>> {
             .owned_rows()
             .collect(),
     )
+}
+
+/// Where the tasks of a backfill save their pieces.
+pub fn backfill_folder(out: &Path) -> PathBuf {
+    out.join("lake/_staging/backfill")
 }

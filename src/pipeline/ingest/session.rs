@@ -9,6 +9,7 @@ use super::archive_index::{self, ArchiveIndex};
 use super::buffer::Buffer;
 use super::reason::Selection;
 use super::rejects::Rejects;
+use super::series;
 use crate::config::Config;
 use crate::error::Warnings;
 use crate::lake::{Draft, Part};
@@ -87,7 +88,7 @@ impl Ingest<'_> {
             ..
         } = session;
         done.written_parts = buffer.finish(draft)?;
-        super::drop_series_without_sighting(draft, &parts_of_replaced_jobs)?;
+        series::drop_series_without_sighting(draft, &parts_of_replaced_jobs)?;
         done.new_rejects = rejects.write(draft, catalogue, index, self.listing, &forgotten)?;
         catalogue.place(self.config, &archive_index::clusters(draft));
         catalogue.write(draft)?;

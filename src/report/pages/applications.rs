@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Page;
+use super::page::Page;
 use crate::lake::Lake;
 use crate::query;
 use crate::report::document::Block;

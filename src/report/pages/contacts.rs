@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 
-use super::{History, Page, rule_title};
+use super::History;
+use super::page::Page;
+use super::words::rule_title;
 use crate::lake::Lake;
 use crate::query::{self, Contact, Reason};
 use crate::report::document::{Advice, Block, Document, Tone};
@@ -17,6 +19,18 @@ use crate::time::{Month, Period};
 const MOST_CARDS: usize = 25;
 const MONTHS_BACK: i32 = 12;
 const GUIDE: &str = "A user is listed if runs with one fault hold much of their hours, and the waste is material; `[contacts]` sets both limits. Runs that the site ended, that timed out or that lack measurements do not count. The change on last month is that of the daily mean.";
+
+const COLUMNS: [(&str, Unit); 9] = [
+    ("User", Unit::Text),
+    ("Account", Unit::Text),
+    ("Main cause", Unit::Text),
+    ("Avoidable", Unit::Energy),
+    ("CPU-hours", Unit::Hours),
+    ("GPU-hours", Unit::Hours),
+    ("Example jobs", Unit::Text),
+    ("On last month", Unit::Percent),
+    ("Last listed", Unit::Text),
+];
 
 struct List<'a> {
     lake: &'a Lake,
@@ -52,20 +66,9 @@ pub fn document(lake: &Lake, history: &History, month: Month, mut page: Page) ->
         .iter()
         .map(|contact| list.row(contact, &page))
         .collect::<Result<Vec<_>>>()?;
-    let columns = [
-        ("User", Unit::Text),
-        ("Account", Unit::Text),
-        ("Main cause", Unit::Text),
-        ("Avoidable", Unit::Energy),
-        ("CPU-hours", Unit::Hours),
-        ("GPU-hours", Unit::Hours),
-        ("Example jobs", Unit::Text),
-        ("On last month", Unit::Percent),
-        ("Last listed", Unit::Text),
-    ];
     let table = page.exported(
         "users",
-        &Data::new("By what they could save", &columns, rows).with_meter(3),
+        &Data::new("By what they could save", &COLUMNS, rows),
     );
     page.document
         .section("users", "Whom to contact first", GUIDE, vec![table]);

@@ -6,11 +6,13 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::{Page, clusters_in};
+use super::page::Page;
+use super::words::clusters_in;
 use crate::config::{Gpu, Settings};
 use crate::report::document::{Block, Document, Table};
 use crate::report::numbers::{Numbers, Unit};
 use crate::report::render::{escape, markdown};
+use crate::report::shown;
 use crate::report::table::{Data, data};
 use crate::sources::slurm::values::{self, GIB, hostlist};
 use crate::tables::{Node, Partition};
@@ -31,6 +33,51 @@ pub struct Hardware {
     site: BTreeMap<String, Value>,
 }
 
+/// Which of a node's processors a table names.
+#[derive(Clone, Copy)]
+enum Processors {
+    Cpus,
+    Gpus,
+}
+
+#[derive(Clone, Copy)]
+enum Rows {
+    OfEachNode,
+    OfAlikeNodes,
+}
+
+/// A node's cells beside its name.
+#[derive(PartialEq, Eq, Hash)]
+struct Description {
+    processors: Option<String>,
+    cores: Option<String>,
+    memory: Option<String>,
+    features: String,
+}
+
+impl Description {
+    fn of(node: &Node, processors: Processors) -> Self {
+        let cards: Vec<String> = gpus(node)
+            .iter()
+            .map(|(kind, count)| format!("{kind} x {count}"))
+            .collect();
+        Self {
+            processors: match processors {
+                Processors::Gpus => Some(cards.join(", ")),
+                Processors::Cpus => node.cpu_model.as_deref().map(processor),
+            },
+            cores: match (node.cores, node.cpus) {
+                (Some(cores), Some(threads)) if threads != cores => {
+                    Some(format!("{cores} ({threads} threads)"))
+                }
+                (cores, threads) => cores.or(threads).map(|count| count.to_string()),
+            },
+            memory: memory_gib(node).map(|gib| format!("{gib} GB")),
+            features: features(node),
+        }
+    }
+}
+
 fn gpus(node: &Node) -> IndexMap<&str, i64> {
     let mut all = IndexMap::new();
     for gpus in node
@@ -41,11 +88,11 @@ fn gpus(node: &Node) -> IndexMap<&str, i64> {
     {
         *all.entry(gpus.model.unwrap_or(UNTYPED)).or_default() += gpus.count;
     }
-    all.extend(
-        node.gpus
-            .filter(|&count| count > 0 && all.is_empty())
-            .map(|count| (UNTYPED, count)),
-    );
+    if all.is_empty()
+        && let Some(count @ 1..) = node.gpus
+    {
+        all.insert(UNTYPED, count);
+    }
     all
 }
 
@@ -75,15 +122,15 @@ fn features(node: &Node) -> String {
         .unwrap_or_default()
         .split(',')
         .collect();
-    let ladder = ["AVX512", "AVX2", "AVX"];
-    let rung = |feature: &str| {
-        ladder
+    let best_first = ["AVX512", "AVX2", "AVX"];
+    let rank = |feature: &str| {
+        best_first
             .iter()
             .position(|name| name.eq_ignore_ascii_case(feature))
     };
-    let best = all.iter().filter_map(|feature| rung(feature)).min();
+    let best = all.iter().filter_map(|feature| rank(feature)).min();
     all.iter()
-        .filter(|feature| rung(feature).is_none_or(|rung| Some(rung) == best))
+        .filter(|feature| rank(feature).is_none_or(|rank| Some(rank) == best))
         .copied()
         .collect::<Vec<_>>()
         .join(", ")
@@ -167,8 +214,8 @@ impl Hardware {
                 .map(str::to_owned)
                 .collect::<Vec<_>>()
         };
-        let own = words(kind);
-        let is_within = |name: &&String| words(name).iter().all(|word| own.contains(word));
+        let of_kind = words(kind);
+        let is_within = |name: &&String| words(name).iter().all(|word| of_kind.contains(word));
         let known = self.catalogue.get(kind).or_else(|| {
             self.catalogue
                 .keys()
@@ -176,7 +223,7 @@ impl Hardware {
                 .max_by_key(|name| name.len())
                 .map(|name| &self.catalogue[name])
         });
-        let stated = own.iter().rev().find_map(|word| {
+        let stated = of_kind.iter().rev().find_map(|word| {
             word.rsplit('.')
                 .next()?
                 .trim_end_matches('b')
@@ -243,66 +290,70 @@ impl Hardware {
 
     fn node_table<'a>(
         nodes: impl Iterator<Item = &'a Node>,
-        with_gpus: bool,
-        grouped: bool,
+        processors: Processors,
+        rows: Rows,
     ) -> Data {
-        let mut rows = IndexMap::<_, Vec<&str>>::new();
+        let mut groups = IndexMap::<_, Vec<&str>>::new();
         for (index, node) in nodes.enumerate() {
-            let cards = gpus(node)
-                .iter()
-                .map(|(kind, count)| format!("{kind} x {count}"))
-                .collect::<Vec<_>>()
-                .join(", ");
-            let cores = match (node.cores, node.cpus) {
-                (Some(cores), Some(threads)) if threads != cores => {
-                    Some(format!("{cores} ({threads} threads)"))
+            let description = Description::of(node, processors);
+            match rows {
+                Rows::OfAlikeNodes => groups
+                    .entry((description, None))
+                    .or_default()
+                    .push(&node.node),
+                Rows::OfEachNode => {
+                    let name = node.hostname.as_ref().unwrap_or(&node.node);
+                    groups.insert((description, Some(index)), vec![name]);
                 }
-                (cores, threads) => cores.or(threads).map(|count| count.to_string()),
-            };
-            let what = if with_gpus {
-                Some(cards)
-            } else {
-                node.cpu_model.as_deref().map(processor)
-            };
-            let name = if grouped {
-                &node.node
-            } else {
-                node.hostname.as_ref().unwrap_or(&node.node)
-            };
-            rows.entry((
-                what,
-                cores,
-                memory_gib(node).map(|gib| format!("{gib} GB")),
-                features(node),
-                (!grouped).then_some(index),
-            ))
-            .or_default()
-            .push(name);
+            }
         }
-        let rows = rows
-            .into_iter()
-            .map(|((what, cores, memory, features, _), names)| {
-                data![
-                    hostlist::compress(names),
-                    what.as_deref(),
-                    cores.as_deref(),
-                    memory.as_deref(),
-                    features
-                ]
-            });
-        let columns = [
-            "Server Name",
-            if with_gpus { "GPUs" } else { "CPU Model" },
-            "CPU Cores",
-            "RAM",
-            "Features",
-        ]
-        .map(|name| (name, Unit::Text));
-        Data::new("", &columns, rows).top(if grouped {
-            MOST_SINGLE_NODES
+        let row = |((node, _), names): ((Description, _), Vec<&str>)| {
+            data![
+                hostlist::compress(names),
+                node.processors.as_deref(),
+                node.cores.as_deref(),
+                node.memory.as_deref(),
+                node.features
+            ]
+        };
+        let heading = match processors {
+            Processors::Cpus => "CPU Model",
+            Processors::Gpus => "GPUs",
+        };
+        let columns =
+            ["Server Name", heading, "CPU Cores", "RAM", "Features"].map(|name| (name, Unit::Text));
+        let limit = match rows {
+            Rows::OfAlikeNodes => MOST_SINGLE_NODES,
+            Rows::OfEachNode => usize::MAX,
+        };
+        Data::new("", &columns, groups.into_iter().map(row)).top(limit)
+    }
+
+    /// One table for the nodes without GPUs, and one for those with them.
+    fn node_tables<'a>(&self, nodes: impl Iterator<Item = &'a Node>, page: &Page) -> Vec<Block> {
+        let rows = if self.nodes.len() > MOST_SINGLE_NODES {
+            Rows::OfAlikeNodes
         } else {
-            usize::MAX
-        })
+            Rows::OfEachNode
+        };
+        let (with_gpus, without): (Vec<&Node>, Vec<&Node>) =
+            nodes.partition(|node| node.gpus > Some(0));
+        let mut tables = Vec::new();
+        if !without.is_empty() {
+            tables.push(page.table(&Self::node_table(
+                without.into_iter(),
+                Processors::Cpus,
+                rows,
+            )));
+        }
+        if !with_gpus.is_empty() {
+            tables.push(page.table(&Self::node_table(
+                with_gpus.into_iter(),
+                Processors::Gpus,
+                rows,
+            )));
+        }
+        tables
     }
 
     fn name(&self, partition: &Partition) -> String {
@@ -340,37 +391,14 @@ impl Hardware {
         if self.nodes.is_empty() {
             page.document.overview.push(Block::hint("No input describes a node. Add a dump of `sinfo -N`, `scontrol show node` or `slurm.conf`; `sledger collect` saves them."));
         }
-        let grouped = self.nodes.len() > MOST_SINGLE_NODES;
-        let tables = |page: &Page, nodes: Vec<&Node>| -> Vec<Block> {
-            let (with, without): (Vec<&Node>, Vec<&Node>) =
-                nodes.into_iter().partition(|node| node.gpus > Some(0));
-            let both = [(without, false), (with, true)]
-                .into_iter()
-                .filter(|(nodes, _)| !nodes.is_empty());
-            both.map(|(nodes, with_gpus)| {
-                page.table(&Self::node_table(nodes.into_iter(), with_gpus, grouped))
-            })
-            .collect()
-        };
         for partition in &self.partitions {
-            let blocks = [Block::text(sentence(partition))]
-                .into_iter()
-                .chain(tables(&page, self.members(partition).collect()))
-                .collect();
-            page.document.section(
-                "partition",
-                &crate::report::shown(&format!("Partition {}", self.name(partition))),
-                "",
-                blocks,
-            );
+            let title = shown(&format!("Partition {}", self.name(partition)));
+            let mut blocks = vec![Block::text(sentence(partition))];
+            blocks.extend(self.node_tables(self.members(partition), &page));
+            page.document.section("partition", &title, "", blocks);
         }
-        let others = tables(
-            &page,
-            self.nodes
-                .iter()
-                .filter(|node| node.partitions.as_ref().is_none_or(Vec::is_empty))
-                .collect(),
-        );
+        let has_no_partition = |node: &&Node| node.partitions.as_ref().is_none_or(Vec::is_empty);
+        let others = self.node_tables(self.nodes.iter().filter(has_no_partition), &page);
         if !others.is_empty() {
             page.document
                 .section("others", "Nodes without a known partition", "", others);
@@ -420,12 +448,20 @@ impl Hardware {
             ));
             all.push((
                 format!("partition-{name}-cpu"),
-                table(Self::node_table(self.members(partition), false, false)),
+                table(Self::node_table(
+                    self.members(partition),
+                    Processors::Cpus,
+                    Rows::OfEachNode,
+                )),
             ));
             if self.members(partition).any(|node| node.gpus > Some(0)) {
                 all.push((
                     format!("partition-{name}-gpu"),
-                    table(Self::node_table(self.members(partition), true, false)),
+                    table(Self::node_table(
+                        self.members(partition),
+                        Processors::Gpus,
+                        Rows::OfEachNode,
+                    )),
                 ));
             }
         }
@@ -446,10 +482,8 @@ impl Hardware {
     pub fn json(&self) -> Value {
         let types = self.gpu_types();
         let info = |kind: &str| {
-            let ((quantity, nodes), card) = (
-                types.get(kind).cloned().unwrap_or_default(),
-                self.card(kind),
-            );
+            let (quantity, nodes) = types.get(kind).cloned().unwrap_or_default();
+            let card = self.card(kind);
             (
                 kind.to_owned(),
                 json!({ "ram": card.ram, "cc": card.cc, "quantity": quantity, "nodelist": nodes }),

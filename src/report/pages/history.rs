@@ -1,10 +1,12 @@
 //! How the months before are shown.
 
-use super::{Columns, Page, day_name};
+use super::Columns;
+use super::page::Page;
+use super::words::day_name;
 use crate::query::History;
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::Unit;
-use crate::report::render::svg::HATCHED;
+use crate::report::render::svg::{HATCHED, Series, Shape};
 use crate::time::Month;
 
 impl History {
@@ -54,10 +56,10 @@ impl History {
                 .map(|month| day_name(month.first_day(), "%b"))
                 .collect(),
             series: vec![
-                ("Measured", "s1", part(|share| share)),
-                ("Estimated", HATCHED, part(|share| 1.0 - share)),
+                Series::new("Measured", "s1", part(|share| share)),
+                Series::new("Estimated", HATCHED, part(|share| 1.0 - share)),
             ],
-            as_line: false,
+            shape: Shape::Bars,
         })
     }
 }

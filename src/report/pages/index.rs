@@ -1,6 +1,8 @@
 //! The front page: the way to every other report.
 
-use super::{History, Page, clusters_in};
+use super::History;
+use super::page::Page;
+use super::words::clusters_in;
 use crate::lake::Lake;
 use crate::report::document::{Block, Document, Tone};
 use crate::report::numbers::Unit;
@@ -28,7 +30,29 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Resul
             "",
         );
     }
-    let link = |text: &str, target: &str| Datum::Link(text.into(), target.into());
+    page.document.overview.push(page.table(&other_reports()));
+    let Some(last) = history.months().next_back() else {
+        page.document.overview.push(Block::hint(
+            "No input has a date yet, so there is no monthly report.",
+        ));
+        return Ok(page.document);
+    };
+    page.notice_defaults(&lake.read_period(&FACTORS, last)?);
+    let blocks = vec![page.table(&months(history)), history.chart(&mut page, last)];
+    page.document.section(
+        "months",
+        "Sustainability reports",
+        "A month is provisional until `sledger close` makes it final.",
+        blocks,
+    );
+    Ok(page.document)
+}
+
+fn link(text: &str, target: &str) -> Datum {
+    Datum::Link(text.into(), target.into())
+}
+
+fn other_reports() -> Data {
     let pages = [
         data![
             link("Nightly summary", "summary.html"),
@@ -39,20 +63,17 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Resul
             "Each partition's nodes, limits and GPUs"
         ],
     ];
-    page.document.overview.push(page.table(&Data::new(
+    Data::new(
         "",
         &[("Report", Unit::Text), ("What it answers", Unit::Text)],
         pages,
-    )));
-    let Some(last) = history.months().next_back() else {
-        page.document.overview.push(Block::hint(
-            "No input has a date yet, so there is no monthly report.",
-        ));
-        return Ok(page.document);
-    };
-    page.notice_defaults(&lake.read_period(&FACTORS, last)?);
+    )
+}
+
+fn months(history: &History) -> Data {
     let rows = history.months().rev().map(|month| {
-        let (value, (status, tone)) = (|name| history.value(month, name), history.status(month));
+        let value = |name| history.value(month, name);
+        let (status, tone) = history.status(month);
         let name = link(&month.name(), &format!("{month}/sustainability.html"));
         data![
             name,
@@ -73,15 +94,5 @@ pub fn document(lake: &Lake, history: &History, mut page: Page) -> anyhow::Resul
         ("Emissions", Unit::Mass),
         ("Measured", Unit::Percent),
     ];
-    let blocks = vec![
-        page.table(&Data::new("", &columns, rows).top(usize::MAX).with_meter(5)),
-        history.chart(&mut page, last),
-    ];
-    page.document.section(
-        "months",
-        "Sustainability reports",
-        "A month is provisional until `sledger close` makes it final.",
-        blocks,
-    );
-    Ok(page.document)
+    Data::new("", &columns, rows).top(usize::MAX).with_meter(5)
 }

@@ -1,6 +1,6 @@
 //! The time axis of a chart: days for a short period, and months for a long one.
 
-use super::day_name;
+use super::words::day_name;
 use crate::time::{Day, Period};
 
 const MOST_DAYS: usize = 62;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::report::document::{Block, Cell, Document, Section, Table};
+use crate::report::document::{Block, Cell, Document, Figure, Heading, Notice, Section, Table};
 use crate::text;
 
 const METER_WIDTH: usize = 10;
@@ -21,70 +21,65 @@ pub fn escape(text: &str) -> String {
             '.' => letters[..at].ends_with(&['w'; 3]),
             _ => "\\`*[]<>|&#~$!@".contains(c),
         };
-        escaped.extend(is_markup.then_some('\\').into_iter().chain([c]));
+        if is_markup {
+            escaped.push('\\');
+        }
+        escaped.push(c);
     }
     escaped
 }
 
 pub fn markdown(document: &Document) -> String {
-    let status = document
-        .status
-        .as_ref()
-        .map(|(status, _)| format!(" · **{}**", escape(status)))
-        .unwrap_or_default();
-    let mut page = format!(
-        "# {}: {}\n\nFor {}{status}\n",
-        escape(&document.kind),
-        escape(&document.title),
-        escape(&document.subtitle)
-    );
+    let mut page = head(document);
     for one in &document.opening {
         section(&mut page, one);
     }
     if !document.opening.is_empty() {
         page.push_str("\n## In figures\n");
     }
-    for notice in &document.notices {
-        let words = [escape(&notice.text), notice.prose.clone()]
-            .into_iter()
-            .filter(|words| !words.is_empty());
-        let _ = writeln!(
-            page,
-            "\n> **{}.** {}",
-            escape(&notice.title),
-            words.collect::<Vec<_>>().join(" ")
-        );
-    }
+    page.extend(document.notices.iter().map(notice));
     if let Some(lead) = &document.lead {
         let _ = writeln!(page, "\n{}", escape(lead));
     }
-    page.push_str(if document.figures.is_empty() {
-        ""
-    } else {
-        "\n"
-    });
-    for figure in &document.figures {
-        let notes = if figure.notes.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", figure.notes.join("; "))
-        };
-        let _ = writeln!(
-            page,
-            "- {}: **{}**{}",
-            escape(&figure.label),
-            escape(format!("{} {}", figure.value, figure.unit).trim()),
-            escape(&notes)
-        );
+    if !document.figures.is_empty() {
+        page.push('\n');
     }
-    document
-        .overview
-        .iter()
-        .for_each(|one| block(&mut page, one));
+    page.extend(document.figures.iter().map(figure));
+    for one in &document.overview {
+        block(&mut page, one);
+    }
     for one in &document.sections {
         section(&mut page, one);
     }
     page + "\n---\n\n" + &escape(&document.footer) + "\n"
+}
+
+fn head(document: &Document) -> String {
+    let mut head = format!(
+        "# {}: {}\n\nFor {}",
+        escape(&document.kind),
+        escape(&document.title),
+        escape(&document.subtitle)
+    );
+    if let Some((status, _)) = &document.status {
+        let _ = write!(head, " · **{}**", escape(status));
+    }
+    head + "\n"
+}
+
+fn notice(notice: &Notice) -> String {
+    let mut words = vec![escape(&notice.text), notice.prose.clone()];
+    words.retain(|words| !words.is_empty());
+    format!("\n> **{}.** {}\n", escape(&notice.title), words.join(" "))
+}
+
+fn figure(figure: &Figure) -> String {
+    let value = format!("{} {}", figure.value, figure.unit);
+    let mut line = format!("- {}: **{}**", escape(&figure.label), escape(value.trim()));
+    if !figure.notes.is_empty() {
+        let _ = write!(line, " ({})", escape(&figure.notes.join("; ")));
+    }
+    line + "\n"
 }
 
 fn section(page: &mut String, section: &Section) {
@@ -148,76 +143,70 @@ fn block(page: &mut String, one: &Block) {
 }
 
 pub fn table(table: &Table) -> String {
-    let cell = |cell: &Cell| match (cell.meter, &cell.link) {
-        (Some(meter), _) => {
-            let filled = (meter * METER_WIDTH as f64).round() as usize;
-            format!(
-                "{} {}{}",
-                escape(&cell.text),
-                "█".repeat(filled),
-                "░".repeat(METER_WIDTH - filled)
-            )
-        }
-        (_, Some(link)) => format!("[{}]({link})", escape(&cell.text)),
-        _ => escape(&cell.text),
-    };
-    let header = table.headings.iter().map(|heading| {
-        escape(&if heading.unit.is_empty() {
-            heading.name.clone()
-        } else {
-            format!("{} ({})", heading.name, heading.unit)
-        })
-    });
-    let mut rows: Vec<Vec<String>> = [header.collect()]
-        .into_iter()
-        .chain(table.rows.iter().map(|row| row.iter().map(cell).collect()))
+    let mut columns: Vec<_> = (0..table.headings.len())
+        .map(|at| column(table, at).into_iter())
         .collect();
-    for (at, _) in table
-        .headings
-        .iter()
-        .enumerate()
-        .filter(|(at, _)| table.rows.iter().any(|row| row[*at].meter.is_some()))
-    {
-        let without_meter = rows
-            .iter_mut()
-            .skip(1)
-            .zip(&table.rows)
-            .filter(|(_, cells)| cells[at].meter.is_none());
-        without_meter.for_each(|(row, _)| row[at].push_str(&" ".repeat(METER_WIDTH + 1)));
+    let mut text = String::new();
+    // The heading and the rule come before the rows.
+    for _ in 0..table.rows.len() + 2 {
+        let cells: Vec<String> = columns.iter_mut().filter_map(Iterator::next).collect();
+        let _ = writeln!(text, "| {} |", cells.join(" | "));
+    }
+    text
+}
+
+/// The heading, the rule and the cells of one column, padded to one width.
+fn column(table: &Table, at: usize) -> Vec<String> {
+    let heading = &table.headings[at];
+    let has_meters = table.rows.iter().any(|row| row[at].meter.is_some());
+    let mut texts = vec![heading_text(heading)];
+    for row in &table.rows {
+        let mut text = cell_text(&row[at]);
+        if has_meters && row[at].meter.is_none() {
+            text.push_str(&" ".repeat(METER_WIDTH + 1));
+        }
+        texts.push(text);
     }
     // One very long name must not pad every other row.
-    let widths: Vec<usize> = (0..table.headings.len())
-        .map(|at| {
-            rows.iter()
-                .map(|row| row[at].width())
-                .max()
-                .unwrap_or(0)
-                .clamp(3, 80)
-        })
-        .collect();
-    let rule =
-        table.headings.iter().zip(&widths).map(|(heading, width)| {
-            "-".repeat(width - 1) + if heading.is_number { ":" } else { "-" }
-        });
-    rows.insert(1, rule.collect());
-    let padded = |(at, text): (usize, &String)| {
-        let padding = " ".repeat(widths[at].saturating_sub(text.width()));
-        if table.headings[at].is_number {
-            format!("{padding}{text}")
+    let width = texts
+        .iter()
+        .map(|text| text.width())
+        .max()
+        .unwrap_or(0)
+        .clamp(3, 80);
+    let rule_end = if heading.is_number { ":" } else { "-" };
+    texts.insert(1, "-".repeat(width - 1) + rule_end);
+    let padded = |text: String| {
+        let padding = " ".repeat(width.saturating_sub(text.width()));
+        if heading.is_number {
+            padding + &text
         } else {
-            format!("{text}{padding}")
+            text + &padding
         }
     };
-    rows.iter()
-        .map(|row| {
-            format!(
-                "| {} |\n",
-                row.iter()
-                    .enumerate()
-                    .map(padded)
-                    .collect::<Vec<_>>()
-                    .join(" | ")
-            )
-        })
-        .collect()
+    texts.into_iter().map(padded).collect()
+}
+
+fn heading_text(heading: &Heading) -> String {
+    if heading.unit.is_empty() {
+        escape(&heading.name)
+    } else {
+        escape(&format!("{} ({})", heading.name, heading.unit))
+    }
+}
+
+fn cell_text(cell: &Cell) -> String {
+    let text = escape(&cell.text);
+    if let Some(meter) = cell.meter {
+        let filled = (meter * METER_WIDTH as f64).round() as usize;
+        return format!(
+            "{text} {}{}",
+            "█".repeat(filled),
+            "░".repeat(METER_WIDTH - filled)
+        );
+    }
+    match &cell.link {
+        Some(link) => format!("[{text}]({link})"),
+        None => text,
+    }
 }

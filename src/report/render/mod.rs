@@ -1,4 +1,6 @@
 //! A document as HTML and as Markdown. This is where text is escaped.
+//!
+//! Must not know: the lake, or what a figure means.
 
 pub mod markdown;
 pub mod svg;

@@ -2,6 +2,8 @@
 //!
 //! A pattern matches whole words in any case. Whatever is no letter or digit ends a word, and so does `_`.
 //! Invariant: nothing of a script leaves this module but the name of an application.
+//!
+//! Must not know: where a job comes from.
 
 mod known;
 
@@ -12,7 +14,6 @@ use anyhow::{Context, Result, anyhow};
 use indexmap::IndexMap;
 use regex::{Regex, RegexBuilder};
 use rustc_hash::FxHashMap;
-
 use walkdir::WalkDir;
 
 use self::known::{KNOWN, LANGUAGES};

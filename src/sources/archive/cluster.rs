@@ -125,7 +125,8 @@ impl Cluster {
             .map(SubCluster::from_json)
             .collect();
         for sub in &sub_clusters {
-            let (declared, listed) = (sub.declared_cpus(), sub.topology.threads.len());
+            let declared = sub.declared_cpus();
+            let listed = sub.topology.threads.len();
             let miscount = declared
                 .filter(|&declared| declared != listed)
                 .map(|declared| format!("it declares {declared} hwthreads and lists {listed}"));
@@ -262,69 +263,25 @@ impl Cluster {
 
 impl SubCluster {
     fn from_json(sub: &Value) -> Self {
-        let text = |key: &str| sub.get(key).and_then(Value::as_str).map(Text::from);
+        let text = |key: &str| sub[key].as_str().map(Text::from);
         let count = |key: &str| {
-            sub.get(key)
-                .and_then(Value::as_i64)
+            sub[key]
+                .as_i64()
                 .filter(|count| (1..100_000).contains(count))
         };
-        let rate = |key: &str, old_unit: &str| {
-            let rate = sub.get(key)?;
-            rate.as_f64()
-                .map(|value| (value, old_unit.into()))
-                .or_else(|| {
-                    rate.get("value")?
-                        .as_f64()
-                        .zip(unit_text(rate.get("unit")?))
-                })
-        };
-        let list = |key: &str| {
-            sub.get("topology")
-                .and_then(|topology| topology.get(key))
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten()
-        };
-        let thread = |value: &Value| u32::try_from(value.as_u64()?).ok();
-        let units = |scope: Scope| {
-            (
-                scope,
-                list(scope.name())
-                    .map(|unit| {
-                        unit.as_array()
-                            .into_iter()
-                            .flatten()
-                            .filter_map(thread)
-                            .collect()
-                    })
-                    .collect(),
-            )
-        };
-        let accelerators = list("accelerators").map(|device| {
-            device
-                .get("id")
-                .and_then(Value::as_str)
-                .unwrap_or_default()
-                .into()
-        });
+        let hosts = text("nodes").and_then(|list| hostlist::expand(&list.replace(' ', "")));
         Self {
             name: text("name").unwrap_or_default(),
-            hosts: text("nodes")
-                .and_then(|list| hostlist::expand(&list.replace(' ', "")))
-                .unwrap_or_default(),
+            hosts: hosts.unwrap_or_default(),
             model: text("processorType"),
-            gpu_model: only_model(list("accelerators")),
+            gpu_model: only_model(items(&sub["topology"]["accelerators"])),
             sockets: count("socketsPerNode"),
             cores_per_socket: count("coresPerSocket"),
             threads_per_core: count("threadsPerCore"),
-            flop_rate_scalar: rate("flopRateScalar", "GF/s"),
-            flop_rate_simd: rate("flopRateSimd", "GF/s"),
-            memory_bandwidth: rate("memoryBandwidth", "GB/s"),
-            topology: Topology::new(
-                list("node").filter_map(thread).collect(),
-                accelerators.collect(),
-                [Scope::Core, Scope::MemoryDomain, Scope::Die, Scope::Socket].map(units),
-            ),
+            flop_rate_scalar: rate(&sub["flopRateScalar"], "GF/s"),
+            flop_rate_simd: rate(&sub["flopRateSimd"], "GF/s"),
+            memory_bandwidth: rate(&sub["memoryBandwidth"], "GB/s"),
+            topology: topology(&sub["topology"]),
         }
     }
 
@@ -359,4 +316,31 @@ fn only_model<'a>(devices: impl Iterator<Item = &'a Value>) -> Option<String> {
         .filter(|word| !word.is_empty())
         .collect();
     Some(words.join("_").to_lowercase()).filter(|model| !model.is_empty())
+}
+
+/// A value with its unit. Old files give a bare number, in `old_unit`.
+fn rate(rate: &Value, old_unit: &str) -> Option<(f64, Text)> {
+    match rate.as_f64() {
+        Some(value) => Some((value, old_unit.into())),
+        None => rate["value"].as_f64().zip(unit_text(&rate["unit"])),
+    }
+}
+
+fn topology(lists: &Value) -> Topology {
+    let devices = items(&lists["accelerators"])
+        .map(|device| device["id"].as_str().unwrap_or_default().into());
+    let scopes = [Scope::Core, Scope::MemoryDomain, Scope::Die, Scope::Socket];
+    let units = scopes.map(|scope| (scope, items(&lists[scope.name()]).map(threads).collect()));
+    Topology::new(threads(&lists["node"]), devices.collect(), units)
+}
+
+fn threads(list: &Value) -> Vec<u32> {
+    items(list)
+        .filter_map(|thread| u32::try_from(thread.as_u64()?).ok())
+        .collect()
+}
+
+/// Nothing, if the value is no list.
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }

@@ -1,212 +1,114 @@
-//! A job's `data.json`: from its content to series that know their place in the topology.
-
-use std::fmt;
+//! From the stored series of a job to metrics whose series know their place in the topology.
 
 use compact_str::ToCompactString;
-use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
-use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
 use super::cluster::unit_text;
 use super::hosts::short;
-use super::scan::NO_MEMORY;
-use super::{Job, Metric};
-use crate::json::or_empty;
+use super::job::{Job, Metric};
+use super::scan::Unreadable;
+use super::stored::{Scopes, Stored, StoredBlock, core_of};
 use crate::metrics::{Aggregation, Block, Place, Scope, Series, Topology, Units, kernels};
 use crate::text::Text;
 
-/// The file, with each array of samples replaced by its index.
-#[derive(Default, Deserialize)]
-pub struct Stored(IndexMap<Text, Scopes>);
-
-#[derive(Default)]
-struct Scopes(Vec<(Scope, StoredBlock)>);
-
-#[derive(Default, Deserialize)]
-pub struct StoredBlock {
-    #[serde(default)]
-    unit: Value,
-    timestep: Option<f64>,
-    #[serde(default, deserialize_with = "or_empty")]
-    pub series: Vec<StoredSeries>,
-}
-
-#[derive(Deserialize)]
-pub struct StoredSeries {
-    #[serde(alias = "node_id")]
-    pub hostname: Text,
-    #[serde(default)]
-    pub id: Id,
-    #[serde(default, deserialize_with = "or_empty")]
-    data: Vec<usize>,
-}
-
-/// A string, or in old archives an integer.
-#[derive(Default)]
-pub struct Id(pub Option<Text>);
-
-impl<'de> Deserialize<'de> for Id {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let raw = <&serde_json::value::RawValue>::deserialize(deserializer)?.get();
-        Ok(Self((raw != "null").then(|| raw.trim_matches('"').into())))
-    }
-}
-
-impl<'de> Deserialize<'de> for Scopes {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Scopes {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a metric's scopes")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        // Before December 2021 there was no level of scopes, and everything was by node.
-        let mut unscoped = StoredBlock::default();
-        while let Some(key) = map.next_key::<Text>()? {
-            match (Scope::parse(&key), key.as_str()) {
-                (Some(scope), _) => self
-                    .0
-                    .extend(map.next_value::<Option<_>>()?.map(|block| (scope, block))),
-                (_, "unit") => unscoped.unit = map.next_value()?,
-                (_, "timestep") => unscoped.timestep = map.next_value()?,
-                (_, "series") => unscoped.series = map.next_value()?,
-                _ => drop(map.next_value::<IgnoredAny>()?),
-            }
-        }
-        self.0.push((Scope::Node, unscoped));
-        self.0.retain(|(_, block)| !block.series.is_empty());
-        Ok(self)
-    }
-
-    /// The schema's `filesystems`, which cc-backend neither writes nor reads.
-    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self, A::Error> {
-        IgnoredAny.visit_seq(list).map(|_| self)
-    }
-
-    fn visit_unit<E: de::Error>(self) -> Result<Self, E> {
-        Ok(self)
-    }
-}
-
-impl Stored {
-    pub fn blocks(&self) -> impl Iterator<Item = (&str, Scope, &StoredBlock)> {
-        self.0.iter().flat_map(|(name, scopes)| {
-            scopes
-                .0
-                .iter()
-                .map(move |(scope, block)| (name.as_str(), *scope, block))
-        })
-    }
-}
-
-/// For a metric measured by hwthread, a core's id is its first hwthread; else it is the core's index.
-pub fn core_of(topology: &Topology, id: u32, native: Option<Scope>) -> Place {
-    let by_thread = topology.of_thread(id).within(Scope::Core);
-    let first_thread = by_thread
-        .get(Scope::Core)
-        .and_then(|core| topology.units(Scope::Core)[core as usize].first());
-    if native == Some(Scope::Thread) && first_thread == Some(&id) {
-        by_thread
-    } else {
-        topology.of_unit(Scope::Core, id)
-    }
-}
-
 /// Places the stored series, takes their statistics, and adds the coarser scopes that were not stored.
-pub fn attach(job: &mut Job, stored: Stored) -> Result<(), String> {
-    let mut hosts: FxHashMap<Text, u32> = job
-        .hosts
-        .iter()
-        .zip(0..)
-        .map(|(host, at)| (short(&host.name).into(), at))
-        .collect();
-    hosts.extend(
-        job.hosts
-            .iter()
-            .zip(0..)
-            .map(|(host, at)| (host.name.clone(), at)),
-    );
-    for (name, Scopes(mut scopes)) in stored.0 {
-        scopes.sort_by_key(|(scope, _)| *scope);
-        scopes.dedup_by_key(|(scope, _)| *scope);
-        let unit = scopes
-            .iter()
-            .rev()
-            .find_map(|(_, block)| unit_text(&block.unit));
-        let in_meta = job
-            .meta
-            .statistics
-            .get(name.as_str())
-            .and_then(|stats| unit_text(stats.get("unit")?));
-        if let Some((data, meta)) = unit
-            .as_ref()
-            .zip(in_meta.as_ref())
-            .filter(|(data, meta)| conflict(data, meta))
-        {
-            job.warnings.add(
-                format!("`{name}` is in {data} in data.json and in {meta} in meta.json; the first is used"),
-                format_args!("job {}", job.meta.job_id),
-            );
-        }
-        let unit = unit.or(in_meta).or_else(|| job.cluster.unit(&name));
-        let declared = job.cluster.native_scope(&name);
-        let mut blocks = Vec::new();
-        for (scope, block) in scopes {
-            blocks.push(place_block(job, &hosts, &name, (scope, declared), block)?);
-        }
-        blocks.retain(|block| !block.series.is_empty());
-        let Some(finest) = blocks.first().map(|block| block.scope) else {
+pub fn attach(job: &mut Job, stored: Stored) -> Result<(), Unreadable> {
+    let hosts = host_indexes(job);
+    for (name, scopes) in stored.0 {
+        let Some(mut metric) = stored_metric(job, &hosts, name, scopes)? else {
             continue;
-        };
-        let of_accelerators =
-            (name.starts_with("acc_") || name.starts_with("nv_")).then_some(Scope::Accelerator);
-        let is_extensive = |unit: &Text| unit.ends_with("/s") || unit.ends_with(['B', 'W', 'J']);
-        let guessed = if unit.as_ref().is_some_and(is_extensive) {
-            Aggregation::Sum
-        } else {
-            Aggregation::Mean
-        };
-        let aggregation = job.cluster.aggregation(&name).unwrap_or(guessed);
-        let native = declared
-            .or(of_accelerators)
-            .map_or(finest, |scope| scope.min(finest));
-        let mut metric = Metric {
-            name,
-            unit,
-            aggregation,
-            native,
-            stored: blocks.len(),
-            blocks,
         };
         add_coarser(
             &mut metric,
             &job.sub_cluster.topology,
             &mut job.memory.buffers.scanned.values,
         )?;
-        if metric
-            .at(Scope::Node)
-            .is_some_and(|block| block.series.len() < job.hosts.len())
-        {
-            job.warnings.add(
-                format!(
-                    "some of a job's hosts have no `{}` series; its coverage says so",
-                    metric.name
-                ),
-                format_args!("job {}", job.meta.job_id),
-            );
+        let at_nodes = metric.at(Scope::Node);
+        if at_nodes.is_some_and(|block| block.series.len() < job.hosts.len()) {
+            let name = &metric.name;
+            job.warn(format!(
+                "some of a job's hosts have no `{name}` series; its coverage says so"
+            ));
         }
         job.metrics.push(metric);
     }
     job.metrics.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(())
+}
+
+/// Each host's place among the job's, by its whole name and by its short one.
+type HostIndexes = FxHashMap<Text, u32>;
+
+fn host_indexes(job: &Job) -> HostIndexes {
+    let mut indexes = HostIndexes::default();
+    for (host, index) in job.hosts.iter().zip(0..) {
+        indexes.insert(short(&host.name).into(), index);
+    }
+    for (host, index) in job.hosts.iter().zip(0..) {
+        indexes.insert(host.name.clone(), index);
+    }
+    indexes
+}
+
+/// `None` if no series is of one of the job's hosts.
+fn stored_metric(
+    job: &mut Job,
+    hosts: &HostIndexes,
+    name: Text,
+    Scopes(mut scopes): Scopes,
+) -> Result<Option<Metric>, Unreadable> {
+    scopes.sort_by_key(|(scope, _)| *scope);
+    scopes.dedup_by_key(|(scope, _)| *scope);
+    let stored_unit = scopes
+        .iter()
+        .rev()
+        .find_map(|(_, block)| unit_text(&block.unit));
+    let unit = unit_of(job, &name, stored_unit);
+    let mut blocks = Vec::new();
+    for (scope, block) in scopes {
+        blocks.push(place_block(job, hosts, &name, scope, block).map_err(Unreadable::Content)?);
+    }
+    blocks.retain(|block| !block.series.is_empty());
+    let Some(finest) = blocks.first().map(|block| block.scope) else {
+        return Ok(None);
+    };
+    let native = job.cluster.native_scope(&name).or(scope_by_name(&name));
+    let aggregation = job.cluster.aggregation(&name);
+    Ok(Some(Metric {
+        aggregation: aggregation.unwrap_or(aggregation_by_unit(unit.as_deref())),
+        native: native.map_or(finest, |scope| scope.min(finest)),
+        name,
+        unit,
+        stored: blocks.len(),
+        blocks,
+    }))
+}
+
+/// By data.json, else meta.json, else cluster.json.
+fn unit_of(job: &mut Job, metric: &str, stored: Option<Text>) -> Option<Text> {
+    let statistics = job.meta.statistics.get(metric);
+    let in_meta = statistics.and_then(|statistics| unit_text(statistics.get("unit")?));
+    if let (Some(data), Some(meta)) = (&stored, &in_meta)
+        && conflict(data, meta)
+    {
+        job.warn(format!(
+            "`{metric}` is in {data} in data.json and in {meta} in meta.json; the first is used"
+        ));
+    }
+    stored.or(in_meta).or_else(|| job.cluster.unit(metric))
+}
+
+fn scope_by_name(metric: &str) -> Option<Scope> {
+    let is_of_accelerators = metric.starts_with("acc_") || metric.starts_with("nv_");
+    is_of_accelerators.then_some(Scope::Accelerator)
+}
+
+/// Amounts and rates add up. Shares, clocks and temperatures do not.
+fn aggregation_by_unit(unit: Option<&str>) -> Aggregation {
+    match unit {
+        Some(unit) if unit.ends_with("/s") || unit.ends_with(['B', 'W', 'J']) => Aggregation::Sum,
+        _ => Aggregation::Mean,
+    }
 }
 
 /// Spellings of one unit differ freely; a conflict is another prefix, or a rate against an amount.
@@ -223,9 +125,9 @@ fn conflict(a: &str, b: &str) -> bool {
 
 fn place_block(
     job: &mut Job,
-    hosts: &FxHashMap<Text, u32>,
+    hosts: &HostIndexes,
     name: &str,
-    (scope, native): (Scope, Option<Scope>),
+    scope: Scope,
     block: StoredBlock,
 ) -> Result<Block, String> {
     let timestep = block
@@ -233,16 +135,19 @@ fn place_block(
         .or_else(|| job.cluster.timestep(name))
         .filter(|step| (1.0..1e7).contains(step))
         .ok_or_else(|| format!("`{name}` has no `timestep` of a second or more"))?;
-    let (topology, scanned) = (&job.sub_cluster.topology, &job.memory.buffers.scanned);
+    let units = Placer {
+        topology: &job.sub_cluster.topology,
+        scope,
+        native: job.cluster.native_scope(name),
+    };
+    let scanned = &job.memory.buffers.scanned;
     let mut series = Vec::with_capacity(block.series.len());
     for stored in block.series {
-        let Some(&node) = hosts
-            .get(&stored.hostname)
-            .or_else(|| hosts.get(short(&stored.hostname)))
-        else {
+        let host = &stored.hostname;
+        let Some(&node) = hosts.get(host).or_else(|| hosts.get(short(host))) else {
             job.warnings.add(
                 "series of a host that the job did not have were left out",
-                format_args!("{} in job {}", stored.hostname, job.meta.job_id),
+                format_args!("{host} in job {}", job.meta.job_id),
             );
             continue;
         };
@@ -251,34 +156,64 @@ fn place_block(
             [index] if index < scanned.arrays.len() => scanned.arrays[index].clone(),
             _ => return Err(format!("`{name}` has a sample that is not a number")),
         };
-        let mut id = stored.id.0.filter(|_| scope != Scope::Node);
-        let number = id.as_ref().and_then(|id| id.parse::<u32>().ok());
-        let place = match (scope, number) {
-            (Scope::Thread, Some(thread)) => topology.of_thread(thread),
-            (Scope::Core, Some(core)) => core_of(topology, core, native),
-            (Scope::Accelerator, Some(index)) => {
-                id = topology.accelerators.get(index as usize).cloned().or(id);
-                Place::default().with(scope, index)
-            }
-            (Scope::Accelerator, None) => {
-                let index = topology
-                    .accelerators
-                    .iter()
-                    .position(|known| id.as_ref().is_some_and(|id| known.eq_ignore_ascii_case(id)));
-                Place::default().with(
-                    scope,
-                    index.unwrap_or(topology.accelerators.len() + series.len()) as u32,
-                )
-            }
-            (_, number) => topology.of_unit(scope, number.unwrap_or(0)),
-        };
+        let id = stored.id.0.filter(|_| scope != Scope::Node);
         series.push(Series {
-            place: place.with(Scope::Node, node),
-            id,
+            place: units
+                .place(id.as_deref(), series.len())
+                .with(Scope::Node, node),
+            id: units.device_id(id.as_deref()).or(id),
             stats: kernels::stats(&scanned.values[range.clone()]),
             range,
         });
     }
+    put_in_order(&mut series, scope, job);
+    Ok(Block {
+        scope,
+        timestep: timestep as i64,
+        series,
+    })
+}
+
+/// Finds the units of one scope by the ids of their series.
+struct Placer<'a> {
+    topology: &'a Topology,
+    scope: Scope,
+    /// The scope at which the metric is measured.
+    native: Option<Scope>,
+}
+
+impl Placer<'_> {
+    /// `position` is that of the series in its block, and sets apart devices that the topology does not list.
+    fn place(&self, id: Option<&str>, position: usize) -> Place {
+        let number = id.and_then(|id| id.parse::<u32>().ok());
+        match (self.scope, number) {
+            (Scope::Thread, Some(thread)) => self.topology.of_thread(thread),
+            (Scope::Core, Some(core)) => core_of(self.topology, core, self.native),
+            (Scope::Accelerator, Some(index)) => Place::default().with(self.scope, index),
+            (Scope::Accelerator, None) => {
+                let known = &self.topology.accelerators;
+                let index = id.and_then(|id| {
+                    known
+                        .iter()
+                        .position(|known| known.eq_ignore_ascii_case(id))
+                });
+                Place::default().with(self.scope, index.unwrap_or(known.len() + position) as u32)
+            }
+            (_, number) => self.topology.of_unit(self.scope, number.unwrap_or(0)),
+        }
+    }
+
+    /// The id of an accelerator that an old archive gives by its index.
+    fn device_id(&self, id: Option<&str>) -> Option<Text> {
+        if self.scope != Scope::Accelerator {
+            return None;
+        }
+        let index: usize = id?.parse().ok()?;
+        self.topology.accelerators.get(index).cloned()
+    }
+}
+
+fn put_in_order(series: &mut Vec<Series>, scope: Scope, job: &Job) {
     series.sort_by_key(|series| (series.place.node(), series.place.get(scope)));
     if scope == Scope::Node {
         series.dedup_by_key(|series| series.place.node());
@@ -288,16 +223,12 @@ fn place_block(
             renumber(of_host, scope, job);
         }
     }
-    Ok(Block {
-        scope,
-        timestep: timestep as i64,
-        series,
-    })
 }
 
 /// Before 1.3.0, cc-backend gave every series of a host the first one's id. They stand in the order of their units.
 fn renumber(of_host: &mut [Series], scope: Scope, job: &Job) {
-    let (topology, first) = (&job.sub_cluster.topology, of_host[0].place);
+    let topology = &job.sub_cluster.topology;
+    let first = of_host[0].place;
     let held = job.hosts[first.node()]
         .threads
         .as_ref()
@@ -329,7 +260,7 @@ fn add_coarser(
     metric: &mut Metric,
     topology: &Topology,
     values: &mut Vec<f64>,
-) -> Result<(), String> {
+) -> Result<(), Unreadable> {
     // The block that the next one is made from.
     let mut source = 0;
     for scope in [Scope::Core, Scope::MemoryDomain, Scope::Socket, Scope::Node] {
@@ -342,9 +273,7 @@ fn add_coarser(
         let is_source = scope != Scope::Core && units.are_even();
         let keep = is_source || scope == Scope::Node;
         let kept_series = if keep { units.len() } else { 1 };
-        values
-            .try_reserve(finer.longest() * kept_series)
-            .map_err(|_| NO_MEMORY)?;
+        values.try_reserve(finer.longest() * kept_series)?;
         let mut block = units.aggregate(metric.aggregation, keep, values);
         if block.series.is_empty() {
             continue;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::scan;
+use super::scan::Unreadable;
 
 /// Why a file cannot be used.
 #[derive(Debug)]
@@ -11,7 +11,7 @@ pub struct Fault {
     pub line: Option<usize>,
     pub reason: String,
     /// The cause is not in the file's content, so it may pass without the file changing.
-    pub passing: bool,
+    pub is_transient: bool,
 }
 
 impl Fault {
@@ -21,7 +21,17 @@ impl Fault {
             path: path.to_owned(),
             line: None,
             reason,
-            passing: cause.to_string() == scan::NO_MEMORY,
+            is_transient: false,
+        }
+    }
+
+    pub(super) fn unreadable(path: &Path, why: Unreadable) -> Self {
+        match why {
+            Unreadable::NoMemory => Self {
+                is_transient: true,
+                ..Self::new(path, "there is not enough memory for it")
+            },
+            Unreadable::Content(cause) => Self::new(path, cause),
         }
     }
 
@@ -31,7 +41,7 @@ impl Fault {
             path: path.to_owned(),
             line: None,
             reason,
-            passing: true,
+            is_transient: true,
         }
     }
 
@@ -60,7 +70,7 @@ impl Fault {
             path: path.to_owned(),
             line: None,
             reason,
-            passing: false,
+            is_transient: false,
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::data::{Stored, core_of};
+use super::stored::{Stored, core_of};
 use super::{Cluster, Meta, SlurmInfo, SubCluster};
-use crate::metrics::{Scope, Topology};
+use crate::metrics::{Place, Scope, Topology};
 use crate::sources::slurm::values::{self, hostlist};
 use crate::text::Text;
 
@@ -39,75 +39,46 @@ pub fn resolve(
     sub: &SubCluster,
     stored: &Stored,
 ) -> Vec<Host> {
-    let listed = meta.resources.iter().flatten().map(|resource| Host {
-        name: resource.hostname.clone(),
-        threads: resource
-            .hwthreads
-            .clone()
-            .filter(|threads| !threads.is_empty()),
-        accelerators: resource.accelerators.as_ref().map_or(0, Vec::len),
-        memory_bytes: None,
-    });
-    let only_named = meta.nodes.iter().flatten().map(|name| Host {
-        name: name.clone(),
-        ..Host::default()
-    });
-    let mut hosts: Vec<Host> = listed.chain(only_named).collect();
-    let incomplete =
+    let mut hosts = listed_hosts(meta);
+    let is_incomplete =
         |host: &Host| host.threads.is_none() || (meta.num_acc > Some(0) && host.accelerators == 0);
-    if hosts.is_empty() || hosts.iter().any(incomplete) {
+    if hosts.is_empty() || hosts.iter().any(is_incomplete) {
         let seen = seen_in_series(stored, cluster, &sub.topology);
         if hosts.is_empty() {
-            hosts = seen
-                .keys()
-                .map(|&name| Host {
-                    name: name.into(),
-                    ..Host::default()
-                })
-                .collect();
+            hosts = seen.keys().map(|name| Host::named(name)).collect();
         }
         // prule orders rebuilt hosts as the series first show them, and rules index by that order.
         hosts.sort_by_cached_key(|host| seen.get_index_of(short(&host.name)).unwrap_or(usize::MAX));
         for host in &mut hosts {
-            let (seen, told) = (seen.get(short(&host.name)), |key| {
-                info?.of_host(&host.name, key)
-            });
-            let measured = seen.and_then(|seen| {
-                [&seen.threads, &seen.threads_of_cores]
-                    .into_iter()
-                    .find(|threads| !threads.is_empty())
-            });
-            let whole_node = Some(&sub.topology.threads)
-                .filter(|threads| held_whole_nodes(meta, sub) && !threads.is_empty());
-            let rebuilt = || {
-                measured
-                    .cloned()
-                    .or_else(|| hostlist::numbers(told("CPU_IDs")?))
-                    .or_else(|| whole_node.cloned())
-            };
-            let granted = told("GRES").and_then(values::gpu_count).unwrap_or(0) as usize;
-            let accelerators = [
-                host.accelerators,
-                seen.map_or(0, |seen| seen.accelerators),
-                granted,
-            ]
-            .into_iter()
-            .find(|&count| count > 0);
-            (host.threads, host.accelerators) = (
-                host.threads.clone().or_else(rebuilt),
-                accelerators.unwrap_or(0),
-            );
+            if let Some(seen) = seen.get(short(&host.name)) {
+                host.complete_from_series(seen);
+            }
+            if let Some(info) = info {
+                host.complete_from_slurm(info);
+            }
+            if held_whole_nodes(meta, sub) {
+                host.assume_threads(&sub.topology.threads);
+            }
         }
     }
-    for host in &mut hosts {
-        host.memory_bytes = info.and_then(|info| {
-            info.memory(
-                &host.name,
-                host.threads.as_ref().map(Vec::len),
-                host.accelerators,
-            )
-        });
+    if let Some(info) = info {
+        for host in &mut hosts {
+            let threads = host.threads.as_ref().map(Vec::len);
+            host.memory_bytes = info.memory(&host.name, threads, host.accelerators);
+        }
     }
+    hosts
+}
+
+fn listed_hosts(meta: &Meta) -> Vec<Host> {
+    let mut hosts = Vec::new();
+    for resource in meta.resources.iter().flatten() {
+        let mut host = Host::named(&resource.hostname);
+        host.assume_threads(resource.hwthreads.as_deref().unwrap_or_default());
+        host.accelerators = resource.accelerators.as_ref().map_or(0, Vec::len);
+        hosts.push(host);
+    }
+    hosts.extend(meta.nodes.iter().flatten().map(|name| Host::named(name)));
     hosts
 }
 
@@ -167,23 +138,65 @@ fn seen_in_series<'a>(
 }
 
 impl Host {
+    fn named(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Takes these as its threads, unless they are known.
+    fn assume_threads(&mut self, threads: &[u32]) {
+        if self.threads.is_none() && !threads.is_empty() {
+            self.threads = Some(threads.to_vec());
+        }
+    }
+
+    fn complete_from_series(&mut self, seen: &Seen) {
+        self.assume_threads(&seen.threads);
+        self.assume_threads(&seen.threads_of_cores);
+        if self.accelerators == 0 {
+            self.accelerators = seen.accelerators;
+        }
+    }
+
+    fn complete_from_slurm(&mut self, info: &SlurmInfo) {
+        if let Some(threads) = info
+            .of_host(&self.name, "CPU_IDs")
+            .and_then(hostlist::numbers)
+        {
+            self.assume_threads(&threads);
+        }
+        if self.accelerators == 0
+            && let Some(gpus) = info.of_host(&self.name, "GRES").and_then(values::gpu_count)
+        {
+            self.accelerators = gpus as usize;
+        }
+    }
+
     /// `B` for a core that the job holds, with a bar between memory domains and two between sockets.
     pub fn core_map(&self, topology: &Topology) -> Option<Text> {
         let cores = Some(topology.units(Scope::Core)).filter(|cores| !cores.is_empty())?;
-        let (mut map, mut before) = (Text::default(), None);
+        let mut map = Text::default();
+        let mut before: Option<Place> = None;
         for (threads, held) in cores
             .iter()
             .zip(topology.count_in(Scope::Core, self.threads.as_ref()?))
         {
             let place = topology.of_thread(threads.first().copied().unwrap_or(0));
-            let here = (place.get(Scope::Socket), place.get(Scope::MemoryDomain));
-            map.push_str(
-                before
-                    .filter(|&before| before != here)
-                    .map_or("", |(socket, _)| if socket == here.0 { "|" } else { "||" }),
-            );
+            match before {
+                Some(before) if before.get(Scope::Socket) != place.get(Scope::Socket) => {
+                    map.push_str("||")
+                }
+                Some(before)
+                    if before.get(Scope::MemoryDomain) != place.get(Scope::MemoryDomain) =>
+                {
+                    map.push('|')
+                }
+                _ => {}
+            }
             map.push(if held > 0 { 'B' } else { '-' });
-            before = Some(here);
+            before = Some(place);
         }
         Some(map)
     }

@@ -7,7 +7,7 @@ use flate2::bufread::MultiGzDecoder;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::budget::Buffers;
-use super::scan::{NO_MEMORY, Scanned, scan, with_headroom};
+use super::scan::{Scanned, Unreadable, scan, with_headroom};
 use super::{Budget, Fault, Loan};
 
 /// Up to this size, the trailer's word is tried first. Beyond it, the size is counted before anything is allocated.
@@ -45,7 +45,7 @@ fn read_plain<'a, T: DeserializeOwned>(
 ) -> Result<(T, Loan<'a>), Fault> {
     let mut loan = budget.borrow(json.len());
     let scanned = &mut loan.buffers.scanned;
-    scan(without_mark(json), scanned).map_err(|why| Fault::new(path, why))?;
+    scan(without_mark(json), scanned).map_err(|why| Fault::unreadable(path, why))?;
     let content = serde_json::from_slice(&scanned.skeleton);
     Ok((content.map_err(|error| explain(path, json, &error))?, loan))
 }
@@ -77,20 +77,20 @@ fn read_at_counted_size<'a, T: DeserializeOwned>(
     budget: &'a Budget,
     limit: usize,
 ) -> Result<(T, Loan<'a>), Fault> {
-    let size = counted_size(gzip, limit).map_err(|why| Fault::new(path, why))?;
+    let size = counted_size(gzip, limit).map_err(|why| Fault::unreadable(path, why))?;
     if size > limit {
         return Err(Fault::too_large(path, limit));
     }
     let mut loan = budget.borrow(size);
     let scanned = &mut loan.buffers.scanned;
-    scan_stream(gzip, size, scanned).map_err(|why| Fault::new(path, why))?;
+    scan_stream(gzip, size, scanned).map_err(|why| Fault::unreadable(path, why))?;
     let error = match serde_json::from_slice(&scanned.skeleton) {
         Ok(content) => return Ok((content, loan)),
         Err(error) => error,
     };
     let mut json = Vec::new();
     let unpacked = MultiGzDecoder::new(gzip).read_to_end(&mut json);
-    unpacked.map_err(|_| Fault::new(path, NO_MEMORY))?;
+    unpacked.map_err(|_| Fault::unreadable(path, Unreadable::NoMemory))?;
     Err(explain(path, &json, &error))
 }
 
@@ -110,15 +110,15 @@ fn without_mark(json: &[u8]) -> &[u8] {
 }
 
 /// The true size, or `limit + 1` if it is more than `limit`.
-fn counted_size(gzip: &[u8], limit: usize) -> Result<usize, String> {
+fn counted_size(gzip: &[u8], limit: usize) -> Result<usize, Unreadable> {
     let json = MultiGzDecoder::new(gzip).take(limit as u64 + 1);
     let mut buffered = std::io::BufReader::with_capacity(WINDOW_BYTES, json);
     let size = std::io::copy(&mut buffered, &mut std::io::sink()).map_err(damaged)?;
     Ok(size as usize)
 }
 
-fn damaged(error: std::io::Error) -> String {
-    format!("the gzip data is cut or damaged ({error})")
+fn damaged(error: std::io::Error) -> Unreadable {
+    Unreadable::Content(format!("the gzip data is cut or damaged ({error})"))
 }
 
 /// Takes only the first member. `None` if that does not have this size.
@@ -140,7 +140,7 @@ fn room_in(buffer: &mut Vec<u8>, size: usize) -> Option<&mut [u8]> {
 }
 
 /// Takes every member. Together they must have this size.
-fn scan_stream(gzip: &[u8], size: usize, scanned: &mut Scanned) -> Result<(), String> {
+fn scan_stream(gzip: &[u8], size: usize, scanned: &mut Scanned) -> Result<(), Unreadable> {
     let mut json = MultiGzDecoder::new(gzip).take(size as u64 + 1);
     let mut window = Vec::new();
     scanned.begin(size);
@@ -152,18 +152,20 @@ fn scan_stream(gzip: &[u8], size: usize, scanned: &mut Scanned) -> Result<(), St
         has_more = extend(&mut window, &mut json)?;
     }
     if json.limit() != 1 {
-        return Err("the gzip data does not have the size that it states".into());
+        return Err(Unreadable::Content(
+            "the gzip data does not have the size that it states".into(),
+        ));
     }
-    Ok(scanned.add_end(&window)?)
+    scanned.add_end(&window)
 }
 
 /// False at the end.
-fn extend(window: &mut Vec<u8>, json: &mut Take<impl Read>) -> Result<bool, String> {
+fn extend(window: &mut Vec<u8>, json: &mut Take<impl Read>) -> Result<bool, Unreadable> {
     let wanted = match window.len() {
         ..MOST_WINDOW_BYTES => WINDOW_BYTES,
         _ => json.limit() as usize,
     };
-    window.try_reserve_exact(wanted).map_err(|_| NO_MEMORY)?;
+    window.try_reserve_exact(wanted)?;
     let read = json.take(wanted as u64).read_to_end(window);
     Ok(read.map_err(damaged)? > 0)
 }

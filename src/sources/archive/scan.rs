@@ -4,6 +4,7 @@
 //! and replaced by `[N]`, its place in [`Scanned::arrays`]; anything else is copied for serde_json to judge.
 //! Invariant: every number is bit for bit what serde_json gives.
 
+use std::collections::TryReserveError;
 use std::ops::Range;
 
 use compact_str::ToCompactString;
@@ -21,7 +22,19 @@ pub struct Scanned {
     depth: usize,
 }
 
-pub const NO_MEMORY: &str = "there is not enough memory for it";
+/// Why a job's data cannot be used.
+#[derive(Debug, PartialEq)]
+pub enum Unreadable {
+    /// This can pass without the file changing.
+    NoMemory,
+    Content(String),
+}
+
+impl From<TryReserveError> for Unreadable {
+    fn from(_: TryReserveError) -> Self {
+        Self::NoMemory
+    }
+}
 
 /// Room for a somewhat larger job too: a new buffer means new pages, and clearing those was a fifth of a run.
 pub fn with_headroom(bytes: usize) -> usize {
@@ -29,7 +42,7 @@ pub fn with_headroom(bytes: usize) -> usize {
 }
 
 /// Scans a whole text.
-pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), &'static str> {
+pub fn scan(json: &[u8], out: &mut Scanned) -> Result<(), Unreadable> {
     out.begin(json.len());
     out.add_end(json)
 }
@@ -49,19 +62,19 @@ impl Scanned {
     }
 
     /// Scans as much of a part as can be without what follows it, and returns how much that was.
-    pub fn add_part(&mut self, json: &[u8]) -> Result<usize, &'static str> {
+    pub fn add_part(&mut self, json: &[u8]) -> Result<usize, Unreadable> {
         // Up to here, no array of numbers is cut.
         let end = memchr::memrchr(b']', json).map_or(0, |last| last + 1);
         self.add(&json[..end])
     }
 
-    pub fn add_end(&mut self, json: &[u8]) -> Result<(), &'static str> {
+    pub fn add_end(&mut self, json: &[u8]) -> Result<(), Unreadable> {
         let scanned = self.add(json)?;
         self.copy(&json[scanned..])
     }
 
     /// Stops before a string that reaches the end of `json`, since that may be cut. Returns where it stopped.
-    fn add(&mut self, json: &[u8]) -> Result<usize, &'static str> {
+    fn add(&mut self, json: &[u8]) -> Result<usize, Unreadable> {
         let mut at = 0;
         let mut copied = 0;
         while let Some(&byte) = json.get(at) {
@@ -70,7 +83,9 @@ impl Scanned {
                     after if after < json.len() => at = after - 1,
                     _ => break,
                 },
-                b'[' | b'{' if self.depth == MOST_DEPTH => return Err(TOO_DEEP),
+                b'[' | b'{' if self.depth == MOST_DEPTH => {
+                    return Err(Unreadable::Content(TOO_DEEP.into()));
+                }
                 b'[' => match self.take_numbers(json, at + 1)? {
                     Some(close) => {
                         self.copy(&json[copied..=at])?;
@@ -92,21 +107,19 @@ impl Scanned {
     }
 
     /// Adds the array whose items begin at `start`, if they are numbers. Returns where it closes.
-    fn take_numbers(&mut self, json: &[u8], start: usize) -> Result<Option<usize>, &'static str> {
+    fn take_numbers(&mut self, json: &[u8], start: usize) -> Result<Option<usize>, Unreadable> {
         let first = self.values.len();
         let Some(close) = numbers(json, start, &mut self.values)? else {
             self.values.truncate(first);
             return Ok(None);
         };
-        self.arrays.try_reserve(1).map_err(|_| NO_MEMORY)?;
+        self.arrays.try_reserve(1)?;
         self.arrays.push(first..self.values.len());
         Ok(Some(close))
     }
 
-    fn copy(&mut self, bytes: &[u8]) -> Result<(), &'static str> {
-        self.skeleton
-            .try_reserve(bytes.len())
-            .map_err(|_| NO_MEMORY)?;
+    fn copy(&mut self, bytes: &[u8]) -> Result<(), Unreadable> {
+        self.skeleton.try_reserve(bytes.len())?;
         self.skeleton.extend_from_slice(bytes);
         Ok(())
     }
@@ -121,11 +134,7 @@ fn skip_space(json: &[u8], at: usize) -> usize {
 
 /// Appends an array's numbers, and gives the position of its closing bracket; `None` if it holds anything else.
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
-fn numbers(
-    json: &[u8],
-    mut at: usize,
-    values: &mut Vec<f64>,
-) -> Result<Option<usize>, &'static str> {
+fn numbers(json: &[u8], mut at: usize, values: &mut Vec<f64>) -> Result<Option<usize>, Unreadable> {
     let mut usual = Usual {
         rest: &[],
         digits: [0; BATCH],
@@ -134,7 +143,7 @@ fn numbers(
     loop {
         usual.read(&json[at..]);
         at = json.len() - usual.rest.len();
-        values.try_reserve(usual.count + 1).map_err(|_| NO_MEMORY)?;
+        values.try_reserve(usual.count + 1)?;
         values.extend(
             usual.digits[..usual.count]
                 .iter()
@@ -173,7 +182,8 @@ impl<'a> Usual<'a> {
     /// Reads until the batch is full or another form comes.
     #[inline(always)]
     fn read(&mut self, text: &'a [u8]) {
-        (self.rest, self.count) = (text, 0);
+        self.rest = text;
+        self.count = 0;
         loop {
             let before = self.count;
             match self.rest {
@@ -198,29 +208,32 @@ impl<'a> Usual<'a> {
     /// Takes `N` samples of `WIDTH` bytes each, or none.
     #[inline(always)]
     fn take<const WIDTH: usize, const N: usize>(&mut self) -> Option<()> {
-        let (text, unused_bits) = (self.rest.get(..(N - 1) * WIDTH + 8)?, 8 * (8 - WIDTH));
+        let text = self.rest.get(..(N - 1) * WIDTH + 8)?;
+        let unused_bits = 8 * (8 - WIDTH);
         let form = u64::from_le_bytes(*b"0000.00,") & (u64::MAX << unused_bits);
-        let (mut bits, mut has_leading_zero) = (0, false);
-        for (index, digits) in self
-            .digits
-            .get_mut(self.count..self.count + N)?
-            .iter_mut()
-            .enumerate()
-        {
+        let mut bits = 0;
+        let mut has_leading_zero = false;
+        let slots = self.digits.get_mut(self.count..self.count + N)?;
+        for (index, digits) in slots.iter_mut().enumerate() {
             let window = text[index * WIDTH..].first_chunk::<8>()?;
             *digits = (u64::from_le_bytes(*window) << unused_bits) ^ form;
             // Adding 6 carries into the high half of a byte that is past 9.
             bits |= *digits | digits.wrapping_add(0x0006_0600_0606_0606);
             has_leading_zero |= WIDTH > 5 && window[0] == b'0';
         }
-        (bits & 0xfff0_f0ff_f0f0_f0f0 == 0 && !has_leading_zero)
-            .then(|| (self.rest, self.count) = (&self.rest[N * WIDTH..], self.count + N))
+        if bits & 0xfff0_f0ff_f0f0_f0f0 != 0 || has_leading_zero {
+            return None;
+        }
+        self.rest = &self.rest[N * WIDTH..];
+        self.count += N;
+        Some(())
     }
 }
 
 #[inline(always)]
 fn value_of(digits: u64) -> f64 {
-    let (whole, fraction) = (digits as u32, (digits >> 40) as u32);
+    let whole = digits as u32;
+    let fraction = (digits >> 40) as u32;
     let pairs = (whole * 10 + (whole >> 8)) & 0x00ff_00ff;
     let hundredths =
         (pairs & 0xff) * 10_000 + (pairs >> 16) * 100 + (fraction & 0xff) * 10 + (fraction >> 8);
@@ -234,16 +247,15 @@ fn any_number(json: &[u8], start: usize) -> Option<(f64, usize)> {
         return Some((f64::NAN, start + 4));
     }
     let mut mantissa = 0_u64;
-    let mut digits_from = |at: usize| {
-        let digits = json[at..].iter().take_while(|byte| byte.is_ascii_digit());
-        let count = digits
-            .inspect(|&&digit| {
-                mantissa = mantissa
-                    .wrapping_mul(10)
-                    .wrapping_add(u64::from(digit - b'0'))
-            })
-            .count();
-        (count > 0).then_some(at + count)
+    let mut digits_from = |first: usize| {
+        let mut end = first;
+        while let Some(digit @ b'0'..=b'9') = json.get(end) {
+            mantissa = mantissa
+                .wrapping_mul(10)
+                .wrapping_add(u64::from(digit - b'0'));
+            end += 1;
+        }
+        (end > first).then_some(end)
     };
     let first = start + usize::from(json.get(start) == Some(&b'-'));
     let point = digits_from(first).filter(|&end| json[first] != b'0' || end == first + 1)?;
@@ -253,7 +265,8 @@ fn any_number(json: &[u8], start: usize) -> Option<(f64, usize)> {
         point
     };
     if matches!(json.get(end), Some(b'e' | b'E')) {
-        end = digits_from(end + 1 + usize::from(matches!(json.get(end + 1), Some(b'+' | b'-'))))?;
+        let has_sign = matches!(json.get(end + 1), Some(b'+' | b'-'));
+        end = digits_from(end + 1 + usize::from(has_sign))?;
     } else if end - first <= 15 {
         // Both numbers are exact as doubles, so their quotient is correctly rounded.
         let value = mantissa as f64 / 10_u64.pow((end - point).saturating_sub(1) as u32) as f64;
@@ -357,6 +370,9 @@ mod tests {
         let mut out = Scanned::default();
         scan(br#"{"a\"[1]":[1.5,null],"b":[]}"#, &mut out).unwrap();
         assert_eq!(out.skeleton, br#"{"a\"[1]":[0],"b":[]}"#);
-        assert_eq!(scan(&[b'['; 65], &mut out), Err(TOO_DEEP));
+        assert_eq!(
+            scan(&[b'['; 65], &mut out),
+            Err(Unreadable::Content(TOO_DEEP.into()))
+        );
     }
 }

@@ -64,7 +64,7 @@ impl SlurmInfo {
                 // It can hold secrets.
                 Some(("SubmitLine", _)) => {}
                 Some((key, rest)) if TO_LINE_END.contains(&key) => {
-                    drop(info.pairs.insert(key.into(), rest.into()))
+                    info.pairs.insert(key.into(), rest.into());
                 }
                 _ if line.starts_with(' ') => info.pairs.extend(pairs(line)),
                 _ => {}
@@ -75,6 +75,11 @@ impl SlurmInfo {
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.pairs.get(key).map(Text::as_str)
+    }
+
+    /// `None` also for a word such as `(null)`.
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.get(key).filter(|value| !values::is_absent(value))
     }
 
     pub fn of_host(&self, host: &str, key: &str) -> Option<&str> {

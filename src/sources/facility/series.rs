@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, bail};
 use jiff::ToSpan;
 
-use super::sheet::{Precision, Sheet, SheetRow, Stamp};
+use super::sheet::step::Step;
+use super::sheet::{Cadence, Precision, Sheet, SheetRow, Stamp};
 use crate::stages::account::{Basis, Varying};
 use crate::time::{DAY, HOUR, Span, Time};
 
@@ -22,11 +23,42 @@ pub struct Grid {
 }
 
 pub fn intensity(sheet: &Sheet, zone: Option<&str>) -> Result<Grid> {
+    let rows = rows_of_intensity(sheet, zone)?;
+    let life_cycle = sheet.column(is_life_cycle);
+    let is_embers_table = sheet.column(|name| name == "variable").is_some();
+    let embers_value = sheet.column(|name| is_embers_table && name == "value");
+    let main = match sheet.column(is_direct).or(embers_value) {
+        Some(column) => column,
+        None => value_column(sheet, "intensity", |name| {
+            is_intensity(name) && !is_life_cycle(name)
+        })
+        .or_else(|error| life_cycle.ok_or(error))?,
+    };
+    let name = sheet.header.get(main).map_or("", String::as_str);
+    let is_from_ember =
+        embers_value.is_some() || name.starts_with("carbon intensity of electricity");
+    let mut grid = Grid {
+        main: grams_per_kwh(sheet, &rows, main)?,
+        life_cycle: Varying::default(),
+        basis: Basis::Direct,
+    };
+    if is_from_ember || life_cycle == Some(main) {
+        grid.basis = Basis::LifeCycle;
+    }
+    if let Some(column) = life_cycle
+        && column != main
+    {
+        grid.life_cycle = grams_per_kwh(sheet, &rows, column)?;
+    }
+    Ok(grid)
+}
+
+/// Without the rows of other variables and zones.
+fn rows_of_intensity<'s>(sheet: &'s Sheet, zone: Option<&str>) -> Result<Vec<&'s SheetRow>> {
     let mut rows: Vec<&SheetRow> = sheet.rows.iter().collect();
-    let variable = sheet.column(|name| name == "variable");
-    rows.retain(|row| {
-        variable.is_none_or(|column| row.cell(column).eq_ignore_ascii_case("CO2 intensity"))
-    });
+    if let Some(variable) = sheet.column(|name| name == "variable") {
+        rows.retain(|row| row.cell(variable).eq_ignore_ascii_case("CO2 intensity"));
+    }
     keep_zone(sheet, &mut rows, zone)?;
     if let Some(hour) = sheet.column(|name| name == "heure") {
         // RTE's export also has rows for the hour that spring skips.
@@ -39,60 +71,37 @@ pub fn intensity(sheet: &Sheet, zone: Option<&str>) -> Result<Grid> {
             Err(_) => true,
         });
     }
-    let is_intensity = |name: &str| {
-        ["intensit", "co2", "co₂", "g/kwh"]
-            .iter()
-            .any(|part| name.contains(part))
-    };
-    let is_life_cycle = |name: &str| {
-        is_intensity(name)
-            && ["lca", "life cycle", "life-cycle", "lifecycle"]
-                .iter()
-                .any(|part| name.contains(part))
-    };
-    let (life_cycle, direct) = (
-        sheet.column(is_life_cycle),
-        sheet.column(|name| {
-            is_intensity(name) && name.contains("direct") && !name.contains("indirect")
-        }),
-    );
-    let ember = variable.and(sheet.column(|name| name == "value"));
-    let main = match direct.or(ember) {
-        Some(column) => column,
-        None => value_column(sheet, "intensity", |name| {
-            is_intensity(name) && !is_life_cycle(name)
-        })
-        .or_else(|error| life_cycle.ok_or(error))?,
-    };
-    let name = sheet.header.get(main).map_or("", String::as_str);
-    let is_from_ember = ember.is_some() || name.starts_with("carbon intensity of electricity");
-    let read = |column: usize| {
-        let scale = sheet
-            .header
-            .get(column)
-            .map_or(1.0, |name| grams(name) * per_kwh(name));
-        varying(
-            sheet,
-            &rows,
-            column,
-            0.0..=INTENSITY.end() / scale,
-            false,
-            scale,
-        )
-    };
-    Ok(Grid {
-        main: read(main)?,
-        life_cycle: life_cycle
-            .filter(|&column| column != main)
-            .map(read)
-            .transpose()?
-            .unwrap_or_default(),
-        basis: if is_from_ember || life_cycle == Some(main) {
-            Basis::LifeCycle
-        } else {
-            Basis::Direct
-        },
-    })
+    Ok(rows)
+}
+
+fn is_intensity(name: &str) -> bool {
+    ["intensit", "co2", "co₂", "g/kwh"]
+        .iter()
+        .any(|part| name.contains(part))
+}
+
+fn is_direct(name: &str) -> bool {
+    is_intensity(name) && name.contains("direct") && !name.contains("indirect")
+}
+
+fn is_life_cycle(name: &str) -> bool {
+    let words = ["lca", "life cycle", "life-cycle", "lifecycle"];
+    is_intensity(name) && words.iter().any(|word| name.contains(word))
+}
+
+fn grams_per_kwh(sheet: &Sheet, rows: &[&SheetRow], column: usize) -> Result<Varying> {
+    let scale = sheet
+        .header
+        .get(column)
+        .map_or(1.0, |name| grams(name) * per_kwh(name));
+    varying(
+        sheet,
+        rows,
+        column,
+        0.0..=INTENSITY.end() / scale,
+        Cadence::Any,
+        scale,
+    )
 }
 
 fn words(name: &str) -> impl Iterator<Item = &str> {
@@ -189,7 +198,7 @@ pub fn monthly(sheet: &Sheet, what: &str, range: RangeInclusive<f64>) -> Result<
         &sheet.rows.iter().collect::<Vec<_>>(),
         column,
         range,
-        true,
+        Cadence::Monthly,
         scale,
     )
 }
@@ -199,10 +208,10 @@ fn varying(
     rows: &[&SheetRow],
     column: usize,
     range: RangeInclusive<f64>,
-    monthly: bool,
+    cadence: Cadence,
     scale: f64,
 ) -> Result<Varying> {
-    let steps = steps(sheet, rows, &sheet.numbers(rows, column, range)?, monthly)?;
+    let steps = steps(sheet, rows, &sheet.numbers(rows, column, range)?, cadence)?;
     Ok(Varying {
         steps: steps
             .into_iter()
@@ -217,23 +226,61 @@ fn steps(
     sheet: &Sheet,
     rows: &[&SheetRow],
     values: &[Option<f64>],
-    monthly: bool,
+    cadence: Cadence,
 ) -> Result<Vec<(Span, f64)>> {
-    let mut by_time = BTreeMap::<Time, (Stamp, Option<f64>, &SheetRow)>::new();
-    for ((stamp, &value), row) in sheet
-        .times(rows, monthly)?
-        .into_iter()
-        .zip(values)
-        .zip(rows)
+    let points = points_in_order(sheet, rows, values, cadence)?;
+    let are_month_ends = points
+        .iter()
+        .all(|point| point.stamp.is_last_day_of_month());
+    if let Some(first) = points.first()
+        && are_month_ends
+        && (cadence == Cadence::Monthly || points.len() > 1)
     {
-        let (_, known, first) = by_time.entry(stamp.time).or_insert((stamp, value, row));
-        if known
-            .zip(value)
-            .is_some_and(|(known, value)| known != value)
-        {
+        let cause = "each date is a month's last, so it is ambiguous whether a value is for the month that ends or the next";
+        return Err(sheet.fault(
+            first.row,
+            cause,
+            "date each value by the month that it is for, like 2026-03",
+        ));
+    }
+    let stamps: Vec<&Stamp> = points.iter().map(|point| &point.stamp).collect();
+    let step = usual_step(&stamps);
+    let mut steps = Vec::new();
+    for (index, Point { stamp, value, .. }) in points.iter().enumerate() {
+        let Some(value) = *value else { continue };
+        let next_start = stamps.get(index + 1).map_or(i64::MAX, |next| next.time.0);
+        let end = step.after(stamp, 1).min(next_start);
+        steps.push((Span::new(stamp.time.0, end), value));
+    }
+    Ok(steps)
+}
+
+/// The value for one time.
+struct Point<'s> {
+    stamp: Stamp,
+    value: Option<f64>,
+    /// The first row with this time.
+    row: &'s SheetRow,
+}
+
+fn points_in_order<'s>(
+    sheet: &Sheet,
+    rows: &[&'s SheetRow],
+    values: &[Option<f64>],
+    cadence: Cadence,
+) -> Result<Vec<Point<'s>>> {
+    let mut by_time = BTreeMap::<Time, Point>::new();
+    for (index, stamp) in sheet.times(rows, cadence)?.into_iter().enumerate() {
+        let row = rows[index];
+        let value = values[index];
+        let known = by_time
+            .entry(stamp.time)
+            .or_insert(Point { stamp, value, row });
+        known.value = known.value.or(value);
+        if value.is_some() && value != known.value {
             let cause = format!(
                 "this row conflicts with line {}: a duplicate time with another value",
-                first.line
+                known.row.line
             );
             return Err(sheet.fault(
                 row,
@@ -241,49 +288,8 @@ fn steps(
                 "remove one of them; if the times are in UTC, say so in the header",
             ));
         }
-        *known = known.or(value);
     }
-    let stamps: Vec<&Stamp> = by_time.values().map(|(stamp, ..)| stamp).collect();
-    let is_month_end = |stamp: &&Stamp| {
-        stamp.precision == Precision::Day && stamp.local.day() == stamp.local.days_in_month()
-    };
-    if let Some((_, _, row)) = by_time
-        .values()
-        .next()
-        .filter(|_| (monthly || stamps.len() > 1) && stamps.iter().all(is_month_end))
-    {
-        let cause = "each date is a month's last, so it is ambiguous whether a value is for the month that ends or the next";
-        return Err(sheet.fault(
-            row,
-            cause,
-            "date each value by the month that it is for, like 2026-03",
-        ));
-    }
-    let step = usual_step(&stamps);
-    let step_after = |stamp: &Stamp| match step {
-        Step::Seconds(seconds) => Some(stamp.time.0 + seconds),
-        Step::Calendar(length) => {
-            Some(Time::readings(stamp.local.checked_add(length).ok()?, &stamp.zone)?[0].0)
-        }
-    };
-    let span = |index: usize| {
-        let (start, own_end) = (stamps[index].time.0, step_after(stamps[index])?);
-        let Some(next) = stamps.get(index + 1).map(|next| next.time.0) else {
-            return Some(Span::new(start, own_end));
-        };
-        Some(Span::new(start, own_end.min(next)))
-    };
-    Ok(by_time
-        .values()
-        .enumerate()
-        .filter_map(|(index, (_, value, _))| span(index).zip(*value))
-        .collect())
-}
-
-#[derive(Clone, Copy)]
-enum Step {
-    Seconds(i64),
-    Calendar(jiff::Span),
+    Ok(by_time.into_values().collect())
 }
 
 fn usual_step(stamps: &[&Stamp]) -> Step {

@@ -9,7 +9,8 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::Factors;
+use super::method::Method;
+use super::{Compatibility, Factors};
 use crate::stages::merge::JobView;
 use crate::tables::{self, Batch, IDS_AND_TIMES, JOBS, Job};
 use crate::text;
@@ -17,8 +18,10 @@ use crate::time::{Day, Span, Time};
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Booking {
-    /// GreenAlgorithms4HPC books all of a run at its submission.
-    at_submission: bool,
+    #[serde(skip)]
+    method: &'static dyn Method,
+    /// Stands for the method in a task's key.
+    compatibility: Option<Compatibility>,
     /// Whether Slurm's ConsumedEnergy counts as a reading.
     has_counter: bool,
 }
@@ -26,17 +29,15 @@ pub struct Booking {
 impl Booking {
     pub fn of(factors: &Factors, cluster: &str) -> Self {
         Self {
-            at_submission: factors.is_ga4hpc(),
+            method: factors.method(),
+            compatibility: factors.compatibility,
             has_counter: factors.of(cluster).sensor.is_some(),
         }
     }
 
     /// The time over which a run's energy is spread.
     pub fn span(self, run: &JobView) -> Option<Span> {
-        run.submit_time
-            .filter(|_| self.at_submission)
-            .map(Span::at)
-            .or(run.span())
+        self.method.booked_span(run)
     }
 
     /// The times in which a run holds nodes or is booked.
@@ -94,7 +95,7 @@ impl Booking {
     pub fn digests(
         self,
         carried: &Batch<Job>,
-        own_day: Day,
+        start_day: Day,
         zone: &TimeZone,
     ) -> Result<BTreeMap<Day, u64>> {
         let mut lasting = JOBS.builder();
@@ -113,7 +114,7 @@ impl Booking {
             for day in self
                 .spans(&run)
                 .flat_map(|span| span.each_day(zone))
-                .filter(|&day| day != own_day)
+                .filter(|&day| day != start_day)
             {
                 let seen = seen_by_day.entry(day).or_default();
                 seen.extend(hash.to_le_bytes());

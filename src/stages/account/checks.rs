@@ -2,10 +2,10 @@
 
 use super::ledger::{Ledger, Line};
 use super::month::{ClusterMonth, Evidence};
-use super::plausibility::Doubt;
+use super::plausibility::{Doubt, number};
 use super::reported::CPU;
 use crate::tables::Check;
-use crate::text::{counted, grouped};
+use crate::text::counted;
 use crate::time::{Day, HOUR, Month, QUARTER_HOUR, Span};
 
 struct Verdict {
@@ -58,10 +58,6 @@ pub fn all(
         detail: verdict.detail.into(),
     };
     verdicts.into_iter().map(check).collect()
-}
-
-pub fn number(value: f64) -> String {
-    grouped(&format!("{:.1}", value + 0.0))
 }
 
 fn sums_agree(clusters: &[ClusterMonth], daily_kwh: f64, ledger: &Ledger) -> Verdict {

@@ -6,14 +6,14 @@ use anyhow::Result;
 
 use super::booking::Booking;
 use super::defaults::Defaults;
-use super::known_sum;
-use super::machine::Footprint;
+use super::footprint::Footprint;
+use super::heading::Heading;
 use super::occupancy::{Hold, Occupancy};
 use super::power::NodeType;
 use super::rates::{Priced, Rates};
 use super::run::{Accountant, Draw, RunEnergy};
 use super::slices::{NodeSlice, Outcome, Quarters, Slice};
-use super::waste::Heading;
+use super::sums::known_sum;
 use crate::stages::health::Excuses;
 use crate::stages::merge::{JobView, PAIRING_SECONDS};
 use crate::tables::{Batch, Builder, DayTotal, IDS_AND_TIMES, JOB_CARBON, Job, JobCarbon, Source};
@@ -24,7 +24,7 @@ pub struct DayRuns {
     pub day: Day,
     pub span: Span,
     /// Those that started on it.
-    pub own: Option<Batch<Job>>,
+    pub started: Option<Batch<Job>>,
     /// Those of other days that may count on it too, with the day on which they started.
     pub carried: Vec<(Day, Batch<Job>)>,
 }
@@ -48,8 +48,8 @@ impl DayRuns {
     /// Visits every run that held resources, the earliest first.
     pub(super) fn for_each_started(&self, booking: Booking, mut visit: impl FnMut(&JobView, Day)) {
         self.for_each_visitor(booking, &mut visit);
-        if let Some(own) = &self.own {
-            own.for_each(|run| {
+        if let Some(started) = &self.started {
+            started.for_each(|run| {
                 if run.ran() {
                     visit(run, self.day);
                 }
@@ -66,8 +66,8 @@ impl DayRuns {
             }
         };
         self.for_each_visitor(booking, |run, _| widen(run));
-        if let Some(own) = &self.own {
-            own.select(IDS_AND_TIMES)?.for_each(widen);
+        if let Some(started) = &self.started {
+            started.select(IDS_AND_TIMES)?.for_each(widen);
         }
         Ok(window)
     }
@@ -114,6 +114,24 @@ struct Part {
     is_last: bool,
 }
 
+impl Part {
+    /// Not yet priced.
+    fn of(booked: Span, span: Span) -> Self {
+        let fraction = if booked.seconds() > 0 {
+            span.seconds() as f64 / booked.seconds() as f64
+        } else {
+            1.0
+        };
+        Self {
+            span,
+            fraction,
+            it_kwh: None,
+            priced: Priced::default(),
+            is_last: span.end == booked.end,
+        }
+    }
+}
+
 /// A run that has been cut at the midnights.
 struct Cut {
     whole: Priced,
@@ -135,7 +153,7 @@ impl Accountant<'_> {
         let number = books.has_whole_nodes.len();
         books.note_occupancy(run, &footprint);
         books.has_whole_nodes.push(footprint.exclusive);
-        if !self.is_accounted(run) {
+        if !self.factors.method().accounts_for(run) {
             return;
         }
         let mut energy = self.energy(run, &footprint);
@@ -149,6 +167,7 @@ impl Accountant<'_> {
         books.total.runs_kwh += energy.it_kwh.unwrap_or(0.0) - cut.other_days_kwh;
         books.defaults.absorb(hardware_defaults);
         books.add_slice(run, &footprint, &energy, &carbon, part);
+        books.add_to_total(run, &footprint, &energy, part);
         self.add_node_slices(run, &footprint, part, books);
         if part.is_last && run.is_final() {
             books.add_outcome(number, run, &energy, &carbon);
@@ -162,7 +181,7 @@ impl Accountant<'_> {
             Rates::new(&self.hosts.machine.factors.prices, &self.factors.zone, span).over(span);
         let mut rows = JOB_CARBON.builder();
         for run in runs.views() {
-            if !run.ran() || !self.is_accounted(&run) {
+            if !run.ran() || !self.factors.method().accounts_for(&run) {
                 continue;
             }
             let footprint = self.footprint(&run, month.first_day());
@@ -179,11 +198,6 @@ impl Accountant<'_> {
 
     pub fn has_whole_nodes(&mut self, run: &JobView, day: Day) -> bool {
         self.footprint(run, day).exclusive
-    }
-
-    /// GreenAlgorithms4HPC leaves out the jobs that still run.
-    fn is_accounted(&self, run: &JobView) -> bool {
-        run.is_final() || !self.factors.is_ga4hpc()
     }
 
     fn open_books(&self, runs: &DayRuns) -> Result<Books> {
@@ -228,21 +242,10 @@ impl Accountant<'_> {
             .it_kwh
             .map(|kwh| kwh - along_series.iter().map(|draw| draw.kwh).sum::<f64>());
         for (day, span) in books.midnights.cut(booked) {
-            let fraction = if booked.seconds() > 0 {
-                span.seconds() as f64 / booked.seconds() as f64
-            } else {
-                1.0
-            };
-            let mut part = Part {
-                span,
-                fraction,
-                it_kwh: None,
-                priced: Priced::default(),
-                is_last: span.end == booked.end,
-            };
+            let mut part = Part::of(booked, span);
             let even = even_kwh.map(|kwh| Draw {
                 span,
-                kwh: kwh * fraction,
+                kwh: kwh * part.fraction,
             });
             let of_series = along_series
                 .iter()
@@ -390,14 +393,23 @@ impl Books {
             used_gpu_hours: gpu_use.and_then(|used| Some(used * run.hours_of(run.gpus)?)),
         };
         self.slices.push(&slice);
-        self.node_types.insert(footprint.node_type);
-
-        self.total.has_runs = true;
-        self.total.has_accounted_runs |= !run.is_only_from(Source::Squeue);
         self.total.has_unplaced_runs |=
             footprint.holdings.is_empty() && slice.cpu_hours > Some(0.0);
+    }
+
+    /// Notes what the month's ledger needs of the run.
+    fn add_to_total(
+        &mut self,
+        run: &JobView,
+        footprint: &Footprint,
+        energy: &RunEnergy,
+        part: &Part,
+    ) {
+        self.node_types.insert(footprint.node_type);
+        self.total.has_runs = true;
+        self.total.has_accounted_runs |= !run.is_only_from(Source::Squeue);
         if footprint.idle_watts > 0.0 {
-            let hours = of_part(run.hours()).unwrap_or(0.0);
+            let hours = run.hours().unwrap_or(0.0) * part.fraction;
             let idle_kwh = energy.share.unwrap_or(1.0) * footprint.idle_watts * hours / 1000.0;
             self.held_idle_kwh.spread(part.span, idle_kwh);
         }

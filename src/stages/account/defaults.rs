@@ -56,8 +56,8 @@ impl Defaults {
     }
 
     pub fn absorb(&mut self, mut other: Self) {
-        for (own, more) in self.flags().into_iter().zip(other.flags()) {
-            *own |= *more;
+        for (flag, more) in self.flags().into_iter().zip(other.flags()) {
+            *flag |= *more;
         }
     }
 

@@ -3,16 +3,17 @@
 use super::ledger::Ledger;
 use super::month::ClusterMonth;
 use super::power::{PowerSource, TYPICAL_SOURCE};
-use super::rates::Rates;
+use super::rates::{Rate, Rates};
 use super::{
     DEFAULT_INTENSITY, DEFAULT_PUE, DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, Factors, Prices,
-    WATTS_PER_GB,
+    Varying, WATTS_PER_GB,
 };
 use crate::tables::{Factor, PowerModel};
 use crate::time::{Day, Month};
 
 const PIPELINE: &str = "the pipeline file";
 const GREEN_ALGORITHMS: &str = "Green Algorithms (Lannelongue et al. 2021)";
+const GRAMS: &str = "gCO2e/kWh";
 const HARDWARE: &str = "cluster.hardware.";
 /// Begins the keys of a model that is not configured.
 pub const POWER_MODEL: &str = "power model: ";
@@ -43,11 +44,14 @@ pub fn factors(
         list.defaults(cluster);
         list.hardware(cluster);
         let uses_typical = cluster.defaults.typical_node || ledger.typical_standing_kwh > 0.0;
-        let own = models
+        for model in models
             .iter()
-            .filter(|model| model.cluster == cluster.records.cluster);
-        own.filter(|model| uses_typical || model.source != PowerSource::Typical.name())
-            .for_each(|model| list.model(model));
+            .filter(|model| model.cluster == cluster.records.cluster)
+        {
+            if uses_typical || model.source != PowerSource::Typical.name() {
+                list.model(model);
+            }
+        }
     }
     if list.rows.is_empty() {
         list.prices("site", &factors.prices);
@@ -73,13 +77,6 @@ fn factor(key: &str, value: Option<f64>, unit: &str, source: &str) -> Option<Fac
     })
 }
 
-fn default(key: &str, value: Option<f64>, unit: &str, source: &str) -> Option<Factor> {
-    Some(Factor {
-        is_default: true,
-        ..factor(key, value, unit, source)?
-    })
-}
-
 impl List<'_> {
     fn add(&mut self, applies_to: &str, factor: Option<Factor>) {
         let Some(new) = factor else {
@@ -100,116 +97,131 @@ impl List<'_> {
         }
     }
 
+    fn set(&mut self, applies_to: &str, key: &str, value: Option<f64>, unit: &str, source: &str) {
+        self.add(applies_to, factor(key, value, unit, source));
+    }
+
+    fn assume(&mut self, applies_to: &str, key: &str, value: f64, unit: &str, source: &str) {
+        let row = factor(key, Some(value), unit, source);
+        self.add(
+            applies_to,
+            row.map(|row| Factor {
+                is_default: true,
+                ..row
+            }),
+        );
+    }
+
     fn prices(&mut self, applies_to: &str, prices: &Prices) {
         let span = self.month.span(&self.factors.zone);
         let rate = Rates::new(prices, &self.factors.zone, span).over(span);
-        let pue = if rate.default_pue {
-            default(
+        if rate.default_pue {
+            self.assume(
+                applies_to,
                 "carbon.pue",
-                Some(DEFAULT_PUE),
+                DEFAULT_PUE,
                 "",
                 "world average, Uptime Institute 2021",
-            )
+            );
         } else {
-            factor("carbon.pue", Some(rate.pue), "", &prices.pue.source)
-        };
-        self.add(applies_to, pue);
+            self.set(
+                applies_to,
+                "carbon.pue",
+                Some(rate.pue),
+                "",
+                &prices.pue.source,
+            );
+        }
+        self.intensity(applies_to, &prices.intensity, &rate);
+        let unit = format!(
+            "{}/kWh",
+            self.factors.currency.as_deref().unwrap_or("currency")
+        );
+        self.set(
+            applies_to,
+            "carbon.tariff",
+            rate.tariff,
+            &unit,
+            &prices.tariff.source,
+        );
+    }
 
-        let source = prices.intensity.source_in(span);
+    fn intensity(&mut self, applies_to: &str, intensity: &Varying, rate: &Rate) {
+        const KEY: &str = "carbon.intensity";
+        let span = self.month.span(&self.factors.zone);
+        let source = intensity.source_in(span);
         let basis = self.factors.basis.name();
-        let mean = if prices.intensity.mean(span).is_none() {
+        let mean = if intensity.mean(span).is_none() {
             ""
         } else {
             ", mean of the month"
         };
-        let intensity = if rate.default_intensity {
-            default(
-                "carbon.intensity",
-                Some(DEFAULT_INTENSITY),
-                "gCO2e/kWh",
-                &format!("world average, {GREEN_ALGORITHMS}"),
-            )
+        if rate.default_intensity {
+            let source = format!("world average, {GREEN_ALGORITHMS}");
+            self.assume(applies_to, KEY, DEFAULT_INTENSITY, GRAMS, &source);
         } else {
-            let own = factor(
-                "carbon.intensity",
+            let row = factor(
+                KEY,
                 Some(rate.intensity),
-                "gCO2e/kWh",
+                GRAMS,
                 &format!("{source}, {basis}{mean}"),
             );
-            own.map(|own| Factor {
-                basis: Some(basis.into()),
-                ..own
-            })
-        };
-        self.add(applies_to, intensity);
-        self.add(
+            self.add(
+                applies_to,
+                row.map(|row| Factor {
+                    basis: Some(basis.into()),
+                    ..row
+                }),
+            );
+        }
+        let source = format!("{source}, life-cycle less direct{mean}");
+        self.set(
             applies_to,
-            factor(
-                "carbon.intensity (upstream)",
-                rate.upstream,
-                "gCO2e/kWh",
-                &format!("{source}, life-cycle less direct{mean}"),
-            ),
-        );
-        let currency = self.factors.currency.as_deref().unwrap_or("currency");
-        self.add(
-            applies_to,
-            factor(
-                "carbon.tariff",
-                rate.tariff,
-                &format!("{currency}/kWh"),
-                &prices.tariff.source,
-            ),
+            "carbon.intensity (upstream)",
+            rate.upstream,
+            GRAMS,
+            &source,
         );
     }
 
     fn defaults(&mut self, cluster: &ClusterMonth) {
         let name = &cluster.records.cluster;
-        let used = cluster.defaults;
-        self.add(
-            name,
-            default(
+        if cluster.defaults.watts_per_cpu {
+            self.assume(
+                name,
                 "watts_per_cpu",
-                used.watts_per_cpu.then_some(DEFAULT_WATTS_PER_CPU),
+                DEFAULT_WATTS_PER_CPU,
                 "W",
                 GREEN_ALGORITHMS,
-            ),
-        );
-        self.add(
-            name,
-            default(
+            );
+        }
+        if cluster.defaults.watts_per_gpu {
+            self.assume(
+                name,
                 "watts_per_gpu",
-                used.watts_per_gpu.then_some(DEFAULT_WATTS_PER_GPU),
+                DEFAULT_WATTS_PER_GPU,
                 "W",
                 GREEN_ALGORITHMS,
-            ),
-        );
-        self.add(
+            );
+        }
+        if cluster.defaults.memory {
+            let source = "memory is left out where nothing tells of it";
+            self.assume(name, "memory_mib", 0.0, "MiB", source);
+        }
+        self.set(
             name,
-            default(
-                "memory_mib",
-                used.memory.then_some(0.0),
-                "MiB",
-                "memory is left out where nothing tells of it",
-            ),
+            "power of memory",
+            Some(WATTS_PER_GB),
+            "W/GB",
+            GREEN_ALGORITHMS,
         );
-        self.add(
+        let step_gb = cluster.machine().factors.memory_granularity_gb;
+        self.set(
             name,
-            factor(
-                "power of memory",
-                Some(WATTS_PER_GB),
-                "W/GB",
-                GREEN_ALGORITHMS,
-            ),
-        );
-        self.add(
-            name,
-            factor(
-                "carbon.memory_granularity_gb",
-                cluster.machine().factors.memory_granularity_gb,
-                "GB",
-                PIPELINE,
-            ),
+            "carbon.memory_granularity_gb",
+            step_gb,
+            "GB",
+            PIPELINE,
         );
     }
 
@@ -261,58 +273,37 @@ impl List<'_> {
     fn site(&mut self) {
         let factors = self.factors;
         let span = self.month.span(&factors.zone);
-        self.add(
-            "site",
-            factor(
-                "carbon.other_it_share",
-                factors.other_it_share,
-                "",
-                PIPELINE,
-            ),
+        let mut of_site = |key, value, unit, source| self.set("site", key, value, unit, source);
+        of_site(
+            "carbon.other_it_share",
+            factors.other_it_share,
+            "",
+            PIPELINE,
         );
-        self.add(
-            "site",
-            factor(
-                "carbon.other_it_watts",
-                factors.other_it_watts,
-                "W",
-                PIPELINE,
-            ),
+        of_site(
+            "carbon.other_it_watts",
+            factors.other_it_watts,
+            "W",
+            PIPELINE,
         );
-        self.add("site", factor("carbon.wue", factors.wue, "L/kWh", PIPELINE));
-        self.add(
-            "site",
-            factor(
-                "carbon.residual_mix",
-                factors.residual_mix.constant_in(span),
-                "gCO2e/kWh",
-                factors.residual_mix.source_in(span),
-            ),
+        of_site("carbon.wue", factors.wue, "L/kWh", PIPELINE);
+        let mix = &factors.residual_mix;
+        of_site(
+            "carbon.residual_mix",
+            mix.constant_in(span),
+            GRAMS,
+            mix.source_in(span),
         );
         for contract in &factors.contracts {
             let name = &contract.reference;
             let source = name.clone() + &validity(contract.valid_from, contract.valid_until);
-            self.add(
-                name,
-                factor(
-                    "carbon.contract.intensity",
-                    Some(contract.intensity),
-                    "gCO2e/kWh",
-                    &source,
-                ),
-            );
-            self.add(
-                name,
-                factor("carbon.contract.share", contract.share, "", &source),
-            );
-            self.add(
-                name,
-                factor(
-                    "carbon.contract.kwh_per_month",
-                    contract.kwh_per_month,
-                    "kWh",
-                    &source,
-                ),
+            let mut of_contract = |key, value, unit| self.set(name, key, value, unit, &source);
+            of_contract("carbon.contract.intensity", Some(contract.intensity), GRAMS);
+            of_contract("carbon.contract.share", contract.share, "");
+            of_contract(
+                "carbon.contract.kwh_per_month",
+                contract.kwh_per_month,
+                "kWh",
             );
         }
     }

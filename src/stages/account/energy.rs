@@ -1,7 +1,8 @@
 //! The models of a run's IT energy, and the labels that say where a figure comes from.
 
+use super::footprint::Footprint;
 use super::hardware::Spec;
-use super::machine::Footprint;
+use super::method::Method;
 use super::power::{Load, PowerSource};
 use super::ranges::Range;
 use super::{Hardware, Ranges};
@@ -88,19 +89,13 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(run: &JobView, spec: &Spec, as_ga4hpc: bool) -> Option<Self> {
-        let (hours, cpus) = (run.hours()?, run.cpus.filter(|&cpus| cpus > 0)? as f64);
-        let held = run.memory_bytes.map(|bytes| bytes as f64 / GIB as f64);
-        let memory_gb = run
-            .requested_decimal_gb
-            .filter(|_| as_ga4hpc)
-            .or(held)
+    pub fn new(run: &JobView, spec: &Spec, method: &dyn Method) -> Option<Self> {
+        let hours = run.hours()?;
+        let cpus = run.cpus.filter(|&cpus| cpus > 0)? as f64;
+        let memory_gb = method
+            .memory_gb(run)
             .or_else(|| Some(cpus * spec.gb_per_cpu()?));
-        let gpus = run
-            .gpu_cards
-            .filter(|_| !as_ga4hpc)
-            .or(run.gpus.map(|gpus| gpus as f64))
-            .unwrap_or(0.0);
+        let gpus = method.gpus(run).unwrap_or(0.0);
         let used = run
             .cpu_used_s
             .filter(|&seconds| seconds > 0.0)
@@ -138,15 +133,15 @@ impl Model {
     }
 
     /// The best model that the hardware allows.
-    pub fn best(&self, run: &JobView, place: &Footprint, share: Option<f64>) -> Modelled {
-        if let Some((power, share)) = place.spec.power.zip(share) {
+    pub fn best(&self, run: &JobView, footprint: &Footprint, share: Option<f64>) -> Modelled {
+        if let Some((power, share)) = footprint.spec.power.zip(share) {
             let watts = match power.source {
                 PowerSource::Configured => {
                     share
                         * (power.idle_watts
                             + self.usage() * (power.busy_watts() - power.idle_watts))
                 }
-                _ => power.watts(&Load::of(run, place, share)),
+                _ => power.watts(&Load::of(run, footprint, share)),
             };
             let formula = match power.source {
                 PowerSource::Configured => "formula C",
@@ -157,7 +152,7 @@ impl Model {
             return Modelled {
                 label: Label::ModelNode,
                 formula,
-                kwh: self.hours * place.nodes * watts / 1000.0,
+                kwh: self.hours * footprint.nodes * watts / 1000.0,
             };
         }
         if self.has_cpu_time {
@@ -188,46 +183,54 @@ pub struct Modelled {
 }
 
 /// A run's weight on each of its nodes: its share of them, or where their size is not known, its watts.
-pub fn weight(run: &JobView, place: &Footprint) -> Option<f64> {
-    if place.spec.cpus.is_some() {
-        return share(run, place);
+pub fn weight(run: &JobView, footprint: &Footprint) -> Option<f64> {
+    if footprint.spec.cpus.is_some() {
+        return share(run, footprint);
     }
-    let (held_watts, _) = held_and_whole_watts(run, place)?;
-    Some(held_watts / place.nodes)
+    Some(Rating::of(run, footprint)?.held_watts / footprint.nodes)
 }
 
-/// The power at full use of what a run holds, and of its whole nodes. Memory counts only where both are known.
-fn held_and_whole_watts(run: &JobView, place: &Footprint) -> Option<(f64, Option<f64>)> {
-    let spec = &place.spec;
-    let cpus = run.cpus? as f64;
-    // A node's MIG slices are counted as the run's are, and a shard is no GPU of its own.
-    let whole_gpus = run.gpus.filter(|&gpus| gpus > 0).map(|gpus| gpus as f64);
-    let gpus = whole_gpus.or(run.gpu_cards).unwrap_or(0.0);
-    let (memory, node_memory) = run
-        .memory_bytes
-        .map(|bytes| bytes as f64 / GIB as f64)
-        .zip(spec.memory_gb)
-        .unwrap_or_default();
-    let node_gpus = spec.gpus.unwrap_or(gpus / place.nodes);
-    Some((
-        spec.watts(cpus, gpus, memory),
-        spec.cpus
-            .map(|node_cpus| place.nodes * spec.watts(node_cpus, node_gpus, node_memory)),
-    ))
+/// Power at full use.
+struct Rating {
+    /// Of what a run holds.
+    held_watts: f64,
+    /// Of its whole nodes.
+    nodes_watts: Option<f64>,
+}
+
+impl Rating {
+    /// Memory counts only where that of both the run and the node is known.
+    fn of(run: &JobView, footprint: &Footprint) -> Option<Self> {
+        let spec = &footprint.spec;
+        let cpus = run.cpus? as f64;
+        // A node's MIG slices are counted as the run's are, and a shard is no GPU of its own.
+        let whole_gpus = run.gpus.filter(|&gpus| gpus > 0).map(|gpus| gpus as f64);
+        let gpus = whole_gpus.or(run.gpu_cards).unwrap_or(0.0);
+        let memory_gb = run.memory_bytes.map(|bytes| bytes as f64 / GIB as f64);
+        let (memory_gb, node_memory_gb) = memory_gb.zip(spec.memory_gb).unwrap_or_default();
+        let node_gpus = spec.gpus.unwrap_or(gpus / footprint.nodes);
+        Some(Self {
+            held_watts: spec.watts(cpus, gpus, memory_gb),
+            nodes_watts: spec.cpus.map(|node_cpus| {
+                footprint.nodes * spec.watts(node_cpus, node_gpus, node_memory_gb)
+            }),
+        })
+    }
 }
 
 /// The share of its nodes that a run holds.
-pub fn share(run: &JobView, place: &Footprint) -> Option<f64> {
-    if place.exclusive {
+pub fn share(run: &JobView, footprint: &Footprint) -> Option<f64> {
+    if footprint.exclusive {
         return Some(1.0);
     }
-    asked_share(run, place)
+    asked_share(run, footprint)
 }
 
 /// The share of its nodes that a run would hold if they were shared.
-pub fn asked_share(run: &JobView, place: &Footprint) -> Option<f64> {
-    let (held, whole) = held_and_whole_watts(run, place)?;
-    Some((held / whole.filter(|&whole| whole > 0.0)?).min(1.0))
+pub fn asked_share(run: &JobView, footprint: &Footprint) -> Option<f64> {
+    let rating = Rating::of(run, footprint)?;
+    let nodes_watts = rating.nodes_watts.filter(|&watts| watts > 0.0)?;
+    Some((rating.held_watts / nodes_watts).min(1.0))
 }
 
 /// The IT energy of a request at full use, before it has run. Without `memory_gb` this is formula A.
@@ -239,13 +242,6 @@ pub fn request_kwh(
     memory_gb: Option<f64>,
 ) -> f64 {
     let spec = hardware.spec(0, Day::default());
-    hours
-        * spec.watts(
-            cpus,
-            gpus,
-            memory_gb
-                .or(spec.gb_per_cpu().map(|each| each * cpus))
-                .unwrap_or(0.0),
-        )
-        / 1000.0
+    let memory_gb = memory_gb.or(spec.gb_per_cpu().map(|each| each * cpus));
+    hours * spec.watts(cpus, gpus, memory_gb.unwrap_or(0.0)) / 1000.0
 }

@@ -4,10 +4,11 @@ use super::energy::Label;
 use super::ledger::{Ledger, Line};
 use super::metering::{Gauges, Indicator, Ratio};
 use super::month::ClusterMonth;
-use super::plausibility::MonthToCheck;
+use super::plausibility::{Doubt, MonthToCheck};
 use super::ranges::Range;
 use super::rates::Fill;
-use super::{Factors, Gauge, checks, disclosure, known_sum};
+use super::sums::known_sum;
+use super::{Factors, Gauge, checks, disclosure};
 use crate::error::Warnings;
 use crate::tables::{
     Check, DailyEnergy, DailyRate, DayTotal, Factor, IndicatorDay, LedgerLine, MeterDay,
@@ -93,16 +94,7 @@ impl Statement {
             figures.rates();
             figures.indicators(&indicator_days);
             figures.quality();
-            let measured_runs = sums.measured().map(|row| row.runs).sum();
-            doubts = MonthToCheck {
-                month,
-                factors,
-                clusters: accounts,
-                ledger: &ledger,
-                indicators: &indicator_days,
-                measured_runs,
-            }
-            .doubts();
+            doubts = figures.doubts(&indicator_days);
         }
         let mut warnings = Warnings::default();
         for doubt in &doubts {
@@ -132,6 +124,23 @@ impl Figures<'_> {
             low,
             high,
         });
+    }
+
+    fn doubts(&self, indicators: &[IndicatorDay]) -> Vec<Doubt> {
+        let month = MonthToCheck {
+            month: self.month,
+            factors: self.factors,
+            clusters: self.accounts,
+            ledger: self.ledger,
+            indicators,
+            measured_runs: self.sums.measured().map(|row| row.runs).sum(),
+        };
+        month.doubts()
+    }
+
+    /// A figure without a range.
+    fn put_plain(&mut self, figure: &str, value: Option<f64>) {
+        self.put(figure, value, None);
     }
 
     fn ledger_sum(&self, amount: fn(&LedgerLine) -> Option<f64>) -> Option<f64> {
@@ -220,24 +229,21 @@ impl Figures<'_> {
         self.embodied();
         self.water(it, it_range);
         self.put("cost", self.ledger_sum(|row| row.cost), Some(range));
-        self.put("pue", ratio(Some(facility), Some(it)), None);
-        self.put(
+        self.put_plain("pue", ratio(Some(facility), Some(it)));
+        self.put_plain(
             "intensity_g_per_kwh",
             ratio(Some(co2e * 1000.0), Some(facility)),
-            None,
         );
-        self.put(
+        self.put_plain(
             "metered_share",
             (unmetered < 1.0).then_some(1.0 - unmetered),
-            None,
         );
-        self.put(
+        self.put_plain(
             "facility_metered_share",
             (by_facility > 0.0).then_some(by_facility),
-            None,
         );
         for line in Line::ALL {
-            self.put(&format!("{}_kwh", line.name()), ledger.kwh(line), None);
+            self.put_plain(&format!("{}_kwh", line.name()), ledger.kwh(line));
         }
     }
 
@@ -262,7 +268,7 @@ impl Figures<'_> {
         ]);
         self.put("water_litres", known_sum([metered, computed]), Some(range));
         let is_incomplete = metered.is_some() && computed.is_none() && coverage < 1.0;
-        self.put("water_coverage", is_incomplete.then_some(coverage), None);
+        self.put_plain("water_coverage", is_incomplete.then_some(coverage));
     }
 
     fn indicators(&mut self, days: &[IndicatorDay]) {
@@ -272,11 +278,10 @@ impl Figures<'_> {
             else {
                 continue;
             };
-            self.put(&format!("metered_{}", indicator.name), Some(value), None);
-            self.put(
+            self.put_plain(&format!("metered_{}", indicator.name), Some(value));
+            self.put_plain(
                 &format!("metered_{}_coverage", indicator.name),
                 Some(coverage),
-                None,
             );
         }
     }
@@ -346,39 +351,35 @@ impl Figures<'_> {
             let kwh = sum(|row| row.facility_kwh);
             let kg = sum(|row| row.co2e_kg);
             let embodied = sum(|row| row.embodied_kg);
-            self.put(&format!("kwh_per_{name}_hour"), ratio(kwh, hours), None);
-            self.put(
+            self.put_plain(&format!("kwh_per_{name}_hour"), ratio(kwh, hours));
+            self.put_plain(
                 &format!("g_per_{name}_hour"),
                 ratio(kg.map(|kg| kg * 1000.0), hours),
-                None,
             );
-            self.put(
+            self.put_plain(
                 &format!("sci_g_per_{name}_hour"),
                 ratio(
                     kg.zip(embodied)
                         .map(|(kg, embodied)| (kg + embodied) * 1000.0),
                     hours,
                 ),
-                None,
             );
         }
-        self.put(
+        self.put_plain(
             "cpu_hours",
             known_sum(self.sums.energy.iter().map(|row| row.cpu_hours)),
-            None,
         );
-        self.put(
+        self.put_plain(
             "gpu_hours",
             known_sum(self.sums.energy.iter().map(|row| row.gpu_hours)),
-            None,
         );
     }
 
     fn quality(&mut self) {
         let measured_kwh = self.sums.measured().filter_map(|row| row.it_kwh).sum();
-        self.put("measured_job_kwh", Some(measured_kwh), None);
+        self.put_plain("measured_job_kwh", Some(measured_kwh));
         let runs: i64 = self.sums.energy.iter().map(|row| row.runs).sum();
-        self.put("runs", Some(runs as f64), None);
+        self.put_plain("runs", Some(runs as f64));
         let accounts = self.accounts;
         let count = |of_day: fn(&DayTotal) -> i64| {
             Some(
@@ -389,28 +390,25 @@ impl Figures<'_> {
                     .sum::<i64>() as f64,
             )
         };
-        self.put("runs_merged", count(|total| total.runs_merged), None);
-        self.put(
+        self.put_plain("runs_merged", count(|total| total.runs_merged));
+        self.put_plain(
             "runs_with_refused_reading",
             count(|total| total.runs_with_refused_reading),
-            None,
         );
-        self.put(
+        self.put_plain(
             "runs_with_lower_bound",
             count(|total| total.runs_with_lower_bound),
-            None,
         );
         let days = self
             .month
             .days()
             .filter(|&day| self.ledger.rows.iter().any(|row| row.day == day))
             .count();
-        self.put("days", Some(days as f64), None);
+        self.put_plain("days", Some(days as f64));
         for (fill, kwh) in Fill::ALL.into_iter().zip(self.ledger.kwh_by_fill) {
-            self.put(
+            self.put_plain(
                 &format!("intensity_{}_kwh", fill.name()),
                 (kwh != 0.0).then_some(kwh),
-                None,
             );
         }
     }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::constants::{DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, WATTS_PER_GB};
 use super::power::{Errors, NodePower, PowerSource};
-use super::{DEFAULT_WATTS_PER_CPU, DEFAULT_WATTS_PER_GPU, WATTS_PER_GB};
 use crate::sources::slurm::values::hostlist;
 use crate::text::Text;
 use crate::time::Day;
@@ -193,11 +193,11 @@ impl Spec {
         self.power = self
             .power
             .zip(other.power)
-            .map(|(own, other)| own.blend(other, count));
+            .map(|(this, other)| this.blend(other, count));
         self.errors = self
             .errors
             .zip(other.errors)
-            .map(|(own, other)| own.hull(other));
+            .map(|(this, other)| this.hull(other));
         self.exclusive &= other.exclusive;
         self.borrowed |= other.borrowed;
     }

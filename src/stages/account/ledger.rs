@@ -9,7 +9,8 @@ use super::metering::{Amount, Gauges};
 use super::month::ClusterMonth;
 use super::rates::{Fill, Rate, Rates};
 use super::standing::{self, Standing};
-use super::{Factors, Gauge, known_sum};
+use super::sums::known_sum;
+use super::{Factors, Gauge};
 use crate::tables::LedgerLine;
 use crate::text::Text;
 use crate::time::{Day, HOUR, Month, QUARTER_HOUR, Span};
@@ -232,11 +233,12 @@ impl<'a> Books<'a> {
         self.settle(&mut quarters, name, &cluster.rates);
         // With a meter for the whole site, the overhead is the site's.
         let has_own_overhead = !self.site_has_meter();
-        for (own, site) in quarters.iter_mut().zip(site) {
-            if (own.has_records && has_own_overhead) || own.has_meter() {
-                own.lines[Line::Overhead as usize] = Some(own.facility - own.it);
+        for (of_cluster, site) in quarters.iter_mut().zip(site) {
+            if (of_cluster.has_records && has_own_overhead) || of_cluster.has_meter() {
+                of_cluster.lines[Line::Overhead as usize] =
+                    Some(of_cluster.facility - of_cluster.it);
             }
-            site.take_in(own);
+            site.take_in(of_cluster);
         }
         self.enter(&quarters, name, &cluster.rates);
     }

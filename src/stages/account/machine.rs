@@ -1,14 +1,13 @@
-//! A cluster's nodes, from its inventory and its configured hardware; and where a run sat on them.
+//! A cluster's nodes, from its inventory and its configured hardware.
 
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
-use super::ClusterFactors;
+use super::factors::ClusterFactors;
 use super::hardware::Spec;
-use super::power::{NodeType, PowerModels};
+use super::power::NodeType;
 use crate::sources::slurm::values::{GIB, hostlist};
-use crate::stages::merge::{History, JobView, NodeSize};
-use crate::tables::{Allocation, Node};
+use crate::stages::merge::{History, NodeSize};
+use crate::tables::Node;
 use crate::text::Text;
 use crate::time::Day;
 
@@ -47,7 +46,7 @@ pub struct NodeFacts<'a> {
     gpu_cards: Option<f64>,
     memory_gb: Option<f64>,
     /// Those of `cpus` that no job gets.
-    reserved_cpus: i64,
+    pub reserved_cpus: i64,
 }
 
 impl<'a> Machine<'a> {
@@ -80,6 +79,10 @@ impl<'a> Machine<'a> {
 
     pub fn node_count(&self) -> usize {
         self.nodes.len()
+    }
+
+    pub fn name(&self, node: usize) -> Option<&str> {
+        Some(&self.nodes.get(node)?.name)
     }
 
     pub fn find(&self, host: &str) -> Option<usize> {
@@ -131,6 +134,13 @@ impl<'a> Machine<'a> {
                 .and_then(|size| size.memory_bytes)
                 .map(|bytes| bytes as f64 / GIB as f64),
         }
+    }
+
+    pub fn is_exclusive(&self, partition: Option<&str>, day: Day) -> bool {
+        let exclusive = &self.history.on(day).exclusive_partitions;
+        exclusive
+            .iter()
+            .any(|name| Some(name.as_str()) == partition)
     }
 
     pub fn is_in_use(&self, node: usize, day: Day) -> bool {
@@ -201,14 +211,14 @@ impl<'a> Machine<'a> {
 
     /// Where no hardware is the node's own, that of the default partition stands in.
     pub fn spec(&self, node: &NodeFacts, partition: Option<&str>, day: Day) -> Spec {
-        let own = self.own_hardware(node, partition, day);
+        let configured = self.own_hardware(node, partition, day);
         let stand_in =
             || self.hardware_of_partition(self.factors.default_partition.as_deref()?, day);
         let mut spec = Spec::default();
-        if let Some(kind) = own.or_else(stand_in) {
+        if let Some(kind) = configured.or_else(stand_in) {
             let hardware = &self.factors.hardware[kind];
             spec = Spec {
-                borrowed: own.is_none(),
+                borrowed: configured.is_none(),
                 ..hardware.spec(kind, day)
             };
             // The nodes of an exclusive partition can serve a shared one too.
@@ -224,7 +234,7 @@ impl<'a> Machine<'a> {
     }
 
     /// A node that stands for all of a partition's. `None` if they are of several types.
-    fn node_like_all_in(&self, partition: &str, day: Day) -> Option<usize> {
+    pub fn node_like_all_in(&self, partition: &str, day: Day) -> Option<usize> {
         let mut members = (0..self.nodes.len()).filter(|&node| {
             self.facts(node, day)
                 .partitions
@@ -278,237 +288,4 @@ fn inventory_nodes(inventory: &[Node]) -> Vec<KnownNode> {
         ..KnownNode::default()
     };
     inventory.iter().map(known).collect()
-}
-
-/// Numbers the machine's nodes, and after them those that only runs tell of.
-pub struct Hosts<'a> {
-    pub machine: &'a Machine<'a>,
-    others: IndexSet<Text, FxBuildHasher>,
-    /// For runs that name no node, by partition and day.
-    stand_ins: FxHashMap<(Text, Day), Option<usize>>,
-}
-
-/// What a run held on one of its nodes.
-#[derive(Clone, Copy)]
-pub struct Holding {
-    pub node: usize,
-    pub cpus: Option<f64>,
-    pub gpus: Option<f64>,
-    pub node_cpus: Option<f64>,
-}
-
-/// Where a run sat, and on what.
-pub struct Footprint {
-    /// The mean of its nodes.
-    pub spec: Spec,
-    /// That of its first node.
-    pub node_type: NodeType,
-    pub has_one_type: bool,
-    pub holdings: Vec<Holding>,
-    /// False if the CPUs were shared out evenly for want of better knowledge.
-    pub is_exact: bool,
-    pub nodes: f64,
-    pub exclusive: bool,
-    /// The idle power of those of its nodes for which it is known.
-    pub idle_watts: f64,
-}
-
-/// One of a run's nodes.
-#[derive(Clone, Copy)]
-struct RunNode {
-    spec: Spec,
-    node_type: NodeType,
-    reserved_cpus: i64,
-}
-
-impl Machine<'_> {
-    /// What the run tells of the node fills in for what the inventory does not.
-    fn under_run(
-        &self,
-        node: Option<usize>,
-        run: &JobView,
-        nodes: f64,
-        day: Day,
-        models: Option<&PowerModels>,
-    ) -> RunNode {
-        let mut facts = node.map(|node| self.facts(node, day)).unwrap_or_default();
-        facts.cpus = facts.cpus.or(run.node_cpus.map(|cpus| cpus as f64));
-        facts.gpus = facts.gpus.or(run.node_gpus.map(|gpus| gpus as f64));
-        let mut spec = self.spec(&facts, run.partition, day);
-        let held_cards = run
-            .gpu_cards
-            .or(run.gpus.map(|gpus| gpus as f64))
-            .filter(|&cards| cards > 0.0);
-        spec.gpu_cards = spec
-            .gpu_cards
-            .filter(|&cards| cards > 0.0)
-            .or(held_cards.map(|cards| (cards / nodes).ceil()));
-        let node_type = match models {
-            Some(models) => models.apply(&mut spec, &self.factors.hardware, day.month()),
-            None => NodeType::of(&spec),
-        };
-        RunNode {
-            spec,
-            node_type,
-            reserved_cpus: facts.reserved_cpus,
-        }
-    }
-}
-
-impl<'a> Hosts<'a> {
-    pub fn new(machine: &'a Machine<'a>) -> Self {
-        Self {
-            machine,
-            others: IndexSet::default(),
-            stand_ins: FxHashMap::default(),
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        self.machine.nodes.len() + self.others.len()
-    }
-
-    pub fn find(&self, host: &str) -> Option<usize> {
-        let among_others = || Some(self.machine.nodes.len() + self.others.get_index_of(host)?);
-        self.machine.find(host).or_else(among_others)
-    }
-
-    pub fn number(&mut self, host: &str) -> usize {
-        self.find(host).unwrap_or_else(|| {
-            self.others.insert(host.into());
-            self.len() - 1
-        })
-    }
-
-    pub fn name(&self, node: usize) -> &str {
-        match self.machine.nodes.get(node) {
-            Some(known) => &known.name,
-            None => &self.others[node - self.machine.nodes.len()],
-        }
-    }
-
-    /// `allocations` are the archive's, host by host. Without them a run's load is shared evenly over its nodes.
-    /// Without `models`, no node has one.
-    pub fn footprint(
-        &mut self,
-        run: &JobView,
-        allocations: &[Allocation<&str>],
-        day: Day,
-        models: Option<&PowerModels>,
-    ) -> Footprint {
-        let machine = self.machine;
-        let mut holdings = self.holdings(run, allocations);
-        let nodes = run
-            .nodes
-            .filter(|&nodes| nodes > 0)
-            .unwrap_or(holdings.len().max(1) as i64) as f64;
-        let first_node = holdings
-            .first()
-            .map(|holding| holding.node)
-            .or_else(|| self.stand_in(run.partition?, day));
-        let first = machine.under_run(first_node, run, nodes, day, models);
-
-        let mut spec = first.spec;
-        let mut has_one_type = true;
-        let mut idle_watts = 0.0;
-        let mut reserved_cpus = 0;
-        for (index, holding) in holdings.iter_mut().enumerate() {
-            let node = if index == 0 {
-                first
-            } else {
-                machine.under_run(Some(holding.node), run, nodes, day, models)
-            };
-            holding.node_cpus = node.spec.cpus;
-            has_one_type &= node.node_type == first.node_type;
-            reserved_cpus += node.reserved_cpus;
-            idle_watts += node.spec.idle_power().unwrap_or(0.0);
-            spec.blend(&node.spec, index + 1);
-        }
-        if holdings.is_empty() {
-            idle_watts = nodes * spec.idle_power().unwrap_or(0.0);
-            reserved_cpus = nodes as i64 * first.reserved_cpus;
-        }
-
-        let holds_all_cpus = run
-            .cpus
-            .zip(spec.cpus)
-            .is_some_and(|(cpus, each)| (cpus + reserved_cpus) as f64 >= each * nodes - 1e-6);
-        let exclusive_partitions = &machine.history.on(day).exclusive_partitions;
-        let is_in_exclusive_partition = exclusive_partitions
-            .iter()
-            .any(|name| Some(name.as_str()) == run.partition);
-        let exclusive = run.exclusive == Some(true)
-            || spec.exclusive
-            || holds_all_cpus
-            || is_in_exclusive_partition;
-        let is_exact = holdings.len() == 1
-            || holds_all_cpus
-            || holdings.iter().all(|host| host.cpus.is_some());
-        if holds_all_cpus {
-            for host in &mut holdings {
-                host.cpus = host.node_cpus;
-            }
-        }
-        share_out(&mut holdings, run.cpus, |host| &mut host.cpus);
-        share_out(&mut holdings, run.gpus, |host| &mut host.gpus);
-        Footprint {
-            spec,
-            node_type: first.node_type,
-            has_one_type,
-            holdings,
-            is_exact,
-            nodes,
-            exclusive,
-            idle_watts,
-        }
-    }
-
-    fn stand_in(&mut self, partition: &str, day: Day) -> Option<usize> {
-        let machine = self.machine;
-        *self
-            .stand_ins
-            .entry((partition.into(), day))
-            .or_insert_with(|| machine.node_like_all_in(partition, day))
-    }
-
-    fn holdings(&mut self, run: &JobView, allocations: &[Allocation<&str>]) -> Vec<Holding> {
-        let mut holdings = Vec::new();
-        let mut hold = |host: &str, cpus: Option<i64>, gpus: Option<i64>| {
-            holdings.push(Holding {
-                node: self.number(host),
-                cpus: cpus.map(|cpus| cpus as f64),
-                gpus: gpus.map(|gpus| gpus as f64),
-                node_cpus: None,
-            });
-        };
-        if allocations.is_empty() {
-            hostlist::for_each(run.node_list.unwrap_or_default(), |host| {
-                hold(host, None, None)
-            });
-        }
-        for allocation in allocations {
-            hold(allocation.host, allocation.cpus, allocation.gpus);
-        }
-        holdings
-    }
-}
-
-/// Makes the hosts' amounts add up to the run's: in proportion if all are known, else evenly.
-fn share_out(
-    hosts: &mut [Holding],
-    total: Option<i64>,
-    amount: impl Fn(&mut Holding) -> &mut Option<f64>,
-) {
-    let Some(total) = total.map(|total| total as f64) else {
-        return;
-    };
-    let sum = hosts
-        .iter_mut()
-        .map(|host| *amount(host))
-        .sum::<Option<f64>>()
-        .filter(|&sum| sum > 0.0);
-    let even = total / hosts.len() as f64;
-    for amount in hosts.iter_mut().map(amount) {
-        *amount = Some(amount.zip(sum).map_or(even, |(own, sum)| own * total / sum));
-    }
 }

@@ -1,7 +1,7 @@
 //! Chooses among a run's energy readings, and refuses those that cannot be right.
 
 use super::energy::{Label, Model};
-use super::machine::Footprint;
+use super::footprint::Footprint;
 use super::{ClusterFactors, Domain, Sensor};
 use crate::metrics::Scope;
 use crate::stages::merge::JobView;
@@ -23,13 +23,21 @@ pub struct Measured<'a> {
     /// True if `profiles` give the shape of all the energy, whatever their own total.
     pub shapes_all: bool,
     pub lower_bound: bool,
-    /// Whether CPUs, memory and GPUs were modelled.
-    pub modelled: [bool; 3],
+    /// What had no sensor.
+    pub modelled: Components,
+}
+
+/// A choice among the parts of a node.
+#[derive(Clone, Copy, Default)]
+pub struct Components {
+    pub cpu: bool,
+    pub memory: bool,
+    pub gpu: bool,
 }
 
 pub struct Sensors<'a, 'b> {
     pub run: &'b JobView<'b>,
-    pub place: &'b Footprint,
+    pub footprint: &'b Footprint,
     pub model: Option<&'b Model>,
     pub factors: &'b ClusterFactors,
     pub profiles: &'a [EnergyProfile<&'a str>],
@@ -59,72 +67,83 @@ struct Found<'a> {
 }
 
 impl<'a> Sensors<'a, '_> {
-    /// `share` is the run's share of its nodes. `crowding` gives that share over the share held by all runs there.
+    /// `share` is the run's share of its nodes. `share_of_occupied` gives it over the share that all runs held there.
     pub fn choose(
         mut self,
         share: Option<f64>,
-        crowding: impl FnOnce() -> Option<f64>,
+        share_of_occupied: impl FnOnce() -> Option<f64>,
     ) -> Option<Measured<'a>> {
         let hours = self.run.hours().filter(|&hours| hours > 0.0)?;
-        let series = self.series(Domain::Node);
-        let node = match self.counter(Sensor::Node) {
-            Some(counter) => Some(Found {
-                profile: series.and_then(|series| series.profile),
-                ..counter
-            }),
-            None => series,
-        };
-        let mut whole = match node {
-            Some(node) if self.place.exclusive => Self::whole(Label::MeasuredNode, node.kwh, &node),
-            node => {
-                if let Some(parts) = self.parts(hours, share) {
-                    return Some(parts);
-                }
-                let node = node?;
-                let idle = self
-                    .place
-                    .spec
-                    .idle_watts
-                    .map(|watts| watts * hours * self.place.nodes / 1000.0);
-                let kwh = match (share, idle, crowding()) {
-                    (Some(share), Some(idle), Some(part)) => {
-                        share * idle + (node.kwh - idle).max(0.0) * part
-                    }
-                    (Some(share), ..) => share * node.kwh,
-                    (None, _, Some(part)) => {
-                        self.refusals.notes.push(
-                            "the nodes' size is not known, so the reading is split among the runs that were there"
-                                .into(),
-                        );
-                        part * node.kwh
-                    }
-                    (None, _, None) => {
-                        self.refusals.refuse(
-                            "a whole-node reading",
-                            "the run's share of its nodes is not known",
-                        );
-                        return None;
-                    }
-                };
-                Self::whole(Label::MeasuredShared, kwh, &node)
-            }
-        };
-        if self.factors.gpus_outside_node_power && self.run.gpus > Some(0) {
-            let gpu = self.series(Domain::Gpu);
-            whole.kwh += gpu
-                .as_ref()
-                .map_or(self.model.map_or(0.0, |model| model.gpu), |gpu| gpu.kwh);
-            whole
-                .profiles
-                .extend(gpu.as_ref().and_then(|gpu| gpu.profile));
-            whole.modelled[2] = gpu.is_none();
-            whole.source = format!(
-                "{} + {}",
-                whole.source,
-                gpu.map_or("modelled GPUs", |gpu| gpu.name)
-            );
+        let node = self.of_whole_nodes();
+        if let Some(node) = &node
+            && self.footprint.exclusive
+        {
+            return Some(self.with_outside_gpus(Self::whole(Label::MeasuredNode, node.kwh, node)));
         }
-        Some(whole)
+        if let Some(parts) = self.parts(hours, share) {
+            return Some(parts);
+        }
+        let node = node?;
+        let kwh = self.part_of_shared(node.kwh, hours, share, share_of_occupied())?;
+        Some(self.with_outside_gpus(Self::whole(Label::MeasuredShared, kwh, &node)))
+    }
+
+    /// The counter gives the total, and a series the shape.
+    fn of_whole_nodes(&mut self) -> Option<Found<'a>> {
+        let series = self.series(Domain::Node);
+        let Some(counter) = self.counter(Sensor::Node) else {
+            return series;
+        };
+        Some(Found {
+            profile: series.and_then(|series| series.profile),
+            ..counter
+        })
+    }
+
+    fn part_of_shared(
+        &mut self,
+        nodes_kwh: f64,
+        hours: f64,
+        share: Option<f64>,
+        share_of_occupied: Option<f64>,
+    ) -> Option<f64> {
+        let idle_watts = self.footprint.spec.idle_watts;
+        let idle_kwh = idle_watts.map(|watts| watts * hours * self.footprint.nodes / 1000.0);
+        match (share, idle_kwh, share_of_occupied) {
+            (Some(share), Some(idle), Some(part)) => {
+                Some(share * idle + (nodes_kwh - idle).max(0.0) * part)
+            }
+            (Some(share), ..) => Some(share * nodes_kwh),
+            (None, _, Some(part)) => {
+                let note = "the nodes' size is not known, so the reading is split among the runs that were there";
+                self.refusals.notes.push(note.into());
+                Some(part * nodes_kwh)
+            }
+            (None, _, None) => {
+                self.refusals.refuse(
+                    "a whole-node reading",
+                    "the run's share of its nodes is not known",
+                );
+                None
+            }
+        }
+    }
+
+    /// Adds the GPUs, where the node's sensor does not see them.
+    fn with_outside_gpus(&mut self, mut whole: Measured<'a>) -> Measured<'a> {
+        if !self.factors.gpus_outside_node_power || self.run.gpus <= Some(0) {
+            return whole;
+        }
+        if let Some(gpu) = self.series(Domain::Gpu) {
+            whole.kwh += gpu.kwh;
+            whole.profiles.extend(gpu.profile);
+            whole.source += &format!(" + {}", gpu.name);
+        } else {
+            whole.kwh += self.model.map_or(0.0, |model| model.gpu);
+            whole.modelled.gpu = true;
+            whole.source += " + modelled GPUs";
+        }
+        whole
     }
 
     fn whole(label: Label, kwh: f64, node: &Found<'a>) -> Measured<'a> {
@@ -136,22 +155,31 @@ impl<'a> Sensors<'a, '_> {
             profiles,
             shapes_all: true,
             lower_bound: false,
-            modelled: [false; 3],
+            modelled: Components::default(),
         }
     }
 
     fn parts(&mut self, hours: f64, share: Option<f64>) -> Option<Measured<'a>> {
-        let counted =
-            |sensors: &mut Self, sensor| sensors.counter(sensor).filter(|_| sensors.is_own(sensor));
+        let counted = |sensors: &mut Self, sensor| {
+            sensors
+                .counter(sensor)
+                .filter(|_| sensors.sees_only_this_run(sensor))
+        };
         let cpu = counted(self, Sensor::Cpu)
             .or_else(|| self.series(Domain::Socket))
             .or_else(|| self.series(Domain::Core));
-        let gpu = if self.run.gpus == Some(0) && !self.place.exclusive {
+        let gpu = if self.run.gpus == Some(0) && !self.footprint.exclusive {
             None
         } else {
             counted(self, Sensor::Gpu).or_else(|| self.series(Domain::Gpu))
         };
-        let parts = [cpu, self.series(Domain::Memory), gpu];
+        let memory = self.series(Domain::Memory);
+        let modelled = Components {
+            cpu: cpu.is_none(),
+            memory: memory.is_none(),
+            gpu: gpu.is_none(),
+        };
+        let parts = [cpu, memory, gpu];
         let names: Vec<&str> = parts.iter().flatten().map(|part| part.name).collect();
         if names.is_empty() {
             return None;
@@ -160,11 +188,11 @@ impl<'a> Sensors<'a, '_> {
             .model
             .map_or([0.0; 3], |model| [model.cpu, model.memory, model.gpu]);
         let rest = self
-            .place
+            .footprint
             .spec
             .rest_watts
             .zip(share)
-            .map(|(watts, share)| hours * self.place.nodes * share * watts / 1000.0);
+            .map(|(watts, share)| hours * self.footprint.nodes * share * watts / 1000.0);
         Some(Measured {
             label: Label::MeasuredParts,
             kwh: parts
@@ -181,22 +209,23 @@ impl<'a> Sensors<'a, '_> {
                 .collect(),
             shapes_all: false,
             lower_bound: rest.is_none(),
-            modelled: parts.each_ref().map(Option::is_none),
+            modelled,
         })
     }
 
-    fn is_own(&mut self, sensor: Sensor) -> bool {
+    fn sees_only_this_run(&mut self, sensor: Sensor) -> bool {
         let holds_all_gpus = self
             .run
             .gpus
-            .zip(self.place.spec.gpus)
-            .is_some_and(|(held, each)| held > 0 && held as f64 >= each * self.place.nodes);
-        let is_own = self.place.exclusive || (sensor == Sensor::Gpu && holds_all_gpus);
-        if !is_own {
+            .zip(self.footprint.spec.gpus)
+            .is_some_and(|(held, each)| held > 0 && held as f64 >= each * self.footprint.nodes);
+        let sees_only_this_run =
+            self.footprint.exclusive || (sensor == Sensor::Gpu && holds_all_gpus);
+        if !sees_only_this_run {
             self.refusals
                 .refuse(COUNTER, "its sensor also sees other jobs");
         }
-        is_own
+        sees_only_this_run
     }
 
     fn counter(&mut self, sensor: Sensor) -> Option<Found<'a>> {
@@ -242,7 +271,7 @@ impl<'a> Sensors<'a, '_> {
                     / self.run.elapsed_s.unwrap_or(0).max(1) as f64;
                 let why = if profile.coverage < LEAST_COVERAGE || seen < LEAST_COVERAGE {
                     "it covers under 80 % of the run"
-                } else if domain != Domain::Node && !profile.own && !self.place.exclusive {
+                } else if domain != Domain::Node && !profile.own && !self.footprint.exclusive {
                     "its sensor also sees other jobs"
                 } else {
                     return self.checked(
@@ -260,8 +289,8 @@ impl<'a> Sensors<'a, '_> {
     }
 
     fn checked(&mut self, found: Found<'a>, is_whole_node: bool) -> Option<Found<'a>> {
-        let spec = &self.place.spec;
-        let watts = found.kwh * 1000.0 / (self.run.hours()? * self.place.nodes);
+        let spec = &self.footprint.spec;
+        let watts = found.kwh * 1000.0 / (self.run.hours()? * self.footprint.nodes);
         // Supplies, fans and boost can double what the parts are rated at.
         let of_parts = spec.watts_per_cpu.and(spec.cpus).map(|cpus| {
             2.0 * spec.watts(

@@ -5,22 +5,29 @@
 //! a month:  day totals, sreport -> ledger -> figures, checks
 //! ```
 //!
-//! Invariants: slices sum to their run; unknown stays unknown; PUE is applied once. No I/O happens here.
-//! Start at [`Accountant`] and [`Statement::new`].
+//! Invariants: slices sum to their run; unknown stays unknown; PUE is applied once.
+//!
+//! Must not know: files, or what is stale. Start at [`Accountant`] and [`Statement::new`].
 
 mod booking;
 mod checks;
+mod constants;
 mod day;
 mod defaults;
 mod disclosure;
 mod energy;
 mod factors;
 mod figures;
+mod footprint;
+mod ga4hpc;
+mod gauges;
 mod hardware;
+mod heading;
 mod ledger;
 mod machine;
 mod measured;
 pub mod metering;
+mod method;
 mod month;
 mod occupancy;
 mod plausibility;
@@ -33,27 +40,26 @@ mod revision;
 mod run;
 mod slices;
 mod standing;
+mod sums;
+mod varying;
 mod waste;
 
 pub use self::booking::Booking;
+pub use self::constants::*;
 pub use self::day::{DayAccount, DayRuns};
 pub use self::disclosure::POWER_MODEL;
 pub use self::energy::{Label, request_kwh};
 pub use self::factors::*;
 pub use self::figures::{MonthSums, Statement};
+pub use self::gauges::{Gauge, MeterFile, Reading};
 pub use self::hardware::Hardware;
 pub use self::machine::Machine;
 pub use self::month::{ClusterMonth, Evidence, MonthRecords};
+pub use self::ranges::Ranges;
 pub use self::rates::Rates;
 pub use self::readings::Instruments;
 pub use self::revision::{AccountEnergy, revise, snapshot};
 pub use self::run::{Accountant, Archived};
 pub use self::slices::{NodeSlice, Outcome, Slice};
-
-/// The sum of the values that are known, or `None` if none is.
-pub fn known_sum(values: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
-    values
-        .into_iter()
-        .flatten()
-        .reduce(|sum, value| sum + value)
-}
+pub use self::sums::known_sum;
+pub use self::varying::{Prices, Varying, YearlyValue};

@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::Factors;
 use super::defaults::Defaults;
+use super::footprint::Hosts;
 use super::hardware::Spec;
-use super::machine::{Hosts, Machine, NodeFacts};
+use super::machine::{Machine, NodeFacts};
 use super::power::PowerModels;
 use super::rates::Rates;
 use super::slices::{Quarters, Slice};
@@ -187,7 +188,7 @@ impl<'a> ClusterMonth<'a> {
     }
 
     fn with_model(&self, mut spec: Spec) -> Spec {
-        if !self.factors.is_ga4hpc() {
+        if self.factors.method().uses_node_power() {
             self.models
                 .apply(&mut spec, &self.machine().factors.hardware, self.month);
         }

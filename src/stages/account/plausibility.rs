@@ -10,6 +10,7 @@ use super::month::ClusterMonth;
 use super::rates::Fill;
 use super::{Factors, Gauge, Hardware, Varying};
 use crate::tables::IndicatorDay;
+use crate::text::grouped;
 use crate::time::Month;
 
 const OF_FACTORS: &str = "Factors are plausible";
@@ -49,12 +50,18 @@ fn of_factors(factors: &Factors) -> BTreeSet<String> {
     let clusters = factors
         .clusters
         .iter()
-        .map(|(_, own)| own)
+        .map(|(_, of_cluster)| of_cluster)
         .chain([&factors.other_clusters]);
-    for own in clusters {
-        doubts.extend(in_kilograms("carbon.intensity", &own.prices.intensity));
-        doubts.extend(years_in_kilograms("intensity", &own.prices.intensity));
-        doubts.extend(own.hardware.iter().flat_map(of_hardware));
+    for of_cluster in clusters {
+        doubts.extend(in_kilograms(
+            "carbon.intensity",
+            &of_cluster.prices.intensity,
+        ));
+        doubts.extend(years_in_kilograms(
+            "intensity",
+            &of_cluster.prices.intensity,
+        ));
+        doubts.extend(of_cluster.hardware.iter().flat_map(of_hardware));
     }
     doubts.extend(in_kilograms("carbon.residual_mix", &factors.residual_mix));
     doubts.extend(years_in_kilograms("residual_mix", &factors.residual_mix));
@@ -206,17 +213,17 @@ impl MonthToCheck<'_> {
             cause: format!("{} {likely}", self.meter_name(gauge)),
             figures: format!(
                 "it reads {} kWh where the records give {} kWh",
-                super::checks::number(metered_kwh),
-                super::checks::number(computed_kwh)
+                number(metered_kwh),
+                number(computed_kwh)
             ),
         })
     }
 
     fn only_rises(&self, comparison: &Comparison) -> bool {
-        let own = self.factors.meter.iter().filter(|reading| {
+        let of_cluster = self.factors.meter.iter().filter(|reading| {
             reading.gauge == comparison.gauge && reading.cluster == comparison.cluster
         });
-        let amounts: Vec<f64> = own.map(|reading| reading.amount).collect();
+        let amounts: Vec<f64> = of_cluster.map(|reading| reading.amount).collect();
         let rises = amounts.windows(2).filter(|pair| pair[1] > pair[0]).count();
         // A register also falls, once in a long while.
         rises >= 2 && rises * 10 >= (amounts.len() - 1) * 9
@@ -284,4 +291,9 @@ impl MonthToCheck<'_> {
             figures: format!("that prices {:.1} % of the energy", share * 100.0),
         })
     }
+}
+
+/// As a check shows it.
+pub fn number(value: f64) -> String {
+    grouped(&format!("{:.1}", value + 0.0))
 }

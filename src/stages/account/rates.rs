@@ -2,7 +2,8 @@
 
 use jiff::tz::TimeZone;
 
-use super::{DEFAULT_INTENSITY, DEFAULT_PUE, Prices, Varying, known_sum};
+use super::sums::known_sum;
+use super::{DEFAULT_INTENSITY, DEFAULT_PUE, Prices, Varying};
 use crate::time::{HOUR, Span};
 
 const BRIDGED: i64 = 2 * HOUR;
@@ -83,30 +84,62 @@ impl Fill {
     }
 }
 
-/// A factor over one month, as the end of each step with its value.
-fn resolve(varying: &Varying, month: Span) -> Vec<(i64, Option<f64>, Fill)> {
-    let steps = varying.around(month);
-    let (otherwise, fill) = match (varying.mean(month), varying.constant_in(month)) {
+/// A factor's value up to some time.
+#[derive(Clone, Copy)]
+struct Stretch {
+    end: i64,
+    value: Option<f64>,
+    fill: Fill,
+}
+
+/// A factor over one month, with every hole filled.
+fn resolve(varying: &Varying, month: Span) -> Vec<Stretch> {
+    let (value, fill) = match (varying.mean(month), varying.constant_in(month)) {
         (Some(mean), _) => (Some(mean), Fill::MonthMean),
         (_, Some(constant)) => (Some(constant), Fill::Constant),
         _ => (None, Fill::Default),
     };
-    let mut resolved = Vec::new();
-    for (index, &(span, value)) in steps.iter().enumerate() {
-        let is_short = |(before, _): &&(Span, f64)| span.start - before.end <= BRIDGED;
-        let before = index
-            .checked_sub(1)
-            .map(|before| &steps[before])
-            .filter(is_short);
-        resolved.push(
-            before.map_or((span.start, otherwise, fill), |&(_, previous)| {
-                (span.start, Some(previous), Fill::Previous)
-            }),
-        );
-        resolved.push((span.end, Some(value), Fill::Series));
+    let mut stretches: Vec<Stretch> = Vec::new();
+    for &(span, step_value) in varying.around(month) {
+        let end = span.start;
+        let hole = match stretches.last() {
+            Some(&before) if end - before.end <= BRIDGED => Stretch {
+                end,
+                fill: Fill::Previous,
+                ..before
+            },
+            _ => Stretch { end, value, fill },
+        };
+        stretches.push(hole);
+        stretches.push(Stretch {
+            end: span.end,
+            value: Some(step_value),
+            fill: Fill::Series,
+        });
     }
-    resolved.push((i64::MAX, otherwise, fill));
-    resolved
+    stretches.push(Stretch {
+        end: i64::MAX,
+        value,
+        fill,
+    });
+    stretches
+}
+
+impl Rate {
+    fn new([pue, intensity, life_cycle, tariff]: [Stretch; 4]) -> Self {
+        let pue_in_force = pue.value.unwrap_or(DEFAULT_PUE);
+        let grams_per_kwh = intensity.value.unwrap_or(DEFAULT_INTENSITY);
+        Self {
+            pue: pue_in_force,
+            intensity: grams_per_kwh,
+            grams: pue_in_force * grams_per_kwh,
+            upstream: life_cycle.value.map(|whole| whole - grams_per_kwh),
+            tariff: tariff.value,
+            cost: tariff.value.map(|tariff| tariff * pue_in_force),
+            default_pue: pue.value.is_none(),
+            default_intensity: intensity.value.is_none(),
+        }
+    }
 }
 
 impl Rates {
@@ -120,34 +153,17 @@ impl Rates {
                 &prices.tariff,
             ]
             .map(|varying| resolve(varying, month));
-            let mut at = month.start;
-            while at < month.end {
+            let mut start = month.start;
+            while start < month.end {
                 let now = factors
                     .each_ref()
-                    .map(|factor| factor[factor.partition_point(|(end, ..)| *end <= at)]);
-                let end = now.iter().fold(month.end, |end, step| end.min(step.0));
-                let [pue, intensity, life_cycle, tariff] = now.map(|(_, value, _)| value);
-                let (default_pue, default_intensity) = (pue.is_none(), intensity.is_none());
-                let (pue, intensity) = (
-                    pue.unwrap_or(DEFAULT_PUE),
-                    intensity.unwrap_or(DEFAULT_INTENSITY),
-                );
-                let (upstream, cost) = (
-                    life_cycle.map(|whole| whole - intensity),
-                    tariff.map(|tariff| tariff * pue),
-                );
-                let rate = Rate {
-                    pue,
-                    intensity,
-                    grams: pue * intensity,
-                    upstream,
-                    tariff,
-                    cost,
-                    default_pue,
-                    default_intensity,
-                };
-                steps.push((Span::new(at, end), rate, now[1].2));
-                at = end;
+                    .map(|factor| factor[factor.partition_point(|stretch| stretch.end <= start)]);
+                let end = now
+                    .iter()
+                    .fold(month.end, |end, stretch| end.min(stretch.end));
+                let [_, intensity, ..] = now;
+                steps.push((Span::new(start, end), Rate::new(now), intensity.fill));
+                start = end;
             }
         }
         Self { steps }

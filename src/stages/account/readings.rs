@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::day::DayRuns;
 use super::energy::{self, Label};
-use super::machine::Footprint;
+use super::footprint::Footprint;
 use super::occupancy::{Hold, Occupancy};
 use super::power::{self, Load, NodeType, PowerSource};
 use super::run::Accountant;

@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 
 use super::energy::Label;
 use super::hardware::Spec;
-use super::known_sum;
 use super::month::{ClusterMonth, Evidence};
+use super::power::NodePower;
 use super::rates::Priced;
 use super::slices::Slice;
+use super::sums::known_sum;
 use crate::tables::{self, Builder, ReportedCapacity, ReportedUsage};
 use crate::time::{Day, HOUR, Span};
 
@@ -32,6 +33,29 @@ struct Use {
     during: Option<Span>,
     cpu_hours: Option<f64>,
     gpu_hours: Option<f64>,
+}
+
+impl Use {
+    fn node_hours(&self, spec: &Spec) -> Option<f64> {
+        Some(self.cpu_hours? / spec.cpus?)
+    }
+
+    /// A configured TDP keeps gqueue's formula, unless the site's own readings know better.
+    fn node_model(&self, spec: &Spec) -> Option<NodePower> {
+        self.node_hours(spec)?;
+        spec.power
+            .filter(|power| spec.watts_per_cpu.is_none() || power.source.is_fitted())
+    }
+
+    fn it_kwh(&self, spec: &Spec) -> Option<f64> {
+        if let Some(power) = self.node_model(spec) {
+            let watts = power.idle_watts + power.usual_cpu_use * power.cpu_watts;
+            return Some(self.node_hours(spec)? * watts / 1000.0);
+        }
+        let cpu_hours = self.cpu_hours?;
+        let gb_hours = cpu_hours * spec.gb_per_cpu().unwrap_or(0.0);
+        Some(spec.watts(cpu_hours, 0.0, gb_hours) / 1000.0)
+    }
 }
 
 /// The even part of a period's amount that falls in `day`, in hours.
@@ -112,23 +136,9 @@ impl ClusterMonth<'_> {
         spec: &Spec,
     ) -> Slice<&'o str> {
         let during = used.during.unwrap_or(day.span(&self.factors.zone));
-        let gb_per_cpu = spec.gb_per_cpu().unwrap_or(0.0);
-        let node_hours = used
-            .cpu_hours
-            .zip(spec.cpus)
-            .map(|(hours, cpus)| hours / cpus);
-        // A configured TDP keeps gqueue's formula, unless the site's own readings know better.
-        let power = spec.power.filter(|power| {
-            node_hours.is_some() && (spec.watts_per_cpu.is_none() || power.source.is_fitted())
-        });
-        let it_kwh = match power.zip(node_hours) {
-            Some((power, hours)) => {
-                Some(hours * (power.idle_watts + power.usual_cpu_use * power.cpu_watts) / 1000.0)
-            }
-            None => used
-                .cpu_hours
-                .map(|hours| spec.watts(hours, 0.0, hours * gb_per_cpu) / 1000.0),
-        };
+        let node_hours = used.node_hours(spec);
+        let power = used.node_model(spec);
+        let it_kwh = used.it_kwh(spec);
         let mut priced = Priced::default();
         if let Some(kwh) = it_kwh {
             let rate = self.rates.over(during);
@@ -146,23 +156,13 @@ impl ClusterMonth<'_> {
         let range = Label::ModelAggregate.range(&self.factors.ranges);
         Slice {
             day,
-            partition: None,
             account: owner.account,
             user_name: owner.user,
-            qos: None,
-            gpu_type: None,
-            application: None,
-            watched_cpu_hours: None,
-            used_cpu_hours: None,
-            watched_gpu_hours: None,
-            used_gpu_hours: None,
             basis: Label::ModelAggregate.name(),
-            runs: 0,
-            has_gpu: false,
             cpu_hours: used.cpu_hours,
             gpu_hours: used.gpu_hours,
             node_hours,
-            billing_hours: None,
+
             it_kwh,
             low_kwh: it_kwh.map(|kwh| kwh * range.low),
             high_kwh: it_kwh.map(|kwh| kwh * range.high),
@@ -173,6 +173,7 @@ impl ClusterMonth<'_> {
                 .zip(spec.embodied_kg_per_hour)
                 .map(|(hours, rate)| hours * rate),
             cost: priced.cost,
+            ..Slice::default()
         }
     }
 }

@@ -89,8 +89,9 @@ pub fn revise(
     } else {
         known_cause.map_or_else(|| cause(&moved), str::to_owned)
     };
-    rows.iter_mut()
-        .for_each(|row| row.cause = cause.as_str().into());
+    for row in &mut rows {
+        row.cause = cause.as_str().into();
+    }
     rows
 }
 

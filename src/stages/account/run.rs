@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 use super::booking::Booking;
 use super::defaults::Defaults;
 use super::energy::{self, Label, Model};
-use super::machine::{Footprint, Hosts, Machine};
-use super::measured::{Measured, Refusals, Sensors};
+use super::footprint::{Footprint, Hosts};
+use super::machine::Machine;
+use super::measured::{Components, Measured, Refusals, Sensors};
 use super::occupancy::Occupancy;
 use super::power::{PowerModels, PowerSource};
 use super::ranges::Range;
@@ -105,7 +106,7 @@ impl<'a> Accountant<'a> {
 
     /// A run keeps the hardware of the day on which it started.
     pub(super) fn footprint(&mut self, run: &JobView, start_day: Day) -> Footprint {
-        let models = Some(self.models).filter(|_| !self.factors.is_ga4hpc());
+        let models = Some(self.models).filter(|_| self.factors.method().uses_node_power());
         self.hosts
             .footprint(run, self.archived.allocations_of(run), start_day, models)
     }
@@ -113,12 +114,12 @@ impl<'a> Accountant<'a> {
     pub(super) fn has_reading(&self, run: &JobView) -> bool {
         let has_counter =
             run.consumed_energy_j.is_some() && self.hosts.machine.factors.sensor.is_some();
-        !self.factors.is_ga4hpc() && (has_counter || !self.archived.profiles_of(run).is_empty())
+        self.factors.method().uses_node_power()
+            && (has_counter || !self.archived.profiles_of(run).is_empty())
     }
 
     pub(super) fn energy(&self, run: &JobView, footprint: &Footprint) -> RunEnergy<'a> {
-        let as_ga4hpc = self.factors.is_ga4hpc();
-        let model = Model::new(run, &footprint.spec, as_ga4hpc);
+        let model = Model::new(run, &footprint.spec, self.factors.method());
         let share = energy::share(run, footprint);
         let modelled = model.map(|model| model.best(run, footprint, share));
 
@@ -127,7 +128,7 @@ impl<'a> Accountant<'a> {
         if self.has_reading(run) {
             let sensors = Sensors {
                 run,
-                place: footprint,
+                footprint,
                 model: model.as_ref(),
                 factors: self.hosts.machine.factors,
                 profiles: self.archived.profiles_of(run),
@@ -197,26 +198,12 @@ impl<'a> Accountant<'a> {
         excuse: Option<Excuse>,
     ) -> JobCarbon {
         let RunEnergy { it_kwh, model, .. } = *energy;
-        let heading = waste::heading(run, excuse, self.factors);
-        let avoidable_share =
-            heading.and_then(|heading| heading.avoidable_share(run, footprint, model.as_ref()));
-        let saving = model.filter(|_| run.is_final()).and_then(|model| {
-            waste::memory_saving(
-                run,
-                &model,
-                self.hosts.machine.factors,
-                self.factors.is_ga4hpc(),
-            )
-        });
-        let kg_per_kwh = priced
-            .co2e_kg
-            .zip(it_kwh)
-            .map(|(kg, kwh)| if kwh > 0.0 { kg / kwh } else { 0.0 });
+
         let sensors = energy
             .measured
             .as_ref()
             .map(|measured| Text::from(&measured.source));
-        JobCarbon {
+        let mut row = JobCarbon {
             run_id: run.run_id.into(),
             cluster: self.cluster.into(),
             job_id: run.job_id,
@@ -243,12 +230,39 @@ impl<'a> Accountant<'a> {
             node_share: energy.share,
             embodied_kg: embodied_kg(run, footprint, energy.share),
             cost: priced.cost,
-            waste_heading: heading.map(|heading| Text::const_new(heading.name())),
-            avoidable_kwh: it_kwh.zip(avoidable_share).map(|(kwh, share)| kwh * share),
-            memory_over_allocation: saving.map(|saving| saving.held_over_needed),
-            memory_saving_kg: saving
-                .zip(kg_per_kwh)
-                .map(|(saving, rate)| saving.it_kwh * rate),
+            ..JobCarbon::default()
+        };
+        if run.is_final() {
+            self.add_waste(&mut row, run, footprint, model.as_ref(), excuse);
+        }
+        row
+    }
+
+    fn add_waste(
+        &self,
+        row: &mut JobCarbon,
+        run: &JobView,
+        footprint: &Footprint,
+        model: Option<&Model>,
+        excuse: Option<Excuse>,
+    ) {
+        let heading = waste::heading(run, excuse, self.factors);
+        let avoidable_share = heading.avoidable_share(run, footprint, model);
+        row.waste_heading = Some(Text::const_new(heading.name()));
+        row.avoidable_kwh = row
+            .it_kwh
+            .zip(avoidable_share)
+            .map(|(kwh, share)| kwh * share);
+        let cluster = self.hosts.machine.factors;
+        let Some(saving) = model
+            .and_then(|model| waste::memory_saving(run, model, cluster, self.factors.method()))
+        else {
+            return;
+        };
+        row.memory_over_allocation = Some(saving.held_over_needed);
+        if let Some((kg, kwh)) = row.co2e_kg.zip(row.it_kwh) {
+            let kg_per_kwh = if kwh > 0.0 { kg / kwh } else { 0.0 };
+            row.memory_saving_kg = Some(saving.it_kwh * kg_per_kwh);
         }
     }
 }
@@ -267,14 +281,23 @@ fn hardware_defaults(
     // On a shared node the watts weigh the run's share, even where they give no energy themselves.
     let watts_matter = model.has_cpu_time || !footprint.exclusive;
     let source = footprint.spec.power.map(|power| power.source);
-    let [cpu, memory, gpu] = match (label, measured) {
-        (Label::MeasuredShared, _) => [true, false, true],
+    let without_memory = |cpu, gpu| Components {
+        cpu,
+        memory: false,
+        gpu,
+    };
+    let Components { cpu, memory, gpu } = match (label, measured) {
+        (Label::MeasuredShared, _) => without_memory(true, true),
         (_, Some(measured)) => measured.modelled,
         (Label::ModelNode, _) if source != Some(PowerSource::Configured) => {
-            [false, false, footprint.spec.is_typical()]
+            without_memory(false, footprint.spec.is_typical())
         }
-        (Label::ModelNode, _) => [watts_matter, false, watts_matter],
-        _ => [true; 3],
+        (Label::ModelNode, _) => without_memory(watts_matter, watts_matter),
+        _ => Components {
+            cpu: true,
+            memory: true,
+            gpu: true,
+        },
     };
     Defaults {
         watts_per_cpu: cpu && footprint.spec.watts_per_cpu.is_none(),

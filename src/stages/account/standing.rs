@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::hardware::Spec;
-use super::known_sum;
 use super::month::{ClusterMonth, Evidence};
 use super::reported::CPU;
+use super::sums::known_sum;
 use crate::tables;
 use crate::time::Day;
 
@@ -55,27 +55,9 @@ pub fn standing(
     held_kwh: f64,
 ) -> Option<Standing> {
     let idle_watts = known_sum(nodes.iter().map(Spec::idle_power));
-    let with_idle_watts = nodes.iter().filter(|spec| spec.idle_power().is_some());
-    let their_cpus = with_idle_watts
-        .map(|spec| spec.cpus)
-        .sum::<Option<f64>>()
-        .filter(|&cpus| cpus > 0.0);
     let usual = cluster.default_spec(day);
-    let is_assumed = |spec: &Spec| spec.is_typical() && spec.idle_watts.is_none();
-    let typical_watts: f64 = nodes
-        .iter()
-        .filter(|spec| is_assumed(spec))
-        .filter_map(Spec::idle_power)
-        .sum();
-    let typical_share = match idle_watts {
-        Some(watts) => typical_watts / watts.max(f64::MIN_POSITIVE),
-        None => f64::from(is_assumed(&usual)),
-    };
-
-    let watts_and_cpus = idle_watts
-        .zip(their_cpus)
-        .or(usual.idle_power().zip(usual.cpus));
-    let kw_per_cpu = watts_and_cpus.map(|(watts, cpus)| watts / cpus / 1000.0);
+    let typical_share = typical_share(nodes, &usual);
+    let kw_per_cpu = idle_kw_per_cpu(nodes, &usual);
     let reported_kwh = |amount| Some(cluster.reported_hours(day, CPU, amount)? * kw_per_cpu?);
     let reported_down_kwh = reported_kwh(|row| Some(row.down_s? + row.planned_down_s.unwrap_or(0)));
     if cluster.days.get(&day) == Some(&Evidence::Sreport)
@@ -109,4 +91,27 @@ fn idle_watts_of_unlisted(cluster: &ClusterMonth) -> Option<f64> {
         .all_in_force(cluster.month)
         .filter(|(_, fit)| fit.unlisted_nodes > 0);
     known_sum(with_unlisted.map(|(_, fit)| Some(fit.unlisted_nodes as f64 * fit.power?.idle_watts)))
+}
+
+/// The share of the idle power that rests on typical figures. Without any node that has one, `usual` stands for all.
+fn typical_share(nodes: &[Spec], usual: &Spec) -> f64 {
+    let is_assumed = |spec: &&Spec| spec.is_typical() && spec.idle_watts.is_none();
+    let typical_watts: f64 = nodes
+        .iter()
+        .filter(is_assumed)
+        .filter_map(Spec::idle_power)
+        .sum();
+    match known_sum(nodes.iter().map(Spec::idle_power)) {
+        Some(watts) => typical_watts / watts.max(f64::MIN_POSITIVE),
+        None => f64::from(is_assumed(&usual)),
+    }
+}
+
+fn idle_kw_per_cpu(nodes: &[Spec], usual: &Spec) -> Option<f64> {
+    let watts = known_sum(nodes.iter().map(Spec::idle_power));
+    let with_idle_power = nodes.iter().filter(|spec| spec.idle_power().is_some());
+    let cpus: Option<f64> = with_idle_power.map(|spec| spec.cpus).sum();
+    let of_nodes = watts.zip(cpus.filter(|&cpus| cpus > 0.0));
+    let (watts, cpus) = of_nodes.or(usual.idle_power().zip(usual.cpus))?;
+    Some(watts / cpus / 1000.0)
 }

@@ -1,69 +1,26 @@
 //! The one heading of a run, and the energy that it could have saved.
 
 use super::energy::{self, Model};
-use super::machine::Footprint;
+use super::footprint::Footprint;
+use super::heading::Heading;
+use super::method::Method;
 use super::{ClusterFactors, DEFAULT_GRANULARITY_GB, Factors, WATTS_PER_GB};
-use crate::sources::slurm::values::GIB;
 use crate::stages::health::Excuse;
 use crate::stages::merge::JobView;
 
 /// GPUs that are used less could be left out of the request.
 const IDLE_GPU_SHARE: f64 = 0.05;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Heading {
-    Lost,
-    Failed,
-    TimedOut,
-    Cancelled,
-    UnderUsed,
-}
-
-/// `None` while the job runs.
-pub fn heading(run: &JobView, excuse: Option<Excuse>, factors: &Factors) -> Option<Heading> {
-    let state = run.state();
-    Some(match state {
-        _ if !run.is_final() => return None,
-        _ if factors
-            .successful_states
-            .iter()
-            .any(|success| success == state) =>
-        {
-            Heading::UnderUsed
-        }
-        _ if factors.is_ga4hpc() && (state != "COMPLETED" || run.step_failed) => Heading::Failed,
-        _ if run.was_ended_by_site() || excuse == Some(Excuse::SickNode) => Heading::Lost,
-        _ if excuse == Some(Excuse::Checkpointed) => Heading::UnderUsed,
-        "FAILED" | "OUT_OF_MEMORY" => Heading::Failed,
-        "TIMEOUT" | "DEADLINE" => Heading::TimedOut,
-        "CANCELLED" => Heading::Cancelled,
-        _ => Heading::UnderUsed,
-    })
-}
-
-impl Heading {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Lost => "lost",
-            Self::Failed => "failed",
-            Self::TimedOut => "timed-out",
-            Self::Cancelled => "cancelled",
-            Self::UnderUsed => "under-used",
-        }
+/// For a run that has ended.
+pub fn heading(run: &JobView, excuse: Option<Excuse>, factors: &Factors) -> Heading {
+    let is_success = factors
+        .successful_states
+        .iter()
+        .any(|state| state == run.state());
+    if is_success {
+        return Heading::UnderUsed;
     }
-
-    /// The share of the run's energy that could have been saved. `None` where the evidence is missing.
-    pub fn avoidable_share(
-        self,
-        run: &JobView,
-        footprint: &Footprint,
-        model: Option<&Model>,
-    ) -> Option<f64> {
-        match self {
-            Self::UnderUsed => saved_by_right_size(run, footprint, model?),
-            _ => Some(1.0),
-        }
-    }
+    factors.method().heading(run, excuse)
 }
 
 /// The shares of its allocation that a run needed.
@@ -121,7 +78,7 @@ fn in_whole_units(share: f64, count: Option<i64>) -> f64 {
 }
 
 /// Sets the model of the run's energy beside the same model of the same work in a request of the right size.
-fn saved_by_right_size(run: &JobView, footprint: &Footprint, model: &Model) -> Option<f64> {
+pub fn saved_by_right_size(run: &JobView, footprint: &Footprint, model: &Model) -> Option<f64> {
     let need = Need::of(run, model)?;
     let shrunk = Model {
         cpu_at_full_use: (model.cpu_at_full_use * need.cpus_and_memory).max(model.cpu),
@@ -150,26 +107,31 @@ pub struct MemorySaving {
 pub fn memory_saving(
     run: &JobView,
     model: &Model,
-    own: &ClusterFactors,
-    as_ga4hpc: bool,
+    cluster: &ClusterFactors,
+    method: &dyn Method,
 ) -> Option<MemorySaving> {
     let held_gb = model.memory_gb?;
-    let step_gb = own.memory_granularity_gb.unwrap_or(DEFAULT_GRANULARITY_GB);
-    let rounded_up = |peak_gb: f64| ((peak_gb / step_gb).floor() + 1.0) * step_gb;
-    let needed_gb = if as_ga4hpc {
-        match run.max_rss_decimal_gb {
-            Some(peak_gb) if peak_gb > held_gb => rounded_up(peak_gb),
-            Some(peak_gb) => rounded_up(peak_gb).min(held_gb),
-            None => held_gb,
-        }
-    } else {
-        let peak = run
-            .peak_memory_bytes
-            .filter(|_| run.memory_bytes.is_some() && !run.first_node_only)?;
-        rounded_up(peak as f64 / GIB as f64).min(held_gb)
-    };
+    let step_gb = cluster
+        .memory_granularity_gb
+        .unwrap_or(DEFAULT_GRANULARITY_GB);
+    let needed_gb = method.needed_memory_gb(run, held_gb, step_gb)?;
     (needed_gb > 0.0).then(|| MemorySaving {
         held_over_needed: (held_gb / needed_gb).max(1.0),
         it_kwh: model.hours * (held_gb - needed_gb) * WATTS_PER_GB / 1000.0,
     })
+}
+
+impl Heading {
+    /// The share of the run's energy that could have been saved. `None` where the evidence is missing.
+    pub fn avoidable_share(
+        self,
+        run: &JobView,
+        footprint: &Footprint,
+        model: Option<&Model>,
+    ) -> Option<f64> {
+        match self {
+            Self::UnderUsed => saved_by_right_size(run, footprint, model?),
+            _ => Some(1.0),
+        }
+    }
 }

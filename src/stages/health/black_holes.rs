@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::day::{DayOfRuns, owner};
 use super::findings::Sickness;
 use super::stretches::{Evidence, stretches};
-use super::{DayOfRuns, owner};
 use crate::sources::slurm::values::hostlist;
 use crate::stages::merge::JobView;
 use crate::tables::{Episode, FailureStreak, Job, Str};
@@ -186,11 +186,11 @@ impl<'a> Attempts<'a> {
 
     /// One user's streak matters only as a part of one that crosses midnight.
     fn may_matter(&self, streak: &Streak, day: Span) -> bool {
-        let reach = self
+        let time_range = self
             .span_of(streak)
             .widened(Sickness::BlackHole.longest_gap());
-        let may_begin_earlier = streak.opens_day && reach.start < day.start;
-        let may_end_later = streak.closes_day && reach.end > day.end;
+        let may_begin_earlier = streak.opens_day && time_range.start < day.start;
+        let may_end_later = streak.closes_day && time_range.end > day.end;
         may_begin_earlier || may_end_later || self.runs_by_user(streak).len() > 1
     }
 
@@ -234,8 +234,8 @@ impl<'a> Attempts<'a> {
         let mut by_node = FxHashMap::<Text, Tally>::default();
         for index in first..end {
             let attempt = &self.0[index];
-            let is_own = streak.failures.binary_search(&index).is_ok();
-            if !is_own && attempt.partition == self.partition_of(streak) {
+            let is_in_streak = streak.failures.binary_search(&index).is_ok();
+            if !is_in_streak && attempt.partition == self.partition_of(streak) {
                 hostlist::for_each(attempt.node_list, |node| {
                     by_node.entry(node.into()).or_default().add(attempt);
                 });

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::DayOfRuns;
 use super::black_holes::is_quick_failure;
+use super::day::DayOfRuns;
 use crate::stages::merge::JobView;
 use crate::tables::{CheckpointedRun, TimedOutRun};
 use crate::time::{DAY, Day, HOUR};

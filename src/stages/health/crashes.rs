@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::DayOfRuns;
+use super::day::DayOfRuns;
 use super::findings::Sickness;
 use crate::sources::slurm::values::hostlist;
 use crate::stages::merge::JobView;
@@ -60,8 +60,10 @@ pub fn episodes(runs: &[CrashedRun], month: Month, node_count: usize) -> Vec<Epi
         for of_node in unexplained.values_mut() {
             of_node.retain(|crash| !series.crashes.contains(crash));
         }
-        if !series.is_ambiguous {
-            episodes.extend(episode(&crashes, &series, month));
+        if !series.is_ambiguous
+            && let Some(episode) = episode(&crashes, &series, month)
+        {
+            episodes.push(episode);
         }
     }
     episodes

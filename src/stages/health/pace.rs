@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::day::{DayOfRuns, owner};
 use super::findings::Sickness;
 use super::stretches::{Evidence, stretches};
-use super::{DayOfRuns, owner};
 use crate::stages::merge::JobView;
 use crate::tables::{Episode, NodePace};
 use crate::text::Text;
@@ -121,19 +121,19 @@ fn ranks_by_node<'a>(sorted: &[Timing<'a>]) -> BTreeMap<&'a str, Vec<usize>> {
 }
 
 /// The node's median over that of the other nodes. `None` if those are too few or too uneven.
-fn slowdown(sorted: &[Timing], own_ranks: &[usize]) -> Option<f64> {
-    let peer_runs = sorted.len() - own_ranks.len();
+fn slowdown(sorted: &[Timing], node_ranks: &[usize]) -> Option<f64> {
+    let peer_runs = sorted.len() - node_ranks.len();
     if peer_runs < LEAST_PEER_RUNS {
         return None;
     }
     let peer_quartile = |quarters: usize| {
         let among_peers = (peer_runs - 1) * quarters / 4 + usize::from(quarters == 3);
-        let skip_own = |rank: usize, &own: &usize| rank + usize::from(own <= rank);
-        sorted[own_ranks.iter().fold(among_peers, skip_own)].seconds as f64
+        let skip_node = |rank: usize, &of_node: &usize| rank + usize::from(of_node <= rank);
+        sorted[node_ranks.iter().fold(among_peers, skip_node)].seconds as f64
     };
-    let own_median = sorted[own_ranks[(own_ranks.len() - 1) / 2]].seconds as f64;
+    let node_median = sorted[node_ranks[(node_ranks.len() - 1) / 2]].seconds as f64;
     let is_even = peer_quartile(1) >= LEAST_EVENNESS * peer_quartile(3);
-    is_even.then(|| own_median / peer_quartile(2))
+    is_even.then(|| node_median / peer_quartile(2))
 }
 
 fn add_slow_group(pace: &mut NodePace, user: &str, runs: &[Span], slowdown: f64) {
@@ -186,8 +186,8 @@ impl Comparisons {
     }
 
     /// The more often other nodes look slow by chance, the more slow groups it takes.
-    fn least_weight(&self, own: &Self) -> f64 {
-        let slow_share = (self.slow - own.slow + 0.1) / (self.all - own.all + 10.0);
+    fn least_weight(&self, node: &Self) -> f64 {
+        let slow_share = (self.slow - node.slow + 0.1) / (self.all - node.all + 10.0);
         ((MOST_CHANCE / self.all).ln() / slow_share.ln()).max(LEAST_SLOW_GROUPS)
     }
 }

@@ -1,7 +1,8 @@
 //! What a run that only Slurm saw offers to rules.
 
-use super::evaluate::Inputs;
-use super::inputs::{JOB_FIELDS, NAMES, bytes_by_node, thread_total};
+use super::archived::{bytes_by_node, thread_total};
+use super::names::{JOB_FIELDS, NAMES};
+use super::scope::Inputs;
 use crate::expr::{Array, Dialect, Number, Unit, Value};
 use crate::tables::{GpuUseSource, Job};
 use crate::text::Text;

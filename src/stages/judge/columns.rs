@@ -7,8 +7,8 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::accounting::Accounted;
-use super::compile::{Rule, Term};
-use super::evaluate::Inputs;
+use super::rule::{Rule, Term};
+use super::scope::Inputs;
 use super::verdict::Verdict;
 use crate::expr::{Column, ColumnEnv, Dialect, Env, JobFields, Value};
 use crate::text::Text;
@@ -98,7 +98,7 @@ impl<'a> RuleColumns<'a> {
             .scalar
             .and_then(|slot| self.locals[slot].as_ref()?.value(index));
         let scalar = scalar.and_then(|value| value.magnitude().ok());
-        let message = if matched || rule.rehearses {
+        let message = if matched || rule.is_sites_prule_rule() {
             Some(self.message(index, run)?)
         } else {
             None

@@ -1,53 +1,10 @@
 //! One rule on one job, in the steps of prule.
 
-use super::compile::{Rule, Term};
-use crate::expr::{Dialect, Env, Error, Form, Host, Value};
+use super::rule::{Rule, Term};
+use super::scope::{Inputs, Scope};
+use crate::expr::{Dialect, Env, Error, Form, Value};
 use crate::tables::Finding;
 use crate::text::Text;
-
-/// What a job offers to rules.
-pub trait Inputs {
-    fn lookup(&self, name: &str, dialect: Dialect) -> Option<Value>;
-    fn field(&self, object: &str, name: &str, dialect: Dialect) -> Option<Value>;
-    /// The length of the metric's shortest series, if the job has the metric.
-    fn samples(&self, metric: &str, dialect: Dialect) -> Option<usize>;
-    fn bytes(&self) -> usize;
-    /// Why a missing input is a gap in this source, and no fault of the rule. A plain name has no object.
-    fn excuse(&self, object: &str, field: &str) -> Option<Text>;
-}
-
-pub struct Scope<'a> {
-    pub inputs: &'a dyn Inputs,
-    pub dialect: Dialect,
-    pub least_samples: i64,
-    /// The only metrics that the tagger's language can see.
-    pub listed_metrics: Vec<Text>,
-}
-
-impl Host for Scope<'_> {
-    #[inline]
-    fn lookup(&self, name: &str) -> Option<Value> {
-        match name {
-            "job" => Some(Value::Object("job")),
-            _ if self.dialect == Dialect::Tagger
-                && !self.listed_metrics.iter().any(|listed| listed == name) =>
-            {
-                None
-            }
-            "numthreads" => Some(Value::Object("numthreads")),
-            "required_metrics_min_samples" => Some(Value::Int(self.least_samples)),
-            _ => self.inputs.lookup(name, self.dialect),
-        }
-    }
-
-    fn field(&self, object: &str, name: &str) -> Option<Value> {
-        self.inputs.field(object, name, self.dialect)
-    }
-
-    fn input_bytes(&self) -> usize {
-        self.inputs.bytes()
-    }
-}
 
 /// Why a rule gives no verdict.
 pub enum Halt {
@@ -85,7 +42,10 @@ impl Rule {
         });
         match outcome {
             Ok(()) => finding.evaluated = true,
-            Err(Halt::Skipped(reason)) => (finding.reason, finding.error) = (Some(reason), None),
+            Err(Halt::Skipped(reason)) => {
+                finding.reason = Some(reason);
+                finding.error = None;
+            }
             Err(Halt::Failed(error)) => finding.error = Some(error),
         }
         read_number_as_seconds
@@ -136,15 +96,18 @@ impl Rule {
         }
     }
 
-    fn bind(&self, env: &mut Env, inputs: &dyn Inputs, term: &Term) -> Result<(), (Halt, bool)> {
-        let mut value = env.eval(&term.expr);
+    fn bind(&self, env: &mut Env, term: &Term) -> Result<(), Error> {
+        let mut value = env.eval(&term.expr)?;
         if self.dialect == Dialect::Tagger {
-            value = value.and_then(as_variable);
+            value = as_variable(value)?;
         }
-        let name = || format!("term `{}`", self.symbols.name(term.slot));
-        value
-            .map(|value| drop(env.set(term.slot, Some(value))))
-            .map_err(|error| (self.halt(inputs, &name(), &error), error.is_over_budget()))
+        env.set(term.slot, Some(value));
+        Ok(())
+    }
+
+    fn halt_at_term(&self, inputs: &dyn Inputs, term: &Term, error: &Error) -> Halt {
+        let what = format!("term `{}`", self.symbols.name(term.slot));
+        self.halt(inputs, &what, error)
     }
 
     /// All that comes before the terms.
@@ -155,10 +118,10 @@ impl Rule {
                 Some(inputs.lookup(name, self.dialect).unwrap_or_default()),
             );
         }
-        self.prepare
-            .iter()
-            .try_for_each(|term| self.bind(env, inputs, term))
-            .map_err(|(halt, _)| halt)?;
+        for term in &self.prepare {
+            self.bind(env, term)
+                .map_err(|error| self.halt_at_term(inputs, term, &error))?;
+        }
         for condition in &self.requirements {
             match env
                 .eval(&condition.expr)
@@ -184,18 +147,18 @@ impl Rule {
         inputs: &dyn Inputs,
         finding: &mut Finding,
     ) -> Result<(), Halt> {
-        // The first error is the cause of those after it.
-        let mut first_error = None;
-        let mut note = |error: Text| _ = first_error.get_or_insert(error);
+        let mut errors = Vec::new();
         for term in &self.terms {
-            match self.bind(env, inputs, term) {
-                Ok(()) => {}
-                Err((Halt::Failed(error), false)) => note(error),
-                Err((Halt::Failed(error), true)) => {
-                    finding.error = Some(error);
+            let Err(error) = self.bind(env, term) else {
+                continue;
+            };
+            match self.halt_at_term(inputs, term, &error) {
+                Halt::Failed(cause) if error.is_over_budget() => {
+                    finding.error = Some(cause);
                     return Ok(());
                 }
-                Err((skipped, _)) => return Err(skipped),
+                Halt::Failed(cause) => errors.push(cause),
+                skipped => return Err(skipped),
             }
         }
         match env
@@ -206,37 +169,40 @@ impl Rule {
             Err(error) if self.dialect == Dialect::Tagger => {
                 return Err(self.halt(inputs, "rule", &error));
             }
-            Err(error) => note(first_line("output", &error)),
+            Err(error) => errors.push(first_line("output", &error)),
         }
+        match self.scalar_in(env) {
+            Ok(scalar) => finding.scalar = scalar,
+            Err(cause) => errors.push(cause),
+        }
+        if let Err(cause) = self.write_message(env, finding) {
+            errors.push(cause);
+        }
+        // The first error is the cause of those after it.
+        finding.error = errors.into_iter().next();
+        Ok(())
+    }
+
+    fn scalar_in(&self, env: &Env) -> Result<Option<f64>, Text> {
         match self.scalar.and_then(|slot| env.local(slot)) {
-            Some(Value::Array(data)) if data.form == Form::Data && data.rows > 1 => {
-                note(
-                    format!(
-                        "output_scalar: expected one value, found {} rows",
-                        data.rows
-                    )
-                    .into(),
-                );
-            }
-            scalar => {
-                finding.scalar = scalar
-                    .and_then(|value| value.magnitude().ok())
-                    .filter(|number| number.is_finite())
-            }
+            Some(Value::Array(data)) if data.form == Form::Data && data.rows > 1 => Err(format!(
+                "output_scalar: expected one value, found {} rows",
+                data.rows
+            )
+            .into()),
+            Some(value) => Ok(value.magnitude().ok().filter(|number| number.is_finite())),
+            None => Ok(None),
         }
-        let rendered = match &self.template {
-            Ok(template) if finding.matched => template
-                .render(env)
-                .map(|text| finding.message = Some(text.into())),
-            Ok(template) if self.rehearses => template.rehearse(env),
-            Ok(_) => Ok(()),
-            Err(error) => {
-                note(error.clone());
-                Ok(())
-            }
-        };
-        rendered.unwrap_or_else(|error| note(first_line("template", &error)));
-        finding.error = first_error;
+    }
+
+    fn write_message(&self, env: &mut Env, finding: &mut Finding) -> Result<(), Text> {
+        let template = self.template.as_ref().map_err(Text::clone)?;
+        let cause = |error: Error| first_line("template", &error);
+        if finding.matched {
+            finding.message = Some(template.render(env).map_err(cause)?.into());
+        } else if self.is_sites_prule_rule() {
+            template.dry_run(env).map_err(cause)?;
+        }
         Ok(())
     }
 }

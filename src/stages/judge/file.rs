@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::expr::Dialect;
 use crate::text::{self, Text};
 
 const KEYS: [&str; 9] = [
@@ -51,7 +52,7 @@ pub struct Spec {
     pub tag: Text,
     pub path: Arc<str>,
     pub json: String,
-    pub is_tagger: bool,
+    pub dialect: Dialect,
     /// True if it stands in for the earlier rule of its tag, on the jobs that have no series for that one.
     pub is_fallback: bool,
     pub parameters: Vec<Quoted>,
@@ -126,10 +127,8 @@ impl File {
     }
 
     pub fn diagnostic(&self, raw: &RawValue, message: &str) -> String {
-        let (start, first_line) = (
-            self.start(raw),
-            raw.get().lines().next().unwrap_or_default(),
-        );
+        let start = self.start(raw);
+        let first_line = raw.get().lines().next().unwrap_or_default();
         text::diagnostic(
             &self.path,
             &self.text,
@@ -172,74 +171,40 @@ impl File {
     }
 
     fn rule(&self, raw: &RawValue) -> Result<Spec> {
-        let object: Object = self.expect(raw, "a rule in curly brackets")?;
-        let get = |keys: &[&str]| {
-            keys.iter()
-                .find_map(|&key| object.get(key).copied().filter(|raw| raw.get() != "null"))
+        let keys = RuleKeys {
+            file: self,
+            raw,
+            object: self.expect(raw, "a rule in curly brackets")?,
         };
-        let quoted = |keys: &[&str]| get(keys).map(|raw| self.quoted(raw)).transpose();
-        let names = |key: &str| {
-            self.list(get(&[key]), |raw| {
-                self.expect::<Text>(raw, "a name in double quotes")
-            })
-        };
-        let missing = |key: &str| {
-            let near = text::nearest(key, object.keys().map(String::as_str))
-                .filter(|near| text::is_slip(near, key));
-            let help = near
-                .map(|near| format!("\nhelp: it has `{near}`; write `{key}`"))
-                .unwrap_or_default();
-            anyhow!(self.diagnostic(raw, &format!("this rule has no `{key}`{help}")))
-        };
-        let is_tagger = get(&["rule"]).is_some() && get(&TERMS).is_none();
-        let (terms, output) = if is_tagger {
-            (
-                self.list(get(&["variables"]), |raw| self.variable(raw))?,
-                quoted(&["rule"])?,
-            )
-        } else {
-            let terms = get(&TERMS).ok_or_else(|| missing("terms"))?;
-            (
-                self.list(Some(terms), |raw| self.term(raw))?,
-                quoted(&["output"])?,
-            )
-        };
-        let output = output.ok_or_else(|| missing("output"))?;
-        let tag = quoted(&["tag"])?.map_or_else(|| output.text.clone(), |tag| tag.text);
-        let slips = object
-            .iter()
-            .filter(|(key, _)| !KEYS.contains(&key.as_str()) && *key != "parameter")
-            .filter_map(|(key, raw)| {
-                let meant = KEYS
-                    .iter()
-                    .find(|known| text::is_slip(key, known) && get(&[known]).is_none())?;
-                Some(self.diagnostic(
-                    raw,
-                    &format!(
-                        "the key `{key}` is ignored\nhelp: the nearest known name is `{meant}`"
-                    ),
-                ))
-            });
-        // The tagger shows a rule only the metrics that it lists.
-        let lists_metrics = is_tagger || get(&["metrics"]).is_some();
+        let dialect = keys.dialect();
+        let terms = keys.terms(dialect)?;
+        let output = keys.output(dialect)?;
+        let tag = keys
+            .quoted(&["tag"])?
+            .map_or_else(|| output.text.clone(), |tag| tag.text);
         Ok(Spec {
-            name: quoted(&["name"])?.map_or_else(|| tag.clone(), |name| name.text),
+            name: keys
+                .quoted(&["name"])?
+                .map_or_else(|| tag.clone(), |name| name.text),
             tag: tag.into(),
             path: Arc::clone(&self.path),
             json: raw.get().to_owned(),
-            is_tagger,
-            is_fallback: get(&["fallback"])
+            dialect,
+            is_fallback: keys
+                .get(&["fallback"])
                 .map_or(Ok(false), |raw| self.expect(raw, "true or false"))?,
-            parameters: self.list(get(&["parameters", "parameter"]), |raw| self.quoted(raw))?,
-            metrics: lists_metrics.then(|| names("metrics")).transpose()?,
-            optional_metrics: names("optional_metrics")?,
-            prepare: self.list(get(&["prepare"]), |raw| self.term(raw))?,
-            requirements: self.list(get(&["requirements"]), |raw| self.requirement(raw))?,
+            parameters: self.list(keys.get(&["parameters", "parameter"]), |raw| {
+                self.quoted(raw)
+            })?,
+            metrics: keys.metrics(dialect)?,
+            optional_metrics: keys.names("optional_metrics")?,
+            prepare: self.list(keys.get(&["prepare"]), |raw| self.term(raw))?,
+            requirements: self.list(keys.get(&["requirements"]), |raw| self.requirement(raw))?,
             terms,
             output,
-            scalar: quoted(&["output_scalar"])?,
-            template: quoted(&["template", "hint"])?,
-            warnings: slips.collect(),
+            scalar: keys.quoted(&["output_scalar"])?,
+            template: keys.quoted(&["template", "hint"])?,
+            warnings: keys.likely_typos(),
         })
     }
 
@@ -283,5 +248,108 @@ impl File {
             source: self.quoted(need)?,
             reason: Some(reason),
         })
+    }
+}
+
+impl Spec {
+    pub fn declares(&self, parameter: &str) -> bool {
+        self.parameters
+            .iter()
+            .any(|declared| declared.text == parameter)
+    }
+}
+
+/// The keys of one rule's JSON object.
+struct RuleKeys<'a> {
+    file: &'a File,
+    raw: &'a RawValue,
+    object: Object<'a>,
+}
+
+impl<'a> RuleKeys<'a> {
+    /// The value of the first of these spellings that is there, and not null.
+    fn get(&self, spellings: &[&str]) -> Option<&'a RawValue> {
+        let mut values = spellings
+            .iter()
+            .filter_map(|&key| self.object.get(key).copied());
+        values.find(|raw| raw.get() != "null")
+    }
+
+    fn quoted(&self, spellings: &[&str]) -> Result<Option<Quoted>> {
+        self.get(spellings)
+            .map(|raw| self.file.quoted(raw))
+            .transpose()
+    }
+
+    fn names(&self, key: &str) -> Result<Vec<Text>> {
+        self.file.list(self.get(&[key]), |raw| {
+            self.file.expect(raw, "a name in double quotes")
+        })
+    }
+
+    fn dialect(&self) -> Dialect {
+        if self.get(&["rule"]).is_some() && self.get(&TERMS).is_none() {
+            Dialect::Tagger
+        } else {
+            Dialect::Python
+        }
+    }
+
+    fn terms(&self, dialect: Dialect) -> Result<Vec<(Text, Quoted)>> {
+        if dialect == Dialect::Tagger {
+            return self
+                .file
+                .list(self.get(&["variables"]), |raw| self.file.variable(raw));
+        }
+        let terms = self.get(&TERMS).ok_or_else(|| self.missing("terms"))?;
+        self.file.list(Some(terms), |raw| self.file.term(raw))
+    }
+
+    fn output(&self, dialect: Dialect) -> Result<Quoted> {
+        let key = if dialect == Dialect::Tagger {
+            "rule"
+        } else {
+            "output"
+        };
+        self.quoted(&[key])?.ok_or_else(|| self.missing("output"))
+    }
+
+    /// The tagger shows a rule only the metrics that it lists.
+    fn metrics(&self, dialect: Dialect) -> Result<Option<Vec<Text>>> {
+        if dialect == Dialect::Python && self.get(&["metrics"]).is_none() {
+            return Ok(None);
+        }
+        self.names("metrics").map(Some)
+    }
+
+    fn missing(&self, key: &str) -> anyhow::Error {
+        let help = match text::nearest(key, self.object.keys().map(String::as_str)) {
+            Some(near) if text::is_likely_typo(near, key) => {
+                format!("\nhelp: it has `{near}`; write `{key}`")
+            }
+            _ => String::new(),
+        };
+        anyhow!(
+            self.file
+                .diagnostic(self.raw, &format!("this rule has no `{key}`{help}"))
+        )
+    }
+
+    fn likely_typos(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (key, raw) in &self.object {
+            if KEYS.contains(&key.as_str()) || key == "parameter" {
+                continue;
+            }
+            let is_meant =
+                |known: &&str| text::is_likely_typo(key, known) && self.get(&[known]).is_none();
+            if let Some(meant) = KEYS.into_iter().find(is_meant) {
+                let message = format!(
+                    "the key `{key}` is ignored\nhelp: the nearest known name is `{meant}`"
+                );
+                warnings.push(self.file.diagnostic(raw, &message));
+            }
+        }
+        warnings
     }
 }

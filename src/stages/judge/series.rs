@@ -18,7 +18,7 @@ pub struct Padded {
     blocks: Vec<PaddedBlock>,
     stored: usize,
     /// Where the series with gaps are.
-    holed: Vec<Range<usize>>,
+    with_gaps: Vec<Range<usize>>,
     unit: Unit,
     start: f64,
     coverage: f64,
@@ -80,7 +80,7 @@ impl Padded {
             .map(|series| series.range.len())
             .min()
             .filter(|&least| least > 0)?;
-        let mut holed = Vec::new();
+        let mut with_gaps = Vec::new();
         let unit = unit_of(metric.unit.as_deref());
         // Limits are in the unit of cluster.json, unless that has lost the prefix that the data has.
         let configured = Some(unit_of(job.cluster.unit(&metric.name).as_deref()))
@@ -92,11 +92,11 @@ impl Padded {
                 .enumerate()
                 .filter(|(index, block)| *index < metric.stored || block.scope == Scope::Node)
                 .map(|(_, block)| {
-                    PaddedBlock::new(block, job.expected_samples(block), values, &mut holed)
+                    PaddedBlock::new(block, job.expected_samples(block), values, &mut with_gaps)
                 })
                 .collect(),
             stored: metric.stored,
-            holed,
+            with_gaps,
             unit,
             start: job.meta.start_time as f64,
             coverage: job.coverage(metric),
@@ -112,7 +112,7 @@ impl Padded {
     }
 
     pub fn fill(&self, values: &mut [f64], edges: Edges) {
-        self.holed
+        self.with_gaps
             .iter()
             .for_each(|range| fill_all(&mut values[range.clone()], edges));
     }
@@ -142,13 +142,11 @@ impl PaddedBlock {
         block: &Block,
         expected: usize,
         values: &mut Vec<f64>,
-        holed: &mut Vec<Range<usize>>,
+        with_gaps: &mut Vec<Range<usize>>,
     ) -> Self {
         let rows = block.longest();
-        let (mut starts, mut measured) = (
-            Vec::with_capacity(block.series.len()),
-            Vec::with_capacity(block.series.len()),
-        );
+        let mut starts = Vec::with_capacity(block.series.len());
+        let mut measured = Vec::with_capacity(block.series.len());
         for series in &block.series {
             let mut start = series.range.start;
             if series.range.len() < rows {
@@ -156,7 +154,9 @@ impl PaddedBlock {
                 values.extend_from_within(series.range.clone());
                 values.resize(start + rows, f64::NAN);
             }
-            holed.extend((series.stats.count < rows).then_some(start..start + rows));
+            if series.stats.count < rows {
+                with_gaps.push(start..start + rows);
+            }
             let is_sound = series.stats.count > 0
                 && series.stats.count as f64 >= LEAST_MEASURED * expected as f64;
             measured.push(is_sound.then(|| measured_range(&values[start..start + rows])));

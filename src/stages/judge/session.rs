@@ -3,9 +3,12 @@
 use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
 
-use super::evaluate::{Halt, Inputs, Scope};
-use super::inputs::{Archived, NAMES};
-use super::{Rule, RuleSet};
+use super::Rule;
+use super::archived::Archived;
+use super::evaluate::Halt;
+use super::names::NAMES;
+use super::rule_set::RuleSet;
+use super::scope::{Inputs, Scope};
 use crate::expr::{self, BUILTINS, Dialect, Env, Symbols, Template, Value};
 use crate::metrics::Edges;
 use crate::sources::archive::Job;
@@ -131,12 +134,12 @@ impl Session<'_> {
             self.scope.dialect,
         ))
         .map_err(|error| {
-            let own = self
+            let of_session = self
                 .bound
                 .keys()
                 .chain(&self.metric_names)
                 .map(Text::as_str);
-            let known = own
+            let known = of_session
                 .chain(self.set.parameters.names())
                 .chain(NAMES)
                 .chain(BUILTINS.iter().copied());

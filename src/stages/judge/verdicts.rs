@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 
 use super::accounting::Accounted;
 use super::columns::{RuleColumns, RunFields};
+use super::rule_set::RuleSet;
 use super::verdict::Verdict;
-use super::{FAILED, OUT_OF_MEMORY, Rule, RuleSet, Saving};
+use super::{FAILED, OUT_OF_MEMORY, Rule, Saving};
 use crate::error::Warnings;
 use crate::stages::health::Excuse;
 use crate::tables::row::row;

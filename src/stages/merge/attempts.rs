@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use super::JobView;
-use super::combine::rank;
+use super::combine::{is_cut_to_minute, rank};
 use super::versions::were_read_together;
 use crate::tables::Source;
 use crate::time::{HOUR, Time};
@@ -46,12 +46,6 @@ pub fn is_same_attempt(vague: &JobView, other: &JobView) -> bool {
 /// Some forms of time have no seconds.
 fn start_in_one_minute(a: &JobView, b: &JobView) -> bool {
     is_cut_to_minute(a.start_time, b.start_time) || is_cut_to_minute(b.start_time, a.start_time)
-}
-
-pub fn is_cut_to_minute(rough: Option<Time>, exact: Option<Time>) -> bool {
-    rough
-        .zip(exact)
-        .is_some_and(|(rough, exact)| rough.0 == exact.0 - exact.0 % 60)
 }
 
 /// Without Submit, a resized job's second row shows the first's Start. The first row, of any dump, parts them.

@@ -1,26 +1,36 @@
 //! The fields of one run, from its sightings.
 
 use super::JobView;
-use super::attempts::is_cut_to_minute;
 use crate::tables::{ArchivedContent, Source};
+use crate::time::Time;
 
 /// Of two sightings of one run, the greater is believed. The last keys only make the order total.
 pub fn rank<'a>(job: &JobView<'a>) -> impl Ord + use<'a> {
+    (credibility(job), measurements(job), tie_breakers(job))
+}
+
+fn credibility(job: &JobView) -> impl Ord + use<> {
     let source = job.source();
-    let believed = (
+    (
         job.is_final(),
         source.filter(|_| job.is_final()),
         job.elapsed_s,
         source,
         !job.start_inferred,
         !job.has_content(ArchivedContent::Retained),
-    );
-    let measured = (
+    )
+}
+
+fn measurements(job: &JobView) -> impl Ord + use<> {
+    (
         job.cpu_used_s.map(f64::to_bits),
         job.peak_memory_bytes,
         job.consumed_energy_j,
         job.memory_bytes,
-    );
+    )
+}
+
+fn tie_breakers<'a>(job: &JobView<'a>) -> impl Ord + use<'a> {
     let held = (
         job.end_time,
         job.submit_time,
@@ -49,16 +59,7 @@ pub fn rank<'a>(job: &JobView<'a>) -> impl Ord + use<'a> {
         job.comment,
         job.gpu_utilisation.map(f64::to_bits),
     );
-    (
-        believed,
-        measured,
-        held,
-        name_lengths,
-        names,
-        job.slurm_id,
-        outcome,
-        job.form,
-    )
+    (held, name_lengths, names, job.slurm_id, outcome, job.form)
 }
 
 /// The best sighting, with what it lacks taken from the others.
@@ -159,4 +160,10 @@ fn take_better_gpus<'a>(run: &mut JobView<'a>, other: &JobView<'a>) {
         run.gpu_utilisation = other.gpu_utilisation;
         run.gpu_utilisation_source = other.gpu_use_source().map(|source| source.name());
     }
+}
+
+pub fn is_cut_to_minute(rough: Option<Time>, exact: Option<Time>) -> bool {
+    rough
+        .zip(exact)
+        .is_some_and(|(rough, exact)| rough.0 == exact.0 - exact.0 % 60)
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::history::NodeSize;
 use crate::sources::slurm::values;
 use crate::text::{self, Text};
 
@@ -83,4 +82,18 @@ impl NodeGpus {
             is_untracked: size.gpus_tracked == Some(false),
         })
     }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize)]
+pub struct NodeSize<P = Vec<Text>, T = Text> {
+    pub cpus: Option<i64>,
+    pub gpus: Option<i64>,
+    pub memory_bytes: Option<i64>,
+    pub partitions: Option<P>,
+    pub reserved_cpus: Option<i64>,
+    pub cores: Option<i64>,
+    pub gres: Option<T>,
+    pub gpu_shards: Option<i64>,
+    pub gpu_mps: Option<i64>,
+    pub gpus_tracked: Option<bool>,
 }

@@ -7,29 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
-use rustc_hash::FxHashMap;
-use serde::Serialize;
 
-use super::equipment::Equipment;
+use super::equipment::{Equipment, NodeSize};
 use super::inventory::{Inventory, latest_node_forms, latest_partition_forms};
 use super::node_groups::{for_each_name, member};
-use super::versions::recency;
-use crate::tables::row::row;
-use crate::tables::{self, Batch, EXCLUSIVE, Node, NodeGroup, Partition};
+use super::timeline::{Description, Timeline, timeline};
+use crate::tables::{Batch, EXCLUSIVE, Node, NodeGroup, Partition};
 use crate::text::{self, Text};
-use crate::time::{Day, Time};
-
-/// The columns that say when and from where a row was read, and not what it describes.
-const OF_THE_DUMP: &[&str] = &[
-    "time",
-    "last_seen_time",
-    "written_snapshot",
-    "path",
-    "stamp",
-    "last_version",
-    "named_cluster",
-    "assumed_zone",
-];
+use crate::time::Day;
 
 pub struct History {
     pub latest: Inventory,
@@ -48,109 +33,6 @@ pub struct Stock {
     pub exclusive_partitions: Vec<Text>,
     pub fingerprint: u64,
     pub equipment: Equipment,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize)]
-pub struct NodeSize<P = Vec<Text>, T = Text> {
-    pub cpus: Option<i64>,
-    pub gpus: Option<i64>,
-    pub memory_bytes: Option<i64>,
-    pub partitions: Option<P>,
-    pub reserved_cpus: Option<i64>,
-    pub cores: Option<i64>,
-    pub gres: Option<T>,
-    pub gpu_shards: Option<i64>,
-    pub gpu_mps: Option<i64>,
-    pub gpus_tracked: Option<bool>,
-}
-
-row! {
-    /// The columns by which a row of either table is dated.
-    Dating {
-        /// The dump.
-        path: Text,
-        /// Its last version that held the row.
-        last_version: Option<i64>,
-        /// The time of a group of nodes.
-        time: Option<Time>,
-        /// The time of a partition.
-        last_seen_time: Option<Time>,
-    }
-}
-
-/// What some dumps said alike, and when they first and last did.
-struct Description<V> {
-    row: V,
-    first: Option<Time>,
-    last: Option<Time>,
-}
-
-/// A table's distinct descriptions, and for each day those seen, in the order in which they were last seen.
-struct Timeline<V> {
-    descriptions: Vec<Description<V>>,
-    days: BTreeMap<Day, Vec<usize>>,
-}
-
-fn timeline<'a, R: tables::Row>(
-    batches: &'a [Batch<R>],
-    zone: &TimeZone,
-) -> Result<Timeline<R::View<'a>>> {
-    let datings = batches
-        .iter()
-        .map(|batch| Batch::<Dating>::new(batch.arrow().clone()));
-    let datings = datings.collect::<Result<Vec<_>>>()?;
-    let time_of = |dating: &Dating<&str>| dating.time.or(dating.last_seen_time);
-    let mut last_versions = FxHashMap::<_, i64>::default();
-    for dating in tables::views(&datings) {
-        let last = last_versions
-            .entry((dating.path, time_of(&dating)))
-            .or_default();
-        *last = recency(dating.last_version).max(*last);
-    }
-
-    let mut descriptions = Vec::new();
-    let mut index_of_hash = FxHashMap::<u64, usize>::default();
-    let mut last_in_day = FxHashMap::<(Day, usize), (Time, u64)>::default();
-    for (batch, datings) in batches.iter().zip(&datings) {
-        let hashes = tables::row_hashes(batch.arrow(), OF_THE_DUMP)?;
-        for (row, dating) in datings.views().enumerate() {
-            let time = time_of(&dating);
-            if recency(dating.last_version) < last_versions[&(dating.path, time)] {
-                continue;
-            }
-            let index = *index_of_hash.entry(hashes[row]).or_insert_with(|| {
-                descriptions.push(Description {
-                    row: batch.view(row),
-                    first: time,
-                    last: time,
-                });
-                descriptions.len() - 1
-            });
-            let description = &mut descriptions[index];
-            description.first = description.first.into_iter().chain(time).min();
-            description.last = description.last.max(time);
-            if let Some(time) = time {
-                let last = last_in_day
-                    .entry((time.day(zone), index))
-                    .or_insert((time, hashes[row]));
-                last.0 = time.max(last.0);
-            }
-        }
-    }
-
-    let mut sightings: Vec<_> = last_in_day.into_iter().collect();
-    sightings.sort_unstable_by_key(|(_, time_and_hash)| *time_and_hash);
-    let mut days = BTreeMap::<Day, Vec<usize>>::new();
-    for ((day, index), _) in sightings {
-        days.entry(day).or_default().push(index);
-    }
-    Ok(Timeline { descriptions, days })
-}
-
-impl<V> Timeline<V> {
-    fn on(&self, day: Day) -> impl DoubleEndedIterator<Item = usize> {
-        self.days.get(&day).into_iter().flatten().copied()
-    }
 }
 
 impl History {
@@ -345,29 +227,12 @@ impl<'r> Replay<'r> {
 
     /// What no dated dump gives comes from the latest inventory, which also has cluster.json.
     fn stock(&self) -> Stock {
-        let size = |(dated, latest): (&NodeSize<&[&str], &str>, &Node)| {
-            let partitions = dated
-                .partitions
-                .map(|names| names.iter().copied().map(Text::from).collect());
-            NodeSize {
-                cpus: dated.cpus.or(latest.cpus),
-                cores: dated.cores.or(latest.cores),
-                gpus: dated.gpus.or(latest.gpus),
-                gres: dated.gres.map(Text::from).or_else(|| latest.gres.clone()),
-                reserved_cpus: dated.reserved_cpus,
-                gpu_shards: dated.gpu_shards,
-                gpu_mps: dated.gpu_mps,
-                gpus_tracked: dated.gpus_tracked,
-                memory_bytes: dated.memory_bytes.or(latest.memory_bytes),
-                partitions: partitions.or_else(|| latest.partitions.clone()),
-            }
-        };
         let nodes: Vec<NodeSize> = self
             .state
             .nodes
             .iter()
             .zip(&self.latest.nodes)
-            .map(size)
+            .map(|(dated, latest)| node_size(dated, latest))
             .collect();
         let partitions_that = |holds: fn(&PartitionUse) -> bool| {
             self.state
@@ -394,5 +259,23 @@ impl<'r> Replay<'r> {
             fingerprint,
             equipment,
         }
+    }
+}
+
+fn node_size(dated: &NodeSize<&[&str], &str>, latest: &Node) -> NodeSize {
+    let partitions = dated
+        .partitions
+        .map(|names| names.iter().copied().map(Text::from).collect());
+    NodeSize {
+        cpus: dated.cpus.or(latest.cpus),
+        cores: dated.cores.or(latest.cores),
+        gpus: dated.gpus.or(latest.gpus),
+        gres: dated.gres.map(Text::from).or_else(|| latest.gres.clone()),
+        reserved_cpus: dated.reserved_cpus,
+        gpu_shards: dated.gpu_shards,
+        gpu_mps: dated.gpu_mps,
+        gpus_tracked: dated.gpus_tracked,
+        memory_bytes: dated.memory_bytes.or(latest.memory_bytes),
+        partitions: partitions.or_else(|| latest.partitions.clone()),
     }
 }

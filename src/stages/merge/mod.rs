@@ -1,7 +1,8 @@
 //! From what each input said to what happened: runs, snapshots, sreport's totals and the inventory.
 //!
 //! Invariant: a result depends on the base rows and today's [`Placement`], never on the order in
-//! which inputs were read. Nothing here opens a file, or knows of energy.
+//! which inputs were read.
+//! Must not know: files, energy, rules.
 //! Start at [`runs_of_day`].
 
 mod attempts;
@@ -18,13 +19,15 @@ mod runs;
 mod sacctmgr;
 mod snapshots;
 mod sreport;
+mod timeline;
 mod versions;
 mod waiting;
 mod windows;
 
 pub use self::attempts::{MARGIN_SECONDS, PAIRING_SECONDS};
 pub use self::coverage::{Completeness, without_periods};
-pub use self::history::{History, NodeSize};
+pub use self::equipment::NodeSize;
+pub use self::history::History;
 pub use self::inventory::Inventory;
 pub use self::node_groups::group_nodes;
 pub use self::placement::{DumpRow, Placement, place, place_row};

@@ -1,6 +1,7 @@
 //! sreport's totals, once each, and which of them are safe to sum.
 //!
-//! Daily and monthly reports overlap. Of overlapping periods, those that together hold the most are counted.
+//! A site that saves both daily and monthly reports has each hour twice. To count it once, the reports
+//! are chosen that do not overlap and together hold the most use.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

@@ -40,28 +40,9 @@ pub struct NodeDays {
 }
 
 pub fn node_days(cluster: &ClusterMonth) -> Result<NodeDays> {
-    let loads = frame_of_all(
-        &cluster.records.loads,
-        &["day", "node", "cpu_hours", "gpu_hours"],
-    )?
-    .group_by_stable(["day", "node"])
-    .agg([
-        known_sum("cpu_hours").alias("held_cpu_hours"),
-        known_sum("gpu_hours").alias("held_gpu_hours"),
-    ])
-    .with_column(lit(true).alias("is_held"));
-    let state_columns = [
-        "day",
-        "node",
-        "down_hours",
-        "off_hours",
-        "assumed_hours",
-        "cpu_hours",
-        "gpu_hours",
-    ];
-    let states = frame_of_all(&cluster.records.states, &state_columns)?;
-    let nodes = left_join(frame(&capacities(cluster)?)?, loads, &["day", "node"]);
-    let nodes = left_join(nodes, states, &["day", "node"]);
+    let capacities = frame(&capacities(cluster)?)?;
+    let nodes = left_join(capacities, held_by_runs(cluster)?, &["day", "node"]);
+    let nodes = left_join(nodes, seen_in_snapshots(cluster)?, &["day", "node"]);
 
     let is_held = col("is_held").is_not_null();
     let has_snapshots = col("down_hours").is_not_null();
@@ -141,4 +122,32 @@ fn capacities(cluster: &ClusterMonth) -> Result<Batch<Capacity>> {
         }
     }
     rows.finish()
+}
+
+fn held_by_runs(cluster: &ClusterMonth) -> Result<LazyFrame> {
+    let loads = frame_of_all(
+        &cluster.records.loads,
+        &["day", "node", "cpu_hours", "gpu_hours"],
+    )?;
+    let sums = [
+        known_sum("cpu_hours").alias("held_cpu_hours"),
+        known_sum("gpu_hours").alias("held_gpu_hours"),
+    ];
+    Ok(loads
+        .group_by_stable(["day", "node"])
+        .agg(sums)
+        .with_column(lit(true).alias("is_held")))
+}
+
+fn seen_in_snapshots(cluster: &ClusterMonth) -> Result<LazyFrame> {
+    let columns = [
+        "day",
+        "node",
+        "down_hours",
+        "off_hours",
+        "assumed_hours",
+        "cpu_hours",
+        "gpu_hours",
+    ];
+    frame_of_all(&cluster.records.states, &columns)
 }

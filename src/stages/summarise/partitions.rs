@@ -58,8 +58,8 @@ pub fn partition_days(
         .into_iter()
         .map(|row| ((row.day, row.partition.clone()), row))
         .collect();
-    for own in own_runs_of_unsure(cluster)? {
-        totals.insert((own.day, own.partition.clone()), own);
+    for of_runs in totals_without_known_nodes(cluster)? {
+        totals.insert((of_runs.day, of_runs.partition.clone()), of_runs);
     }
     for &day in cluster.days.keys() {
         let whole = totals.entry((day, None)).or_insert_with(|| Totals {
@@ -102,7 +102,7 @@ fn sum_nodes(cluster: &ClusterMonth, nodes: &NodeDays) -> Result<Batch<Totals>> 
 }
 
 /// A partition whose nodes are not known has the hours of its own runs, and no size.
-fn own_runs_of_unsure(cluster: &ClusterMonth) -> Result<Vec<Totals>> {
+fn totals_without_known_nodes(cluster: &ClusterMonth) -> Result<Vec<Totals>> {
     let mut unsure = BTreeSet::new();
     for &day in cluster.days.keys() {
         let nodes = (0..cluster.hosts.len()).map(|node| cluster.node(node, day));
@@ -121,14 +121,14 @@ fn own_runs_of_unsure(cluster: &ClusterMonth) -> Result<Vec<Totals>> {
     .agg([known_sum("cpu_hours"), known_sum("gpu_hours")]);
     let held: Vec<Totals> = collect::<Totals>(query)?.owned_rows().collect();
     let totals = |(day, name): (Day, &Text)| {
-        let own = held
+        let of_runs = held
             .iter()
             .find(|row| row.day == day && row.partition.as_ref() == Some(name));
         let has_unplaced_runs = cluster
             .totals()
             .any(|total| total.day == day && total.has_unplaced_runs);
         let unheld = (cluster.days[&day] == Evidence::Jobs && !has_unplaced_runs).then_some(0.0);
-        own.cloned().unwrap_or_else(|| Totals {
+        of_runs.cloned().unwrap_or_else(|| Totals {
             day,
             partition: Some(name.clone()),
             cpu_hours: unheld,

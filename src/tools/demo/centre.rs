@@ -21,7 +21,7 @@ pub struct Partition {
     pub weight: f64,
 }
 
-pub const PARTITIONS: [Partition; 3] = [
+pub static PARTITIONS: [Partition; 3] = [
     Partition {
         cluster: "alder",
         name: "batch",
@@ -58,6 +58,12 @@ pub const PARTITIONS: [Partition; 3] = [
 ];
 
 impl Partition {
+    pub fn of_cluster(cluster: &str) -> impl Iterator<Item = &'static Self> {
+        PARTITIONS
+            .iter()
+            .filter(move |partition| partition.cluster == cluster)
+    }
+
     pub fn host(&self, node: usize) -> String {
         format!("{}{:02}", self.prefix, node + 1)
     }
@@ -67,27 +73,70 @@ impl Partition {
     }
 }
 
-/// Partition, node, the first day before the end, the days that it lasts, and why.
-pub const OUTAGES: [(usize, usize, i32, i32, &str); 3] = [
-    (0, 6, 3, 3, "memory errors in DIMM B2"),
-    (2, 2, 48, 4, "GPU 1 fell off the bus"),
-    (0, 11, 70, 2, "fan replaced"),
+/// Some days on which a node is down.
+pub struct Outage {
+    pub partition: &'static str,
+    pub node: usize,
+    /// How long before the end of the simulated time it begins.
+    pub days_before_end: i32,
+    pub days: i32,
+    pub reason: &'static str,
+}
+
+pub static OUTAGES: [Outage; 3] = [
+    Outage {
+        partition: "batch",
+        node: 6,
+        days_before_end: 3,
+        days: 3,
+        reason: "memory errors in DIMM B2",
+    },
+    Outage {
+        partition: "gpu",
+        node: 2,
+        days_before_end: 48,
+        days: 4,
+        reason: "GPU 1 fell off the bus",
+    },
+    Outage {
+        partition: "batch",
+        node: 11,
+        days_before_end: 70,
+        days: 2,
+        reason: "fan replaced",
+    },
 ];
 
-/// Login, account and the name of their jobs.
-pub const USERS: [(&str, &str, &str); 12] = [
-    ("u101", "climate", "ocean-spinup"),
-    ("u102", "materials", "relax"),
-    ("u103", "vision", "train"),
-    ("u104", "climate", "ensemble"),
-    ("u105", "genomics", "align"),
-    ("u106", "fluids", "channel-les"),
-    ("u107", "materials", "phonons"),
-    ("u108", "astro", "nbody"),
-    ("u109", "vision", "finetune"),
-    ("u110", "chemistry", "md-run"),
-    ("u111", "genomics", "assemble"),
-    ("u112", "teaching", "exercise"),
+#[derive(Clone, Copy)]
+pub struct User {
+    pub login: &'static str,
+    pub account: &'static str,
+    pub job_name: &'static str,
+}
+
+impl User {
+    const fn new(login: &'static str, account: &'static str, job_name: &'static str) -> Self {
+        Self {
+            login,
+            account,
+            job_name,
+        }
+    }
+}
+
+pub const USERS: [User; 12] = [
+    User::new("u101", "climate", "ocean-spinup"),
+    User::new("u102", "materials", "relax"),
+    User::new("u103", "vision", "train"),
+    User::new("u104", "climate", "ensemble"),
+    User::new("u105", "genomics", "align"),
+    User::new("u106", "fluids", "channel-les"),
+    User::new("u107", "materials", "phonons"),
+    User::new("u108", "astro", "nbody"),
+    User::new("u109", "vision", "finetune"),
+    User::new("u110", "chemistry", "md-run"),
+    User::new("u111", "genomics", "assemble"),
+    User::new("u112", "teaching", "exercise"),
 ];
 
 /// What is wrong with a job.
@@ -100,4 +149,12 @@ pub enum Flaw {
     Oversubscribed,
     MemoryLeak,
     Hang,
+}
+
+pub struct Shape {
+    pub jobs: usize,
+    pub seed: u64,
+    pub archived: usize,
+    pub days: i32,
+    pub per_core: bool,
 }

@@ -8,8 +8,9 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::centre::*;
-use super::save;
-use super::schedule::{Job, Schedule};
+use super::file::save;
+use super::job::Job;
+use super::schedule::Schedule;
 use crate::sources::slurm::values::{hostlist, show_duration};
 use crate::time::{DAY, HOUR, Month, Span, Time};
 
@@ -52,15 +53,13 @@ pub fn write(folder: &Path, schedule: &Schedule) -> Result<()> {
                         && job.span.end > span.start
                 })
                 .collect();
-            let (printer, path) = (
-                Printer {
-                    schedule,
-                    cluster,
-                    jobs,
-                    span,
-                },
-                |name: &str| folder.join(cluster).join(format!("{month}-{name}")),
-            );
+            let printer = Printer {
+                schedule,
+                cluster,
+                jobs,
+                span,
+            };
+            let path = |name: &str| folder.join(cluster).join(format!("{month}-{name}"));
             save(&path("sacct.txt.gz"), &printer.sacct())?;
             save(
                 &path("squeue.txt.gz"),
@@ -77,12 +76,6 @@ pub fn write(folder: &Path, schedule: &Schedule) -> Result<()> {
     Ok(())
 }
 
-fn partitions(cluster: &str) -> impl Iterator<Item = &'static Partition> {
-    PARTITIONS
-        .iter()
-        .filter(move |partition| partition.cluster == cluster)
-}
-
 fn gres(partition: &Partition, count: usize) -> String {
     if partition.has_gpus {
         format!("gpu:a100_40gb:{count}")
@@ -93,15 +86,13 @@ fn gres(partition: &Partition, count: usize) -> String {
 
 fn configuration(cluster: &str) -> String {
     let mut text = format!("ClusterName={cluster}\n");
-    for partition in partitions(cluster) {
-        let (list, gpus) = (
-            partition.host_list(),
-            if partition.has_gpus {
-                format!(",NVLINK Gres={}", gres(partition, SLOTS))
-            } else {
-                String::new()
-            },
-        );
+    for partition in Partition::of_cluster(cluster) {
+        let list = partition.host_list();
+        let gpus = if partition.has_gpus {
+            format!(",NVLINK Gres={}", gres(partition, SLOTS))
+        } else {
+            String::new()
+        };
         let _ = writeln!(
             text,
             "NodeName={list} Sockets=2 CoresPerSocket={} ThreadsPerCore=1 RealMemory={} Features=AVX2,AVX512{gpus}",
@@ -147,6 +138,23 @@ fn tres(job: &Job) -> String {
     )
 }
 
+fn cpu_seconds(job: &Job) -> i64 {
+    let halves = job
+        .nodes
+        .iter()
+        .flat_map(|&node| job.halves(node, job.span));
+    let of_one_core: f64 = halves
+        .map(|(seconds, activity)| seconds * activity.cpu)
+        .sum();
+    (of_one_core * (job.cpus() / job.nodes.len()) as f64) as i64
+}
+
+/// Of one task, as MaxRSS has it.
+fn peak_memory(job: &Job) -> String {
+    let kib = (job.memory_share * (job.memory_gib() << 20) as f64) as usize;
+    format!("{}K", kib / job.cpus())
+}
+
 impl Printer<'_> {
     fn local(&self, time: i64) -> jiff::civil::DateTime {
         Time(time).civil(&self.schedule.zone)
@@ -156,86 +164,104 @@ impl Printer<'_> {
     fn sacct(&self) -> String {
         let mut text = SACCT.to_owned();
         for job in &self.jobs {
-            let Job {
-                id,
-                user: (user, account, name),
-                span,
-                limit_min,
-                ..
-            } = **job;
-            let owner = format!(
-                "{id}|{id}|{}|{user}|{account}|{}",
-                self.cluster, job.partition.name
-            );
-            let (submit, nodes, cpus, elapsed) = (
-                self.local(job.submit),
-                job.nodes.len(),
-                job.cpus(),
-                span.overlap(Span::new(span.start, self.span.end)),
-            );
-            if span.start >= self.span.end {
-                let _ = writeln!(
-                    text,
-                    "{owner}|PENDING|{submit}|Unknown|Unknown|0|{limit_min}|{nodes}|{cpus}||None assigned||00:00:00|||/work/{user}|{name}"
-                );
-                continue;
+            if job.span.start >= self.span.end {
+                self.pending_row(job, &mut text);
+            } else {
+                self.rows_of_run(job, &mut text);
             }
-            let has_ended = span.end <= self.span.end;
-            let (state, end) = if has_ended {
-                (job.state, self.local(span.end).to_string())
-            } else {
-                ("RUNNING", "Unknown".into())
-            };
-            let halves = job.nodes.iter().flat_map(|&node| job.halves(node, span));
-            let used = show_duration(if has_ended {
-                (halves.map(|(seconds, (cpu, _))| seconds * cpu).sum::<f64>()
-                    * (cpus / nodes) as f64) as i64
-            } else {
-                0
-            });
-            let has_counter = has_ended
-                && !job.partition.has_gpus
-                && span.start > self.schedule.span.end - COUNTER_DAYS * DAY;
-            let joules = if has_counter {
-                job.nodes
-                    .iter()
-                    .map(|&node| self.schedule.joules(job.partition, node, span))
-                    .sum::<f64>() as i64
-            } else {
-                0
-            };
-            let (times, hosts, tres) = (
-                format!(
-                    "{state}|{submit}|{}|{end}|{elapsed}",
-                    self.local(span.start)
-                ),
-                hosts(job),
-                tres(job),
-            );
-            let _ = writeln!(
-                text,
-                "{owner}|{times}|{limit_min}|{nodes}|{cpus}||{hosts}|{tres}|{used}||{joules}|/work/{user}|{name}"
-            );
-            let peak = if has_ended {
-                format!(
-                    "{}K",
-                    (job.memory_share * (job.memory_gib() << 20) as f64) as usize / cpus
-                )
-            } else {
-                String::new()
-            };
-            let _ = writeln!(
-                text,
-                "{id}.0|{id}.0|{}||{account}||{times}||{nodes}|{cpus}|{cpus}|{hosts}|{tres}|{used}|{peak}|{joules}||{name}",
-                self.cluster
-            );
         }
         text
     }
 
+    fn owner(&self, job: &Job) -> String {
+        let User { login, account, .. } = job.user;
+        format!(
+            "{0}|{0}|{1}|{login}|{account}|{2}",
+            job.id, self.cluster, job.partition.name
+        )
+    }
+
+    fn pending_row(&self, job: &Job, text: &mut String) {
+        let User {
+            login, job_name, ..
+        } = job.user;
+        let owner = self.owner(job);
+        let submit = self.local(job.submit);
+        let request = format!("{}|{}|{}", job.limit_min, job.nodes.len(), job.cpus());
+        let _ = writeln!(
+            text,
+            "{owner}|PENDING|{submit}|Unknown|Unknown|0|{request}||None assigned||00:00:00|||/work/{login}|{job_name}"
+        );
+    }
+
+    /// The job's row, and that of its one step.
+    fn rows_of_run(&self, job: &Job, text: &mut String) {
+        let Job { id, limit_min, .. } = job;
+        let User {
+            login,
+            account,
+            job_name,
+        } = job.user;
+        let has_ended = job.span.end <= self.span.end;
+        let owner = self.owner(job);
+        let times = self.times(job);
+        let size = format!("{}|{}", job.nodes.len(), job.cpus());
+        let held = format!("{}|{}", hosts(job), tres(job));
+        let used = show_duration(if has_ended { cpu_seconds(job) } else { 0 });
+        let joules = if has_ended {
+            self.counted_joules(job)
+        } else {
+            0
+        };
+        let peak = if has_ended {
+            peak_memory(job)
+        } else {
+            String::new()
+        };
+        let _ = writeln!(
+            text,
+            "{owner}|{times}|{limit_min}|{size}||{held}|{used}||{joules}|/work/{login}|{job_name}"
+        );
+        let _ = writeln!(
+            text,
+            "{id}.0|{id}.0|{}||{account}||{times}||{size}|{}|{held}|{used}|{peak}|{joules}||{job_name}",
+            self.cluster,
+            job.cpus()
+        );
+    }
+
+    /// State, Submit, Start, End and ElapsedRaw.
+    fn times(&self, job: &Job) -> String {
+        let submit = self.local(job.submit);
+        let start = self.local(job.span.start);
+        if job.span.end > self.span.end {
+            return format!(
+                "RUNNING|{submit}|{start}|Unknown|{}",
+                self.span.end - job.span.start
+            );
+        }
+        format!(
+            "{}|{submit}|{start}|{}|{}",
+            job.state,
+            self.local(job.span.end),
+            job.span.seconds()
+        )
+    }
+
+    /// Slurm prints 0 where there is no counter.
+    fn counted_joules(&self, job: &Job) -> i64 {
+        let counters_since = self.schedule.span.end - COUNTER_DAYS * DAY;
+        if job.partition.has_gpus || job.span.start <= counters_since {
+            return 0;
+        }
+        let of_node = |&node: &usize| self.schedule.joules(job.partition, node, job.span);
+        job.nodes.iter().map(of_node).sum::<f64>() as i64
+    }
+
     /// Four a day, appended to one file under the output of `date`.
     fn snapshots(&self, header: &str, rows: fn(&Self, i64, &mut String)) -> String {
-        let (mut text, (first, last)) = (String::new(), self.span.days(&self.schedule.zone));
+        let mut text = String::new();
+        let (first, last) = self.span.days(&self.schedule.zone);
         for time in first.through(last).flat_map(|day| {
             [0, 6, 12, 18].map(|hour| day.start(&self.schedule.zone) + hour * HOUR + 600)
         }) {
@@ -251,14 +277,17 @@ impl Printer<'_> {
             .iter()
             .filter(|job| Span::new(job.submit, job.span.end).contains(time))
         {
-            let (
-                Job {
-                    id,
-                    user: (user, account, name),
-                    ..
-                },
-                is_running,
-            ) = (job, job.span.contains(time));
+            let Job {
+                id,
+                user:
+                    User {
+                        login: user,
+                        account,
+                        job_name: name,
+                    },
+                ..
+            } = job;
+            let is_running = job.span.contains(time);
             let (state, start, hosts) = if is_running {
                 (
                     "RUNNING",
@@ -286,26 +315,25 @@ impl Printer<'_> {
     }
 
     fn nodes(&self, time: i64, text: &mut String) {
-        for (partition, node) in partitions(self.cluster)
+        for (partition, node) in Partition::of_cluster(self.cluster)
             .flat_map(|partition| (0..partition.nodes).map(move |node| (partition, node)))
         {
             let jobs: Vec<&Job> = self
                 .schedule
                 .on_node(partition, node, Span::new(time, time + 1))
                 .collect();
-            let (held, load) = (
-                jobs.len() * SLOT_CORES,
-                jobs.iter()
-                    .map(|job| job.load(node, time) / job.slots.len() as f64)
-                    .sum::<f64>()
-                    + 0.02,
-            );
+            let held = jobs.len() * SLOT_CORES;
+            let load = jobs
+                .iter()
+                .map(|job| job.load(node, time) / job.slots.len() as f64)
+                .sum::<f64>()
+                + 0.02;
             let (state, cpus, reason) = match self
                 .schedule
                 .outage(partition, node)
-                .filter(|(down, _)| down.contains(time))
+                .filter(|down| down.span.contains(time))
             {
-                Some((_, reason)) => ("down", format!("0/0/{CORES}"), reason),
+                Some(down) => ("down", format!("0/0/{CORES}"), down.reason),
                 None => (
                     ["idle", "mixed", "allocated"][jobs.len().div_ceil(SLOTS - 1)],
                     format!("{held}/{}/0", CORES - held),
@@ -338,9 +366,9 @@ impl Printer<'_> {
 
     fn users(&self) -> String {
         let mut users = BTreeMap::<_, i64>::new();
-        self.jobs
-            .iter()
-            .for_each(|job| *users.entry((job.user.0, job.user.1)).or_default() += self.held(job));
+        self.jobs.iter().for_each(|job| {
+            *users.entry((job.user.login, job.user.account)).or_default() += self.held(job)
+        });
         let rows: String = users
             .iter()
             .map(|((user, account), seconds)| {
@@ -356,17 +384,15 @@ impl Printer<'_> {
 
     fn utilization(&self) -> String {
         let nodes = || {
-            partitions(self.cluster)
+            Partition::of_cluster(self.cluster)
                 .flat_map(|partition| (0..partition.nodes).map(move |node| (partition, node)))
         };
         let down: i64 = nodes()
             .filter_map(|(partition, node)| self.schedule.outage(partition, node))
-            .map(|(down, _)| down.overlap(self.span) * CORES as i64)
+            .map(|down| down.span.overlap(self.span) * CORES as i64)
             .sum();
-        let (all, held) = (
-            (nodes().count() * CORES) as i64 * self.span.seconds(),
-            self.jobs.iter().map(|job| self.held(job)).sum::<i64>(),
-        );
+        let all = (nodes().count() * CORES) as i64 * self.span.seconds();
+        let held = self.jobs.iter().map(|job| self.held(job)).sum::<i64>();
         format!(
             "{}Cluster|Allocated|Down|PLND Down|Idle|Planned|Reported\n{}|{held}|{down}|0|{}|0|{all}\n",
             self.title("Cluster Utilization", ""),

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use jiff::tz::TimeZone;
 
 use super::centre::PARTITIONS;
-use super::save;
+use super::file::save;
 use super::schedule::Schedule;
 use crate::time::{HOUR, Time};
 
@@ -16,7 +16,9 @@ use crate::time::{HOUR, Time};
 const OTHER_WATTS: f64 = 1150.0;
 
 pub fn write(folder: &Path, schedule: &Schedule, seed: u64) -> Result<()> {
-    let (mut rng, span, mut wind) = (Rng::with_seed(seed), schedule.span, 0.0);
+    let mut rng = Rng::with_seed(seed);
+    let span = schedule.span;
+    let mut wind = 0.0;
     let season = |time: i64| (time - span.start) as f64 / span.seconds() as f64;
     let mut grid =
         "Datetime (UTC),Carbon Intensity gCO2eq/kWh (direct),Carbon Intensity gCO2eq/kWh (LCA)\n"

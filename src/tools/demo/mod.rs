@@ -1,19 +1,27 @@
 //! A simulated centre, for the sample, tests and benchmarks.
 //!
-//! One schedule of jobs is drawn, and every file is written from it, so all of them agree. It knows nothing of the readers.
+//! One schedule of jobs is drawn, and every file is written from it, so all of them agree.
+//! Must not know: the readers, or what they make of these files.
 
 mod archive;
 mod centre;
+mod draw;
 mod dumps;
 mod facility;
+mod file;
+mod job;
 mod schedule;
+mod series;
 
-use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+pub use self::centre::Shape;
+use self::file::save;
 use self::schedule::Schedule;
+use crate::error::usage;
+use crate::files;
 
 const README: &str = "\
 # Simulated data
@@ -22,41 +30,28 @@ const README: &str = "\
 Run `sledger run pipeline.toml` on it.
 ";
 
-pub struct Shape {
-    pub jobs: usize,
-    pub seed: u64,
-    pub archived: usize,
-    pub days: i32,
-    pub per_core: bool,
-}
-
-pub fn is_demo(folder: &Path) -> bool {
-    std::fs::read_to_string(folder.join("README.md")).is_ok_and(|text| text == README)
+/// Only an earlier demo may be written over.
+fn is_free(folder: &Path) -> bool {
+    let is_demo =
+        std::fs::read_to_string(folder.join("README.md")).is_ok_and(|text| text == README);
+    is_demo || files::names_in(folder).is_ok_and(|names| names.is_empty())
 }
 
 pub fn write(folder: &Path, shape: &Shape) -> Result<()> {
+    if !is_free(folder) {
+        return Err(usage(format!(
+            "{} is not empty\nhelp: name a new folder",
+            folder.display()
+        )));
+    }
     // What an earlier demo left would mix with the new one.
-    ["job-archive", "dumps", "out"]
-        .into_iter()
-        .try_for_each(|part| crate::files::remove_tree(&folder.join(part)))?;
+    for part in ["job-archive", "dumps", "out"] {
+        files::remove_tree(&folder.join(part))?;
+    }
     save(&folder.join("README.md"), README)?;
     save(&folder.join("pipeline.toml"), include_str!("pipeline.toml"))?;
     let schedule = Schedule::draw(shape)?;
     dumps::write(&folder.join("dumps"), &schedule)?;
     archive::write(&folder.join("job-archive"), &schedule, shape)?;
     facility::write(folder, &schedule, shape.seed)
-}
-
-/// Compresses a file whose name asks for it.
-fn save(path: &Path, text: &str) -> Result<()> {
-    let attempt = || {
-        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-        if path.extension().is_none_or(|end| end != "gz") {
-            return std::fs::write(path, text);
-        }
-        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-        encoder.write_all(text.as_bytes())?;
-        std::fs::write(path, encoder.finish()?)
-    };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use crate::config::Notify;
-use crate::config::lists::read_list;
 use crate::error::as_usage;
+use crate::sources::lists::lines::read_list;
 use crate::text::Text;
 
 pub struct Addresses<'a> {

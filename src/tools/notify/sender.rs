@@ -5,7 +5,7 @@ use lettre::message::Mailbox;
 use lettre::message::header::ContentType;
 use lettre::{Address, Message, SendmailTransport, Transport};
 
-use super::Mail;
+use super::drafts::Mail;
 use crate::config::Notify;
 use crate::error::usage;
 

@@ -3,7 +3,8 @@
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::{Request, System};
+use super::System;
+use super::request::Request;
 use crate::sources::slurm::values::{GIB, MIB};
 use crate::tables::Job;
 use crate::text::{Text, counted};
@@ -16,7 +17,7 @@ const AFTER_A_LIMIT: f64 = 1.5;
 const LEAST_MARGIN: f64 = 0.25;
 /// The user's request is the largest of this many latest runs.
 const RECENT_RUNS: usize = 10;
-/// With this many runs, a less even history still shows how far the next may reach.
+/// With this many runs, a less even history still shows how long the next may take.
 const MANY_RUNS: usize = 10;
 const IDLE_GPU_SHARE: f64 = 0.05;
 

@@ -1,98 +1,16 @@
 //! Sizing a job request, from a recipe or from earlier runs.
+//!
+//! Must not know: the live Slurm. Nothing here submits a job.
 
+mod answer;
 mod history;
 mod recipes;
+mod request;
 mod sbatch;
 mod systems;
 
-use anyhow::Result;
-use serde::Serialize;
-
-pub use self::history::{COLUMNS, Evidence, from_history};
+pub use self::answer::{Answer, Earlier, Wishes};
+pub use self::history::Evidence;
 pub use self::recipes::{Question, Recipes};
+pub use self::request::Request;
 pub use self::systems::{System, Systems};
-use crate::error::usage;
-use crate::sources::slurm::values::show_duration;
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Request {
-    pub job: String,
-    pub system: Option<String>,
-    pub ncores: i64,
-    pub nodes: i64,
-    pub runtime_min: f64,
-    /// For each node.
-    pub memory_mib: Option<i64>,
-    pub gpus: i64,
-    pub reservation: Option<String>,
-    /// Further options of sbatch.
-    pub options: Vec<String>,
-    /// The processes that share the cores. `None` for a rank on each core.
-    #[serde(skip)]
-    pub tasks: Option<i64>,
-}
-
-impl Request {
-    /// The top of a job script.
-    pub fn header(&self) -> Result<String> {
-        let mut header = "#!/bin/bash\n".to_owned();
-        for option in self.sbatch_options() {
-            header += &sbatch::directive(&option)?;
-        }
-        Ok(header)
-    }
-
-    /// The same options for sbatch's command line, where no `SBATCH_` variable overrides them.
-    pub fn arguments(&self) -> Result<Vec<String>> {
-        let mut arguments = Vec::new();
-        for option in self.sbatch_options() {
-            arguments.extend(sbatch::arguments(&option)?);
-        }
-        Ok(arguments)
-    }
-
-    fn sbatch_options(&self) -> Vec<String> {
-        let mut options = vec![
-            format!("--job-name={}", self.job),
-            format!("--nodes={}", self.nodes),
-        ];
-        match self.tasks {
-            Some(tasks) => {
-                options.push(format!("--ntasks={tasks}"));
-                options.push(format!("--cpus-per-task={}", self.ncores / tasks));
-            }
-            None => options.push(format!("--ntasks={}", self.ncores.max(self.nodes))),
-        }
-        let minutes = (self.runtime_min - 1e-9).ceil().max(1.0) as i64;
-        options.push(format!("--time={}", show_duration(minutes * 60)));
-        if let Some(mib) = self.memory_mib {
-            options.push(format!("--mem={mib}M"));
-        }
-        if let Some(name) = &self.reservation {
-            options.push(format!("--reservation={name}"));
-        }
-        options.extend_from_slice(&self.options);
-        options
-    }
-}
-
-/// `given` is one name, or one for CPU systems and one for GPU systems. Either can be `none`.
-pub fn reservation(given: &str, system: &System) -> Result<Option<String>> {
-    let name = match given.split(',').collect::<Vec<_>>()[..] {
-        [both] => both,
-        [cpu, gpu] => {
-            if system.gpus_per_node > 0 {
-                gpu
-            } else {
-                cpu
-            }
-        }
-        _ => {
-            return Err(usage(format!(
-                "cannot read the reservation `{given}`\nhelp: give NAME, or CPU_NAME,GPU_NAME"
-            )));
-        }
-    };
-    Ok(Some(name.trim().to_owned())
-        .filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("none")))
-}

@@ -3,12 +3,14 @@
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Request, System};
+use super::System;
+use super::request::Request;
+use crate::config::key_and_value;
 use crate::error::{as_usage, usage};
 use crate::expr::{self, BUILTINS, Dialect, Env, Host, Symbols, Value};
 use crate::text;
@@ -56,7 +58,36 @@ pub struct Question<'a> {
     pub no_gpu: bool,
 }
 
+#[derive(Default)]
 struct Names(IndexMap<String, Value>);
+
+impl Names {
+    fn set(&mut self, name: &str, value: Value) {
+        self.0.insert(name.into(), value);
+    }
+
+    fn amount(&self, job: &str, name: &str) -> Result<Option<f64>> {
+        let value = match self.0.get(name) {
+            None | Some(Value::None) => return Ok(None),
+            Some(value) => value,
+        };
+        match value.float() {
+            Ok(amount @ 0.0..1e12) => Ok(Some(amount)),
+            _ => bail!(
+                "the recipe `{job}` gives {value} as `{name}`, which is no amount\nhelp: give a plain number; times are minutes"
+            ),
+        }
+    }
+
+    fn needed_amount(&self, job: &str, name: &str) -> Result<f64> {
+        match self.amount(job, name)? {
+            Some(amount) if amount > 0.0 => Ok(amount),
+            _ => bail!(
+                "the recipe `{job}` gives no `{name}` above 0\nhelp: check the values of `--set`"
+            ),
+        }
+    }
+}
 
 impl Host for Names {
     fn lookup(&self, name: &str) -> Option<Value> {
@@ -86,62 +117,50 @@ impl Recipes {
     }
 
     fn names(&self, question: &Question) -> Result<Names> {
-        let mut names: IndexMap<String, Value> = self
-            .file
-            .inputs
-            .iter()
-            .map(|(name, value)| (name.clone(), Value::from_json(value)))
-            .collect();
+        let mut names = Names::default();
+        for (name, usual) in &self.file.inputs {
+            names.set(name, Value::from_json(usual));
+        }
         for setting in question.settings {
-            let (key, value) = setting.split_once('=').ok_or_else(|| {
-                usage(format!(
-                    "`--set {setting}` has no value\nhelp: write KEY=VALUE"
-                ))
-            })?;
-            let known = self.file.inputs.keys().map(String::as_str);
-            let Some((key, usual)) = self
-                .file
-                .inputs
-                .iter()
-                .find(|(name, _)| name.eq_ignore_ascii_case(key.trim()))
-            else {
-                return Err(usage(format!(
-                    "the recipes have no input `{key}`{}",
-                    text::suggestion(key, known)
-                )));
-            };
-            let value =
-                serde_json::from_str(value).unwrap_or_else(|_| serde_json::Value::from(value));
-            if usual.is_number() && value.as_f64().is_none_or(|number| number < 0.0) {
-                return Err(usage(format!(
-                    "`--set {setting}`: `{key}` must be a number of at least 0"
-                )));
-            }
-            names.insert(key.clone(), Value::from_json(&value));
+            self.apply(setting, &mut names)?;
         }
         // Expressions cannot reach outside. They see only what the file asks for here.
-        names.extend(self.file.environment.iter().map(|(name, variable)| {
-            (
-                name.clone(),
+        for (name, variable) in &self.file.environment {
+            names.set(
+                name,
                 std::env::var(variable).map_or(Value::None, |value| value.as_str().into()),
-            )
-        }));
-        names.extend(
-            self.file
-                .folders
-                .iter()
-                .map(|(name, path)| (name.clone(), Path::new(path).is_dir().into())),
+            );
+        }
+        for (name, path) in &self.file.folders {
+            names.set(name, Path::new(path).is_dir().into());
+        }
+        names.set("job", question.job.to_lowercase().as_str().into());
+        names.set("no_gpu", question.no_gpu.into());
+        names.set(
+            "forced_runtime",
+            question.runtime_min.map_or(Value::None, Value::Float),
         );
-        let own = [
-            ("job", question.job.to_lowercase().as_str().into()),
-            ("no_gpu", question.no_gpu.into()),
-            (
-                "forced_runtime",
-                question.runtime_min.map_or(Value::None, Value::Float),
-            ),
-        ];
-        names.extend(own.map(|(name, value)| (name.to_owned(), value)));
-        Ok(Names(names))
+        Ok(names)
+    }
+
+    fn apply(&self, setting: &str, names: &mut Names) -> Result<()> {
+        let (key, value) = key_and_value(setting)?;
+        let inputs = &self.file.inputs;
+        let Some((key, usual)) = inputs
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(key.trim()))
+        else {
+            let help = text::suggestion(key, inputs.keys().map(String::as_str));
+            return Err(usage(format!("the recipes have no input `{key}`{help}")));
+        };
+        let value = serde_json::from_str(value).unwrap_or_else(|_| serde_json::Value::from(value));
+        if usual.is_number() && value.as_f64().is_none_or(|number| number < 0.0) {
+            return Err(usage(format!(
+                "`--set {setting}`: `{key}` must be a number of at least 0"
+            )));
+        }
+        names.set(key, Value::from_json(&value));
+        Ok(())
     }
 
     fn eval(&self, written: &Spanned<String>, source: &str, names: &Names) -> Result<Value> {
@@ -190,116 +209,79 @@ impl Recipes {
 
     pub fn size(&self, question: &Question, system: &System) -> Result<Request> {
         let job = question.job.to_lowercase();
-        let Some(recipe) = self
-            .file
-            .job
-            .iter()
-            .find(|recipe| recipe.names.iter().any(|name| name.to_lowercase() == job))
-        else {
+        let names = self.evaluate(question, system)?;
+        let ncores = names.needed_amount(&job, "ncores")?.ceil();
+        let nodes = names
+            .amount(&job, "nodes")?
+            .unwrap_or(ncores / f64::from(system.cores_per_node));
+        let nodes = nodes.ceil().max(1.0) as i64;
+        let runtime_min = match question.runtime_min {
+            // Recipes that do not place `--runtime` among their own steps get it as it is.
+            Some(forced) if !self.source.contains("forced_runtime") => forced,
+            _ => names.needed_amount(&job, "runtime")?,
+        };
+        let memory_gb = names.amount(&job, "memory_gb")?;
+        let request = Request {
+            job,
+            system: Some(system.name.clone()),
+            ncores: ncores as i64,
+            nodes,
+            runtime_min,
+            memory_mib: memory_gb.map(|gb| (gb * 1024.0).ceil() as i64),
+            gpus: nodes * i64::from(system.gpus_per_node),
+            options: system.batch_opts.clone(),
+            ..Request::default()
+        };
+        check_fit(&request, memory_gb, system)?;
+        Ok(request)
+    }
+
+    fn recipe(&self, job: &str) -> Result<&Recipe> {
+        let lowercase = job.to_lowercase();
+        let has_name = |recipe: &&Recipe| {
+            recipe
+                .names
+                .iter()
+                .any(|name| name.to_lowercase() == lowercase)
+        };
+        self.file.job.iter().find(has_name).ok_or_else(|| {
             let known = self
                 .file
                 .job
                 .iter()
                 .flat_map(|recipe| &recipe.names)
                 .map(String::as_str);
-            return Err(usage(format!(
-                "the recipes have no job `{}`{}",
-                question.job,
-                text::suggestion(&job, known)
-            )));
-        };
+            usage(format!(
+                "the recipes have no job `{job}`{}",
+                text::suggestion(&lowercase, known)
+            ))
+        })
+    }
+
+    /// All names once the job's terms have run on this system.
+    fn evaluate(&self, question: &Question, system: &System) -> Result<Names> {
+        let recipe = self.recipe(question.job)?;
         let mut names = self.names(question)?;
-        let keys = serde_json::to_value(system)?;
-        names.0.extend(
-            keys.as_object()
-                .into_iter()
-                .flatten()
-                .map(|(key, value)| (key.clone(), Value::from_json(value))),
-        );
-        names
-            .0
-            .insert("system".into(), system.name.to_lowercase().as_str().into());
+        if let serde_json::Value::Object(keys) = serde_json::to_value(system)? {
+            for (key, value) in &keys {
+                names.set(key, Value::from_json(value));
+            }
+        }
+        names.set("system", system.name.to_lowercase().as_str().into());
         self.run(&self.file.before, &mut names)?;
         if let Some(need) = &recipe.require
             && !self.eval(need, need.get_ref(), &names)?.truth()?
         {
             bail!(
-                "`{job}` cannot run on `{}`: its recipe requires `{}`\nhelp: choose another `--system`",
+                "`{}` cannot run on `{}`: its recipe requires `{}`\nhelp: choose another `--system`",
+                question.job.to_lowercase(),
                 system.name,
                 need.get_ref()
             );
         }
         self.run(&recipe.terms, &mut names)?;
         self.run(&self.file.after, &mut names)?;
-        let amount = |name: &str| {
-            match names.0.get(name) {
-            None | Some(Value::None) => Ok(None),
-            Some(value) => value
-                .float()
-                .ok()
-                .filter(|amount| (0.0..1e12).contains(amount))
-                .map(Some)
-                .ok_or_else(|| anyhow!("the recipe `{job}` gives {value} as `{name}`, which is no amount\nhelp: give a plain number; times are minutes")),
-        }
-        };
-        let needed = |name: &str| {
-            amount(name)?.filter(|&amount| amount > 0.0).ok_or_else(|| {
-                anyhow!("the recipe `{job}` gives no `{name}` above 0\nhelp: check the values of `--set`")
-            })
-        };
-        let ncores = needed("ncores")?.ceil();
-        let nodes = amount("nodes")?
-            .unwrap_or(ncores / f64::from(system.cores_per_node))
-            .ceil()
-            .max(1.0) as i64;
-        // Recipes that do not place `--runtime` among their own steps get it as it is.
-        let runtime_min = question
-            .runtime_min
-            .filter(|_| !self.source.contains("forced_runtime"))
-            .map_or_else(|| needed("runtime"), Ok)?;
-        if let Some(most) = system.max_nodes.filter(|&most| nodes > most) {
-            bail!(
-                "`{job}` needs {nodes} nodes, and `{}` has {most}\nhelp: choose another `--system`, or less work",
-                system.name
-            );
-        }
-        if let Some(most) = system.max_runtime.filter(|&most| runtime_min > most) {
-            bail!(
-                "`{job}` needs {runtime_min} minutes, and `{}` allows {most}\nhelp: choose another `--system`, or less work",
-                system.name
-            );
-        }
-        let threads = nodes as f64 * f64::from(system.cores_per_node) * system.threads_per_core;
-        if ncores > threads {
-            bail!(
-                "`{job}` needs {ncores} cores, and its {nodes} nodes of `{}` have {threads}\nhelp: give it more `nodes`",
-                system.name
-            );
-        }
-        if let Some((gb, most)) = amount("memory_gb")?
-            .zip(system.memory)
-            .filter(|(gb, most)| gb > most)
-        {
-            bail!(
-                "`{job}` needs {gb} GB on a node, and `{}` has {most}\nhelp: choose another `--system`",
-                system.name
-            );
-        }
-        let (memory_mib, gpus) = (
-            amount("memory_gb")?.map(|gb| (gb * 1024.0).ceil() as i64),
-            nodes * i64::from(system.gpus_per_node),
-        );
-        Ok(Request {
-            job,
-            system: Some(system.name.clone()),
-            ncores: ncores as i64,
-            nodes,
-            runtime_min,
-            memory_mib,
-            gpus,
-            options: system.batch_opts.clone(),
-            ..Request::default()
-        })
+        Ok(names)
     }
 
     fn run(&self, terms: &[Spanned<String>], names: &mut Names) -> Result<()> {
@@ -313,8 +295,44 @@ impl Recipes {
                 .filter(is_name)
                 .ok_or_else(|| self.fault(term.span(), "a term is `NAME = EXPRESSION`"))?;
             let value = self.eval(term, source.trim(), names)?;
-            names.0.insert(name.trim().into(), value);
+            names.set(name.trim(), value);
         }
         Ok(())
     }
+}
+
+fn check_fit(request: &Request, memory_gb: Option<f64>, system: &System) -> Result<()> {
+    let Request {
+        job,
+        ncores,
+        nodes,
+        runtime_min,
+        ..
+    } = request;
+    let name = &system.name;
+    let help = "help: choose another `--system`";
+    if let Some(most) = system.max_nodes
+        && *nodes > most
+    {
+        bail!("`{job}` needs {nodes} nodes, and `{name}` has {most}\n{help}, or less work");
+    }
+    if let Some(most) = system.max_runtime
+        && *runtime_min > most
+    {
+        bail!(
+            "`{job}` needs {runtime_min} minutes, and `{name}` allows {most}\n{help}, or less work"
+        );
+    }
+    let threads = *nodes as f64 * f64::from(system.cores_per_node) * system.threads_per_core;
+    if *ncores as f64 > threads {
+        bail!(
+            "`{job}` needs {ncores} cores, and its {nodes} nodes of `{name}` have {threads}\nhelp: give it more `nodes`"
+        );
+    }
+    if let Some((gb, most)) = memory_gb.zip(system.memory)
+        && gb > most
+    {
+        bail!("`{job}` needs {gb} GB on a node, and `{name}` has {most}\n{help}");
+    }
+    Ok(())
 }

@@ -7,8 +7,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{as_usage, usage};
+use crate::lake::Lake;
 use crate::sources::slurm::values::GIB;
-use crate::tables::{Node, Partition};
+use crate::tables::{NODES, Node, PARTITIONS, Partition};
 use crate::text;
 
 /// Recipes see every key under its name.
@@ -44,6 +45,13 @@ fn one() -> f64 {
 pub struct Systems {
     all: Vec<System>,
     default: Option<String>,
+    origin: Origin,
+}
+
+#[derive(PartialEq)]
+enum Origin {
+    File,
+    Partitions,
 }
 
 impl Systems {
@@ -61,67 +69,29 @@ impl Systems {
                 .map(|(name, system)| System { name, ..system })
                 .collect(),
             default: None,
+            origin: Origin::File,
         })
     }
 
-    /// A partition is as large as its smallest node, so that a request fits any of them.
-    pub fn of_partitions(nodes: &[Node], partitions: &[Partition]) -> Self {
-        let name = |one: &Partition| {
-            let is_shared = partitions
-                .iter()
-                .any(|other| other.partition == one.partition && other.cluster != one.cluster);
-            if is_shared {
-                format!("{}/{}", one.cluster, one.partition)
-            } else {
-                one.partition.to_string()
-            }
+    /// The lake's partitions.
+    pub fn of_lake(lake: &Lake) -> Result<Self> {
+        let nodes = lake.read_all(&NODES)?;
+        let partitions = lake.read_all(&PARTITIONS)?;
+        let system = |partition| {
+            System::of_partition(unique_name(partition, &partitions), partition, &nodes)
         };
-        let system = |one: &Partition| {
-            let members: Vec<&Node> = nodes
-                .iter()
-                .filter(|node| {
-                    node.cluster == one.cluster
-                        && node
-                            .partitions
-                            .iter()
-                            .flatten()
-                            .any(|name| *name == one.partition)
-                })
-                .collect();
-            let least = |amount: fn(&Node) -> Option<i64>| {
-                members.iter().filter_map(|node| amount(node)).min()
-            };
-            let gpus = least(|node| node.gpus).unwrap_or(0);
-            Some(System {
-                name: name(one),
-                cores_per_node: u32::try_from(least(|node| node.cpus)?)
-                    .ok()
-                    .filter(|&cpus| cpus > 0)?,
-                threads_per_core: 1.0,
-                memory: least(|node| {
-                    Some(node.memory_bytes? - node.reserved_memory_bytes.unwrap_or(0))
-                })
-                .map(|bytes| bytes as f64 / GIB as f64),
-                timefactor: 1.0,
-                gpus_per_node: gpus as u32,
-                batch_opts: [format!("--partition={}", one.partition)]
-                    .into_iter()
-                    .chain((gpus > 0).then(|| format!("--gpus-per-node={gpus}")))
-                    .collect(),
-                max_nodes: Some(members.len() as i64),
-                max_runtime: one.max_time_s.map(|seconds| seconds as f64 / 60.0),
-                cluster: Some(one.cluster.to_string()),
-                partition: Some(one.partition.to_string()),
-                ..System::default()
-            })
-        };
-        Self {
+        let default = partitions
+            .iter()
+            .find(|partition| partition.is_default == Some(true));
+        Ok(Self {
             all: partitions.iter().filter_map(system).collect(),
-            default: partitions
-                .iter()
-                .find(|one| one.is_default == Some(true))
-                .map(name),
-        }
+            default: default.map(|partition| unique_name(partition, &partitions)),
+            origin: Origin::Partitions,
+        })
+    }
+
+    pub fn are_partitions(&self) -> bool {
+        self.origin == Origin::Partitions
     }
 
     /// Without a name: the default partition, or the only system.
@@ -145,5 +115,80 @@ impl Systems {
             .iter()
             .find(|system| system.name.eq_ignore_ascii_case(name))
             .ok_or_else(|| usage(format!("there is no system `{name}`\n{known}")))
+    }
+}
+
+/// `given` is one name, or one for CPU systems and one for GPU systems. Either can be `none`.
+pub fn reservation(given: &str, system: &System) -> Result<Option<String>> {
+    let name = match given.split(',').collect::<Vec<_>>()[..] {
+        [both] => both,
+        [cpu, gpu] => {
+            if system.gpus_per_node > 0 {
+                gpu
+            } else {
+                cpu
+            }
+        }
+        _ => {
+            return Err(usage(format!(
+                "cannot read the reservation `{given}`\nhelp: give NAME, or CPU_NAME,GPU_NAME"
+            )));
+        }
+    };
+    Ok(Some(name.trim().to_owned())
+        .filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("none")))
+}
+
+/// With its cluster, where two clusters have a partition of this name.
+fn unique_name(partition: &Partition, all: &[Partition]) -> String {
+    let is_shared = all
+        .iter()
+        .any(|other| other.partition == partition.partition && other.cluster != partition.cluster);
+    if is_shared {
+        format!("{}/{}", partition.cluster, partition.partition)
+    } else {
+        partition.partition.to_string()
+    }
+}
+
+impl System {
+    /// A partition is as large as its smallest node, so that a request fits any of them.
+    fn of_partition(name: String, partition: &Partition, nodes: &[Node]) -> Option<Self> {
+        let is_member = |node: &&Node| {
+            node.cluster == partition.cluster
+                && node
+                    .partitions
+                    .iter()
+                    .flatten()
+                    .any(|name| *name == partition.partition)
+        };
+        let members: Vec<&Node> = nodes.iter().filter(is_member).collect();
+        let least =
+            |amount: fn(&Node) -> Option<i64>| members.iter().filter_map(|node| amount(node)).min();
+        let cpus = u32::try_from(least(|node| node.cpus)?).ok()?;
+        let memory_bytes =
+            least(|node| Some(node.memory_bytes? - node.reserved_memory_bytes.unwrap_or(0)));
+        let gpus = least(|node| node.gpus).unwrap_or(0);
+        if cpus == 0 {
+            return None;
+        }
+        let mut batch_opts = vec![format!("--partition={}", partition.partition)];
+        if gpus > 0 {
+            batch_opts.push(format!("--gpus-per-node={gpus}"));
+        }
+        Some(Self {
+            name,
+            cores_per_node: cpus,
+            threads_per_core: 1.0,
+            memory: memory_bytes.map(|bytes| bytes as f64 / GIB as f64),
+            timefactor: 1.0,
+            gpus_per_node: gpus as u32,
+            batch_opts,
+            max_nodes: Some(members.len() as i64),
+            max_runtime: partition.max_time_s.map(|seconds| seconds as f64 / 60.0),
+            cluster: Some(partition.cluster.to_string()),
+            partition: Some(partition.partition.to_string()),
+            ..Self::default()
+        })
     }
 }

@@ -1,11 +1,10 @@
 //! Finds the file that describes the cluster of this host.
 
 use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::config::foreign::Gqueue;
 use crate::files;
+use crate::sources::facility::cluster_files::Gqueue;
 
 /// The first file that lists this host. `warn` hears of each one before it that cannot be read.
 pub fn find_by_host(warn: impl Fn(&str)) -> Option<(PathBuf, Gqueue)> {
@@ -41,11 +40,12 @@ fn folders() -> Vec<PathBuf> {
 }
 
 fn json_files(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
-    paths.sort();
-    paths
+    let names = files::names_in(folder).unwrap_or_default();
+    names
+        .iter()
+        .filter(|name| name.ends_with(".json"))
+        .map(|name| folder.join(name))
+        .collect()
 }
 
 /// Either name may lack its domain.

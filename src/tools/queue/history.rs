@@ -9,6 +9,7 @@ use crate::stages::merge;
 use crate::tables::ReportedUsage;
 use crate::text::counted;
 use crate::time::{DAY, HOUR, Span, Time};
+use crate::tools::dumps::Dumps;
 
 const HISTORY_DAYS: [i64; 4] = [1, 7, 30, 90];
 
@@ -21,28 +22,60 @@ pub struct Window {
 /// CPU seconds by period, the shortest first.
 type Periods = BTreeMap<(i64, Span), i64>;
 
-/// `ask` runs a command of sreport, and gives its rows.
-pub fn live_windows(
-    user: &str,
-    mut ask: impl FnMut(Vec<String>) -> Result<Vec<ReportedUsage>>,
-) -> Result<Vec<Window>> {
-    let now = Time::now();
-    let mut windows = Vec::new();
-    for days in HISTORY_DAYS {
-        let period = Span::new(now.0 - days * DAY, now.0);
-        let report = ["user", "Top", "TopCount=30000", &format!("Users={user}")];
-        let rows = ask(requests::report(&report, period))?;
-        let of_cpus = rows.iter().filter(|row| row.tres == "cpu");
-        windows.push(Window {
-            name: counted(days as usize, "day"),
-            cpu_seconds: of_cpus.map(|row| row.used_s).sum(),
-        });
+pub struct History {
+    pub windows: Vec<Window>,
+    /// True if the dumps have no row of the user, and all users are summed in their place.
+    pub is_of_all_users: bool,
+}
+
+impl History {
+    /// Asks sreport, and adds its answers to `dumps`.
+    pub fn ask(user: &str, dumps: &mut Dumps) -> Result<Self> {
+        let now = Time::now();
+        let mut windows = Vec::new();
+        for days in HISTORY_DAYS {
+            let period = Span::new(now.0 - days * DAY, now.0);
+            let report = ["user", "Top", "TopCount=30000", &format!("Users={user}")];
+            let rows = &dumps.ask(&requests::report(&report, period))?.rows.usage;
+            let of_cpus = rows.iter().filter(|row| row.tres == "cpu");
+            windows.push(Window {
+                name: counted(days as usize, "day"),
+                cpu_seconds: of_cpus.map(|row| row.used_s).sum(),
+            });
+        }
+        Ok(Self {
+            windows,
+            is_of_all_users: false,
+        })
     }
-    Ok(windows)
+
+    pub fn of_user(user: &str, dumps: &Dumps) -> Self {
+        Self {
+            windows: dumped_windows(cpu_rows(dumps), Some(user)),
+            is_of_all_users: false,
+        }
+    }
+
+    /// For someone who named no user, and may be looking at another cluster's dumps.
+    pub fn of_user_or_all(user: &str, dumps: &Dumps) -> Self {
+        let rows = cpu_rows(dumps);
+        if rows.is_empty() || rows.iter().any(|row| row.user_name == user) {
+            return Self::of_user(user, dumps);
+        }
+        Self {
+            windows: dumped_windows(rows, None),
+            is_of_all_users: true,
+        }
+    }
+}
+
+fn cpu_rows(dumps: &Dumps) -> Vec<ReportedUsage> {
+    let rows = dumps.all.iter().flat_map(|dump| &dump.rows.usage);
+    rows.filter(|row| row.tres == "cpu").cloned().collect()
 }
 
 /// The periods that these rows of CPU time are of. Without a user, all users are summed.
-pub fn dumped_windows(rows: Vec<ReportedUsage>, user: Option<&str>) -> Vec<Window> {
+fn dumped_windows(rows: Vec<ReportedUsage>, user: Option<&str>) -> Vec<Window> {
     let periods = sum_by_period(rows, user);
     let Some(end) = periods.keys().map(|(_, span)| span.end).max() else {
         return Vec::new();

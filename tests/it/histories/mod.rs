@@ -85,7 +85,8 @@ fn clean_run(history: &History) -> Scratch {
 }
 
 fn assert_same_derived_tables(scratch: &Scratch, clean: &Scratch) {
-    let (mut tables, mut expected) = (contents(&scratch.path("out")), contents(&clean.path("out")));
+    let mut tables = contents(&scratch.path("out"));
+    let mut expected = contents(&clean.path("out"));
     // The first is a record of what was done. The second names files, which have other names in the clean run.
     for name in ["revisions", "warnings"] {
         tables.remove(name);
@@ -119,7 +120,8 @@ fn assert_same_reports(history: &History, clean: &Scratch) {
             || (is_closed && tells_of_closing.iter().any(|name| path.contains(name)));
         !is_left_out
     };
-    let (mut actual, mut expected) = (reports(&history.scratch), reports(clean));
+    let mut actual = reports(&history.scratch);
+    let mut expected = reports(clean);
     actual.retain(|path, _| is_comparable(path));
     expected.retain(|path, _| is_comparable(path));
     assert_same_files(&actual, &expected);
@@ -135,7 +137,8 @@ fn assert_closed_month_keeps_its_files(history: &History) {
 
 /// Covers the files that the comparison with the clean run leaves out.
 fn assert_no_report_is_stale(scratch: &Scratch) {
-    let (nightly, tables) = (reports(scratch), contents(&scratch.path("out")));
+    let nightly = reports(scratch);
+    let tables = contents(&scratch.path("out"));
     scratch.sledger(&["run", "--full"]).exits(0);
     assert_same_contents(tables, contents(&scratch.path("out")));
     assert_same_files(&nightly, &reports(scratch));

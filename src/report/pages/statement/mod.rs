@@ -1,39 +1,28 @@
 //! One user's or account's footprint in any period, with the figures that GreenAlgorithms4HPC gives.
+//!
+//! Must not know: anybody's use but the subject's.
 
 mod paragraph;
+mod rows;
 
 use anyhow::Result;
 
+use self::rows::Statement;
+use super::page::Page;
+use super::sums::{currency, sums, total};
 use super::timeline::Timeline;
-use super::{
-    Columns, History, Page, clusters_in, currency, heading_name, read_months, summary, sums, total,
-};
-use crate::error::usage;
+use super::words::{clusters_in, heading_name};
+use super::{Columns, History, summary};
 use crate::lake::Lake;
 use crate::query::{self, AccountTree, Filter, Key, Usage};
 use crate::report::document::{Block, Document};
 use crate::report::numbers::{Unit, share};
+use crate::report::render::svg::{Series, Shape};
 use crate::report::table::{Data, data};
 use crate::stages::account::{CAR_KM_GRAMS, PARIS_DUBLIN_GRAMS, TREE_MONTH_GRAMS};
-use crate::tables::{DAILY_ADVICE, DailyUsage, DailyWaste, FACTORS, Factor};
-use crate::text::{self, counted};
+use crate::tables::{DAILY_ADVICE, DailyUsage};
+use crate::text::{self};
 use crate::time::Period;
-
-/// The subject's rows.
-struct Statement<'a> {
-    usage: Usage<'a>,
-    history: &'a History,
-    /// As in "account physics".
-    name: String,
-    /// The period asked for, or else from the subject's first day of use to its last.
-    period: Period,
-    total: DailyUsage,
-    days: Vec<DailyUsage>,
-    partitions: Vec<DailyUsage>,
-    accounts: Vec<DailyUsage>,
-    waste: Vec<DailyWaste>,
-    factors: Vec<Factor>,
-}
 
 pub fn file_name(subject: &Filter) -> String {
     let parts = subject
@@ -70,163 +59,44 @@ pub fn document(
     Ok(page.document)
 }
 
-impl<'a> Statement<'a> {
-    fn read(
-        lake: &'a Lake,
-        history: &'a History,
-        tree: &'a AccountTree,
-        filter: &'a Filter,
-        asked: Option<Period>,
-    ) -> Result<Self> {
-        let names: Vec<String> = filter
-            .names()
-            .map(|(key, name)| format!("{} {name}", key.name()))
-            .collect();
-        let name = names.join(", ");
-        let when = asked
-            .map(|period| format!(" in {period}"))
-            .unwrap_or_default();
-        let no_use = || usage(format!("the lake has no use by {name}{when}"));
-
-        let searched = asked
-            .or_else(|| query::whole_period(lake))
-            .ok_or_else(no_use)?;
-        let usage = Usage {
-            lake,
-            tree,
-            period: searched,
-            filter,
-        };
-        let days = usage.by(&[Key::Day])?;
-        let first = days.iter().map(|row| row.day).min().ok_or_else(no_use)?;
-        let last = days.iter().map(|row| row.day).max().ok_or_else(no_use)?;
-        let period = asked.unwrap_or(Period::days(first, last));
-        let mut waste = query::waste_by(
-            lake,
-            searched,
-            &["cluster", "account", "user_name", "waste_heading"],
-        )?;
-        waste.retain(|row| {
-            filter.holds(
-                tree,
-                &row.cluster,
-                row.account.as_deref(),
-                row.user_name.as_deref(),
-            )
-        });
-        Ok(Self {
-            history,
-            name,
-            period,
-            total: usage.by(&[])?.pop().unwrap_or_default(),
-            days,
-            partitions: usage.by(&[Key::Cluster, Key::Partition])?,
-            accounts: usage.by(&[Key::Account])?,
-            waste,
-            factors: read_months(lake, &FACTORS, Period::days(first, last).months())?,
-            usage,
-        })
-    }
-
-    /// The accounts below the subject that had any use.
-    fn descendants(&self) -> Vec<&str> {
-        let Some(own) = self.usage.filter.account.as_deref() else {
-            return Vec::new();
-        };
-        let mut names: Vec<&str> = self
-            .accounts
-            .iter()
-            .filter_map(|row| row.account.as_deref())
-            .filter(|&name| name != own)
-            .collect();
-        names.sort_unstable();
+fn usage_table(title: &str, keys: &[Key], rows: &[DailyUsage], page: &Page) -> Block {
+    let names: Vec<String> = keys
+        .iter()
+        .map(|key| key.name()[..1].to_uppercase() + &key.name()[1..])
+        .collect();
+    let mut columns: Vec<_> = names
+        .iter()
+        .map(|name| (name.as_str(), Unit::Text))
+        .collect();
+    columns.extend([
+        ("CPU-hours", Unit::Hours),
+        ("GPU-hours", Unit::Hours),
+        ("Billing hours", Unit::Hours),
+        ("Energy", Unit::Energy),
+        ("Emissions", Unit::Mass),
+    ]);
+    let rows = rows.iter().map(|row| {
+        let names = keys.iter().map(|key| key.of(row).as_deref().into());
         names
-    }
+            .chain(data![
+                row.cpu_hours,
+                row.gpu_hours,
+                row.billing_hours,
+                row.facility_kwh,
+                row.co2e_kg
+            ])
+            .collect()
+    });
+    let last = columns.len() - 1;
+    page.table(
+        &Data::new(title, &columns, rows)
+            .largest_first(last)
+            .with_meter(last)
+            .with_total(),
+    )
+}
 
-    fn scope(&self) -> Option<String> {
-        self.usage.filter.account.as_ref()?;
-        Some(match self.descendants().len() {
-            0 if self.usage.tree.names().is_empty() => "The lake has no tree of accounts, so this statement includes no account below this one.".into(),
-            0 => "An account's statement includes its descendants. None below this one had any use.".into(),
-            count => format!("This statement includes the account's descendants: {} below it had use.", counted(count, "account")),
-        })
-    }
-
-    fn figures(&self, page: &mut Page) {
-        let numbers = &page.numbers;
-        let document = &mut page.document;
-        let DailyUsage {
-            runs,
-            cpu_hours,
-            gpu_hours,
-            billing_hours,
-            it_kwh,
-            facility_kwh,
-            co2e_kg,
-            cost,
-            ..
-        } = self.total;
-        document.figure(
-            "Carbon footprint",
-            numbers.parts(co2e_kg, Unit::Mass),
-            ["location-based, with PUE".into()],
-        );
-
-        let mut notes = vec![format!("{} before PUE", numbers.energy(it_kwh))];
-        notes.extend(cost.map(|cost| {
-            format!(
-                "costing {} {}",
-                numbers.plain(cost),
-                currency(&self.factors)
-            )
-        }));
-        document.figure("Energy", numbers.parts(facility_kwh, Unit::Energy), notes);
-
-        let mut notes = vec![
-            format!("{} CPU-hours", numbers.plain(cpu_hours)),
-            format!("{} GPU-hours", numbers.plain(gpu_hours)),
-        ];
-        notes.extend(billing_hours.map(|hours| format!("{} billing hours", numbers.plain(hours))));
-        document.figure("Jobs", numbers.parts(runs as f64, Unit::Count), notes);
-
-        let incomplete = self
-            .waste
-            .iter()
-            .filter(|row| row.waste_heading != "under-used");
-        let [failed_runs, failed_kg] =
-            total(incomplete, |row| [Some(row.runs as f64), row.co2e_kg])
-                .map(|sum| sum.unwrap_or(0.0));
-        let notes = [
-            format!(
-                "{} of {}",
-                numbers.count(failed_runs),
-                numbers.count(runs as f64)
-            ),
-            format!("emitting {}", numbers.mass(failed_kg)),
-        ];
-        document.figure(
-            "Jobs that did not complete",
-            numbers.parts(share(failed_runs, runs as f64), Unit::Percent),
-            notes,
-        );
-
-        let [memory_saving_kg] = total(&self.waste, |row| [row.memory_saving_kg]);
-        let [trees, km, flights] = [TREE_MONTH_GRAMS, CAR_KM_GRAMS, PARIS_DUBLIN_GRAMS]
-            .map(|grams| numbers.plain(co2e_kg.map(|kg| kg * 1000.0 / grams)));
-        document.overview.push(Block::facts([
-            (
-                "Saved by asking only for the memory needed",
-                numbers.mass(memory_saving_kg),
-            ),
-            (
-                "For illustration",
-                format!(
-                    "{trees} tree-months, {km} km by car, or {flights} flights from Paris to Dublin"
-                ),
-            ),
-        ]));
-    }
-
+impl Statement<'_> {
     fn origins(&self, page: &mut Page) {
         let timeline = Timeline::of(self.period);
         let by_slot = sums(
@@ -246,8 +116,8 @@ impl<'a> Statement<'a> {
             unit_name: "",
             label_name: timeline.step(),
             labels: timeline.labels(),
-            series: vec![("Emissions", "s1", emissions)],
-            as_line: false,
+            series: vec![Series::new("Emissions", "s1", emissions)],
+            shape: Shape::Bars,
         })];
         blocks.push(usage_table(
             "By partition",
@@ -308,41 +178,78 @@ impl<'a> Statement<'a> {
             .section("savings", "What could be saved", "", blocks);
         Ok(())
     }
-}
 
-fn usage_table(title: &str, keys: &[Key], rows: &[DailyUsage], page: &Page) -> Block {
-    let names: Vec<String> = keys
-        .iter()
-        .map(|key| key.name()[..1].to_uppercase() + &key.name()[1..])
-        .collect();
-    let mut columns: Vec<_> = names
-        .iter()
-        .map(|name| (name.as_str(), Unit::Text))
-        .collect();
-    columns.extend([
-        ("CPU-hours", Unit::Hours),
-        ("GPU-hours", Unit::Hours),
-        ("Billing hours", Unit::Hours),
-        ("Energy", Unit::Energy),
-        ("Emissions", Unit::Mass),
-    ]);
-    let rows = rows.iter().map(|row| {
-        let names = keys.iter().map(|key| key.of(row).as_deref().into());
-        names
-            .chain(data![
-                row.cpu_hours,
-                row.gpu_hours,
-                row.billing_hours,
-                row.facility_kwh,
-                row.co2e_kg
-            ])
-            .collect()
-    });
-    let last = columns.len() - 1;
-    page.table(
-        &Data::new(title, &columns, rows)
-            .largest_first(last)
-            .with_meter(last)
-            .with_total(),
-    )
+    fn figures(&self, page: &mut Page) {
+        let numbers = &page.numbers;
+        let document = &mut page.document;
+        let total = &self.total;
+        document.figure(
+            "Carbon footprint",
+            numbers.parts(total.co2e_kg, Unit::Mass),
+            ["location-based, with PUE".into()],
+        );
+        let mut notes = vec![format!("{} before PUE", numbers.energy(total.it_kwh))];
+        if let Some(cost) = total.cost {
+            notes.push(format!(
+                "costing {} {}",
+                numbers.plain(cost),
+                currency(&self.factors)
+            ));
+        }
+        document.figure(
+            "Energy",
+            numbers.parts(total.facility_kwh, Unit::Energy),
+            notes,
+        );
+        let mut notes = vec![
+            format!("{} CPU-hours", numbers.plain(total.cpu_hours)),
+            format!("{} GPU-hours", numbers.plain(total.gpu_hours)),
+        ];
+        if let Some(hours) = total.billing_hours {
+            notes.push(format!("{} billing hours", numbers.plain(hours)));
+        }
+        document.figure("Jobs", numbers.parts(total.runs as f64, Unit::Count), notes);
+        self.incomplete_jobs(page);
+        self.illustrations(page);
+    }
+
+    fn incomplete_jobs(&self, page: &mut Page) {
+        let numbers = &page.numbers;
+        let all_runs = self.total.runs as f64;
+        let incomplete = self
+            .waste
+            .iter()
+            .filter(|row| row.waste_heading != "under-used");
+        let [runs, kg] = total(incomplete, |row| [Some(row.runs as f64), row.co2e_kg])
+            .map(|sum| sum.unwrap_or(0.0));
+        let notes = [
+            format!("{} of {}", numbers.count(runs), numbers.count(all_runs)),
+            format!("emitting {}", numbers.mass(kg)),
+        ];
+        page.document.figure(
+            "Jobs that did not complete",
+            numbers.parts(share(runs, all_runs), Unit::Percent),
+            notes,
+        );
+    }
+
+    fn illustrations(&self, page: &mut Page) {
+        let numbers = &page.numbers;
+        let [memory_saving_kg] = total(&self.waste, |row| [row.memory_saving_kg]);
+        let in_units_of =
+            |grams: f64| numbers.plain(self.total.co2e_kg.map(|kg| kg * 1000.0 / grams));
+        let illustration = format!(
+            "{} tree-months, {} km by car, or {} flights from Paris to Dublin",
+            in_units_of(TREE_MONTH_GRAMS),
+            in_units_of(CAR_KM_GRAMS),
+            in_units_of(PARIS_DUBLIN_GRAMS)
+        );
+        page.document.overview.push(Block::facts([
+            (
+                "Saved by asking only for the memory needed",
+                numbers.mass(memory_saving_kg),
+            ),
+            ("For illustration", illustration),
+        ]));
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Statement;
+use super::rows::Statement;
 use crate::query::Standing;
 use crate::report::numbers::{Numbers, Unit, share};
-use crate::report::pages::{Page, clusters_in, day_name};
+use crate::report::pages::page::Page;
+use crate::report::pages::words::{clusters_in, day_name};
 use crate::tables::DailyUsage;
 use crate::text::{counted, printable};
 

@@ -2,11 +2,14 @@
 
 use anyhow::Result;
 
-use super::Week;
+use super::week::Week;
 use crate::report::document::Block;
 use crate::report::numbers::{Unit, share};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::{by_basis, sums, total};
 use crate::report::pages::sustainability::{line_groups, line_series};
-use crate::report::pages::{Columns, Page, applications, by_basis, sums, total};
+use crate::report::pages::{Columns, applications};
+use crate::report::render::svg::Shape;
 use crate::report::table::{Data, data};
 use crate::tables::{DAILY_ENERGY, DailyEnergy, LedgerLine, SITE_LEDGER};
 
@@ -85,7 +88,7 @@ impl Energy {
                 &sums(&self.ledger, |row| row.day, line_groups),
                 week.days().collect(),
             ),
-            as_line: false,
+            shape: Shape::Bars,
         });
         let rows = self.by_basis.iter().map(|row| {
             data![

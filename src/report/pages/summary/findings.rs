@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::Week;
+use super::week::Week;
 use crate::lake::Lake;
 use crate::report::document::{Advice, Block};
 use crate::report::numbers::{Numbers, Unit};
-use crate::report::pages::{Page, rule_title, sums, total};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::{sums, total};
+use crate::report::pages::words::rule_title;
 use crate::report::shown;
 use crate::report::table::{Data, data};
 use crate::stages::judge::Saving;
@@ -16,6 +18,12 @@ use crate::tables::{DAILY_ADVICE, DAILY_FINDINGS, DailyAdvice, DailyFinding};
 use crate::text::{self, counted};
 
 const MOST_CARDS: usize = 24;
+const COLUMNS: [(&str, Unit); 4] = [
+    ("Rule", Unit::Text),
+    ("Runs", Unit::Count),
+    ("CPU-hours", Unit::Hours),
+    ("GPU-hours", Unit::Hours),
+];
 
 fn amounts(row: &&DailyFinding) -> [Option<f64>; 3] {
     [Some(row.runs as f64), row.cpu_hours, row.gpu_hours]
@@ -92,42 +100,12 @@ pub fn section(week: &Week, runs: usize, page: &mut Page) -> Result<()> {
         page.numbers.parts(matches, Unit::Count),
         [format!("on the {} that ended", counted(runs, "run"))],
     );
-    let by_rule = sums(&findings, |row| row.tag.as_str(), amounts)
-        .into_iter()
-        .map(|(tag, [runs, cpu, gpu])| data![tag, runs, cpu, gpu]);
-    let by_rule = Data::new(
-        "",
-        &[
-            ("Rule", Unit::Text),
-            ("Runs", Unit::Count),
-            ("CPU-hours", Unit::Hours),
-            ("GPU-hours", Unit::Hours),
-        ],
-        by_rule,
-    );
-    page.exported("findings-by-rule", &by_rule);
-    let mut by = |name: &str, key: fn(&DailyFinding) -> Option<&str>| {
-        let rows = sums(&findings, |row| (key(row), row.tag.as_str()), amounts)
-            .into_iter()
-            .map(|((owner, tag), [runs, cpu, gpu])| data![owner, tag, runs, cpu, gpu]);
-        let columns = [
-            (name, Unit::Text),
-            ("Rule", Unit::Text),
-            ("Runs", Unit::Count),
-            ("CPU-hours", Unit::Hours),
-            ("GPU-hours", Unit::Hours),
-        ];
-        let name = name.to_lowercase();
-        page.exported(
-            &format!("findings-by-{name}"),
-            &Data::new(&format!("By {name}"), &columns, rows)
-                .largest_first(3)
-                .top(10),
-        )
-    };
+    page.exported("findings-by-rule", &by_rule(&findings));
+    let by_user = by_owner(&findings, "User", |row| row.user_name.as_deref());
+    let by_account = by_owner(&findings, "Account", |row| row.account.as_deref());
     let tables = Block::pair([
-        by("User", |row| row.user_name.as_deref()),
-        by("Account", |row| row.account.as_deref()),
+        page.exported("findings-by-user", &by_user),
+        page.exported("findings-by-account", &by_account),
     ]);
     // Failures are everyday work, and are advised on only where they make a user worth contacting.
     let mut advised = week.read(&DAILY_ADVICE, |row| row.day)?;
@@ -143,4 +121,29 @@ pub fn section(week: &Week, runs: usize, page: &mut Page) -> Result<()> {
     page.document
         .section("findings", "What to tell job owners", guide, blocks);
     Ok(())
+}
+
+fn by_rule(findings: &[DailyFinding]) -> Data {
+    let sums = sums(findings, |row| row.tag.as_str(), amounts);
+    Data::new(
+        "",
+        &COLUMNS,
+        sums.into_iter()
+            .map(|(tag, [runs, cpu, gpu])| data![tag, runs, cpu, gpu]),
+    )
+}
+
+fn by_owner(
+    findings: &[DailyFinding],
+    name: &str,
+    owner: fn(&DailyFinding) -> Option<&str>,
+) -> Data {
+    let sums = sums(findings, |row| (owner(row), row.tag.as_str()), amounts);
+    let rows = sums
+        .into_iter()
+        .map(|((owner, tag), [runs, cpu, gpu])| data![owner, tag, runs, cpu, gpu]);
+    let columns = [&[(name, Unit::Text)], &COLUMNS[..]].concat();
+    Data::new(&format!("By {}", name.to_lowercase()), &columns, rows)
+        .largest_first(3)
+        .top(10)
 }

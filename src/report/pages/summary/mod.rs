@@ -1,10 +1,14 @@
 //! The nightly summary of the last seven days of data.
+//!
+//! Must not know: the clock.
 
 mod energy;
 mod findings;
 mod machine;
 mod morning;
 mod nodes;
+mod waits;
+mod week;
 
 use anyhow::Result;
 
@@ -12,7 +16,10 @@ use self::energy::Energy;
 pub use self::findings::advice;
 use self::morning::Morning;
 use self::nodes::NodeWeek;
-use super::{Page, clusters_in, day_name, read_months};
+use self::week::Week;
+use super::page::Page;
+use super::sums::read_months;
+use super::words::clusters_in;
 use crate::lake::Lake;
 use crate::query;
 use crate::report::document::{Block, Document, Tone};
@@ -20,28 +27,7 @@ use crate::report::numbers::Unit;
 use crate::report::table::{Data, Datum, data};
 use crate::tables::*;
 use crate::text::counted;
-use crate::time::{Day, Period, Span};
-
-/// The days that the summary covers.
-struct Week<'a> {
-    lake: &'a Lake,
-    period: Period,
-    span: Span,
-}
-
-impl Week<'_> {
-    fn read<R: Row>(&self, table: &Table<R>, day: fn(&R) -> Day) -> Result<Vec<R>> {
-        query::rows_in(self.lake, table, self.period, day)
-    }
-
-    fn days(&self) -> impl Iterator<Item = Day> {
-        self.period.each_day()
-    }
-
-    fn labels(&self) -> Vec<String> {
-        self.days().map(|day| day_name(day, "%a %-d")).collect()
-    }
-}
+use crate::time::Period;
 
 pub fn document(lake: &Lake, mut page: Page) -> Result<Document> {
     let rejects = lake.read_all(&REJECTS)?;
@@ -105,7 +91,7 @@ fn list_rejects(rejects: &[Reject], page: &mut Page) {
         data![
             Datum::Code(reject.path.to_string()),
             line,
-            reject.reason.as_str()
+            Datum::Message(reject.reason.to_string())
         ]
     });
     let columns = [
@@ -129,7 +115,7 @@ fn list_warnings(warnings: &[Warning], page: &mut Page) {
     }
     let rows = warnings.iter().map(|row| {
         data![
-            row.warning.as_str(),
+            Datum::Message(row.warning.to_string()),
             row.count as f64,
             row.examples.join(", ")
         ]

@@ -4,13 +4,15 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
-use super::Week;
 use super::nodes::{self, Remark};
+use super::week::Week;
 use crate::query::{self, Contact};
 use crate::report::document::{Block, Document, Section, Tone};
 use crate::report::numbers::{Numbers, Unit, share};
 use crate::report::pages::contacts::waste_in_words;
-use crate::report::pages::{Page, day_name, rule_title, total};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::total;
+use crate::report::pages::words::{day_name, rule_title};
 use crate::report::shown;
 use crate::report::table::{Data, Datum, data};
 use crate::tables::{DAILY_WASTE, REJECTS};
@@ -39,7 +41,9 @@ pub struct Morning {
 impl Morning {
     pub fn new(week: &Week, remarks: &[Remark], page: &Page) -> Result<Self> {
         let mut actions = of_nodes(remarks);
-        actions.extend(of_rejects(week));
+        if let Some(action) = of_rejects(week) {
+            actions.push(action);
+        }
         actions.extend(of_users(week, page)?);
 
         let new_actions = actions.iter().filter(|action| action.is_new);
@@ -49,7 +53,9 @@ impl Morning {
         if news.is_empty() {
             news.push("Nothing was added to the list above.".into());
         }
-        news.extend(runs_of_last_day(week, &page.numbers)?);
+        if let Some(sentence) = runs_of_last_day(week, &page.numbers)? {
+            news.push(sentence);
+        }
         let news_title = format!(
             "New since the last night: {}",
             day_name(week.period.last, "%A %-d %B")
@@ -72,9 +78,10 @@ impl Morning {
         });
         let columns =
             ["What", "Where", "What was seen", "Next step"].map(|name| (name, Unit::Text));
-        let actions = match self.actions.is_empty() {
-            true => Block::text("Nothing."),
-            false => page.table(&Data::new("", &columns, rows)),
+        let actions = if self.actions.is_empty() {
+            Block::text("Nothing.")
+        } else {
+            page.table(&Data::new("", &columns, rows))
         };
         let section = |id, title: &str, block| Section {
             id,
@@ -147,7 +154,9 @@ fn of_nodes(remarks: &[Remark]) -> Vec<Action> {
         is_new: remark.is_new,
     };
     let mut actions: Vec<Action> = urgent.iter().take(MOST_NODES).map(action).collect();
-    actions.extend(more(urgent.len(), MOST_NODES, "node", nodes::TITLE));
+    if let Some(others) = more(urgent.len(), MOST_NODES, "node", nodes::TITLE) {
+        actions.push(others);
+    }
     actions
 }
 
@@ -196,7 +205,9 @@ fn of_users(week: &Week, page: &Page) -> Result<Vec<Action>> {
         is_new: last_night.iter().all(|other| other.user != contact.user),
     };
     let mut actions: Vec<Action> = contacts.iter().take(MOST_USERS).map(action).collect();
-    actions.extend(more(contacts.len(), MOST_USERS, "user", NEXT_STEP));
+    if let Some(others) = more(contacts.len(), MOST_USERS, "user", NEXT_STEP) {
+        actions.push(others);
+    }
     Ok(actions)
 }
 

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::Week;
+use super::week::Week;
 use crate::query::{self, NodeStatus};
 use crate::report::document::{Block, Chart, Tone};
 use crate::report::numbers::{Unit, share};
-use crate::report::pages::Page;
-use crate::report::render::svg::{Heat, heat_map};
+use crate::report::pages::page::Page;
+use crate::report::render::svg::{Heat, HeatRow, heat_map};
 use crate::report::shown;
 use crate::report::table::{Data, Datum, data};
 use crate::stages::health::Sickness;
@@ -287,7 +287,11 @@ fn partitions(week: &Week) -> Result<BTreeMap<(Text, Text), Vec<Text>>> {
     let mut partitions = BTreeMap::<(Text, Text), Vec<Text>>::new();
     for load in week.read(&NODE_LOADS, |row| row.day)? {
         let known = partitions.entry((load.cluster, load.node)).or_default();
-        known.extend(load.partition.filter(|name| !known.contains(name)));
+        if let Some(name) = load.partition
+            && !known.contains(&name)
+        {
+            known.push(name);
+        }
     }
     for node in week.lake.read_all(&NODES)? {
         if let Some(listed) = node.partitions {
@@ -335,64 +339,18 @@ fn little_used<'a>(
 }
 
 fn map(week: &Week, cluster: &str, nodes: &Nodes, median: f64, page: &Page) -> Block {
-    let (nodes, labels): (Vec<_>, _) = (nodes.iter().collect(), week.labels());
-    let band = |band: &[(&&Text, &Vec<&NodeDay>)]| {
-        let cell = |day| {
-            let rows = || {
-                band.iter()
-                    .flat_map(|(_, days)| days.iter())
-                    .filter(move |row| row.day == day)
-            };
-            (
-                mean(rows()),
-                rows().filter(|row| row.down_hours > Some(12.0)).count() * 2 > band.len(),
-            )
-        };
-        let more = if band.len() > 1 {
-            format!(" +{}", band.len() - 1)
-        } else {
-            String::new()
-        };
-        (
-            format!("{}{more}", shown(band[0].0)),
-            week.days().map(cell).collect::<Vec<Heat>>(),
-        )
-    };
-    let rows: Vec<_> = nodes
-        .chunks(nodes.len().div_ceil(MOST_ROWS))
-        .map(band)
-        .collect();
-    let cell = |&(share, is_down): &Heat| {
-        if is_down {
-            Datum::from("down")
-        } else {
-            share.into()
-        }
-    };
-    let columns: Vec<_> = [("Node", Unit::Text)]
-        .into_iter()
-        .chain(labels.iter().map(|label| (label.as_str(), Unit::Percent)))
-        .collect();
-    let table = Data::new(
-        "",
-        &columns,
-        rows.iter().map(|(name, cells)| {
-            [name.as_str().into()]
-                .into_iter()
-                .chain(cells.iter().map(cell))
-                .collect()
-        }),
-    );
-    let bands = if rows.len() < nodes.len() {
-        " Each row is a band of neighbouring nodes."
-    } else {
-        ""
-    };
-    let caption = format!(
-        "The median of the {} was {} allocated.{bands}",
+    let nodes: Vec<_> = nodes.iter().collect();
+    let labels = week.labels();
+    let bands = nodes.chunks(nodes.len().div_ceil(MOST_ROWS));
+    let rows: Vec<HeatRow> = bands.map(|band| heat_row(week, band)).collect();
+    let mut caption = format!(
+        "The median of the {} was {} allocated.",
         counted(nodes.len(), "node"),
         page.numbers.percent(median)
     );
+    if rows.len() < nodes.len() {
+        caption += " Each row is a band of neighbouring nodes.";
+    }
     let title = shown(&format!("Nodes of {cluster} by day"));
     Block::Chart(Chart {
         svg: heat_map(&title, &labels, &rows),
@@ -400,6 +358,50 @@ fn map(week: &Week, cluster: &str, nodes: &Nodes, median: f64, page: &Page) -> B
         caption,
         unit: "% of CPUs allocated".into(),
         legend: Vec::new(),
-        table: table.top(usize::MAX).shown(&page.numbers),
+        table: heat_table(&labels, &rows).shown(&page.numbers),
     })
+}
+
+/// A band is down on a day if most of its nodes were for most of it.
+fn heat_row(week: &Week, band: &[(&&Text, &Vec<&NodeDay>)]) -> HeatRow {
+    let cell = |day| {
+        let rows = band
+            .iter()
+            .flat_map(|(_, days)| days.iter())
+            .filter(move |row| row.day == day);
+        let down = rows
+            .clone()
+            .filter(|row| row.down_hours > Some(12.0))
+            .count();
+        if down * 2 > band.len() {
+            Heat::Down
+        } else {
+            mean(rows).map_or(Heat::Unknown, Heat::Full)
+        }
+    };
+    let (first_node, _) = band[0];
+    let mut name = shown(first_node);
+    if band.len() > 1 {
+        name += &format!(" +{}", band.len() - 1);
+    }
+    HeatRow {
+        name,
+        cells: week.days().map(cell).collect(),
+    }
+}
+
+fn heat_table(labels: &[String], rows: &[HeatRow]) -> Data {
+    let mut columns = vec![("Node", Unit::Text)];
+    columns.extend(labels.iter().map(|label| (label.as_str(), Unit::Percent)));
+    let datum = |heat: &Heat| match *heat {
+        Heat::Down => Datum::from("down"),
+        Heat::Full(share) => Datum::from(share),
+        Heat::Unknown => Datum::Number(None),
+    };
+    let row = |row: &HeatRow| {
+        let mut cells = data![row.name.as_str()];
+        cells.extend(row.cells.iter().map(datum));
+        cells
+    };
+    Data::new("", &columns, rows.iter().map(row)).top(usize::MAX)
 }

@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use super::Books;
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Unit, share};
-use crate::report::pages::{Page, month_names};
+use crate::report::pages::page::Page;
+use crate::report::pages::words::month_names;
 use crate::report::table::{Data, Datum, data};
 use crate::stages::account::CAR_KM_GRAMS;
 use crate::tables::{Factor, INPUTS, Input, Revision};
@@ -94,9 +95,10 @@ fn rows_of_one_factor(values: &[Vec<&Factor>], all_months: usize) -> Vec<Vec<Dat
 fn factor_row(factors: &[&Factor], all_months: usize) -> Vec<Datum> {
     let factor = factors[0];
     let months: Vec<Month> = factors.iter().map(|factor| factor.month.month()).collect();
-    let applies_to = match months.len() < all_months {
-        true => format!("{}, in {}", factor.applies_to, month_names(&months)),
-        false => factor.applies_to.to_string(),
+    let applies_to = if months.len() < all_months {
+        format!("{}, in {}", factor.applies_to, month_names(&months))
+    } else {
+        factor.applies_to.to_string()
     };
     let note = if factor.is_default {
         Datum::Toned("default".into(), Tone::Warn)
@@ -226,9 +228,10 @@ pub fn restatements(books: &Books, page: &mut Page) {
         ("Change", Unit::Percent),
         ("Cause", Unit::Text),
     ];
-    let revisions = match rows.is_empty() {
-        true => Block::hint(format!("This {noun} has not been restated.")),
-        false => page.exported("restatements", &Data::new("Revisions", &columns, rows)),
+    let revisions = if rows.is_empty() {
+        Block::hint(format!("This {noun} has not been restated."))
+    } else {
+        page.exported("restatements", &Data::new("Revisions", &columns, rows))
     };
     let km = page
         .numbers

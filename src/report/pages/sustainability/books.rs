@@ -5,9 +5,10 @@ use anyhow::Result;
 use crate::config::Site;
 use crate::lake::Lake;
 use crate::query::{self, AccountTree, Figures, History};
-use crate::report::pages::{currency, read_months};
+use crate::report::numbers::share;
+use crate::report::pages::sums::{currency, read_months};
 use crate::stages::account::Basis;
-use crate::tables::*;
+use crate::tables::{DailyUsage, *};
 use crate::time::{Form, Month, Period};
 
 pub struct Books<'a> {
@@ -84,4 +85,20 @@ impl<'a> Books<'a> {
     pub fn currency(&self) -> &str {
         currency(&self.factors)
     }
+}
+
+/// What the site used beside its jobs.
+pub fn rest(books: &Books, figure: &str, of_jobs: Option<f64>) -> Option<f64> {
+    Some(books.value(figure)? - of_jobs.unwrap_or(0.0))
+}
+
+/// A group's own amount, and its part of the rest.
+pub fn fully_loaded(
+    books: &Books,
+    figure: &str,
+    amount: fn(&DailyUsage) -> Option<f64>,
+    group: &DailyUsage,
+    jobs: &DailyUsage,
+) -> Option<f64> {
+    Some(amount(group)? + share(group.it_kwh, jobs.it_kwh)? * rest(books, figure, amount(jobs))?)
 }

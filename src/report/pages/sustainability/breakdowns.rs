@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::books::{fully_loaded, rest};
 use super::{Books, chargeback, line_groups, line_series};
 use crate::query::{Filter, Key, Usage};
 use crate::report::document::Block;
 use crate::report::numbers::{Unit, share};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::sums;
 use crate::report::pages::timeline::Timeline;
-use crate::report::pages::{Columns, Page, applications, sums};
+use crate::report::pages::{Columns, applications};
+use crate::report::render::svg::{Series, Shape};
 use crate::report::table::{Data, data};
 use crate::tables::DailyUsage;
 use crate::time::Day;
@@ -92,7 +96,7 @@ fn over_time(books: &Books, page: &mut Page) -> Vec<Block> {
         label_name: timeline.step(),
         labels: timeline.labels(),
         series: line_series(&by_line, timeline.slots()),
-        as_line: false,
+        shape: Shape::Bars,
     });
     vec![energy, intensity_chart(&timeline, &totals, page)]
 }
@@ -121,8 +125,8 @@ fn intensity_chart(timeline: &Timeline, totals: &Totals, page: &mut Page) -> Blo
         unit_name: "g CO2e/kWh",
         label_name: timeline.step(),
         labels: timeline.labels(),
-        series: vec![("Intensity, g/kWh", "s2", values)],
-        as_line: true,
+        series: vec![Series::new("Intensity, g/kWh", "s2", values)],
+        shape: Shape::Line,
     })
 }
 
@@ -150,22 +154,6 @@ fn by_cluster(books: &Books, page: &mut Page) -> Block {
         "by-cluster",
         &Data::new("By cluster", &columns, rows).with_total(),
     )
-}
-
-/// What the site used beside its jobs.
-pub fn rest(books: &Books, figure: &str, of_jobs: Option<f64>) -> Option<f64> {
-    Some(books.value(figure)? - of_jobs.unwrap_or(0.0))
-}
-
-/// A group's own amount, and its part of the rest.
-pub fn fully_loaded(
-    books: &Books,
-    figure: &str,
-    amount: fn(&DailyUsage) -> Option<f64>,
-    group: &DailyUsage,
-    jobs: &DailyUsage,
-) -> Option<f64> {
-    Some(amount(group)? + share(group.it_kwh, jobs.it_kwh)? * rest(books, figure, amount(jobs))?)
 }
 
 fn by_partition(

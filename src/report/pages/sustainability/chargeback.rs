@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::Books;
-use super::breakdowns::{fully_loaded, rest};
+use super::books::{fully_loaded, rest};
 use crate::query::{Accounts, Key, Usage};
 use crate::report::document::Block;
 use crate::report::numbers::Unit;
-use crate::report::pages::Page;
+use crate::report::pages::page::Page;
 use crate::report::table::{Data, Datum, data};
 use crate::tables::DailyUsage;
 
@@ -28,7 +28,9 @@ pub fn blocks(
         .iter()
         .map(|department| row(books, department, jobs))
         .collect();
-    rows.extend(row_of_rest(books, jobs));
+    if let Some(rest) = row_of_rest(books, jobs) {
+        rows.push(rest);
+    }
     let columns = [
         ("Department", Unit::Text),
         ("Runs", Unit::Count),

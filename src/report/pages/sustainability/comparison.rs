@@ -6,7 +6,9 @@ use super::Books;
 use crate::query::{Figures, Standing};
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Numbers, Unit, share};
-use crate::report::pages::{Page, day_name};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums;
+use crate::report::pages::words::day_name;
 use crate::report::table::{Data, Datum, data};
 use crate::time::{FiscalStart, Period};
 
@@ -95,8 +97,7 @@ pub fn months(books: &Books, page: &mut Page) -> Block {
         };
         let lines = books.ledger.iter().filter(|line| line.day.month() == month);
         let days: std::collections::BTreeSet<_> = lines.clone().map(|line| line.day).collect();
-        let [kwh, kg] =
-            crate::report::pages::total(lines, |line| [Some(line.kwh), Some(line.co2e_kg)]);
+        let [kwh, kg] = sums::total(lines, |line| [Some(line.kwh), Some(line.co2e_kg)]);
         let revision = books
             .history
             .revision(month)
@@ -160,7 +161,9 @@ pub fn section(books: &Books, page: &mut Page) -> Result<()> {
         ("A day", Unit::Mass),
     ];
     let mut blocks = vec![page.exported("comparison", &Data::new("By period", &columns, rows))];
-    blocks.extend(target(books, page));
+    if let Some(target) = target(books, page) {
+        blocks.push(target);
+    }
     let guide = "An earlier period appears once it is on record. A PUE is a ratio of sums.";
     page.document
         .section("comparison", "4. Comparison", guide, blocks);
@@ -169,7 +172,9 @@ pub fn section(books: &Books, page: &mut Page) -> Result<()> {
 
 fn periods(books: &Books, base_year: Option<i16>) -> Vec<(String, Period)> {
     let mut periods = vec![books.period, books.period.before()];
-    periods.extend(books.month().map(|month| Period::month(month.plus(-12))));
+    if let Some(month) = books.month() {
+        periods.push(Period::month(month.plus(-12)));
+    }
     let mut named: Vec<_> = periods
         .into_iter()
         .map(|period| (period.name(), period))
@@ -181,7 +186,9 @@ fn periods(books: &Books, base_year: Option<i16>) -> Vec<(String, Period)> {
         ));
     }
     let base = base_year.and_then(|year| Period::parse(&year.to_string(), FiscalStart::default()));
-    named.extend(base.map(|year| (format!("Base year {year}"), year)));
+    if let Some(year) = base {
+        named.push((format!("Base year {year}"), year));
+    }
     named
 }
 

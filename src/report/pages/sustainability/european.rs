@@ -6,7 +6,7 @@ use super::Books;
 use crate::query;
 use crate::report::document::Block;
 use crate::report::numbers::Unit;
-use crate::report::pages::Page;
+use crate::report::pages::page::Page;
 use crate::report::table::{Data, data};
 
 const GUIDE: &str = "For Article 12 of Directive (EU) 2023/1791 and Delegated Regulation (EU) 2024/1364, which apply from 500 kW of installed IT power. Only meters count here: a modelled figure or a configured PUE is no measurement. Coverage is the share of the year that the meters cover, and no sum is scaled up. This is no legal advice.";
@@ -68,6 +68,14 @@ const RATIOS: [(&str, &str, &str); 4] = [
 
 const ONLY_FROM_SITE: &str = "The site must still supply what sledger has no record of: the centre's name, operator, LAU code, type, first month and redundancy; installed IT power; floor areas; grid services and batteries; waste-heat and intake temperatures; refrigerants; cooling degree days; server and storage capacity; bandwidth and traffic.";
 
+const COLUMNS: [(&str, Unit); 5] = [
+    ("Indicator", Unit::Text),
+    ("Value", Unit::Exact),
+    ("Unit", Unit::Text),
+    ("Coverage", Unit::Percent),
+    ("The site must supply", Unit::Text),
+];
+
 pub fn section(books: &Books, page: &mut Page) -> Result<()> {
     let mut rows = Vec::new();
     for sum in SUMS {
@@ -104,14 +112,7 @@ pub fn section(books: &Books, page: &mut Page) -> Result<()> {
             to_supply
         ]);
     }
-    let columns = [
-        ("Indicator", Unit::Text),
-        ("Value", Unit::Exact),
-        ("Unit", Unit::Text),
-        ("Coverage", Unit::Percent),
-        ("The site must supply", Unit::Text),
-    ];
-    let table = page.exported("eu-indicators", &Data::new("From meters", &columns, rows));
+    let table = page.exported("eu-indicators", &Data::new("From meters", &COLUMNS, rows));
     page.document.section(
         "eu",
         "7a. The EU's indicators",

@@ -2,11 +2,12 @@
 
 use super::Books;
 use super::comparison::{self, Cause};
-use crate::query::Figures;
-use crate::query::Standing;
+use crate::query::{Figures, Standing};
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Numbers, Unit, share};
-use crate::report::pages::{Page, month_names, total};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::total;
+use crate::report::pages::words::month_names;
 use crate::stages::account::known_sum;
 use crate::tables::Check;
 use crate::text::counted;

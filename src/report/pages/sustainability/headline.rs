@@ -4,7 +4,7 @@ use super::Books;
 use crate::query::Figure;
 use crate::report::document::Block;
 use crate::report::numbers::Unit;
-use crate::report::pages::Page;
+use crate::report::pages::page::Page;
 use crate::report::table::{Data, Datum, data};
 
 struct Line<'a> {
@@ -37,7 +37,11 @@ pub fn section(books: &Books, page: &mut Page) {
                 // Every period's file has the same units.
                 in_file.push(line.row(figure, 1.0));
             }
-            None => missing.extend(line.needs),
+            None => {
+                if let Some(needs) = line.needs {
+                    missing.push(needs);
+                }
+            }
         }
     }
     let title = format!("Figures of the {}", books.period.noun());

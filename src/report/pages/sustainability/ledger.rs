@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use super::Books;
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Unit, share};
-use crate::report::pages::{Page, Series, month_names, sums};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::sums;
+use crate::report::pages::words::month_names;
+use crate::report::render::svg::Series;
 use crate::report::table::{Data, Datum, data};
 use crate::tables::{Check, LedgerLine};
 use crate::time::Day;
@@ -34,22 +37,12 @@ pub fn line_groups(row: &&LedgerLine) -> [Option<f64>; 3] {
 }
 
 pub fn line_series(by_day: &BTreeMap<Day, [Option<f64>; 3]>, days: Vec<Day>) -> Vec<Series> {
-    let groups = [
-        ("Jobs", "s1"),
-        ("Idle and other IT", "s3"),
-        ("Overhead", "free"),
+    let values = |group: usize| days.iter().map(|day| by_day.get(day)?[group]).collect();
+    vec![
+        Series::new("Jobs", "s1", values(0)),
+        Series::new("Idle and other IT", "s3", values(1)),
+        Series::new("Overhead", "free", values(2)),
     ]
-    .into_iter()
-    .enumerate();
-    groups
-        .map(|(index, (name, class))| {
-            (
-                name,
-                class,
-                days.iter().map(|day| by_day.get(day)?[index]).collect(),
-            )
-        })
-        .collect()
 }
 
 pub fn section(books: &Books, page: &mut Page) {

@@ -1,4 +1,7 @@
-//! The report of a month or any other period. Its first screen is for a director; the twelve parts after it are for an auditor. It names no user.
+//! The report of a month or any other period. Its first screen is for a director, and the twelve parts after it are for
+//! an auditor.
+//!
+//! Must not know: users. This report names none.
 
 mod audit;
 mod books;
@@ -20,7 +23,9 @@ use serde_json::json;
 
 use self::books::Books;
 pub use self::ledger::{line_groups, line_series};
-use super::{History, Page, clusters_in};
+use super::History;
+use super::page::Page;
+use super::words::clusters_in;
 use crate::lake::Lake;
 use crate::query::Standing;
 use crate::report::document::{Block, Document, Signer, Tone};

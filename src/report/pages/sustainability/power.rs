@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::Books;
 use crate::report::document::{Block, Chart};
 use crate::report::numbers::{Numbers, Unit};
-use crate::report::pages::{Page, sums};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::sums;
 use crate::report::render::svg::{Point, Scatter};
 use crate::report::table::{Data, data};
 use crate::stages::account::power::PowerSource;
@@ -51,16 +52,16 @@ pub fn blocks(books: &Books, page: &mut Page) -> Result<Vec<Block>> {
 fn origin(models: &[PowerModel], numbers: &Numbers) -> String {
     let mut clauses = Vec::new();
     for source in PowerSource::ALL {
-        let own: Vec<&PowerModel> = models
+        let of_source: Vec<&PowerModel> = models
             .iter()
             .filter(|model| model.source == source.name())
             .collect();
-        if own.is_empty() {
+        if of_source.is_empty() {
             continue;
         }
-        let mut clause = how_obtained(source, &own, numbers);
-        if own.len() < models.len() {
-            clause += &format!(" for {} of node", counted(own.len(), "type"));
+        let mut clause = how_obtained(source, &of_source, numbers);
+        if of_source.len() < models.len() {
+            clause += &format!(" for {} of node", counted(of_source.len(), "type"));
         }
         clauses.push(clause);
     }

@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::{Books, power};
 use crate::report::document::Block;
 use crate::report::numbers::{Numbers, Unit, share};
-use crate::report::pages::{Page, by_basis, sums};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::{by_basis, sums};
 use crate::report::table::{Data, data};
 use crate::tables::{REJECTS, Reject};
 

@@ -3,7 +3,8 @@
 use super::Books;
 use crate::report::document::Block;
 use crate::report::numbers::{Unit, share};
-use crate::report::pages::{Page, sums};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::sums;
 use crate::report::table::{Data, data};
 use crate::stages::account::known_sum;
 use crate::tables::PartitionDay;

@@ -3,7 +3,9 @@
 use super::Books;
 use crate::report::document::Block;
 use crate::report::numbers::{Numbers, Unit, share};
-use crate::report::pages::{Page, is_plain_waste, total};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::total;
+use crate::report::pages::words::is_plain_waste;
 use crate::report::table::{Data, data};
 use crate::tables::DailyWaste;
 

@@ -6,7 +6,9 @@ use super::{Books, savings};
 use crate::query;
 use crate::report::document::Block;
 use crate::report::numbers::Unit;
-use crate::report::pages::{Page, heading_name, is_plain_waste, rule_title, total};
+use crate::report::pages::page::Page;
+use crate::report::pages::sums::total;
+use crate::report::pages::words::{heading_name, is_plain_waste, rule_title};
 use crate::report::table::{Data, data};
 use crate::tables::{DailyFinding, DailyWaste};
 

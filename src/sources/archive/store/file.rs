@@ -66,6 +66,6 @@ pub fn buffer_for(path: &Path, size: u64, limit: usize) -> Result<Vec<u8>, Fault
     // One more, or `read_to_end` would double it to find the end.
     bytes
         .try_reserve_exact(size as usize + 1)
-        .map_err(|_| Fault::new(path, scan::NO_MEMORY))?;
+        .map_err(|_| Fault::unreadable(path, scan::Unreadable::NoMemory))?;
     Ok(bytes)
 }

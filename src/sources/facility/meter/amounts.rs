@@ -2,9 +2,9 @@
 
 use anyhow::{Result, anyhow};
 
-use super::entry::Kind;
 use super::samples::{Sample, Series};
 use super::times::End;
+use super::units::Kind;
 use super::{register, steps};
 use crate::stages::account::metering::Amount;
 use crate::time::Span;

@@ -4,9 +4,9 @@ use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
 
-use super::entry::{Entry, Kind};
+use super::entry::Entry;
 use super::times::TimeColumns;
-use super::units::{self, Quantity, Unit, without_unit, words};
+use super::units::{self, Kind, Quantity, Unit, without_unit, words};
 use crate::sources::facility::sheet::{Sheet, SheetRow, numbers, quoted};
 use crate::stages::account::Gauge;
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::units::Unit;
+use super::units::{Kind, Unit};
 use crate::sources::facility::sheet::DateOrder;
 use crate::stages::account::Gauge;
 use crate::text::Text;
@@ -27,18 +27,6 @@ pub struct Entry {
     pub cluster: Option<Text>,
 }
 
-/// What a meter's numbers are.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// What was used in a period
-    Interval,
-    /// All that was used so far
-    Register,
-    /// The mean power in a period
-    Power,
-}
-
 /// Which end of its period a time names.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -57,16 +45,6 @@ impl Entry {
         let mut files = crate::files::matches(&self.file);
         files.retain(|path| path.is_file() && !is_lock(path));
         files
-    }
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Interval => "interval",
-            Self::Register => "register",
-            Self::Power => "power",
-        }
     }
 }
 

@@ -5,7 +5,9 @@
 //! ```
 //!
 //! Invariants: time without a reading is a gap, and never 0; a file with two meanings is refused with the key that
-//! settles it. Start at [`Meters`].
+//! settles it.
+//!
+//! Must not know: jobs, or the ledger that the readings close. Start at [`Meters`].
 
 mod amounts;
 mod choice;
@@ -24,11 +26,11 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-pub use self::entry::{Edge, Entry, Kind};
+pub use self::entry::{Edge, Entry};
 pub use self::plain::is_plain;
 use self::samples::Series;
 use self::times::TimeColumns;
-pub use self::units::Unit;
+pub use self::units::{Kind, Unit};
 use super::sheet::{DateOrder, Sheet};
 use crate::stages::account::metering::{self, Amount};
 use crate::stages::account::{Gauge, MeterFile, Reading};
@@ -118,11 +120,11 @@ impl Meters {
                 }
             }
         }
-        by_name.into_values().try_for_each(|series| {
+        for series in by_name.into_values() {
             let amounts = amounts::of(&series, &mut self.warnings)?;
             self.add(series, amounts, entry.measures, entry.cluster.clone());
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
     /// Reads the file of the key `meter`, whose columns are named for what they measure.

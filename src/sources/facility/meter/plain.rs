@@ -6,14 +6,13 @@ use anyhow::Result;
 use jiff::civil::Weekday;
 
 use super::choice::{Channel, number_columns};
-use super::entry::Kind;
 use super::samples::Series;
 use super::times::TimeColumns;
-use super::units::Unit;
+use super::units::{Kind, Unit};
 use crate::sources::facility::sheet::{Sheet, SheetRow, quoted};
 use crate::stages::account::metering::Amount;
 use crate::stages::account::{Gauge, Reading};
-use crate::text::{Text, is_slip};
+use crate::text::{Text, is_likely_typo};
 use crate::time::{Span, Time};
 
 pub struct Meter<'s> {
@@ -48,13 +47,7 @@ pub fn meters<'s>(
 ) -> Result<Vec<Meter<'s>>> {
     check_names(sheet)?;
     let cluster_column = sheet.column(|name| name == "cluster");
-    let mut by_cluster = BTreeMap::<&str, Vec<&SheetRow>>::new();
-    for row in &sheet.rows {
-        by_cluster
-            .entry(cluster_column.map_or("", |column| row.cell(column)))
-            .or_default()
-            .push(row);
-    }
+    let by_cluster = rows_by_cluster(sheet, cluster_column);
 
     let mut meters = Vec::new();
     let mut unused = Vec::new();
@@ -96,6 +89,15 @@ pub fn meters<'s>(
     Ok(meters)
 }
 
+fn rows_by_cluster(sheet: &Sheet, column: Option<usize>) -> BTreeMap<&str, Vec<&SheetRow>> {
+    let mut by_cluster = BTreeMap::<_, Vec<_>>::new();
+    for row in &sheet.rows {
+        let cluster = column.map_or("", |column| row.cell(column));
+        by_cluster.entry(cluster).or_default().push(row);
+    }
+    by_cluster
+}
+
 fn unit_of(name: &str) -> Option<Unit> {
     Unit::in_name(name).or_else(|| "L".parse().ok())
 }
@@ -113,7 +115,7 @@ fn check_names(sheet: &Sheet) -> Result<()> {
         let Some(gauge) = gauge_named(name) else {
             let Some(meant) = Gauge::ALL
                 .into_iter()
-                .find(|gauge| is_slip(&plain(name), &plain(gauge.column())))
+                .find(|gauge| is_likely_typo(&plain(name), &plain(gauge.column())))
             else {
                 continue;
             };

@@ -30,13 +30,7 @@ pub fn differences(series: &Series, warnings: &mut Vec<String>) -> Vec<Amount> {
         })
         .collect();
     let reads = without_strays(&reads, series, warnings);
-    let usual_rate = median(
-        reads
-            .windows(2)
-            .filter_map(|pair| rate(pair[0], pair[1], pair[1].value - pair[0].value))
-            .filter(|&rate| rate > 0.0)
-            .collect(),
-    );
+    let usual_rate = usual_rate(&reads);
 
     let mut amounts = Vec::new();
     for pair in reads.windows(2) {
@@ -50,24 +44,27 @@ pub fn differences(series: &Series, warnings: &mut Vec<String>) -> Vec<Amount> {
                 .zip(usual_rate)
                 .is_none_or(|(rate, usual)| rate <= times * usual)
         };
-        let (value, change) = if after.value < before.value {
-            (
-                across_roll_over(before.value, after.value, series.unit.scale)
-                    .filter(|&value| is_within(value, MOST_OVER_USUAL)),
-                "falls",
-            )
+        let has_fallen = after.value < before.value;
+        let value = if has_fallen {
+            let rolled_over = across_roll_over(before.value, after.value, series.unit.scale);
+            rolled_over.filter(|&value| is_within(value, MOST_OVER_USUAL))
         } else {
-            (
-                Some(after.value - before.value).filter(|&value| is_within(value, LEAP_OVER_USUAL)),
-                "leaps",
-            )
+            Some(after.value - before.value).filter(|&value| is_within(value, LEAP_OVER_USUAL))
         };
+        let change = if has_fallen { "falls" } else { "leaps" };
         match value {
             Some(value) => amounts.push(Amount { span, value }),
             None => warnings.push(format!("{}: the register {change} at line {}, so the time since the reading before is a gap", series.file_of(after.sample), after.sample.line)),
         }
     }
     amounts
+}
+
+fn usual_rate(reads: &[Read]) -> Option<f64> {
+    let rates = reads
+        .windows(2)
+        .filter_map(|pair| rate(pair[0], pair[1], pair[1].value - pair[0].value));
+    median(rates.filter(|&rate| rate > 0.0).collect())
 }
 
 fn rate(before: Read, after: Read, amount: f64) -> Option<f64> {

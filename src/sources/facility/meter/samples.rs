@@ -6,9 +6,9 @@ use anyhow::{Result, anyhow};
 use jiff::tz::TimeZone;
 
 use super::choice::Channel;
-use super::entry::{Edge, Kind};
+use super::entry::Edge;
 use super::times::{End, RowTime, TimeColumns};
-use super::units::Unit;
+use super::units::{Kind, Unit};
 use crate::sources::facility::sheet::{Sheet, Stamp, numbers};
 use crate::text::Text;
 

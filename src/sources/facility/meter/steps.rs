@@ -4,10 +4,11 @@
 //! own only where the readings show it: energy is then larger in proportion.
 
 use anyhow::{Result, anyhow};
-use jiff::ToSpan;
 
-use super::entry::{Edge, Kind};
+use super::entry::Edge;
 use super::samples::{Sample, Series};
+use super::units::Kind;
+use crate::sources::facility::sheet::step::Step;
 use crate::sources::facility::sheet::{Precision, Stamp};
 use crate::time::{DAY, HOUR, Span, Time};
 
@@ -16,26 +17,11 @@ const ALIKE: f64 = 1.15;
 /// So many equal times between rows of power, one after another, are a step and no gaps.
 const STEADY_ROWS: usize = 4;
 
-#[derive(Clone, Copy)]
-enum Step {
-    Seconds(i64),
-    Calendar(jiff::Span),
-}
-
 /// Alike times between rows.
-struct Cluster {
+struct AlikeSteps {
     /// The rows that such a time follows, or for times that name an end, precedes.
     rows: Vec<usize>,
     seconds: f64,
-}
-
-pub fn length_of(precision: Precision) -> jiff::Span {
-    match precision {
-        Precision::Year => 1.year(),
-        Precision::Month => 1.month(),
-        Precision::Day => 1.day(),
-        Precision::Clock => 1.hour(),
-    }
 }
 
 pub fn median(mut values: Vec<f64>) -> Option<f64> {
@@ -57,8 +43,8 @@ pub fn periods(series: &Series, warnings: &mut Vec<String>) -> Result<Vec<Span>>
     }
     check_not_month_ends(series)?;
     let timeline = Timeline::new(series);
-    let clusters = timeline.clusters();
-    let Some(usual) = usual(&clusters, samples.len()) else {
+    let groups = timeline.groups();
+    let Some(usual) = usual(&groups, samples.len()) else {
         if samples.len() > 1 {
             warnings.push(format!("{} has no usual time between its rows, so each reading is taken to last until the next; a missing row cannot be seen", series.files[0].display()));
         }
@@ -67,51 +53,18 @@ pub fn periods(series: &Series, warnings: &mut Vec<String>) -> Result<Vec<Span>>
             .collect());
     };
 
-    let mut own_steps = vec![None; samples.len()];
-    for cluster in clusters
-        .iter()
-        .filter(|cluster| timeline.is_a_step(cluster, usual))
-    {
-        for &row in &cluster.rows {
-            own_steps[row] = Some(cluster.seconds);
-        }
-    }
-    // A row beside a gap has the step of the rows around it.
-    let mut step = own_steps
-        .iter()
-        .flatten()
-        .next()
-        .copied()
-        .unwrap_or(usual.seconds);
-    let mut spans = Vec::new();
-    for (row, own_step) in own_steps.into_iter().enumerate() {
-        step = own_step.unwrap_or(step);
-        let is_recurring_pause =
-            own_step.is_none() && step > usual.seconds && step < 5.0 * usual.seconds;
-        spans.push(timeline.period(
-            row,
-            if is_recurring_pause {
-                usual.seconds
-            } else {
-                step
-            },
-        ));
-    }
-    Ok(spans)
+    Ok(timeline.regular_periods(&groups, usual))
 }
 
 fn whole_period(stamp: &Stamp) -> Span {
     Span::new(
         stamp.time.0,
-        Step::Calendar(length_of(stamp.precision)).after(stamp, 1),
+        Step::Calendar(stamp.precision.length()).after(stamp, 1),
     )
 }
 
 fn check_not_month_ends(series: &Series) -> Result<()> {
-    let is_month_end = |sample: &Sample| {
-        sample.stamp.precision == Precision::Day
-            && sample.stamp.local.day() == sample.stamp.local.days_in_month()
-    };
+    let is_month_end = |sample: &Sample| sample.stamp.is_last_day_of_month();
     if series.edge == Edge::End
         || series.samples.len() < 2
         || !series.samples.iter().all(is_month_end)
@@ -125,26 +78,23 @@ fn check_not_month_ends(series: &Series) -> Result<()> {
 }
 
 /// The finest step that several rows have. `None` if the rows follow no rule.
-fn usual(clusters: &[Cluster], rows: usize) -> Option<&Cluster> {
-    let commonest = clusters
-        .iter()
-        .rev()
-        .max_by_key(|cluster| cluster.rows.len())?;
-    let is_multiple = |cluster: &Cluster| {
-        let steps = cluster.seconds / commonest.seconds;
+fn usual(groups: &[AlikeSteps], rows: usize) -> Option<&AlikeSteps> {
+    let commonest = groups.iter().rev().max_by_key(|group| group.rows.len())?;
+    let is_multiple = |group: &AlikeSteps| {
+        let steps = group.seconds / commonest.seconds;
         steps > 0.99 && (steps - steps.round()).abs() < 0.15
     };
     let is_common = commonest.rows.len() * 3 >= rows - 1
-        && (commonest.rows.len() > 1 || clusters.iter().all(is_multiple));
+        && (commonest.rows.len() > 1 || groups.iter().all(is_multiple));
     let has_a_run =
-        |cluster: &&Cluster| cluster.longest_run() >= 3 && cluster.seconds <= commonest.seconds;
-    clusters
+        |group: &&AlikeSteps| group.longest_run() >= 3 && group.seconds <= commonest.seconds;
+    groups
         .iter()
         .find(has_a_run)
         .or(is_common.then_some(commonest))
 }
 
-impl Cluster {
+impl AlikeSteps {
     fn longest_run(&self) -> usize {
         self.rows
             .chunk_by(|a, b| a + 1 == *b)
@@ -200,12 +150,12 @@ impl<'a> Timeline<'a> {
     }
 
     /// From the shortest to the longest.
-    fn clusters(&self) -> Vec<Cluster> {
+    fn groups(&self) -> Vec<AlikeSteps> {
         let mut distances: Vec<(i64, usize)> = (0..self.stamps.len())
             .filter_map(|row| Some((self.distance(row)?, row)))
             .collect();
         distances.sort_unstable();
-        let mut clusters = Vec::new();
+        let mut groups = Vec::new();
         let mut rest = &distances[..];
         while let Some(&(shortest, _)) = rest.first() {
             // Short steps vary by more than their share, by the few seconds that a poll takes.
@@ -214,38 +164,63 @@ impl<'a> Timeline<'a> {
                 rest.split_at(rest.partition_point(|&(seconds, _)| seconds as f64 <= longest));
             let mut rows: Vec<usize> = alike.iter().map(|&(_, row)| row).collect();
             rows.sort_unstable();
-            clusters.push(Cluster {
+            groups.push(AlikeSteps {
                 rows,
                 seconds: alike[alike.len() / 2].0 as f64,
             });
             rest = later;
         }
-        clusters
+        groups
     }
 
-    fn is_a_step(&self, cluster: &Cluster, usual: &Cluster) -> bool {
-        let steps = cluster.seconds / usual.seconds;
+    /// A row beside a gap has the step of the rows around it.
+    fn regular_periods(&self, groups: &[AlikeSteps], usual: &AlikeSteps) -> Vec<Span> {
+        let mut steps_of_rows = vec![None; self.stamps.len()];
+        for group in groups.iter().filter(|group| self.is_a_step(group, usual)) {
+            for &row in &group.rows {
+                steps_of_rows[row] = Some(group.seconds);
+            }
+        }
+        let first_step = steps_of_rows.iter().flatten().next();
+        let mut step = first_step.copied().unwrap_or(usual.seconds);
+        let mut spans = Vec::new();
+        for (row, step_of_row) in steps_of_rows.into_iter().enumerate() {
+            step = step_of_row.unwrap_or(step);
+            let is_recurring_pause =
+                step_of_row.is_none() && step > usual.seconds && step < 5.0 * usual.seconds;
+            let seconds = if is_recurring_pause {
+                usual.seconds
+            } else {
+                step
+            };
+            spans.push(self.period(row, seconds));
+        }
+        spans
+    }
+
+    fn is_a_step(&self, group: &AlikeSteps, usual: &AlikeSteps) -> bool {
+        let steps = group.seconds / usual.seconds;
         if steps <= 1.0 {
             return steps == 1.0;
         }
         if self.series.kind == Kind::Power {
-            return cluster.longest_run() >= STEADY_ROWS;
+            return group.longest_run() >= STEADY_ROWS;
         }
-        let size = |cluster: &Cluster| {
+        let size = |group: &AlikeSteps| {
             median(
-                cluster
+                group
                     .rows
                     .iter()
                     .filter_map(|&row| self.series.samples[row].value)
                     .collect(),
             )
         };
-        let is_in_proportion = size(cluster)
+        let is_in_proportion = size(group)
             .zip(size(usual))
             .is_some_and(|(own, usual)| own > usual * steps.powf(0.7));
         // One large reading before a gap may as well be a busy day, unless it opens the file.
-        let opens_file = steps >= 5.0 && cluster.rows[0] <= 1;
-        is_in_proportion && (cluster.rows.len() > 1 || opens_file)
+        let opens_file = steps >= 5.0 && group.rows[0] <= 1;
+        is_in_proportion && (group.rows.len() > 1 || opens_file)
     }
 
     /// Less than half a step without a row is no missing row.
@@ -287,33 +262,5 @@ fn lone_step(stamp: &Stamp) -> i64 {
         (true, 1) => 30 * DAY,
         (true, _) => DAY,
         (false, _) => HOUR,
-    }
-}
-
-impl Step {
-    fn of(seconds: f64) -> Self {
-        match seconds / DAY as f64 {
-            0.9..=1.1 => Self::Calendar(1.day()),
-            6.9..=7.1 => Self::Calendar(7.days()),
-            27.9..=31.1 => Self::Calendar(1.month()),
-            88.9..=92.1 => Self::Calendar(3.months()),
-            364.9..=366.1 => Self::Calendar(1.year()),
-            _ if seconds > 50.0 => Self::Seconds((seconds / 60.0).round() as i64 * 60),
-            _ => Self::Seconds(seconds as i64),
-        }
-    }
-
-    /// One step after the stamp, or before it if `direction` is -1.
-    fn after(self, stamp: &Stamp, direction: i64) -> i64 {
-        match self {
-            Self::Seconds(seconds) => stamp.time.0 + direction * seconds,
-            Self::Calendar(length) => {
-                let local =
-                    stamp
-                        .local
-                        .saturating_add(if direction < 0 { -length } else { length });
-                Time::readings(local, &stamp.zone).map_or(stamp.time.0, |[first, _]| first.0)
-            }
-        }
     }
 }

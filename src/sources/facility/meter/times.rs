@@ -26,6 +26,7 @@ const START_WORDS: [&str; 11] = [
 const END_WORDS: [&str; 10] = [
     "to", "end", "ending", "until", "till", "through", "bis", "ende", "fin", "au",
 ];
+const UTC_WORDS: [&str; 2] = ["utc", "gmt"];
 const DURATION_WORDS: [&str; 4] = ["duration", "dauer", "length", "uptime"];
 /// Enough rows to tell what a column holds.
 const SAMPLE_ROWS: usize = 50;
@@ -106,6 +107,10 @@ impl Parts {
             .any(|word| wanted.contains(&word.as_str()) || has_joined(word))
     }
 
+    fn names_an_end(self, sheet: &Sheet) -> bool {
+        self.has_word(sheet, &END_WORDS) && !self.has_word(sheet, &START_WORDS)
+    }
+
     /// The row's time, and the end that a cell such as `00:00 - 00:15` gives.
     fn texts(self, row: &SheetRow) -> (String, Option<String>) {
         let text = match self {
@@ -145,43 +150,10 @@ impl Parts {
 impl TimeColumns {
     pub fn find(sheet: &Sheet, stamp: Option<Edge>) -> Result<Self> {
         let candidates = candidates(sheet);
-        let with = |wanted: &[&str]| {
-            candidates
-                .iter()
-                .copied()
-                .find(|parts| parts.has_word(sheet, wanted))
-        };
-        let in_utc: Vec<Parts> = candidates
-            .iter()
-            .copied()
-            .filter(|parts| parts.has_word(sheet, &["utc", "gmt"]))
-            .collect();
-        let named_end = candidates.iter().copied().find(|parts| {
-            parts.has_word(sheet, &END_WORDS) && !parts.has_word(sheet, &START_WORDS)
-        });
-        let (start, end) = match (&candidates[..], with(&START_WORDS), named_end) {
-            (&[only], ..) => (only, None),
-            (_, Some(start), Some(end)) => (start, Some(end)),
-            _ if in_utc.len() == 1 => (in_utc[0], None),
-            (_, Some(start), None) => (start, None),
-            (&[start, end], ..) => (start, Some(end)),
-            _ => {
-                let names: Vec<String> = candidates.iter().map(|parts| parts.name(sheet)).collect();
-                let cause = format!(
-                    "it is unclear which column holds the readings' time: {}",
-                    quoted(names.iter().map(String::as_str))
-                );
-                return Err(sheet.refusal(
-                    &cause,
-                    "call it `Time`, or call a period's two ends `From` and `To`",
-                ));
-            }
-        };
-        // An hour that is counted from 1 has been moved to its start.
-        let names_end = end.is_none()
-            && start.has_word(sheet, &END_WORDS)
-            && !start.has_word(sheet, &START_WORDS);
+        let (start, end) = start_and_end(sheet, &candidates)?;
+        let names_end = end.is_none() && start.names_an_end(sheet);
         let edge = match start {
+            // An hour that is counted from 1 has been moved to its start.
             Parts::DateAndHour { first: 1, .. } => Edge::Start,
             _ => stamp.unwrap_or(if names_end { Edge::End } else { Edge::Start }),
         };
@@ -194,7 +166,7 @@ impl TimeColumns {
             start,
             end,
             edge,
-            zone: if start.has_word(sheet, &["utc", "gmt"]) {
+            zone: if start.has_word(sheet, &UTC_WORDS) {
                 TimeZone::UTC
             } else {
                 sheet.zone.clone()
@@ -229,8 +201,10 @@ impl TimeColumns {
             ));
         }
         cells.append(&mut end_cells);
-        let fault = |(at, cause, mend): Fault| sheet.fault(rows[at % rows.len()], &cause, mend);
-        let mut starts = dates::parse_column(&cells, sheet.order, false).map_err(fault)?;
+        let fault =
+            |fault: Fault| sheet.fault(rows[fault.index % rows.len()], &fault.cause, fault.mend);
+        let mut starts =
+            dates::parse_column(&cells, sheet.order, dates::Cadence::Any).map_err(fault)?;
         let ends = starts.split_off(rows.len());
 
         let no_instant = |at: usize| {
@@ -262,10 +236,7 @@ impl TimeColumns {
     fn end_of(&self, start: &Stamp, mut end: Written) -> Option<End> {
         if end.precision != Precision::Clock {
             let start_of_day = end.readings(&self.zone)?[0];
-            end.local = end
-                .local
-                .checked_add(super::steps::length_of(end.precision))
-                .ok()?;
+            end.local = end.local.checked_add(end.precision.length()).ok()?;
             let end_of_day = end.readings(&self.zone)?[0];
             return (end_of_day > start.time).then_some(End::Dated {
                 start_of_day,
@@ -295,6 +266,32 @@ impl TimeColumns {
         } else {
             time
         }))
+    }
+}
+
+/// The time of each row, and its second time if it has two.
+fn start_and_end(sheet: &Sheet, candidates: &[Parts]) -> Result<(Parts, Option<Parts>)> {
+    let all = || candidates.iter().copied();
+    let in_utc: Vec<Parts> = all()
+        .filter(|parts| parts.has_word(sheet, &UTC_WORDS))
+        .collect();
+    let named_start = all().find(|parts| parts.has_word(sheet, &START_WORDS));
+    let named_end = all().find(|parts| parts.names_an_end(sheet));
+    match (candidates, named_start, named_end) {
+        (&[only], ..) => Ok((only, None)),
+        (_, Some(start), Some(end)) => Ok((start, Some(end))),
+        _ if in_utc.len() == 1 => Ok((in_utc[0], None)),
+        (_, Some(start), None) => Ok((start, None)),
+        (&[start, end], ..) => Ok((start, Some(end))),
+        _ => {
+            let names: Vec<String> = all().map(|parts| parts.name(sheet)).collect();
+            let names = quoted(names.iter().map(String::as_str));
+            let cause = format!("it is unclear which column holds the readings' time: {names}");
+            Err(sheet.refusal(
+                &cause,
+                "call it `Time`, or call a period's two ends `From` and `To`",
+            ))
+        }
     }
 }
 

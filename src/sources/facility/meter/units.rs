@@ -4,7 +4,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::entry::Kind;
 use crate::sources::facility::sheet::Sheet;
 use crate::stages::account::Gauge;
 
@@ -223,4 +222,26 @@ pub fn has_unit(sheet: &Sheet) -> bool {
         .map(String::as_str)
         .chain(first_cells)
         .any(|name| Unit::in_name(name).is_some())
+}
+
+/// What a meter's numbers are.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// What was used in a period
+    Interval,
+    /// All that was used so far
+    Register,
+    /// The mean power in a period
+    Power,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interval => "interval",
+            Self::Register => "register",
+            Self::Power => "power",
+        }
+    }
 }

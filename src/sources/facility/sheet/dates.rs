@@ -1,9 +1,11 @@
 //! A column of times, in the forms that exports and spreadsheets give them.
 
+use jiff::ToSpan;
 use jiff::civil::{Date, DateTime, Time as Clock};
 use jiff::tz::{Offset, TimeZone};
+use serde::{Deserialize, Serialize};
 
-use super::{DateOrder, Fault};
+use super::Fault;
 use crate::time::Time;
 
 /// The first letters of each month in English, German and French.
@@ -236,24 +238,24 @@ pub fn read(
     cells: &[String],
     zone: &TimeZone,
     order: Option<DateOrder>,
-    monthly: bool,
+    cadence: Cadence,
 ) -> Result<Vec<Stamp>, Fault> {
-    place(&parse_column(cells, order, monthly)?, zone).map_err(|at| not_a_time(cells, at))
+    place(&parse_column(cells, order, cadence)?, zone).map_err(|at| not_a_time(cells, at))
 }
 
-fn not_a_time(cells: &[String], at: usize) -> Fault {
-    (
-        at,
-        format!("`{}` is not a time", cells[at]),
-        "write it like 2026-03-01 14:00, or remove the row",
-    )
+fn not_a_time(cells: &[String], index: usize) -> Fault {
+    Fault {
+        index,
+        cause: format!("`{}` is not a time", cells[index]),
+        mend: "write it like 2026-03-01 14:00, or remove the row",
+    }
 }
 
 /// Reads all cells with one order of day and month.
 pub fn parse_column(
     cells: &[String],
     order: Option<DateOrder>,
-    monthly: bool,
+    cadence: Cadence,
 ) -> Result<Vec<Written>, Fault> {
     let with = |fallback| -> Result<Vec<Written>, usize> {
         cells
@@ -271,8 +273,8 @@ pub fn parse_column(
         return Ok(day_first);
     };
     match (
-        is_regular(&day_first, monthly),
-        is_regular(&month_first, monthly),
+        is_regular(&day_first, cadence),
+        is_regular(&month_first, cadence),
     ) {
         (true, false) => Ok(day_first),
         (false, true) => Ok(month_first),
@@ -280,14 +282,15 @@ pub fn parse_column(
             let [a, b] = [day_first[at], month_first[at]]
                 .map(|written| written.local.strftime("%-d %B").to_string());
             let mend = "set `carbon.date_order` to \"day-first\" or \"month-first\", or write dates like 2026-03-01";
-            Err((
-                at,
-                format!(
-                    "the date `{}` is ambiguous: it can be {a} or {b}",
-                    cells[at]
-                ),
+            let cause = format!(
+                "the date `{}` is ambiguous: it can be {a} or {b}",
+                cells[at]
+            );
+            Err(Fault {
+                index: at,
+                cause,
                 mend,
-            ))
+            })
         }
     }
 }
@@ -322,7 +325,7 @@ pub fn place(written: &[Written], zone: &TimeZone) -> Result<Vec<Stamp>, usize> 
 }
 
 /// Whether the days follow one another, or are all firsts of months.
-fn is_regular(written: &[Written], monthly: bool) -> bool {
+fn is_regular(written: &[Written], cadence: Cadence) -> bool {
     let mut days: Vec<Date> = written.iter().map(|one| one.local.date()).collect();
     days.sort_unstable();
     days.dedup();
@@ -330,10 +333,42 @@ fn is_regular(written: &[Written], monthly: bool) -> bool {
         .iter()
         .all(|one| one.local.day() == 1 && one.local.time() == Clock::midnight());
     are_months
-        || (!monthly
+        || (cadence == Cadence::Any
             && days
                 .windows(2)
                 .all(|pair| pair[0].tomorrow().ok() == Some(pair[1])))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// How often a file is expected to have a row. It can settle the order of day and month.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cadence {
+    Any,
+    Monthly,
+}
+
+impl Precision {
+    /// Of the period that a time of this precision names.
+    pub fn length(self) -> jiff::Span {
+        match self {
+            Self::Year => 1.year(),
+            Self::Month => 1.month(),
+            Self::Day => 1.day(),
+            Self::Clock => 1.hour(),
+        }
+    }
+}
+
+impl Stamp {
+    pub fn is_last_day_of_month(&self) -> bool {
+        self.precision == Precision::Day && self.local.day() == self.local.days_in_month()
+    }
 }
 
 #[cfg(test)]
@@ -346,9 +381,9 @@ mod tests {
             &cells,
             &TimeZone::get("Europe/Berlin").unwrap(),
             None,
-            false,
+            Cadence::Any,
         )
-        .map_err(|fault| fault.1)?;
+        .map_err(|fault| fault.cause)?;
         Ok(stamps.iter().map(|stamp| stamp.time.to_string()).collect())
     }
 

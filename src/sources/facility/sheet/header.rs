@@ -1,6 +1,6 @@
 //! Finds a table's header and its rows, between a title above and totals below.
 
-use super::{SheetRow, TIME_NAMES};
+use super::row::{SheetRow, TIME_NAMES};
 
 /// How many lines of units and the like can stand between the names and the first row.
 const MOST_HEADER_LINES: usize = 4;

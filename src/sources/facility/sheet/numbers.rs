@@ -11,7 +11,8 @@ fn bare(cell: &str) -> String {
 }
 
 fn parse(cell: &str, decimal: char) -> Option<f64> {
-    let (cell, grouping) = (bare(cell), if decimal == '.' { ',' } else { '.' });
+    let cell = bare(cell);
+    let grouping = if decimal == '.' { ',' } else { '.' };
     let (whole, fraction) = cell.split_once(decimal).unwrap_or((&cell, ""));
     let mut groups = whole.trim_start_matches(['-', '+']).split(grouping);
     let first = groups.next()?;
@@ -55,62 +56,82 @@ pub fn read(
     separator: u8,
     plausible: RangeInclusive<f64>,
 ) -> Result<Vec<Option<f64>>, Fault> {
-    let with = |decimal: char| -> Result<Vec<Option<f64>>, Fault> {
-        let number = |(at, cell): (usize, &&str)| match parse(cell, decimal) {
-            _ if is_empty(cell) => Ok(None),
-            Some(number) if plausible.contains(&number) => Ok(Some(number)),
-            Some(_) => Err((
-                at,
-                format!(
-                    "`{cell}` is not between {} and {}",
+    match (
+        read_with('.', cells, &plausible),
+        read_with(',', cells, &plausible),
+    ) {
+        (Ok(with_point), Ok(with_comma)) => choose(with_point, with_comma, cells, separator),
+        (Ok(only), Err(_)) | (Err(_), Ok(only)) => Ok(only),
+        (Err(point), Err(comma)) => {
+            // The reading that went further is the likelier, and so is its fault.
+            let is_comma_likelier = comma.index > point.index
+                || (comma.index == point.index && cells[comma.index].contains(','));
+            Err(if is_comma_likelier { comma } else { point })
+        }
+    }
+}
+
+fn read_with(
+    decimal: char,
+    cells: &[&str],
+    plausible: &RangeInclusive<f64>,
+) -> Result<Vec<Option<f64>>, Fault> {
+    let mut column = Vec::new();
+    for (index, cell) in cells.iter().enumerate() {
+        let fault = |why: &str, mend| {
+            Err(Fault {
+                index,
+                cause: format!("`{cell}` {why}"),
+                mend,
+            })
+        };
+        match parse(cell, decimal) {
+            _ if is_empty(cell) => column.push(None),
+            Some(number) if plausible.contains(&number) => column.push(Some(number)),
+            Some(_) => {
+                let why = format!(
+                    "is not between {} and {}",
                     plausible.start(),
                     plausible.end()
-                ),
-                "check the value and its unit",
-            )),
-            None if is_number(cell) => Err((
-                at,
-                format!("`{cell}` has another decimal mark than the rows before"),
-                "use one mark throughout",
-            )),
-            None => Err((
-                at,
-                format!("`{cell}` is not a number"),
-                "correct it, or leave the cell empty",
-            )),
-        };
-        cells.iter().enumerate().map(number).collect()
-    };
-    match (with('.'), with(',')) {
-        (Ok(point), Ok(comma)) => {
-            let Some(at) = point.iter().zip(&comma).position(|(a, b)| a != b) else {
-                return Ok(point);
-            };
-            // Spreadsheets use semicolons exactly where the comma is the decimal mark.
-            let has = |mark: char| cells.iter().any(|cell| cell.contains(mark));
-            match separator {
-                b';' if !has('.') => Ok(comma),
-                b',' | b'\t' | b'|' if !has(',') => Ok(point),
-                _ => {
-                    let (a, b) = (point[at].unwrap_or_default(), comma[at].unwrap_or_default());
-                    Err((
-                        at,
-                        format!("`{}` is ambiguous: it can be {a} or {b}", cells[at]),
-                        "save the numbers without a thousands separator, and with other than three decimals",
-                    ))
-                }
+                );
+                return fault(&why, "check the value and its unit");
             }
+            None if is_number(cell) => {
+                return fault(
+                    "has another decimal mark than the rows before",
+                    "use one mark throughout",
+                );
+            }
+            None => return fault("is not a number", "correct it, or leave the cell empty"),
         }
-        (Ok(only), Err(_)) | (Err(_), Ok(only)) => Ok(only),
-        // The reading that went further is the likelier, and so is its fault.
-        (Err(point), Err(comma)) => Err(
-            if comma.0 > point.0 || (comma.0 == point.0 && cells[comma.0].contains(',')) {
-                comma
-            } else {
-                point
-            },
-        ),
     }
+    Ok(column)
+}
+
+/// Of two readings that both fit, the one that the file's separator implies.
+fn choose(
+    with_point: Vec<Option<f64>>,
+    with_comma: Vec<Option<f64>>,
+    cells: &[&str],
+    separator: u8,
+) -> Result<Vec<Option<f64>>, Fault> {
+    let Some(index) = with_point.iter().zip(&with_comma).position(|(a, b)| a != b) else {
+        return Ok(with_point);
+    };
+    // Spreadsheets use semicolons exactly where the comma is the decimal mark.
+    let has = |mark: char| cells.iter().any(|cell| cell.contains(mark));
+    match separator {
+        b';' if !has('.') => return Ok(with_comma),
+        b',' | b'\t' | b'|' if !has(',') => return Ok(with_point),
+        _ => {}
+    }
+    let a = with_point[index].unwrap_or_default();
+    let b = with_comma[index].unwrap_or_default();
+    Err(Fault {
+        index,
+        cause: format!("`{}` is ambiguous: it can be {a} or {b}", cells[index]),
+        mend: "save the numbers without a thousands separator, and with other than three decimals",
+    })
 }
 
 #[cfg(test)]

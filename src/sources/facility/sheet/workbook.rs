@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use calamine::{DataRef, Reader, Xlsx};
 use jiff::civil::{DateTime, Time as Clock};
 
-use super::SheetRow;
+use super::row::SheetRow;
 
 /// Ten years of quarter hours for 25 meters stay below this.
 const MOST_CELLS: usize = 10_000_000;

@@ -1,6 +1,8 @@
 //! Saving lossless, time-stamped dumps of the local Slurm.
 //!
 //! Invariants: a file appears whole or not at all; a series goes on from the last dump that held all of its records.
+//!
+//! Must not know: the lake, or the pipeline file.
 
 mod folder;
 mod mark;
@@ -19,7 +21,7 @@ use self::privacy::{Privacy, Records};
 pub use self::question::Question;
 use super::command::requests::{self, Request};
 use super::command::{Failure, Settings, Slurm};
-use super::{Options, Source};
+use super::dump::{Options, Source};
 use crate::time::{DAY, Day, HOUR, Span, Time};
 
 /// slurmdbd can lag, so each dump of a series reaches this far into the one before.
@@ -87,36 +89,48 @@ impl<'a> Collector<'a> {
 
     pub fn snapshots(&mut self) {
         let queue = self.save("squeue", QUEUE, &requests::queue(None));
-        self.collected.failures.extend(queue.err());
+        self.fail_on_error(queue);
         let request = requests::node_states(&self.mark.slurm_version);
         let nodes = self.save("sinfo", NODES, &request);
-        self.collected.failures.extend(nodes.err());
+        self.fail_on_error(nodes);
     }
 
     pub fn hardware(&mut self) {
         let nodes = self.save("scontrol-nodes", NODES, &requests::nodes());
-        self.collected.failures.extend(nodes.err());
+        self.fail_on_error(nodes);
         let partitions = self.save("scontrol-partitions", PARTITIONS, &requests::partitions());
-        self.collected.failures.extend(partitions.err());
+        self.fail_on_error(partitions);
     }
 
     /// Jobs, and sreport's sums for each day.
     pub fn accounting(&mut self, beginning: Beginning) {
         let jobs = self.jobs(beginning);
-        self.collected.failures.extend(jobs.err());
+        self.fail_on_error(jobs);
         let reports = self.reports(beginning);
-        self.collected.failures.extend(reports.err());
+        self.fail_on_error(reports);
     }
 
     /// The accounts, the times that nodes were down, and the reservations.
     pub fn database_lists(&mut self, beginning: Beginning) {
         let request = requests::accounts(&self.mark.cluster);
         let accounts = self.save("sacctmgr-accounts", ACCOUNTS, &request);
-        self.collected.warnings.extend(accounts.err());
+        self.warn_on_error(accounts);
         let events = self.node_events(beginning);
-        self.collected.warnings.extend(events.err());
+        self.warn_on_error(events);
         let reservations = self.reservations(beginning);
-        self.collected.warnings.extend(reservations.err());
+        self.warn_on_error(reservations);
+    }
+
+    fn fail_on_error<T>(&mut self, outcome: Result<T>) {
+        if let Err(error) = outcome {
+            self.collected.failures.push(error);
+        }
+    }
+
+    fn warn_on_error<T>(&mut self, outcome: Result<T>) {
+        if let Err(error) = outcome {
+            self.collected.warnings.push(error);
+        }
     }
 
     pub fn finish(self) -> Collected {

@@ -37,6 +37,9 @@ impl Question<'_> {
         };
         folder.save("sacct", &mark, slurm.run_to_file(&request)?)?;
 
+        if settings.is_none() {
+            return Ok(());
+        }
         // These improve the answer, and a site may keep them from its users.
         let mut extras = vec![
             ("nodes", requests::nodes()),
@@ -45,7 +48,7 @@ impl Question<'_> {
         if matches!(self, Self::Jobs { user: None, .. }) {
             extras.push(("accounts", requests::accounts(&mark.cluster)));
         }
-        for (name, request) in extras.iter().filter(|_| settings.is_some()) {
+        for (name, request) in &extras {
             if let Ok(output) = slurm.run_to_file(request) {
                 folder.save(name, &mark, output)?;
             }
@@ -58,7 +61,9 @@ impl Question<'_> {
             Self::Job(id) => requests::accounting_of_job(offered, id),
             Self::Jobs { window, user } => {
                 let mut request = requests::accounting(offered, *window);
-                request.extend(user.map(|user| format!("--user={user}")));
+                if let Some(user) = user {
+                    request.push(format!("--user={user}"));
+                }
                 request
             }
         }

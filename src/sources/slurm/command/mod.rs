@@ -1,4 +1,6 @@
 //! Running Slurm's commands so that their output can be read without loss.
+//!
+//! Must not know: where the output is saved, or what is made of it.
 
 pub mod requests;
 mod settings;
@@ -14,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
 pub use self::settings::Settings;
-use super::{Options, Rows, Source, Summary};
+use super::dump::{Options, Rows, Source, Summary};
 
 /// Variables that start like this change columns, filter rows, or narrow what scancel ends.
 const OPTION_VARIABLES: [&str; 5] = ["SACCT_", "SQUEUE_", "SINFO_", "SREPORT_", "SCANCEL_"];

@@ -7,59 +7,21 @@ use std::ops::Range;
 
 use super::blanks::{self, Rule, cut_at, words};
 use super::fields::{Columns, Field};
-use super::header::{self, Table};
-use super::lines::{Line, Lines};
+use super::layout::{Alignment, PaddedHeader, Table};
+use super::lines::{Line, Lines, lenient_utf8};
 use super::mend::{Cells, Mended, Vanished, mend};
-use super::{Reader, Stop, delimited, originals};
+use super::reader::{Reader, Stop};
+use super::{header, node_usage, separators};
 use crate::sources::slurm::values;
-use crate::text::lenient_utf8;
 
 /// `-O` makes every column this wide, with no gap after a full one.
 const LONG_FORM_WIDTH: usize = 20;
-
-pub enum Alignment {
-    /// Columns are where the row of dashes says.
-    Ruled(Rule),
-    /// Columns are where the header's words are, and a value that is too long may push the rest along.
-    Padded(PaddedHeader),
-    /// One or more spaces between cells, and no cutting.
-    Words,
-}
-
-pub struct PaddedHeader {
-    words: Cells,
-    /// With the padding after the last word.
-    length: usize,
-}
 
 struct Row {
     text: String,
     mended: Mended,
     /// The columns whose values may have been cut.
     cut: Vec<usize>,
-}
-
-impl Alignment {
-    pub fn new(header: &str, next: &str) -> Self {
-        let header = blanks::plain(header);
-        match Rule::parse(next).filter(|rule| rule.0.len() > 1) {
-            Some(rule) => Self::Ruled(rule),
-            None if header.trim_start().contains("  ") => Self::Padded(PaddedHeader {
-                words: words(&header),
-                length: header.len(),
-            }),
-            None => Self::Words,
-        }
-    }
-
-    pub fn names(&self, header: &str) -> Vec<String> {
-        if let Self::Ruled(rule) = self
-            && let Some(names) = rule.names(header)
-        {
-            return names;
-        }
-        blanks::heading_words(header)
-    }
 }
 
 /// Returns the next table, if another header follows.
@@ -76,8 +38,8 @@ pub fn read(
         if text == table.header || reader.is_note(&text) {
             continue;
         }
-        if text.starts_with(originals::JOB_MARK) {
-            originals::node_usage_job(reader, &text, line.number)?;
+        if text.starts_with(node_usage::JOB_MARK) {
+            node_usage::read_job(reader, &text, line.number)?;
             continue;
         }
         if !text.contains(|c: char| c.is_ascii_digit())
@@ -240,7 +202,7 @@ fn with_cut_marks(mut row: Row) -> Row {
 fn row_of_words(text: &str, columns: &Columns) -> Result<Row, String> {
     let words = words(text);
     // `sacct --delimiter=' '` leaves a blank for each empty cell.
-    for cells in [words.clone(), delimited::cells(text, " ")] {
+    for cells in [words.clone(), separators::cells(text, " ")] {
         if columns.fit(text, &cells) {
             return Ok(Row::uncut(text, Mended::certain(cells)));
         }

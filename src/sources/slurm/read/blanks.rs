@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::lines::lenient_utf8;
 use super::mend::Cells;
-use crate::text::lenient_utf8;
 
 const TAB_STOP: usize = 8;
 

@@ -3,13 +3,11 @@
 //! `SLURM_TIME_FORMAT` and spreadsheets can leave out the year, or the order of day and month. The rest of the dump,
 //! its date or the key `time_format` may settle that. Otherwise the time is refused.
 
-use std::cell::{Cell, OnceCell};
-
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-use super::Reader;
 use super::fields::Field;
+use super::reader::Reader;
 use super::record::{Record, UNREADABLE};
 use crate::sources::slurm::values::{self, DayOrder, LooseTime, WrittenDay};
 use crate::time::{Time, Written};
@@ -18,39 +16,6 @@ const EITHER_ORDER: &str = "can be read with the day first or with the month fir
 const NO_DATE: &str = "lacks its year or day, and nothing says when the dump was taken; put that date in the file's name, or dump with `SLURM_TIME_FORMAT=standard`";
 const NO_CLOCK: &str = "gives a day without a time; dump with `SLURM_TIME_FORMAT=standard`";
 const OTHER_FORM: &str = "is no time that sledger knows; correct the row, or set the cluster's `time_format` to the `SLURM_TIME_FORMAT` that wrote it";
-
-#[derive(Default)]
-pub struct DayOrders {
-    /// What the whole dump says. It is read for that when the first time needs it.
-    of_dump: OnceCell<Option<DayOrder>>,
-    saw_day_first: Cell<bool>,
-    saw_month_first: Cell<bool>,
-}
-
-impl DayOrders {
-    /// For the reading that only looks for the order.
-    pub fn to_be_found() -> Self {
-        Self {
-            of_dump: OnceCell::from(None),
-            ..Self::default()
-        }
-    }
-
-    pub fn found(&self) -> Option<DayOrder> {
-        match (self.saw_day_first.get(), self.saw_month_first.get()) {
-            (true, false) => Some(DayOrder::DayFirst),
-            (false, true) => Some(DayOrder::MonthFirst),
-            _ => None,
-        }
-    }
-
-    fn note(&self, order: DayOrder) {
-        match order {
-            DayOrder::DayFirst => self.saw_day_first.set(true),
-            DayOrder::MonthFirst => self.saw_month_first.set(true),
-        }
-    }
-}
 
 impl Reader<'_, '_> {
     #[inline]
@@ -132,10 +97,7 @@ impl Reader<'_, '_> {
                 day_first,
                 month_first,
             } => {
-                let order = self
-                    .day_orders
-                    .of_dump
-                    .get_or_init(|| super::day_order(self.source, self.options));
+                let order = self.day_orders.of_dump(self.source, self.options);
                 match order.ok_or(EITHER_ORDER)? {
                     DayOrder::DayFirst => Ok(day_first),
                     DayOrder::MonthFirst => Ok(month_first),

@@ -6,56 +6,19 @@
 use std::borrow::Cow;
 
 use super::fields::{Columns, Field};
-use super::header::{self, Table};
+use super::layout::Table;
 use super::lines::{Line, Lines, MOST_LINE_BYTES};
 use super::mend::{Cells, Vanished, mend};
+use super::reader::{Reader, Stop};
 use super::record::Record;
-use super::{Reader, Stop, chatter, notes};
+use super::separators::split;
+use super::{chatter, header, notes};
 use crate::sources::slurm::values;
 
 /// A value with more line breaks than this is taken for a broken row.
 const MOST_BREAKS: usize = 200;
 /// Below the last row, a longer line is taken for text around the dump.
 const LONGEST_END_OF_NAME: usize = 32;
-
-pub fn cells(text: &str, separator: &str) -> Cells {
-    let mut cells = Cells::new();
-    split(text, separator, &mut cells);
-    cells
-}
-
-fn split(text: &str, separator: &str, cells: &mut Cells) {
-    cells.clear();
-    let mut start = 0;
-    let mut cut = |at: usize| {
-        cells.push(start..at);
-        start = at + separator.len();
-    };
-    match *separator.as_bytes() {
-        [byte] => for_each_position(text.as_bytes(), byte, cut),
-        _ => text.match_indices(separator).for_each(|(at, _)| cut(at)),
-    }
-    cells.push(start..text.len());
-}
-
-/// Eight bytes at a time. Cells average ten bytes, too few to pay for a call to memchr for each.
-#[inline]
-fn for_each_position(bytes: &[u8], byte: u8, mut visit: impl FnMut(usize)) {
-    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
-    let (words, rest) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let difference = u64::from_le_bytes(*word) ^ u64::from_ne_bytes([byte; 8]);
-        let mut zero_bytes = !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS);
-        while zero_bytes != 0 {
-            visit(index * 8 + zero_bytes.trailing_zeros() as usize / 8);
-            zero_bytes &= zero_bytes - 1;
-        }
-    }
-    rest.iter()
-        .enumerate()
-        .filter(|(_, other)| **other == byte)
-        .for_each(|(at, _)| visit(words.len() * 8 + at));
-}
 
 struct Splitter<'a> {
     columns: &'a Columns,
@@ -74,20 +37,8 @@ pub fn read(
     separator: &str,
     trailing: bool,
 ) -> Result<Option<Table>, Stop> {
-    let quoted = matches!(separator, "," | ";" | "\t") || table.header.starts_with('"');
-    reader.is_from_spreadsheet = quoted;
-    let splitter = Splitter {
-        columns: &table.columns,
-        separator,
-        separator_finder: memchr::memmem::Finder::new(separator),
-        trailing,
-        quoted,
-    };
-    let width = table.columns.fields.len();
-    let last_field = table.columns.fields.last().filter(|_| !trailing);
-    let ends_in_text = last_field.is_some_and(|field| field.is_free_text());
-    let ends_in_amount = last_field.is_some_and(|field| field.is_amount());
-
+    let splitter = Splitter::new(table, separator, trailing);
+    reader.is_from_spreadsheet = splitter.quoted;
     let mut line = Line::default();
     let mut cells = Cells::new();
     while reader.next_line(lines, &mut line)? {
@@ -96,9 +47,7 @@ pub fn read(
         // Nearly every row of jobs starts with a digit, and needs none of these looks.
         if !is_whole || !text.starts_with(|c: char| c.is_ascii_digit()) {
             let raw = line.text();
-            let is_blank = raw.chars().all(|c| separator.contains(c));
-            let could_be_note = cells.len() < width || chatter::is_chatter(&raw);
-            if raw == table.header || is_blank || (could_be_note && reader.is_note(&raw)) {
+            if raw == table.header || splitter.holds_no_row(reader, &raw, &cells) {
                 continue;
             }
             if !table.columns.fit(&text, &cells)
@@ -111,13 +60,15 @@ pub fn read(
             text = joined.into();
             is_whole = splitter.split(&mut text, &mut cells);
         }
-        if ends_in_text && is_whole && !splitter.is_fixed_step(&text, &cells) {
-            splitter.take_continuation(&mut text, &mut cells, lines)?;
+        if is_whole && let Some(last_field) = splitter.unclosed_field() {
+            if last_field.is_free_text() && !splitter.is_fixed_step(&text, &cells) {
+                splitter.take_continuation(&mut text, &mut cells, lines)?;
+            }
+            if line.unfinished && last_field.is_amount() {
+                reader.warn("the last line has no line end, so its last value may be cut; dump again if the file is incomplete");
+            }
         }
-        if line.unfinished && ends_in_amount && is_whole {
-            reader.warn("the last line has no line end, so its last value may be cut; dump again if the file is incomplete");
-        }
-        if cells.len() == width {
+        if cells.len() == table.columns.fields.len() {
             reader.record(
                 table.kind,
                 &Record::new(&table.columns, &text, &cells),
@@ -134,7 +85,32 @@ pub fn read(
     Ok(None)
 }
 
-impl Splitter<'_> {
+impl<'a> Splitter<'a> {
+    fn new(table: &'a Table, separator: &'a str, trailing: bool) -> Self {
+        Self {
+            columns: &table.columns,
+            separator,
+            separator_finder: memchr::memmem::Finder::new(separator),
+            trailing,
+            quoted: matches!(separator, "," | ";" | "\t") || table.header.starts_with('"'),
+        }
+    }
+
+    /// The last field, unless a separator marks its end.
+    fn unclosed_field(&self) -> Option<Field> {
+        self.columns
+            .fields
+            .last()
+            .copied()
+            .filter(|_| !self.trailing)
+    }
+
+    fn holds_no_row(&self, reader: &mut Reader, line: &str, cells: &Cells) -> bool {
+        let is_blank = line.chars().all(|c| self.separator.contains(c));
+        let could_be_note = cells.len() < self.columns.fields.len() || chatter::is_chatter(line);
+        is_blank || (could_be_note && reader.is_note(line))
+    }
+
     /// False if the row has fewer cells than the header.
     #[inline]
     fn split(&self, text: &mut Cow<str>, cells: &mut Cells) -> bool {
@@ -182,8 +158,9 @@ impl Splitter<'_> {
         cells: &Cells,
         lines: &mut Lines,
     ) -> Result<Option<String>, Stop> {
-        let (mut joined, mut cells, mut below_cells) =
-            (text.to_owned(), cells.clone(), Cells::new());
+        let mut joined = text.to_owned();
+        let mut cells = cells.clone();
+        let mut below_cells = Cells::new();
         for below in 0..MOST_BREAKS {
             let broke_in_text = self
                 .columns
@@ -208,8 +185,11 @@ impl Splitter<'_> {
             if self.split(&mut attempt, &mut cells) {
                 let sound = self.columns.fit(&attempt, &cells)
                     || mend(self.columns, &attempt, &cells, Vanished::None).is_ok();
-                lines.skip(if sound { below + 1 } else { 0 });
-                return Ok(sound.then_some(joined));
+                if !sound {
+                    break;
+                }
+                lines.skip(below + 1);
+                return Ok(Some(joined));
             }
         }
         Ok(None)

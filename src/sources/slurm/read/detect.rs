@@ -1,18 +1,15 @@
 //! Tells what a dump is from its first lines, and passes over the text above it.
 
-use super::header::{self, Heading, Layout, Table};
+use super::header::Heading;
+use super::layout::{Layout, Table};
 use super::lines::Lines;
-use super::{
-    OVERLONG, Reader, Stop, blanks, delimited, headerless, json, key_values, originals, sreport,
-};
-use crate::sources::slurm::Kind;
+use super::reader::{OVERLONG, Reader, Stop, UNKNOWN};
+use super::{blanks, header, headerless, json, key_values, originals, separators, sreport, tables};
+use crate::sources::slurm::dump::Kind;
 
 /// How far a header is sought, below a banner or a mail's text.
 const HEAD_LINES: usize = 1000;
 const HEAD_BYTES: usize = 1 << 20;
-
-pub const UNKNOWN: &str = "this is not a dump that sledger knows; if it has no header, name its fields in \
-                           `sacct_columns`, `squeue_columns` or `sinfo_columns`";
 
 enum Form {
     Json,
@@ -114,13 +111,13 @@ fn read_as(
             lines.sift(index + 1, |above| {
                 above != line && could_be_row(&table, above)
             });
-            reader.table(lines, table)
+            tables::read(reader, lines, table)
         }
         Form::Headerless(table) => {
             lines.sift(*index, |above| {
                 could_be_row(&table, above) || resembles(above, line)
             });
-            reader.table(lines, table)
+            tables::read(reader, lines, table)
         }
         Form::Original(form) => {
             lines.sift(*index, |above| resembles(above, line));
@@ -156,7 +153,7 @@ fn could_be_row(table: &Table, line: &str) -> bool {
     let Layout::Delimited { separator, .. } = &table.layout else {
         return table.columns.fit(line, &blanks::words(line));
     };
-    let cells = delimited::cells(line, separator);
+    let cells = separators::cells(line, separator);
     let has_half = cells.len() > 1 && cells.len() * 2 > table.columns.fields.len();
     table.columns.fit(line, &cells) || (has_half && line.starts_with(|c: char| c.is_ascii_digit()))
 }
@@ -178,6 +175,9 @@ fn why_unknown(reader: &mut Reader, lines: &mut Lines) -> Result<&'static str, S
     };
     if first.overlong {
         return Ok(OVERLONG);
+    }
+    if first.bytes.contains(&0) {
+        return Ok("the file is binary, or in UTF-16 without a byte order mark; save it as UTF-8");
     }
     if sreport::lacks_title(&first.text()) {
         reader.summary.kind = Kind::Sreport;

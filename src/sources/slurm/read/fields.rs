@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::sources::slurm::Kind;
+use crate::sources::slurm::dump::Kind;
 pub use crate::sources::slurm::names::Field;
 use crate::sources::slurm::names::Field::*;
 use crate::sources::slurm::names::{self, Names};
@@ -76,20 +76,6 @@ impl Field {
         spellings
             .and_then(|(_, spellings)| spellings.split(' ').next())
             .unwrap_or("a field")
-    }
-
-    /// The known name that an unknown one misses by one letter.
-    pub fn meant(kind: Kind, name: &str) -> Option<&'static str> {
-        if Self::named(kind, name) != Other
-            || super::vocabulary::is_of(kind, name) && name.len() > 8
-        {
-            return None;
-        }
-        let name = plain_name(name);
-        let is_near = |known: &&str| {
-            known.len() > 4 && strsim::damerau_levenshtein(&name, &plain_name(known)) == 1
-        };
-        Self::spellings(kind).find(is_near)
     }
 
     /// Whether people choose the value, so that it may hold separators and line breaks.
@@ -272,5 +258,32 @@ impl Columns {
             field.fits(text[cell.clone()].trim_matches(' '))
         };
         cells.len() == self.fields.len() && self.fields.iter().zip(cells).all(fits)
+    }
+}
+
+/// Which of its lists sacctmgr has printed.
+#[derive(Clone, Copy)]
+pub enum DatabaseList {
+    Associations,
+    Events,
+    Reservations,
+}
+
+impl DatabaseList {
+    pub fn of(columns: &Columns) -> Option<Self> {
+        let has = |field| columns.has(field);
+        if has(Field::Start) && has(Field::Name) {
+            Some(Self::Reservations)
+        } else if has(Field::Start) && has(Field::NodeList) {
+            Some(Self::Events)
+        } else if has(Field::Account)
+            && !has(Field::Start)
+            && !has(Field::End)
+            && !has(Field::EventState)
+        {
+            Some(Self::Associations)
+        } else {
+            None
+        }
     }
 }

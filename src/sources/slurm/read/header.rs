@@ -1,33 +1,14 @@
 //! Finds a table's command, columns and layout from its header.
 
-use super::aligned::Alignment;
 use super::fields::{Columns, Field};
+use super::layout::{Alignment, Layout, Table};
 use super::lines::Lines;
-use super::{sacctmgr, vocabulary};
-use crate::sources::slurm::Kind;
+use super::{fields, vocabulary};
+use crate::sources::slurm::dump::Kind;
 use crate::text::shorten;
 
 /// `squeue -o %all` prints about a tenth of this.
 const LONGEST_HEADER: usize = 8192;
-
-pub struct Table {
-    pub kind: Kind,
-    pub columns: Columns,
-    pub layout: Layout,
-    /// To know it again where dumps were appended to one file. Empty if there is none.
-    pub header: String,
-    /// What the user should know of the header.
-    pub warning: Option<String>,
-}
-
-pub enum Layout {
-    /// `trailing`: the separator also follows the last cell.
-    Delimited {
-        separator: String,
-        trailing: bool,
-    },
-    Aligned(Alignment),
-}
 
 pub enum Heading {
     Table(Box<Table>),
@@ -48,21 +29,9 @@ struct Reading {
     columns: Columns,
 }
 
-impl Table {
-    pub fn without_header(kind: Kind, columns: Columns, layout: Layout) -> Self {
-        Self {
-            kind,
-            columns,
-            layout,
-            header: String::new(),
-            warning: None,
-        }
-    }
-}
-
 pub fn usable(kind: Kind, columns: &Columns) -> bool {
     match kind {
-        Kind::Sacctmgr => sacctmgr::List::of(columns).is_some(),
+        Kind::Sacctmgr => fields::DatabaseList::of(columns).is_some(),
         Kind::Sinfo => {
             columns.has(Field::NodeList)
                 || columns.has(Field::Hostname)

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::aligned::Alignment;
-use super::fields::{Columns, Field};
-use super::header::{self, Layout, Table};
+use super::fields::Columns;
+use super::layout::{Alignment, Layout, Table};
 use super::mend::{Vanished, mend};
-use super::{blanks, delimited};
-use crate::sources::slurm::Kind;
+use super::{blanks, header, separators, vocabulary};
+use crate::sources::slurm::dump::Kind;
 
 /// What Open XDMoD has asked sacct for over the years: the fields before and after `account … reqmem`.
 const XDMOD_FORMS: [[&str; 2]; 4] = [
@@ -32,7 +31,7 @@ type Format = (Kind, Columns);
 pub fn check_columns(kind: Kind, list: &str) -> Result<(), String> {
     let command = kind.name();
     for name in names(list) {
-        if let Some(meant) = Field::meant(kind, name) {
+        if let Some(meant) = vocabulary::meant(kind, name) {
             return Err(format!(
                 "`{command}_columns` has `{name}`, which is not known\nhelp: write `{meant}`, or `skip` for a column to pass over"
             ));
@@ -109,7 +108,7 @@ fn delimited_table(line: &str, formats: &[Format], separators: &[String]) -> Opt
     for separator in separators {
         for fit in [Fit::Exact, Fit::Mended] {
             for (kind, columns) in formats {
-                let mut cells = delimited::cells(line, separator);
+                let mut cells = separators::cells(line, separator);
                 let trailing = cells.len() > columns.fields.len()
                     && cells.pop_if(|last| Range::is_empty(last)).is_some();
                 if fit.holds(columns, line, &cells) {

@@ -1,9 +1,11 @@
 //! A record of sacct, squeue or `scontrol show job` as a sighting of a run.
 
 use super::fields::Field;
-use super::record::{Record, UNREADABLE};
+use super::reader::Reader;
+use super::record::Record;
+use super::resources::energy;
 use super::steps::Step;
-use super::{Reader, jobstats, resources, run_times};
+use super::{jobstats, resources, run_times};
 use crate::sources::slurm::values::{self, JobId};
 use crate::tables::{Job, Source};
 use crate::text::Text;
@@ -20,7 +22,8 @@ const NAMELESS: JobId = JobId {
 pub fn accounted(reader: &mut Reader, record: &Record) -> Result<(), String> {
     let id = identify(record)?;
     if let Some(name) = step_name(reader, record, id) {
-        let step = Step::read(name, record, reader);
+        let start = reader.instant(record, Field::Start);
+        let step = Step::read(name, record, start, reader.mark.as_ref());
         reader.summary.steps += 1;
         reader.steps.add(id.job, step);
         return Ok(());
@@ -195,20 +198,4 @@ fn cpu_used(record: &Record) -> Option<f64> {
     record
         .optional(Field::TotalCpu, values::duration)
         .filter(|&seconds| seconds > 0.0)
-}
-
-pub fn energy(record: &Record) -> Option<i64> {
-    let field = if record.has(Field::EnergyRaw) {
-        Field::EnergyRaw
-    } else {
-        Field::Energy
-    };
-    let cell = record.value(field)?;
-    let joules = values::energy(cell);
-    // A counter that ran backwards, with or without wrapping round, is as unknown as one that reads 0.
-    let ran_backwards = cell.starts_with('-') || cell.starts_with("1844");
-    if joules.is_none() && !ran_backwards {
-        record.note_odd(field, UNREADABLE);
-    }
-    joules.filter(|&joules| joules > 0)
 }

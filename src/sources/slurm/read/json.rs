@@ -8,13 +8,13 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::fields::Field;
+use super::reader::{Reader, Stop};
 use super::record::Pairs;
-use super::{Reader, Stop, partitions};
-use crate::sources::slurm::Kind;
+use super::{lines, partitions};
+use crate::sources::slurm::dump::Kind;
 use crate::sources::slurm::names::{self, Names};
 use crate::sources::slurm::values::show_duration;
 use crate::tables::EXCLUSIVE;
-use crate::text;
 use crate::time::{Time, Written};
 
 type Document<'a> = IndexMap<String, &'a RawValue>;
@@ -124,7 +124,7 @@ fn tres_list(object: &Value, path: &str) -> String {
 
 /// Reads each JSON document in the file. Text around them is passed over.
 pub fn read(reader: &mut Reader, bytes: &[u8]) -> Result<(), Stop> {
-    let file = text::lenient_utf8(bytes);
+    let file = lines::lenient_utf8(bytes);
     let mut counter = LineCounter {
         file: &file,
         offset: 0,

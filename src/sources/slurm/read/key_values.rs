@@ -1,13 +1,16 @@
 //! Files of `Key=value` records: `scontrol show job`, `node` and `partition`, slurm.conf, and the log of
 //! `jobcomp/filetxt`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::key_pairs::{self, Values, begins_with_key, first_key};
+use super::key_pairs::{self, begins_with_key, first_key};
+use super::key_records::{node, partition};
 use super::lines::{Line, Lines, MOST_LINE_BYTES};
+use super::reader::{Reader, Stop};
 use super::slurm_conf::{self, Conf};
-use super::{Reader, Stop, blanks, detect, notes, partitions};
-use crate::sources::slurm::{Kind, names};
+use super::{blanks, notes, reader};
+use crate::sources::slurm::dump::{Kind, Source};
+use crate::sources::slurm::names;
 
 const FIRST_KEYS: &[&str] = &[
     "jobid",
@@ -20,6 +23,8 @@ const FIRST_KEYS: &[&str] = &[
 ];
 /// What begins the second line of a node's or a partition's record.
 const SECOND_LINES: &[&str] = &["CPUAlloc=", "AllowGroups="];
+
+const CUT_SHORT: &str = "the job's record is cut short; dump it again";
 
 pub fn is_record(line: &str) -> bool {
     first_key(line.trim_start()).is_some_and(|key| FIRST_KEYS.contains(&key.as_str()))
@@ -37,20 +42,51 @@ pub fn read(reader: &mut Reader, lines: &mut Lines) -> Result<(), Stop> {
         .path()
         .and_then(Path::parent)
         .unwrap_or(Path::new(""));
-    read_records(reader, lines, &mut conf, folder)?;
+    read_records(reader, lines, &mut conf, &Place { folder, depth: 0 })?;
     conf.finish(reader)?;
     if reader.summary.kind == Kind::Unknown {
-        return Err(Stop::Refused(detect::UNKNOWN.into()));
+        return Err(Stop::Refused(reader::UNKNOWN.into()));
     }
     Ok(())
 }
 
-/// `folder` is where the file's `Include` lines start from.
-pub fn read_records(
+/// Where a file stands among those that include each other.
+struct Place<'a> {
+    /// Where its `Include` lines start from.
+    folder: &'a Path,
+    /// How many files include it.
+    depth: usize,
+}
+
+fn include(
+    reader: &mut Reader,
+    conf: &mut Conf,
+    from: &Place,
+    name: &str,
+    line: usize,
+) -> Result<(), Stop> {
+    let named = from.folder.join(name.replace("%c", &reader.cluster));
+    let found = find_included(&named, reader.source);
+    let Some(path) = found.filter(|_| from.depth < MOST_INCLUDES) else {
+        let reason = format!(
+            "cannot include {}; put it beside this file, or dump `scontrol show node`",
+            named.display()
+        );
+        return reader.reject(line, reason);
+    };
+    let place = Place {
+        folder: path.parent().unwrap_or(Path::new("")),
+        depth: from.depth + 1,
+    };
+    let source = Source::File(path.clone());
+    read_records(reader, &mut Lines::open(&source)?, conf, &place)
+}
+
+fn read_records(
     reader: &mut Reader,
     lines: &mut Lines,
     conf: &mut Conf,
-    folder: &Path,
+    place: &Place,
 ) -> Result<(), Stop> {
     let mut line = Line::default();
     while reader.next_line(lines, &mut line)? {
@@ -59,7 +95,7 @@ pub fn read_records(
             continue;
         }
         if let Some(name) = slurm_conf::included_name(&first) {
-            conf.include(reader, folder, name, line.number)?;
+            include(reader, conf, place, name, line.number)?;
             continue;
         }
         let text = whole_record(first.trim_start(), lines)?;
@@ -182,55 +218,28 @@ fn job(reader: &mut Reader, text: &str, line: usize) -> Result<(), Stop> {
         .split(' ')
         .nth(1)
         .is_some_and(|second| second.starts_with("UserId="));
-    reader.summary.kind = if is_logged {
-        Kind::Sacct
-    } else {
-        Kind::Scontrol
-    };
-
-    let is_cut_short = if is_logged {
-        !has("proccnt")
-    } else {
-        !has("jobstate") && (has("userid") || !has("jobname"))
-    };
-    if is_cut_short {
-        return reader.reject(line, "the job's record is cut short; dump it again");
+    if is_logged {
+        reader.summary.kind = Kind::Sacct;
+        if !has("proccnt") {
+            return reader.reject(line, CUT_SHORT);
+        }
+        let pairs = key_pairs::fields(&values, names::JOBCOMP);
+        return pairs.with_record(|record| reader.record(Kind::Sacct, record, line));
     }
-    let (kind, names) = if is_logged {
-        (Kind::Sacct, names::JOBCOMP)
-    } else {
-        (Kind::Squeue, names::SCONTROL_JOB)
-    };
-    key_pairs::fields(&values, names).with_record(|record| reader.record(kind, record, line))
-}
-
-pub fn node(reader: &mut Reader, mut values: Values, line: usize) -> Result<(), Stop> {
-    add_defaults(
-        &mut values,
-        &[
-            ("gres", "(null)"),
-            ("memspeclimit", "0"),
-            ("corespeccount", "0"),
-        ],
-    );
-    key_pairs::fields(&values, names::NODE_KEYS)
-        .with_record(|record| reader.record(Kind::Sinfo, record, line))
-}
-
-pub fn partition(reader: &mut Reader, mut values: Values, line: usize) -> Result<(), Stop> {
-    slurm_conf::respell(&mut values);
-    add_defaults(
-        &mut values,
-        &[("maxtime", "UNLIMITED"), ("oversubscribe", "NO")],
-    );
-    let name = values.get("partitionname").map_or("", String::as_str);
-    key_pairs::fields(&values, names::PARTITION_KEYS)
-        .with_record(|record| partitions::read(reader, record, name, line))
-}
-
-/// Slurm's own, for keys that it leaves out.
-fn add_defaults(values: &mut Values, defaults: &[(&str, &str)]) {
-    for &(key, value) in defaults {
-        values.entry(key.into()).or_insert_with(|| value.into());
+    reader.summary.kind = Kind::Scontrol;
+    if !has("jobstate") && (has("userid") || !has("jobname")) {
+        return reader.reject(line, CUT_SHORT);
     }
+    let pairs = key_pairs::fields(&values, names::SCONTROL_JOB);
+    pairs.with_record(|record| reader.record(Kind::Squeue, record, line))
+}
+
+const MOST_INCLUDES: usize = 8;
+
+/// A copy of slurm.conf still names the files where the original had them, so they are also sought beside it.
+fn find_included(named: &Path, source: &Source) -> Option<PathBuf> {
+    if named.is_file() {
+        return Some(named.to_owned());
+    }
+    Some(source.path()?.with_file_name(named.file_name()?)).filter(|beside| beside.is_file())
 }

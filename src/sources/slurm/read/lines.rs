@@ -6,13 +6,15 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
 use std::rc::Rc;
 
+use encoding_rs::WINDOWS_1252;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use ring::digest::{Context as Digest, SHA256};
 
-use crate::sources::slurm::Source;
+use crate::sources::slurm::dump::Source;
 use crate::text;
 
 pub const MOST_LINE_BYTES: usize = 16 << 20;
-/// For the forms that are parsed whole: JSON, and anything in UTF-16.
+/// For the forms that are parsed whole: JSON, and lines that end in a carriage return alone.
 const MOST_WHOLE_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Default)]
@@ -28,7 +30,7 @@ pub struct Line {
 impl Line {
     #[inline]
     pub fn text(&self) -> Cow<'_, str> {
-        text::lenient_utf8(&self.bytes)
+        lenient_utf8(&self.bytes)
     }
 
     fn strip(&mut self, margin: &[u8]) {
@@ -76,15 +78,13 @@ impl<'a> Lines<'a> {
         if reader.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
             reader = buffered(flate2::bufread::MultiGzDecoder::new(reader));
         }
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        reader = buffered(decoder.utf8_passthru(true).strip_bom(true).build(reader));
         let head = reader.fill_buf()?;
-        let carriage_returns_only = head.contains(&b'\r') && !head.contains(&b'\n');
-        if text::utf16(head).is_some() || carriage_returns_only {
-            let decoded = text::decode(&read_whole(&mut reader)?)
-                .replace("\r\n", "\n")
-                .replace('\r', "\n");
-            reader = Box::new(io::Cursor::new(decoded));
-        } else if head.starts_with(b"\xef\xbb\xbf") {
-            reader.consume(3);
+        let is_of_classic_mac = head.contains(&b'\r') && !head.contains(&b'\n');
+        if is_of_classic_mac {
+            let text = text::with_unix_line_ends(&lenient_utf8(&read_whole(&mut reader)?));
+            reader = Box::new(io::Cursor::new(text));
         }
         Ok(Self {
             source,
@@ -154,7 +154,8 @@ impl<'a> Lines<'a> {
 
     fn read(&mut self, line: &mut Line) -> io::Result<bool> {
         line.bytes.clear();
-        (line.overlong, line.unfinished) = (false, true);
+        line.overlong = false;
+        line.unfinished = true;
         while line.unfinished {
             let chunk = self.reader.fill_buf()?;
             if chunk.is_empty() {
@@ -192,8 +193,21 @@ fn read_whole(reader: &mut dyn Read) -> io::Result<Vec<u8>> {
     reader.take(MOST_WHOLE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MOST_WHOLE_BYTES {
         return Err(io::Error::other(
-            "a JSON or UTF-16 dump may hold at most 1 GiB",
+            "a dump in JSON, or without line feeds, may hold at most 1 GiB",
         ));
     }
     Ok(bytes)
+}
+
+/// Slurm prints each name in its owner's encoding, so one line can mix UTF-8 and Latin-1. Both stay legible and distinct.
+pub fn lenient_utf8(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return Cow::Borrowed(text);
+    }
+    let mut text = String::with_capacity(bytes.len() + 8);
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
+    }
+    Cow::Owned(text)
 }

@@ -1,17 +1,12 @@
 //! A record of sinfo, `scontrol show node` or slurm.conf as nodes.
 
-use rustc_hash::FxHashMap;
-
 use super::fields::Field;
+use super::partitions;
+use super::reader::Reader;
 use super::record::Record;
-use super::{Reader, partitions};
 use crate::sources::slurm::values::{self, Gpus, MIB, hostlist};
 use crate::tables::{Node, NodeSnapshot};
 use crate::text::Text;
-use crate::time::Time;
-
-/// Where each node's row is, since sinfo lists a node once for each of its partitions.
-pub type Seen = FxHashMap<(Time, Text, Text), usize>;
 
 /// A node of which only the name is known. Jobs use the short name, where a host name may be fully qualified.
 pub fn named(reader: &Reader, name: Option<&str>, host: &str) -> Node {

@@ -2,10 +2,12 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use super::chatter;
 use super::lines::{Line, Lines};
-use super::{Reader, Stop, chatter};
+use super::reader::{Reader, Stop};
 use crate::sources::slurm::collect::Mark;
-use crate::sources::slurm::{Source, values};
+use crate::sources::slurm::dump::Source;
+use crate::sources::slurm::values;
 use crate::time::{Time, Written};
 
 /// More lines than this below the last row are rejected one by one.

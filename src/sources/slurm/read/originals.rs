@@ -3,20 +3,24 @@
 use std::ops::Range;
 
 use super::fields::{Columns, Field};
-use super::header::{Layout, Table};
+use super::layout::{Alignment, Layout, Table};
 use super::lines::{Line, Lines};
-use super::record::{Pairs, Record};
-use super::{Reader, Stop, aligned, blanks, delimited};
-use crate::sources::slurm::{Kind, values};
-use crate::tables::Node;
-use crate::text::lenient_utf8;
+use super::node_usage::JOB_MARK;
+use super::reader::{Reader, Stop};
+use super::record::Record;
+use super::{blanks, nodes, separators, tables};
+use crate::sources::slurm::dump::Kind;
+use crate::sources::slurm::values;
 
 const GQUEUE: &str = "%A %T %C %D %j %l %M %P %R %S %Z";
 const HARDWARE: &str = "%n %P %X %Y %Z %m %f %G";
 const NODE_USAGE: &str = "%n %G %O %e %a %C %T";
 const GRES: &str = "NodeList Gres GresUsed StateLong";
-/// Starts each job's line in node_usage.awk's input.
-pub const JOB_MARK: &str = "G> ";
+
+const PROCESSOR_WORDS: &[&str] = &[
+    "intel", "amd", "xeon", "epyc", "opteron", "arm", "power", "ampere", "grace", "neoverse",
+    "a64fx", "cpu",
+];
 
 pub enum Form {
     Gqueue,
@@ -26,99 +30,120 @@ pub enum Form {
 }
 
 pub fn detect(line: &str) -> Option<Form> {
-    let table = |format, layout| {
-        Box::new(Table::without_header(
-            Kind::Sinfo,
-            fixed_columns(Kind::Sinfo, format),
-            layout,
-        ))
+    if gqueue_cells(line).is_some() {
+        return Some(Form::Gqueue);
+    }
+    if let Some(table) = hardware_table(line).or_else(|| table_of_words(line)) {
+        return Some(Form::Table(Box::new(table)));
+    }
+    let model = processor(line)?.1.to_lowercase();
+    let is_processor = PROCESSOR_WORDS.iter().any(|word| model.contains(word));
+    is_processor.then_some(Form::Processors)
+}
+
+fn hardware_table(line: &str) -> Option<Table> {
+    let columns = fixed_columns(Kind::Sinfo, HARDWARE);
+    let cells = separators::cells(line, "|");
+    if !columns.fit(line, &cells) || cells[2].is_empty() {
+        return None;
+    }
+    let layout = Layout::Delimited {
+        separator: "|".into(),
+        trailing: false,
     };
-    let by_words = |format| table(format, Layout::Aligned(aligned::Alignment::Words));
+    Some(Table::without_header(Kind::Sinfo, columns, layout))
+}
+
+fn table_of_words(line: &str) -> Option<Table> {
     let words = blanks::words(line);
-    let bars = delimited::cells(line, "|");
-    let has = |at: usize, part: &str| {
+    let word_has = |at: usize, sign: char| {
         words
             .get(at)
-            .is_some_and(|word| line[word.clone()].contains(part))
+            .is_some_and(|word| line[word.clone()].contains(sign))
     };
-    if gqueue_cells(line).is_some() {
-        Some(Form::Gqueue)
-    } else if fixed_columns(Kind::Sinfo, HARDWARE).fit(line, &bars) && !bars[2].is_empty() {
-        Some(Form::Table(table(
-            HARDWARE,
-            Layout::Delimited {
-                separator: "|".into(),
-                trailing: false,
-            },
-        )))
-    } else if line.starts_with(JOB_MARK)
-        || (has(5, "/") && by_words(NODE_USAGE).columns.fit(line, &words))
-    {
-        Some(Form::Table(by_words(NODE_USAGE)))
-    } else if has(2, ":") && by_words(GRES).columns.fit(line, &words) {
-        Some(Form::Table(by_words(GRES)))
+    let fits = |format| fixed_columns(Kind::Sinfo, format).fit(line, &words);
+    let format = if line.starts_with(JOB_MARK) || (word_has(5, '/') && fits(NODE_USAGE)) {
+        NODE_USAGE
+    } else if word_has(2, ':') && fits(GRES) {
+        GRES
     } else {
-        let makers = [
-            "intel", "amd", "xeon", "epyc", "opteron", "arm", "power", "ampere", "grace",
-            "neoverse", "a64fx", "cpu",
-        ];
-        let (_, model) = processor(line)?;
-        makers
-            .iter()
-            .any(|maker| model.to_lowercase().contains(maker))
-            .then_some(Form::Processors)
-    }
+        return None;
+    };
+    let columns = fixed_columns(Kind::Sinfo, format);
+    Some(Table::without_header(
+        Kind::Sinfo,
+        columns,
+        Layout::Aligned(Alignment::Words),
+    ))
 }
 
 pub fn read(reader: &mut Reader, lines: &mut Lines, form: Form) -> Result<(), Stop> {
-    reader.summary.kind = match form {
-        Form::Table(table) => return reader.table(lines, *table),
-        Form::Gqueue => Kind::Squeue,
-        Form::Processors => Kind::Processors,
-    };
-    let (columns, mut line) = (fixed_columns(Kind::Squeue, GQUEUE), Line::default());
+    match form {
+        Form::Table(table) => tables::read(reader, lines, *table),
+        Form::Gqueue => read_gqueue(reader, lines),
+        Form::Processors => read_processors(reader, lines),
+    }
+}
+
+fn read_processors(reader: &mut Reader, lines: &mut Lines) -> Result<(), Stop> {
+    reader.summary.kind = Kind::Processors;
+    let mut line = Line::default();
     while reader.next_line(lines, &mut line)? {
-        let mut text = lenient_utf8(&line.bytes).trim().to_owned();
+        let text = line.text();
         if reader.is_note(&text) {
             continue;
         }
-        if reader.summary.kind == Kind::Processors {
-            let outcome = processor(&text).map(|(host, model)| {
-                reader.rows.nodes.push(Node {
-                    cpu_model: Some(model.into()),
-                    ..super::nodes::named(reader, None, host)
-                });
-            });
-            reader.settle(
-                outcome.ok_or_else(|| "expected a host name, a tab and a processor model".into()),
+        let Some((host, model)) = processor(&text) else {
+            reader.reject(
                 line.number,
+                "expected a host name, a tab and a processor model",
             )?;
             continue;
-        }
-        if gqueue_cells(&text).is_none()
-            && let Some(next) = lines
-                .peek(0)?
-                .map(|next| lenient_utf8(&next.bytes))
-                .filter(|next| gqueue_cells(next).is_none())
-            && gqueue_cells(&format!("{text}\n{next}")).is_some()
-        {
-            text = format!("{text}\n{next}");
-            lines.skip(1);
-        }
-        match gqueue_cells(&text) {
-            Some(cells) => reader.record(
-                Kind::Squeue,
-                &Record::new(&columns, &text, &cells),
-                line.number,
-            )?,
-            None => {
-                let reason =
-                    format!("the row does not have gqueue's format, `{GQUEUE}`; dump it again");
-                reader.reject_unless_after_rows(&line, lines, &reason, |_| false)?;
-            }
-        }
+        };
+        let mut node = nodes::named(reader, None, host);
+        node.cpu_model = Some(model.into());
+        reader.rows.nodes.push(node);
+        reader.settle(Ok(()), line.number)?;
     }
     Ok(())
+}
+
+fn read_gqueue(reader: &mut Reader, lines: &mut Lines) -> Result<(), Stop> {
+    reader.summary.kind = Kind::Squeue;
+    let columns = fixed_columns(Kind::Squeue, GQUEUE);
+    let mut line = Line::default();
+    while reader.next_line(lines, &mut line)? {
+        if reader.is_note(&line.text()) {
+            continue;
+        }
+        let text = whole_gqueue_row(line.text().trim(), lines)?;
+        let Some(cells) = gqueue_cells(&text) else {
+            let reason =
+                format!("the row does not have gqueue's format, `{GQUEUE}`; dump it again");
+            reader.reject_unless_after_rows(&line, lines, &reason, |_| false)?;
+            continue;
+        };
+        reader.record(
+            Kind::Squeue,
+            &Record::new(&columns, &text, &cells),
+            line.number,
+        )?;
+    }
+    Ok(())
+}
+
+/// With the line below, if a line break in the job's name has cut the row.
+fn whole_gqueue_row(text: &str, lines: &mut Lines) -> Result<String, Stop> {
+    if gqueue_cells(text).is_none()
+        && let Some(next) = lines.peek_text(0)?
+    {
+        let joined = format!("{text}\n{next}");
+        if gqueue_cells(&next).is_none() && gqueue_cells(&joined).is_some() {
+            lines.skip(1);
+            return Ok(joined);
+        }
+    }
+    Ok(text.to_owned())
 }
 
 fn fixed_columns(kind: Kind, format: &str) -> Columns {
@@ -150,7 +175,8 @@ fn gqueue_cells(line: &str) -> Option<Vec<Range<usize>>> {
             let between = |before: usize, after: usize| {
                 (words[before].end + 1).min(words[after].start - 1)..words[after].start - 1
             };
-            let (name, place) = (between(3, limit), between(limit + 2, start));
+            let name = between(3, limit);
+            let place = between(limit + 2, start);
             let tail = [
                 place.clone(),
                 words[start].clone(),
@@ -160,41 +186,4 @@ fn gqueue_cells(line: &str) -> Option<Vec<Range<usize>>> {
                 .fits(&line[place])
                 .then(|| [&words[..4], &[name], &words[limit..limit + 3], &tail].concat())
         })
-}
-
-/// A line of `squeue -h -o "G> %N %P [%t] %b %q %C"`.
-pub fn node_usage_job(reader: &mut Reader, line: &str, number: usize) -> Result<(), Stop> {
-    let words: Vec<&str> = line.split_whitespace().skip(1).collect();
-    let fields = [
-        Field::NodeList,
-        Field::Partition,
-        Field::State,
-        Field::TresPerNode,
-        Field::Qos,
-        Field::Cpus,
-    ];
-    // A job that waits has no nodes.
-    let Some(fields) = fields
-        .len()
-        .checked_sub(words.len())
-        .filter(|&absent| absent <= 1)
-        .map(|absent| &fields[absent..])
-    else {
-        return reader.reject(
-            number,
-            "the row does not have the format `G> %N %P [%t] %b %q %C`; dump it again",
-        );
-    };
-    let mut pairs = Pairs::default();
-    for (&field, word) in fields.iter().zip(words) {
-        pairs.push(
-            field,
-            if field == Field::State {
-                word.trim_matches(['[', ']'])
-            } else {
-                word
-            },
-        );
-    }
-    pairs.with_record(|record| reader.record(Kind::Squeue, record, number))
 }

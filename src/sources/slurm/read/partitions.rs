@@ -1,21 +1,20 @@
 //! A record of sinfo, `scontrol show partition` or slurm.conf as a partition.
 
 use super::fields::Field;
+use super::reader::{Reader, Stop};
 use super::record::Record;
-use super::{Reader, Stop};
 use crate::sources::slurm::values;
 use crate::tables::{EXCLUSIVE, Partition};
 use crate::text::Text;
 
 /// Reads a record that gives all of one partition's settings.
 pub fn read(reader: &mut Reader, record: &Record, name: &str, line: usize) -> Result<(), Stop> {
-    let outcome =
-        configured(reader, record, name).map(|partition| reader.rows.partitions.push(partition));
+    let outcome = add_configured(reader, record, name);
     reader.warn_of_odd_fields(record, line);
     reader.settle(outcome, line)
 }
 
-fn configured(reader: &Reader, record: &Record, name: &str) -> Result<Partition, String> {
+fn add_configured(reader: &mut Reader, record: &Record, name: &str) -> Result<(), String> {
     if name.is_empty() {
         return Err("the partition has no name; dump it again".into());
     }
@@ -24,7 +23,8 @@ fn configured(reader: &Reader, record: &Record, name: &str) -> Result<Partition,
     if partition.over_subscribe.is_some() {
         partition.exclusive.get_or_insert(false);
     }
-    Ok(partition)
+    reader.rows.partitions.push(partition);
+    Ok(())
 }
 
 /// What a record says of a partition that it names.

@@ -244,3 +244,19 @@ fn joined<'a>(types: impl Iterator<Item = &'a str>) -> Option<Text> {
     types.dedup();
     Some(Text::from(types.join(","))).filter(|text| !text.is_empty())
 }
+
+pub fn energy(record: &Record) -> Option<i64> {
+    let field = if record.has(Field::EnergyRaw) {
+        Field::EnergyRaw
+    } else {
+        Field::Energy
+    };
+    let cell = record.value(field)?;
+    let joules = values::energy(cell);
+    // A counter that ran backwards, with or without wrapping round, is as unknown as one that reads 0.
+    let ran_backwards = cell.starts_with('-') || cell.starts_with("1844");
+    if joules.is_none() && !ran_backwards {
+        record.note_odd(field, UNREADABLE);
+    }
+    joules.filter(|&joules| joules > 0)
+}

@@ -1,7 +1,7 @@
 //! When a job was submitted and ran, for how long, and how long it may run.
 
-use super::Reader;
 use super::fields::Field;
+use super::reader::Reader;
 use super::record::Record;
 use super::resources::Allocation;
 use crate::sources::slurm::values;
@@ -34,25 +34,20 @@ pub fn add(
     };
 
     let is_unclear = job.is_only_from(Source::Sacct) && has_unclear_elapsed(record);
-    let elapsed = match start.and(end) {
-        _ if !is_unclear => elapsed(record, job.cpus)?,
-        Some(_) => {
-            record.note_odd(Field::Elapsed, TWO_PARTS);
-            None
-        }
-        None => return Err(record.refusal(Field::Elapsed, TWO_PARTS)),
+    let elapsed = if is_unclear {
+        pass_over_elapsed(record, start, end)?;
+        None
+    } else {
+        elapsed(record, job.cpus)?
     };
     let has_started = !is_pending && has_started(job, record, allocation, [start, end], elapsed);
-    job.elapsed_s = if has_started {
-        elapsed
-    } else {
-        elapsed.map(|_| 0)
-    };
-    job.elapsed_inferred = has_started
-        && elapsed.is_none()
-        && start.is_some()
-        && (is_unclear || !record.has(Field::Elapsed));
-
+    if has_started {
+        let lacks_elapsed = is_unclear || !record.has(Field::Elapsed);
+        job.elapsed_s = elapsed;
+        job.elapsed_inferred = elapsed.is_none() && start.is_some() && lacks_elapsed;
+    } else if elapsed.is_some() {
+        job.elapsed_s = Some(0);
+    }
     let times = RunTimes {
         submit: reader.optional_time(record, Field::Submit),
         eligible: reader.optional_time(record, Field::Eligible),
@@ -62,12 +57,27 @@ pub fn add(
     };
     times.apply(job, &reader.options.zone);
     if has_started && job.eligible_time.is_none() {
-        let planned = record.value(Field::Planned).and_then(values::duration);
-        job.queued_s = planned
-            .map(|seconds| seconds as i64)
-            .filter(|&seconds| seconds <= MOST_ELAPSED);
+        job.queued_s = planned_s(record);
     }
     check_order(job)
+}
+
+/// An Elapsed of two parts is not needed if Start and End are known.
+fn pass_over_elapsed(
+    record: &Record,
+    start: Option<Written>,
+    end: Option<Written>,
+) -> Result<(), String> {
+    if start.is_none() || end.is_none() {
+        return Err(record.refusal(Field::Elapsed, TWO_PARTS));
+    }
+    record.note_odd(Field::Elapsed, TWO_PARTS);
+    Ok(())
+}
+
+fn planned_s(record: &Record) -> Option<i64> {
+    let seconds = whole_seconds(record.value(Field::Planned)?)?;
+    (seconds <= MOST_ELAPSED).then_some(seconds)
 }
 
 fn has_started(

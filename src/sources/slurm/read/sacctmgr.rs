@@ -1,64 +1,17 @@
 //! A record of sacctmgr as an account, a node's event or a reservation.
 
-use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
-
-use super::Reader;
-use super::fields::{Columns, Field};
+use super::account_tree::{Accounts, Parent};
+use super::fields::{DatabaseList, Field};
+use super::reader::Reader;
 use super::record::Record;
 use crate::sources::slurm::values::{self, hostlist};
 use crate::tables::{Account, NodeEvent, ROOT_ACCOUNT, Reservation};
-use crate::text::Text;
 use crate::time::{Time, Written};
 
-#[derive(Clone, Copy)]
-pub enum List {
-    Associations,
-    Events,
-    Reservations,
-}
-
-impl List {
-    pub fn of(columns: &Columns) -> Option<Self> {
-        let has = |field| columns.has(field);
-        if has(Field::Start) && has(Field::Name) {
-            Some(Self::Reservations)
-        } else if has(Field::Start) && has(Field::NodeList) {
-            Some(Self::Events)
-        } else if has(Field::Account)
-            && !has(Field::Start)
-            && !has(Field::End)
-            && !has(Field::EventState)
-        {
-            Some(Self::Associations)
-        } else {
-            None
-        }
-    }
-}
-
-enum Parent {
-    Named(Text),
-    /// The id of its association.
-    Numbered(Text),
-    Unknown,
-}
-
-/// The accounts of a dump so far. A parent can be listed after its children.
-#[derive(Default)]
-pub struct Accounts {
-    /// By cluster and account.
-    parents: IndexMap<(Text, Text), Parent>,
-    /// By cluster and the id of the account's association.
-    names: FxHashMap<(Text, Text), Text>,
-    /// The accounts above the present row, where `tree` has indented each by one more blank.
-    branch: Vec<Text>,
-}
-
 pub fn read(reader: &mut Reader, record: &Record) -> Result<(), String> {
-    match List::of(record.columns) {
-        Some(List::Events) => event(reader, record),
-        Some(List::Reservations) => reservation(reader, record),
+    match DatabaseList::of(record.columns) {
+        Some(DatabaseList::Events) => event(reader, record),
+        Some(DatabaseList::Reservations) => reservation(reader, record),
         _ => association(reader, record),
     }
 }
@@ -94,24 +47,6 @@ fn association(reader: &mut Reader, record: &Record) -> Result<(), String> {
         *known = parent;
     }
     Ok(())
-}
-
-impl Accounts {
-    fn above_in_tree(&mut self, cell: &str, account: &Text) -> Option<Text> {
-        let depth = cell.len() - cell.trim_start_matches(' ').len();
-        let is_in_tree = if depth == 0 {
-            account == ROOT_ACCOUNT
-        } else {
-            depth <= self.branch.len()
-        };
-        self.branch.truncate(depth);
-        if !is_in_tree {
-            return None;
-        }
-        let above = self.branch.last().cloned();
-        self.branch.push(account.clone());
-        above
-    }
 }
 
 /// Makes the rows of the accounts, once all have been listed.

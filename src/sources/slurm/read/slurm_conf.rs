@@ -1,20 +1,17 @@
 //! The lines of slurm.conf and gres.conf, of which earlier ones set what later ones mean.
 
-use std::path::{Path, PathBuf};
-
 use indexmap::IndexMap;
 
 use super::fields::Field;
 use super::key_pairs::{self, Values};
-use super::lines::Lines;
+use super::key_records;
+use super::key_records::respell;
+use super::reader::{Reader, Stop};
 use super::record::Pairs;
-use super::{Reader, Stop, key_values};
+use crate::sources::slurm::dump::Kind;
 use crate::sources::slurm::values::{self, hostlist};
-use crate::sources::slurm::{Kind, Source};
 use crate::tables::Node;
 use crate::text::Text;
-
-const MOST_INCLUDES: usize = 8;
 
 #[derive(Default)]
 pub struct Conf {
@@ -25,8 +22,6 @@ pub struct Conf {
     /// Whether AccountingStorageTRES names GPUs.
     tracks_gpus: Option<bool>,
     devices: IndexMap<Text, Devices>,
-    /// How many files include the present one.
-    depth: usize,
 }
 
 /// A node's GPUs in gres.conf, which has a line for each group of them.
@@ -68,7 +63,7 @@ impl Conf {
                 complete_layout(&mut node);
                 // It is no observation.
                 node.remove("state");
-                key_values::node(reader, node, line)?;
+                key_records::node(reader, node, line)?;
             }
             "partitionname" if is_default => self.partition_defaults.extend(values),
             "partitionname" => {
@@ -76,16 +71,11 @@ impl Conf {
                 if let Some(list) = partition.get_mut("nodes") {
                     *list = self.resolve_sets(list, &reader.rows.nodes);
                 }
-                key_values::partition(reader, partition, line)?;
+                key_records::partition(reader, partition, line)?;
             }
             "nodeset" => {
-                let featured = values
-                    .get("feature")
-                    .map(|feature| with_feature(feature, &reader.rows.nodes));
-                self.node_sets.insert(
-                    value,
-                    values.remove("nodes").or(featured).unwrap_or_default(),
-                );
+                let nodes = nodes_of_set(&values, &reader.rows.nodes);
+                self.node_sets.insert(value, nodes);
             }
             "clustername" => {
                 reader.cluster = value.to_lowercase().into();
@@ -99,35 +89,6 @@ impl Conf {
             }
             _ => {}
         }
-        Ok(())
-    }
-
-    pub fn include(
-        &mut self,
-        reader: &mut Reader,
-        folder: &Path,
-        name: &str,
-        line: usize,
-    ) -> Result<(), Stop> {
-        let named = folder.join(name.replace("%c", &reader.cluster));
-        let Some(path) =
-            find_included(&named, reader.source).filter(|_| self.depth < MOST_INCLUDES)
-        else {
-            let reason = format!(
-                "cannot include {}; put it beside this file, or dump `scontrol show node`",
-                named.display()
-            );
-            return reader.reject(line, reason);
-        };
-        let folder = path.parent().map(Path::to_owned).unwrap_or_default();
-        self.depth += 1;
-        key_values::read_records(
-            reader,
-            &mut Lines::open(&Source::File(path))?,
-            self,
-            &folder,
-        )?;
-        self.depth -= 1;
         Ok(())
     }
 
@@ -204,18 +165,18 @@ impl Devices {
     }
 }
 
-/// A copy of slurm.conf still names the files where the original had them, so they are also sought beside it.
-fn find_included(named: &Path, source: &Source) -> Option<PathBuf> {
-    if named.is_file() {
-        return Some(named.to_owned());
-    }
-    Some(source.path()?.with_file_name(named.file_name()?)).filter(|beside| beside.is_file())
-}
-
 fn inherit(values: Values, defaults: &Values) -> Values {
     let mut all = defaults.clone();
     all.extend(values);
     all
+}
+
+fn nodes_of_set(set: &Values, nodes: &[Node]) -> String {
+    match (set.get("nodes"), set.get("feature")) {
+        (Some(listed), _) => listed.clone(),
+        (None, Some(feature)) => with_feature(feature, nodes),
+        (None, None) => String::new(),
+    }
 }
 
 fn with_feature(feature: &str, nodes: &[Node]) -> String {
@@ -227,30 +188,6 @@ fn with_feature(feature: &str, nodes: &[Node]) -> String {
             .any(|one| one == feature)
     };
     hostlist::compress(nodes.iter().filter(has_it).map(|node| node.node.as_str()))
-}
-
-/// Gives each setting one key, so that a line's own value beats a default in another spelling.
-pub fn respell(values: &mut Values) {
-    let count = |key: &str| values.get(key).and_then(|value| values::count(value));
-    if let Some(each) = count("socketsperboard") {
-        let sockets = each * count("boards").unwrap_or(1);
-        values.insert("sockets".into(), sockets.to_string());
-    }
-    for (other, usual) in [
-        ("procs", "cpus"),
-        ("feature", "features"),
-        ("shared", "oversubscribe"),
-    ] {
-        if let Some(value) = values.remove(other) {
-            values.entry(usual.into()).or_insert(value);
-        }
-    }
-    if values
-        .get("exclusivetopo")
-        .is_some_and(|word| word.eq_ignore_ascii_case("yes"))
-    {
-        values.insert("exclusive".into(), "TOPO".into());
-    }
 }
 
 /// Fills in the sockets, cores and threads that a line leaves out, from CPUs where it is given.

@@ -3,11 +3,12 @@
 use jiff::ToSpan;
 
 use super::blanks::{self, Rule};
-use super::lines::{Line, Lines};
-use super::{Reader, Stop};
-use crate::sources::slurm::{Kind, values};
+use super::lines::{Line, Lines, lenient_utf8};
+use super::reader::{Reader, Stop};
+use crate::sources::slurm::dump::Kind;
+use crate::sources::slurm::values;
 use crate::tables::{ReportedCapacity, ReportedUsage};
-use crate::text::{Text, lenient_utf8, shorten};
+use crate::text::{Text, shorten};
 use crate::time::{Time, Written};
 
 pub const NO_TITLE: &str = "sreport's title is missing, and with it the unit and the period; \

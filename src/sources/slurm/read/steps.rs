@@ -5,13 +5,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Reader;
 use super::fields::Field;
 use super::record::Record;
+use super::resources;
+use crate::sources::slurm::collect::Mark;
 use crate::sources::slurm::values::{self, Usage};
 use crate::tables::{GpuUseSource, Job};
 use crate::text::Text;
-use crate::time::Time;
+use crate::time::{HOUR, Time};
 
 pub struct Step {
     cluster: Option<Text>,
@@ -20,8 +21,7 @@ pub struct Step {
     is_extern: bool,
     start: Option<Time>,
     completed: bool,
-    /// Over all tasks. `Some(None)`: the step used memory, but how much in all is not known.
-    memory_bytes: Option<Option<i64>>,
+    peak_memory: PeakMemory,
     max_rss_decimal_gb: Option<f64>,
     energy_j: Option<i64>,
     cpu_s: Option<f64>,
@@ -32,13 +32,33 @@ pub struct Step {
     gpu_memory_bytes: Option<i64>,
 }
 
+/// Over all of a step's tasks.
+enum PeakMemory {
+    NotMeasured,
+    /// Only the largest task's is given, and not how many tasks there were.
+    OfUnknownTasks,
+    Bytes(i64),
+}
+
+impl PeakMemory {
+    fn of(total: Option<i64>, of_largest_task: Option<i64>, tasks: Option<i64>) -> Self {
+        let estimate = || of_largest_task?.checked_mul(tasks?);
+        match total.or_else(estimate) {
+            Some(bytes) => Self::Bytes(bytes),
+            None if of_largest_task.is_some() => Self::OfUnknownTasks,
+            None => Self::NotMeasured,
+        }
+    }
+}
+
 /// Before this release, Slurm's totals of GPU use were wrong.
 const RIGHT_GPU_TOTALS: [u32; 3] = [23, 2, 3];
 /// Before this one, a task with several GPUs reported only the last.
 const ALL_GPUS_OF_A_TASK: [u32; 3] = [24, 5, 1];
 
 impl Step {
-    pub fn read(name: &str, record: &Record, reader: &Reader) -> Self {
+    /// `mark` says which release of Slurm printed the record.
+    pub fn read(name: &str, record: &Record, start: Option<Time>, mark: Option<&Mark>) -> Self {
         let is_batch = name.starts_with("ba");
         let is_extern = name.starts_with("ex");
         let has_one_task = is_batch || is_extern || record.get(Field::Cpus) == Some("1");
@@ -56,33 +76,28 @@ impl Step {
             tasks: tasks.filter(|_| !is_extern),
             is_batch,
             is_extern,
-            start: reader.instant(record, Field::Start),
+            start,
             completed: record
                 .get(Field::State)
                 .is_none_or(|state| state == "COMPLETED"),
-            memory_bytes: total
-                .memory_bytes
-                .map(Some)
-                .or(max_rss.map(|bytes| bytes.checked_mul(tasks?))),
+            peak_memory: PeakMemory::of(total.memory_bytes, max_rss, tasks),
             max_rss_decimal_gb: max_rss
                 .and_then(|_| values::decimal_gb(record.get(Field::MaxRss)?, 1)),
-            energy_j: if is_extern {
-                super::jobs::energy(record)
-            } else {
-                None
-            },
+            energy_j: None,
             cpu_s: total_cpu.filter(|&seconds| seconds > 0.0).or(total.cpu_s),
             gpus: None,
             gpu_percent: None,
             gpu_memory_bytes: None,
         };
-        if !is_extern {
-            step.add_gpu_use(record, &total, reader);
+        if is_extern {
+            step.energy_j = resources::energy(record);
+        } else {
+            step.add_gpu_use(record, &total, mark);
         }
         step
     }
 
-    fn add_gpu_use(&mut self, record: &Record, total: &Usage, reader: &Reader) {
+    fn add_gpu_use(&mut self, record: &Record, total: &Usage, mark: Option<&Mark>) {
         self.gpu_percent = total.gpu_percent;
         self.gpu_memory_bytes = total.gpu_memory_bytes;
         if let (None, Some(tasks)) = (self.gpu_percent, self.tasks) {
@@ -108,11 +123,7 @@ impl Step {
         } else {
             RIGHT_GPU_TOTALS
         };
-        if reader
-            .mark
-            .as_ref()
-            .is_some_and(|mark| mark.is_before(first_right))
-        {
+        if mark.is_some_and(|mark| mark.is_before(first_right)) {
             self.gpu_percent = None;
             self.gpu_memory_bytes = None;
         }
@@ -132,9 +143,8 @@ impl Step {
             return true;
         };
         // Up to an hour late, for a reading in the hour that repeats.
-        start.0 >= span.start
-            && (!job.is_final()
-                || start.0 <= span.end + if job.state() == "REQUEUED" { 0 } else { 3600 })
+        let leeway = if job.state() == "REQUEUED" { 0 } else { HOUR };
+        start.0 >= span.start && (!job.is_final() || start.0 <= span.end + leeway)
     }
 }
 
@@ -203,7 +213,7 @@ impl Steps {
         } else {
             None
         };
-        let mine: Vec<Step> = strays
+        let its_strays: Vec<Step> = strays
             .map(|all| all.extract_if(.., |step| step.could_be_of(&job)).collect())
             .unwrap_or_default();
         let open = self.open.insert(Open {
@@ -211,12 +221,14 @@ impl Steps {
             peak_unknown: false,
             has_batch: false,
             has_parallel: false,
-            took_strays: !mine.is_empty(),
+            took_strays: !its_strays.is_empty(),
             cpu_s: 0.0,
             gpu_share: None,
             gpu_memory_bytes: None,
         });
-        mine.iter().for_each(|step| open.feed(step));
+        for step in &its_strays {
+            open.add_step(step);
+        }
     }
 
     /// The second row of a resized job repeats the first's Start and time. It begins at its own Submit.
@@ -225,10 +237,9 @@ impl Steps {
         let own_end = job.span().map(|span| Time(span.end));
         let earlier = self.resized.get(&job.slurm_id);
         let earlier = earlier.filter(|row| row.start == first_start && row.end < own_end);
-        let (resized_at, written) = match earlier {
-            Some(row) if row.end > job.submit_time => (row.end, row.written_end),
-            _ => (job.submit_time, job.written_submit),
-        };
+        let resize = earlier.filter(|row| row.end > job.submit_time);
+        let resized_at = resize.map_or(job.submit_time, |row| row.end);
+        let written = resize.map_or(job.written_submit, |row| row.written_end);
         if let (Some(at), Some(span)) = (resized_at, job.span())
             && span.start < at.0
             && at.0 <= span.end
@@ -250,7 +261,7 @@ impl Steps {
     pub fn add(&mut self, id: &str, step: Step) {
         match &mut self.open {
             Some(open) if open.job.slurm_id == id && step.could_be_of(&open.job) => {
-                open.feed(&step)
+                open.add_step(&step)
             }
             _ if self.second_pass => {}
             _ => self.strays.entry(id.into()).or_default().push(step),
@@ -298,11 +309,15 @@ impl Open {
         }
     }
 
-    fn feed(&mut self, step: &Step) {
+    fn add_step(&mut self, step: &Step) {
         let job = &mut self.job;
-        job.peak_memory_bytes = job
-            .peak_memory_bytes
-            .max(step.memory_bytes.flatten().filter(|&bytes| bytes > 0));
+        match step.peak_memory {
+            PeakMemory::Bytes(bytes @ 1..) => {
+                job.peak_memory_bytes = job.peak_memory_bytes.max(Some(bytes))
+            }
+            PeakMemory::OfUnknownTasks => self.peak_unknown = true,
+            _ => {}
+        }
         job.max_rss_decimal_gb = [job.max_rss_decimal_gb, step.max_rss_decimal_gb]
             .into_iter()
             .flatten()
@@ -310,7 +325,7 @@ impl Open {
         job.extern_energy_j = job.extern_energy_j.or(step.energy_j);
         job.tasks = job.tasks.max(step.tasks);
         job.step_failed |= !step.completed;
-        self.peak_unknown |= step.memory_bytes == Some(None);
+
         self.has_batch |= step.is_batch;
         self.has_parallel |= !step.is_batch && !step.is_extern;
         self.cpu_s += step.cpu_s.unwrap_or(0.0);

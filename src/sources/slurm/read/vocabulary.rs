@@ -3,7 +3,7 @@
 //! A table with many other names is not Slurm's, though some of its columns may be called the same.
 
 use super::fields::{Field, plain_name};
-use crate::sources::slurm::Kind;
+use crate::sources::slurm::dump::Kind;
 
 const SACCT: &str = "AssocID AveCPU AveCPUFreq AveDiskRead AveDiskWrite AvePages AveRSS AveVMSize BlockID DBIndex \
     Flags GID Layout Licenses MaxDiskReadNode MaxDiskReadTask MaxDiskWriteNode MaxDiskWriteTask MaxPagesNode \
@@ -53,4 +53,16 @@ fn headers(kind: Kind) -> impl Iterator<Item = &'static str> {
         _ => SINFO,
     };
     unread.split_whitespace().chain(Field::spellings(kind))
+}
+
+/// The known name that an unknown one misses by one letter.
+pub fn meant(kind: Kind, name: &str) -> Option<&'static str> {
+    if Field::named(kind, name) != Field::Other || is_of(kind, name) && name.len() > 8 {
+        return None;
+    }
+    let name = plain_name(name);
+    let is_near = |known: &&str| {
+        known.len() > 4 && strsim::damerau_levenshtein(&name, &plain_name(known)) == 1
+    };
+    Field::spellings(kind).find(is_near)
 }

@@ -1,6 +1,6 @@
 //! Counts, sizes and energy.
 
-use super::digits;
+use super::words::digits;
 
 pub const MIB: i64 = 1 << 20;
 pub const GIB: i64 = 1 << 30;

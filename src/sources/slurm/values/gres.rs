@@ -1,6 +1,8 @@
 //! GRES text, as in `gpu:a100:4(S:0-1),shard:16`.
 
-use super::{count, digits, hostlist, is_absent, split_outside_brackets};
+use super::amounts::count;
+use super::hostlist;
+use super::words::{digits, is_absent, split_outside_brackets};
 
 /// What Slurm up to 20.02 prints for `gpu` where it has only the name's hash.
 const GPU_BY_NUMBER: &str = "7696487";

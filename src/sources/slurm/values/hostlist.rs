@@ -5,7 +5,7 @@
 
 use compact_str::ToCompactString;
 
-use super::{digits, is_absent, split_outside_brackets};
+use super::words::{digits, is_absent, split_outside_brackets};
 use crate::text::Text;
 
 const MOST_HOSTS: usize = 1_000_000;
@@ -18,6 +18,29 @@ struct Range {
     first: i64,
     last: i64,
     width: usize,
+}
+
+impl Range {
+    fn len(&self) -> usize {
+        (self.last - self.first + 1) as usize
+    }
+
+    fn is_continued_by(&self, next: &Self) -> bool {
+        self.width == next.width
+            && self.last + 1 == next.first
+            && next.last - self.first < MOST_IN_RANGE
+    }
+}
+
+impl std::fmt::Display for Range {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { first, last, width } = *self;
+        if first == last {
+            write!(out, "{first:0width$}")
+        } else {
+            write!(out, "{first:0width$}-{last:0width$}")
+        }
+    }
 }
 
 fn ranges(list: &str) -> impl Iterator<Item = Option<Range>> {
@@ -57,31 +80,38 @@ pub fn len(list: &str) -> Result<usize, &'static str> {
         return Ok(1);
     }
     let mut total = 0_usize;
-    for name in split_outside_brackets(list).filter(|name| !name.is_empty()) {
-        let (mut rest, mut product, mut bytes) = (name, 1_usize, 0);
-        loop {
-            let (plain, bracket) = rest
-                .split_once('[')
-                .map_or((rest, None), |(plain, after)| (plain, Some(after)));
-            bytes += plain.len() + 1;
-            if bytes > MOST_NAME_BYTES || !plain.bytes().all(is_name_byte) {
-                return Err(MALFORMED);
-            }
-            let Some(bracket) = bracket else { break };
-            let (inside, after) = bracket.split_once(']').ok_or(MALFORMED)?;
-            let count: Option<usize> = ranges(inside)
-                .map(|range| range.map(|r| (r.last - r.first + 1) as usize))
-                .sum();
-            let count = count
-                .ok_or("is not a host list: each range must rise, and hold at most 65,536 hosts")?;
-            (rest, product) = (after, product.saturating_mul(count));
-        }
-        total = total.saturating_add(product);
+    for name in names(list) {
+        total = total.saturating_add(hosts_of_name(name)?);
     }
     if total > MOST_HOSTS {
-        Err("names more than a million hosts, which is the limit")
-    } else {
-        Ok(total)
+        return Err("names more than a million hosts, which is the limit");
+    }
+    Ok(total)
+}
+
+/// The items of a list, each of which can have ranges in brackets.
+fn names(list: &str) -> impl Iterator<Item = &str> {
+    split_outside_brackets(list).filter(|name| !name.is_empty())
+}
+
+fn hosts_of_name(mut rest: &str) -> Result<usize, &'static str> {
+    let mut hosts = 1_usize;
+    let mut bytes = 0;
+    loop {
+        let (plain, bracket) = rest.split_at(rest.find('[').unwrap_or(rest.len()));
+        bytes += plain.len() + 1;
+        if bytes > MOST_NAME_BYTES || !plain.bytes().all(is_name_byte) {
+            return Err(MALFORMED);
+        }
+        let Some(bracket) = bracket.strip_prefix('[') else {
+            return Ok(hosts);
+        };
+        let (inside, after) = bracket.split_once(']').ok_or(MALFORMED)?;
+        let count: Option<usize> = ranges(inside).map(|range| Some(range?.len())).sum();
+        let count = count
+            .ok_or("is not a host list: each range must rise, and hold at most 65,536 hosts")?;
+        hosts = hosts.saturating_mul(count);
+        rest = after;
     }
 }
 
@@ -93,38 +123,35 @@ pub fn expand(list: &str) -> Option<Vec<Text>> {
 
 /// Visits the hosts of a list that [`len`] has accepted.
 pub fn for_each(list: &str, mut visit: impl FnMut(&str)) {
-    fn walk(name: &mut String, rest: &str, visit: &mut dyn FnMut(&str)) {
-        let kept = name.len();
-        match rest
-            .split_once('[')
-            .and_then(|(plain, after)| Some((plain, after.split_once(']')?)))
-        {
-            None if kept == 0 => visit(rest),
-            None => {
-                name.push_str(rest);
-                visit(name);
-            }
-            Some((plain, (inside, after))) => {
-                for Range { first, last, width } in ranges(inside).flatten() {
-                    for number in first..=last {
-                        name.truncate(kept);
-                        name.push_str(plain);
-                        push_padded(name, number, width);
-                        walk(name, after, visit);
-                    }
-                }
-            }
-        }
-        name.truncate(kept);
-    }
     if is_one_name(list) {
         visit(list);
     } else if !is_absent(list) {
-        let mut name = String::new();
-        split_outside_brackets(list)
-            .filter(|one| !one.is_empty())
-            .for_each(|one| walk(&mut name, one, &mut visit));
+        let mut host = String::new();
+        for name in names(list) {
+            visit_expansions(&mut host, name, &mut visit);
+        }
     }
+}
+
+/// Visits `start` followed by each expansion of `rest`, and leaves `start` as it was.
+fn visit_expansions(start: &mut String, rest: &str, visit: &mut dyn FnMut(&str)) {
+    let kept = start.len();
+    if let Some((plain, bracket)) = rest.split_once('[')
+        && let Some((inside, after)) = bracket.split_once(']')
+    {
+        for Range { first, last, width } in ranges(inside).flatten() {
+            for number in first..=last {
+                start.truncate(kept);
+                start.push_str(plain);
+                push_padded(start, number, width);
+                visit_expansions(start, after, visit);
+            }
+        }
+    } else {
+        start.push_str(rest);
+        visit(start);
+    }
+    start.truncate(kept);
 }
 
 /// The same as `{number:0width$}`, at a third of its cost.
@@ -149,41 +176,31 @@ pub fn compress<'a>(hosts: impl IntoIterator<Item = &'a str>) -> String {
             last: number,
             width,
         };
-        match groups
-            .last_mut()
-            .filter(|(name, ranges)| *name == prefix && !ranges.is_empty())
-        {
-            Some((_, ranges)) => match ranges.last_mut() {
-                Some(r)
-                    if r.width == width
-                        && r.last + 1 == number
-                        && number - r.first < MOST_IN_RANGE =>
-                {
-                    r.last = number
+        match groups.last_mut() {
+            Some((name, ranges)) if *name == prefix && !ranges.is_empty() => {
+                match ranges.last_mut() {
+                    Some(range) if range.is_continued_by(&alone) => range.last = number,
+                    _ => ranges.push(alone),
                 }
-                _ => ranges.push(alone),
-            },
-            None => groups.push((prefix, vec![alone])),
+            }
+            _ => groups.push((prefix, vec![alone])),
         }
     }
-    let show = |&Range { first, last, width }: &Range| {
-        if first == last {
-            format!("{first:0width$}")
-        } else {
-            format!("{first:0width$}-{last:0width$}")
-        }
-    };
     let names = groups
         .iter()
-        .map(|(prefix, ranges)| match ranges.as_slice() {
-            [] => (*prefix).to_owned(),
-            [one] if one.first == one.last => format!("{prefix}{}", show(one)),
-            _ => format!(
-                "{prefix}[{}]",
-                ranges.iter().map(show).collect::<Vec<_>>().join(",")
-            ),
-        });
+        .map(|(prefix, ranges)| with_ranges(prefix, ranges));
     names.collect::<Vec<_>>().join(",")
+}
+
+fn with_ranges(prefix: &str, ranges: &[Range]) -> String {
+    match ranges {
+        [] => prefix.to_owned(),
+        [one] if one.len() == 1 => format!("{prefix}{one}"),
+        _ => {
+            let shown: Vec<String> = ranges.iter().map(Range::to_string).collect();
+            format!("{prefix}[{}]", shown.join(","))
+        }
+    }
 }
 
 /// The numbers of a list such as `0-2,4`, as in `CPU_IDs` and `IDX`.

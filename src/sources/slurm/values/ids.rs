@@ -1,6 +1,6 @@
 //! Job ids: `31`, `39_1`, `39_[3-9%2]`, `21+1`, and any of them with a step after a dot.
 
-use super::digits;
+use super::words::digits;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct JobId<'a> {
@@ -58,15 +58,13 @@ pub fn job_id(text: &str) -> Option<JobId<'_>> {
 }
 
 fn task_count(list: &str) -> Option<i64> {
-    let mut items = list.split('%').next()?.split(',');
-    items.try_fold(0_i64, |total, item| {
+    let without_throttle = list.split('%').next()?;
+    let mut total = 0_i64;
+    for item in without_throttle.split(',') {
         let (range, step) = item.split_once(':').unwrap_or((item, "1"));
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        total.checked_add(
-            (digits(last)? - digits(first)?)
-                .max(0)
-                .checked_div(digits(step)?)?
-                + 1,
-        )
-    })
+        let distance = (digits(last)? - digits(first)?).max(0);
+        total = total.checked_add(distance.checked_div(digits(step)?)? + 1)?;
+    }
+    Some(total)
 }

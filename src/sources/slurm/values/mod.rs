@@ -1,4 +1,6 @@
 //! Parsers for the values in Slurm's output. Each gives `None` for text that is not such a value.
+//!
+//! Must not know: rows, dumps or files.
 
 mod amounts;
 mod gres;
@@ -8,37 +10,16 @@ mod states;
 mod time_forms;
 mod times;
 mod tres;
+mod words;
 
-pub use self::{amounts::*, gres::*, ids::*, states::*, time_forms::*, times::*, tres::*};
-
-/// The words that stand in for a missing value.
-pub fn is_absent(text: &str) -> bool {
-    matches!(
-        text,
-        "" | "N/A" | "n/a" | "(null)" | "None" | "Unknown" | "None assigned"
-    )
-}
-
-/// Digits only, and few enough that no sum or product of two overflows where it is used.
-#[inline]
-fn digits(text: &str) -> Option<i64> {
-    if text.is_empty() || text.len() > 18 {
-        return None;
-    }
-    text.bytes().try_fold(0, |sum, byte| {
-        byte.is_ascii_digit()
-            .then(|| sum * 10 + i64::from(byte - b'0'))
-    })
-}
-
-/// Splits at the commas that are outside all brackets.
-fn split_outside_brackets(text: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0_i32;
-    text.split(move |c| {
-        depth += i32::from(matches!(c, '[' | '(')) - i32::from(matches!(c, ']' | ')'));
-        c == ',' && depth == 0
-    })
-}
+pub use self::amounts::*;
+pub use self::gres::*;
+pub use self::ids::*;
+pub use self::states::*;
+pub use self::time_forms::*;
+pub use self::times::*;
+pub use self::tres::*;
+pub use self::words::is_absent;
 
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,6 @@
 //! States of jobs and nodes.
 
-use super::digits;
+use super::words::digits;
 use crate::text::Text;
 
 /// Each job state with squeue's code for it, and the base state that it stands for.
@@ -35,24 +35,25 @@ const JOB_STATES: &[(&str, &str, &str)] = &[
 
 /// The base state. One that this version does not know is kept as it is.
 pub fn job_state(text: &str) -> Option<Text> {
-    let word = &text[..text
+    let word_end = text
         .bytes()
-        .position(|byte| matches!(byte, b' ' | b'+' | b','))
-        .unwrap_or(text.len())];
-    // sacct marks a cut with a plus; `squeue -l` cuts at eight letters with no mark.
-    let cut = |name: &str| (text.ends_with('+') || word.len() >= 8) && name.starts_with(word);
-    let known = JOB_STATES
-        .iter()
-        .find(|(name, code, _)| *name == word || *code == word);
-    match known.or_else(|| {
-        JOB_STATES
-            .iter()
-            .find(|(name, ..)| !word.is_empty() && cut(name))
-    }) {
-        Some((.., base)) => Some(Text::const_new(base)),
-        None => (word.len() > 3 && word.bytes().all(|b| b.is_ascii_uppercase() || b == b'_'))
-            .then(|| word.into()),
+        .position(|byte| matches!(byte, b' ' | b'+' | b','));
+    let word = &text[..word_end.unwrap_or(text.len())];
+    if let Some(base) = known_job_state(word) {
+        return Some(Text::const_new(base));
     }
+    // sacct marks a cut with a plus; `squeue -l` cuts at eight letters with no mark.
+    let may_be_cut = (text.ends_with('+') && !word.is_empty()) || word.len() >= 8;
+    if may_be_cut
+        && let Some((.., base)) = JOB_STATES.iter().find(|(name, ..)| name.starts_with(word))
+    {
+        return Some(Text::const_new(base));
+    }
+    let is_name = word.len() > 3
+        && word
+            .bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    is_name.then(|| word.into())
 }
 
 /// The base state of a name or code that Slurm has, as a user types it.
@@ -136,8 +137,10 @@ pub fn node_state(text: &str) -> Option<NodeState> {
     );
     let name = match base {
         "down" => "down",
-        _ if has("drain") => ["drained", "draining"][usize::from(busy)],
-        _ if has("fail") => ["fail", "failing"][usize::from(busy)],
+        _ if has("drain") && busy => "draining",
+        _ if has("drain") => "drained",
+        _ if has("fail") && busy => "failing",
+        _ if has("fail") => "fail",
         _ if !busy && (has("maintenance") || has("maint") || text.contains('$')) => "maint",
         "idle" if has("reserved") => "reserved",
         other => other,

@@ -3,7 +3,7 @@
 use jiff::civil::{self, Date};
 use jiff::tz::{Offset, TimeZone};
 
-use super::digits;
+use super::words::digits;
 use crate::time::{Time, Written};
 
 const MONTHS: [&str; 12] = [

@@ -2,7 +2,8 @@
 
 use jiff::civil::DateTime;
 
-use super::{LooseTime, WrittenDay, digits, loose_time};
+use super::time_forms::{LooseTime, WrittenDay, loose_time};
+use super::words::digits;
 use crate::time::{DAY, HOUR, Time, Written};
 
 /// The words for a time limit that is no number.
@@ -19,22 +20,46 @@ pub fn is_unlimited(text: &str) -> bool {
 }
 
 /// Up to three numbers between colons, with the days before them.
-#[inline]
-fn clock(text: &str) -> Option<(Option<i64>, [i64; 3], usize)> {
-    let (mut days, mut parts, mut count, mut length) = (None, [0_i64; 3], 0, 0);
-    for byte in text.bytes() {
-        match byte {
-            b'0'..=b'9' if length < 9 => {
-                (parts[count], length) = (parts[count] * 10 + i64::from(byte - b'0'), length + 1)
+#[derive(Default)]
+struct Clock {
+    days: Option<i64>,
+    parts: [i64; 3],
+    colons: usize,
+}
+
+impl Clock {
+    #[inline]
+    fn parse(text: &str) -> Option<Self> {
+        let mut clock = Self::default();
+        let mut digit_count = 0;
+        for byte in text.bytes() {
+            let part = &mut clock.parts[clock.colons];
+            match byte {
+                b'0'..=b'9' if digit_count < 9 => *part = *part * 10 + i64::from(byte - b'0'),
+                b':' if digit_count > 0 && clock.colons < 2 => clock.colons += 1,
+                b'-' if digit_count > 0 && clock.colons == 0 && clock.days.is_none() => {
+                    clock.days = Some(std::mem::take(part))
+                }
+                _ => return None,
             }
-            b':' if length > 0 && count < 2 => (count, length) = (count + 1, 0),
-            b'-' if length > 0 && count == 0 && days.is_none() => {
-                (days, parts[0], length) = (Some(parts[0]), 0, 0)
+            digit_count = if byte.is_ascii_digit() {
+                digit_count + 1
+            } else {
+                0
+            };
+        }
+        (digit_count > 0).then_some(clock)
+    }
+
+    /// Without days, one or two numbers begin with the minutes.
+    fn seconds(&self) -> i64 {
+        match (self.days, self.parts) {
+            (None, [minutes, seconds, _]) if self.colons < 2 => minutes * 60 + seconds,
+            (days, [hours, minutes, seconds]) => {
+                days.unwrap_or(0) * DAY + hours * HOUR + minutes * 60 + seconds
             }
-            _ => return None,
         }
     }
-    (length > 0).then_some((days, parts, count + 1))
 }
 
 /// Seconds, from `[[D-]HH:]MM:SS[.mmm]` as the commands print it.
@@ -46,24 +71,14 @@ pub fn duration(text: &str) -> Option<f64> {
         ),
         None => (text, 0.0),
     };
-    let seconds = match clock(text)? {
-        (None, [minutes, seconds, _], 2) => minutes * 60 + seconds,
-        (days, [hours, minutes, seconds], 3) => {
-            days.unwrap_or(0) * DAY + hours * HOUR + minutes * 60 + seconds
-        }
-        _ => return None,
-    };
-    Some(seconds as f64 + fraction)
+    let clock = Clock::parse(text)?;
+    let has_seconds = clock.colons == 2 || (clock.colons == 1 && clock.days.is_none());
+    has_seconds.then(|| clock.seconds() as f64 + fraction)
 }
 
 /// Seconds, from a limit as slurm.conf and sbatch take it: a bare number is minutes, and seconds round up.
 pub fn limit(text: &str) -> Option<i64> {
-    let seconds = match clock(text)? {
-        (None, [minutes, seconds, _], 1 | 2) => minutes * 60 + seconds,
-        (days, [hours, minutes, seconds], _) => {
-            days.unwrap_or(0) * DAY + hours * HOUR + minutes * 60 + seconds
-        }
-    };
+    let seconds = Clock::parse(text)?.seconds();
     Some((seconds + 59) / 60 * 60)
 }
 
@@ -107,10 +122,8 @@ pub fn is_time(text: &str) -> bool {
 fn slurm_layout(text: &str) -> Option<DateTime> {
     let bytes: &[u8; 19] = text.as_bytes().try_into().ok()?;
     let pair = |at: usize| {
-        let (tens, ones) = (
-            bytes[at].wrapping_sub(b'0'),
-            bytes[at + 1].wrapping_sub(b'0'),
-        );
+        let tens = bytes[at].wrapping_sub(b'0');
+        let ones = bytes[at + 1].wrapping_sub(b'0');
         (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
     };
     if [bytes[4], bytes[7], bytes[10], bytes[13], bytes[16]] != *b"--T::" {
@@ -123,42 +136,65 @@ fn slurm_layout(text: &str) -> Option<DateTime> {
 /// A time within a file's or folder's name, such as `sinfo-20261225T1026Z.txt` or `2026-12-25_10-26-57`.
 pub fn time_in_name(name: &str) -> Option<Written> {
     let bytes = name.as_bytes();
-    let starts = (0..bytes.len())
-        .filter(|&at| bytes[at].is_ascii_digit() && (at == 0 || !bytes[at - 1].is_ascii_digit()));
-    starts.into_iter().find_map(|start| {
-        let mut rest = &name[start..];
-        if rest.bytes().take_while(u8::is_ascii_digit).count() == 10 && rest.starts_with('1') {
-            return Written::Exact(Time(digits(&rest[..10])?)).plausible();
-        }
-        let mut take = |width: usize| {
-            let here = rest
-                .strip_prefix(['-', '_', ':', '.', 'T', ' ', '/', 'h'])
-                .unwrap_or(rest);
-            let number = digits(here.get(..width)?)?;
-            rest = &here[width..];
-            Some(number)
-        };
-        let date = jiff::civil::Date::new(take(4)? as i16, take(2)? as i8, take(2)? as i8).ok()?;
-        let mut next = || take(2).map(|number| number as i8);
-        let clock = next()
-            .map(|hour| jiff::civil::Time::new(hour, next().unwrap_or(0), next().unwrap_or(0), 0));
-        let local = date.to_datetime(clock.and_then(Result::ok).unwrap_or_default());
-        let offset = rest
-            .get(..6)
-            .into_iter()
-            .chain(rest.get(..5))
-            .filter(|offset| offset.starts_with(['+', '-']));
-        if let Some(instant) = offset
-            .filter_map(|offset| format!("{local}{offset}").parse::<jiff::Timestamp>().ok())
-            .next()
-        {
-            return Written::Exact(Time(instant.as_second())).plausible();
-        }
-        let written = Written::Local(local).plausible()?;
-        Some(if rest.starts_with('Z') {
-            written.in_utc()
-        } else {
-            written
-        })
+    let starts_number =
+        |&at: &usize| bytes[at].is_ascii_digit() && (at == 0 || !bytes[at - 1].is_ascii_digit());
+    (0..bytes.len())
+        .filter(starts_number)
+        .find_map(|start| leading_time(&name[start..]))
+}
+
+fn leading_time(mut rest: &str) -> Option<Written> {
+    let is_epoch =
+        rest.starts_with('1') && rest.bytes().take_while(u8::is_ascii_digit).count() == 10;
+    if is_epoch {
+        return Written::Exact(Time(digits(&rest[..10])?)).plausible();
+    }
+    let local = take_local_time(&mut rest)?;
+    if let Some(instant) = with_offset(local, rest) {
+        return Written::Exact(instant).plausible();
+    }
+    let written = Written::Local(local).plausible()?;
+    Some(if rest.starts_with('Z') {
+        written.in_utc()
+    } else {
+        written
     })
+}
+
+/// A date, and as much of a clock as follows it.
+fn take_local_time(rest: &mut &str) -> Option<DateTime> {
+    let year = take_digits(rest, 4)? as i16;
+    let mut next = || take_digits(rest, 2).map(|number| number as i8);
+    let date = jiff::civil::Date::new(year, next()?, next()?).ok()?;
+    let hour = next().unwrap_or(0);
+    let minute = next().unwrap_or(0);
+    let second = next().unwrap_or(0);
+    let clock = jiff::civil::Time::new(hour, minute, second, 0);
+    Some(date.to_datetime(clock.unwrap_or_default()))
+}
+
+fn take_digits(rest: &mut &str, width: usize) -> Option<i64> {
+    let number_first = rest
+        .strip_prefix(['-', '_', ':', '.', 'T', ' ', '/', 'h'])
+        .unwrap_or(rest);
+    let number = digits(number_first.get(..width)?)?;
+    *rest = &number_first[width..];
+    Some(number)
+}
+
+/// The instant, if `rest` starts with an offset such as `+02:00` or `+0200`.
+fn with_offset(local: DateTime, rest: &str) -> Option<Time> {
+    if !rest.starts_with(['+', '-']) {
+        return None;
+    }
+    let instant = |length: usize| {
+        format!("{local}{}", rest.get(..length)?)
+            .parse::<jiff::Timestamp>()
+            .ok()
+    };
+    Some(Time(
+        instant("+02:00".len())
+            .or_else(|| instant("+0200".len()))?
+            .as_second(),
+    ))
 }

@@ -1,6 +1,8 @@
 //! TRES lists, as in `cpu=16,gres/gpu=2,mem=64G`.
 
-use super::{MIB, count, duration, size};
+use super::amounts::is_no_value;
+use super::amounts::{MIB, count, size};
+use super::times::duration;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Tres<'a> {
@@ -94,7 +96,7 @@ fn is_key(key: &str) -> bool {
 }
 
 fn is_amount(value: &str) -> bool {
-    size(value, 1).is_some() || duration(value).is_some() || super::is_no_value(value)
+    size(value, 1).is_some() || duration(value).is_some() || is_no_value(value)
 }
 
 pub fn usage(text: &str) -> Usage {

@@ -1,4 +1,6 @@
 //! What the site's meters say: each gauge by day, and the ratios of two gauges over the time that both cover.
+//!
+//! Must not know: jobs, or the files that the readings come from.
 
 mod sum;
 
@@ -11,7 +13,7 @@ use super::{Factors, Gauge, Reading, Varying};
 use crate::tables::{IndicatorDay, MeterDay};
 use crate::time::{Day, Month, Span};
 
-/// No facility draws more times its IT energy. A higher ratio is a slip of unit.
+/// No facility draws more times its IT energy. A higher ratio is a mistake of unit.
 pub const HIGHEST_PUE: f64 = 5.0;
 
 /// One of the EU's indicators: a ratio of two gauges.
@@ -92,9 +94,9 @@ impl<'a> Gauges<'a> {
 
     /// The site's own readings, or else the sum of the clusters'.
     pub fn of_site(&self, gauge: Gauge) -> Vec<Amount> {
-        let own = self.of(gauge, None);
-        if !own.is_empty() {
-            return own.to_vec();
+        let matching = self.of(gauge, None);
+        if !matching.is_empty() {
+            return matching.to_vec();
         }
         let parts: Vec<Vec<Amount>> = self
             .clusters_with(gauge)
@@ -219,8 +221,8 @@ pub struct Ratio {
 impl Ratio {
     /// `days` is how many the period has, with and without rows.
     pub fn of(rows: &[IndicatorDay], indicator: Indicator, days: usize) -> Option<Self> {
-        let own = rows.iter().filter(|row| row.indicator == indicator.name);
-        let sum = |amount: fn(&IndicatorDay) -> f64| own.clone().map(amount).sum::<f64>();
+        let matching = rows.iter().filter(|row| row.indicator == indicator.name);
+        let sum = |amount: fn(&IndicatorDay) -> f64| matching.clone().map(amount).sum::<f64>();
         let bottom = Some(sum(|row| row.denominator)).filter(|&bottom| bottom > 0.0)?;
         Some(Self {
             value: sum(|row| row.numerator) / bottom,

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::NodeType;
 use super::least_squares::{self, Observation};
 use super::models::Fit;
+use super::node_power::{Errors, Load, NodePower, PowerSource, SHORT_RUN_HOURS};
+use super::percentiles::{median, range_of};
 use super::typical::{prior, unfitted};
-use super::{Errors, Load, NodePower, NodeType, PowerSource, SHORT_RUN_HOURS, median, range_of};
 use crate::stages::account::Factors;
 use crate::stages::account::ranges::Range;
 use crate::tables::{self, Batch, PowerFit, PowerReading};

@@ -5,17 +5,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::tz::TimeZone;
+
 use super::least_squares::{self, Observation};
 use super::models::{DAYS_OF_ENOUGH_EVIDENCE, Fit};
+use super::node_power::{Errors, NodePower, PowerSource};
+use super::percentiles::{median, range_of};
 use super::typical::{prior, typical};
-use super::{Errors, NodePower, NodeType, PowerModels, PowerSource, median, range_of};
-use crate::stages::account::machine::{Machine, NodeFacts};
+use super::{NodeType, PowerModels};
+use crate::stages::account::machine::Machine;
 use crate::stages::account::metering::{Amount, Gauges};
 use crate::stages::account::ranges::Range;
 use crate::stages::account::slices::Quarters;
 use crate::stages::account::{Factors, Gauge};
 use crate::tables::{self, Batch, NodeStateDay, PowerFit, PowerLoad};
-use crate::time::{DAY, HOUR, Month, Span};
+use crate::time::{DAY, Day, HOUR, Month, Span};
 
 const LEAST_INTERVALS: usize = 24;
 const LEAST_SECONDS: i64 = DAYS_OF_ENOUGH_EVIDENCE * DAY;
@@ -106,28 +110,13 @@ fn fit_on_meter<'a>(
         .iter()
         .map(|interval| observation(interval, &nodes))
         .collect();
-    let level = median(
-        observations
-            .iter()
-            .map(|one| one.measured / one.terms.iter().sum::<f64>()),
-    )?;
-    if !CREDIBLE_LEVEL.contains(&level) {
+    if !has_credible_level(&observations) {
         return None;
     }
     let mut scales = robust_scales(&mut observations, seconds as f64 / DAY as f64)?;
     scales[0] = scales[0].min(MOST_IDLE_SCALE);
 
-    let ratios = observations
-        .iter()
-        .map(|one| one.measured / one.modelled(&scales))
-        .filter(|ratio| ratio.is_finite());
-    // A meter sees many jobs at once, so one job can miss by more than any interval does.
-    let range = range_of(ratios.clone())?.hull(Range::either_way(factors.ranges.model_node));
-    let errors = Errors {
-        of_long_runs: range,
-        of_short_runs: range.hull(Range::either_way(factors.ranges.model_allocation)),
-    };
-    let median_error = median(ratios.map(|ratio| (1.0 / ratio - 1.0).abs()))?;
+    let (errors, median_error) = misses(&observations, &scales, factors)?;
     let row = |((nodes, prior), scale): ((&Nodes, NodePower), &f64)| {
         let power = NodePower {
             source: PowerSource::FittedMeter,
@@ -148,6 +137,34 @@ fn fit_on_meter<'a>(
         fit.row(nodes.cluster, nodes.node_type)
     };
     Some(free(&nodes).zip(&scales[1..]).map(row).collect())
+}
+
+/// The range of the fit, and the median share by which it misses an interval.
+fn misses(
+    observations: &[Observation],
+    scales: &[f64],
+    factors: &Factors,
+) -> Option<(Errors, f64)> {
+    let ratios = observations
+        .iter()
+        .map(|one| one.measured / one.modelled(scales))
+        .filter(|ratio| ratio.is_finite());
+    // A meter sees many jobs at once, so one job can miss by more than any interval does.
+    let range = range_of(ratios.clone())?.hull(Range::either_way(factors.ranges.model_node));
+    let errors = Errors {
+        of_long_runs: range,
+        of_short_runs: range.hull(Range::either_way(factors.ranges.model_allocation)),
+    };
+    Some((
+        errors,
+        median(ratios.map(|ratio| (1.0 / ratio - 1.0).abs()))?,
+    ))
+}
+
+/// Whether the meter is near enough to the typical figures to be this machine's, in this unit.
+fn has_credible_level(observations: &[Observation]) -> bool {
+    let level = |one: &Observation| one.measured / one.terms.iter().sum::<f64>();
+    median(observations.iter().map(level)).is_some_and(|level| CREDIBLE_LEVEL.contains(&level))
 }
 
 /// What the nodes alone drew, in intervals of an hour or more for which every job is on record.
@@ -254,79 +271,96 @@ fn nodes_by_type<'a>(
     month: Month,
     fits: &[PowerFit],
 ) -> Vec<Nodes<'a>> {
-    let zone = &factors.zone;
-    let span = month.span(zone);
-    let models = PowerModels::new(fits.iter().filter(|fit| fit.cluster == cluster.name));
-    let new = |node_type| Nodes {
-        cluster: cluster.name,
-        node_type,
-        role: role(node_type, cluster.machine, &models, month),
-        powered: Quarters::over(span),
-        added_kwh: Quarters::over(span),
-        unlisted: 0,
+    let mut census = Census {
+        machine: cluster.machine,
+        zone: &factors.zone,
+        month,
+        by_type: BTreeMap::new(),
     };
-    let mut by_type = BTreeMap::<NodeType, Nodes>::new();
-    let mut counts = BTreeMap::<NodeType, Count>::new();
-    for load in tables::views(&cluster.loads) {
-        let node_type = NodeType::from_key(load.type_key);
-        let nodes = by_type.entry(node_type).or_insert_with(|| new(node_type));
-        nodes
-            .added_kwh
-            .add(load.day.start(zone), &load.quarter_hour_added_kwh);
-        let count = counts.entry(node_type).or_default();
-        count.named_by_runs.extend(load.other_hosts);
-        count.most_held = count.most_held.max(load.most_nodes_held.unwrap_or(0.0));
+    census.add_loads(&cluster.loads);
+    census.add_listed_nodes();
+    census.subtract_powered_off(&cluster.states);
+    let span = month.span(&factors.zone);
+    let models = PowerModels::new(fits.iter().filter(|fit| fit.cluster == cluster.name));
+    let mut all = Vec::new();
+    for (node_type, mut count) in census.by_type {
+        let unlisted = count.unlisted();
+        let always_on = count.named_by_runs.len() as i64 + unlisted;
+        count.powered.spread(span, always_on as f64 * span.hours());
+        all.push(Nodes {
+            cluster: cluster.name,
+            node_type,
+            role: role(node_type, cluster.machine, &models, month),
+            powered: count.powered,
+            added_kwh: count.added_kwh,
+            unlisted,
+        });
+    }
+    all
+}
+
+/// Counts one cluster's nodes over a month.
+struct Census<'a> {
+    machine: &'a Machine<'a>,
+    zone: &'a TimeZone,
+    month: Month,
+    by_type: BTreeMap<NodeType, Count<'a>>,
+}
+
+impl<'a> Census<'a> {
+    fn of(&mut self, node_type: NodeType) -> &mut Count<'a> {
+        self.by_type
+            .entry(node_type)
+            .or_insert_with(|| Count::over(self.month.span(self.zone)))
     }
 
-    let machine = cluster.machine;
-    let type_of = |facts: &NodeFacts, day| NodeType::of(&machine.spec(facts, None, day));
-    let mut powered = |node_type, during: Span, node_hours: f64| {
-        by_type
-            .entry(node_type)
-            .or_insert_with(|| new(node_type))
-            .powered
-            .spread(during, node_hours);
-    };
-    for day in month.days() {
-        let mut listed = BTreeMap::<NodeType, usize>::new();
-        for node in (0..machine.node_count()).filter(|&node| machine.is_in_use(node, day)) {
-            *listed
-                .entry(type_of(&machine.facts(node, day), day))
-                .or_default() += 1;
-        }
-        for (node_type, nodes) in listed {
-            let count = counts.entry(node_type).or_default();
-            count.listed = count.listed.max(nodes);
-            powered(
-                node_type,
-                day.span(zone),
-                nodes as f64 * day.span(zone).hours(),
-            );
+    fn type_of(&self, node: usize, day: Day) -> NodeType {
+        NodeType::of(&self.machine.spec(&self.machine.facts(node, day), None, day))
+    }
+
+    fn add_loads(&mut self, loads: &'a [Batch<PowerLoad>]) {
+        for load in tables::views(loads) {
+            let start = load.day.start(self.zone);
+            let count = self.of(NodeType::from_key(load.type_key));
+            count.added_kwh.add(start, &load.quarter_hour_added_kwh);
+            count.named_by_runs.extend(load.other_hosts);
+            count.most_held = count.most_held.max(load.most_nodes_held.unwrap_or(0.0));
         }
     }
-    for state in tables::views(&cluster.states).filter(|state| state.off_hours > 0.0) {
-        if let Some(node) = machine.find(state.node) {
-            powered(
-                type_of(&machine.facts(node, state.day), state.day),
-                state.day.span(zone),
-                -state.off_hours,
-            );
+
+    fn add_listed_nodes(&mut self) {
+        for day in self.month.days() {
+            let mut listed = BTreeMap::<NodeType, usize>::new();
+            for node in
+                (0..self.machine.node_count()).filter(|&node| self.machine.is_in_use(node, day))
+            {
+                *listed.entry(self.type_of(node, day)).or_default() += 1;
+            }
+            let span = day.span(self.zone);
+            for (node_type, nodes) in listed {
+                let count = self.of(node_type);
+                count.listed = count.listed.max(nodes);
+                count.powered.spread(span, nodes as f64 * span.hours());
+            }
         }
     }
-    for (node_type, nodes) in &mut by_type {
-        let count = &counts.remove(node_type).unwrap_or_default();
-        nodes.unlisted = count.unlisted();
-        nodes.powered.spread(
-            span,
-            (count.named_by_runs.len() as i64 + nodes.unlisted) as f64 * span.hours(),
-        );
+
+    fn subtract_powered_off(&mut self, states: &[Batch<NodeStateDay>]) {
+        for state in tables::views(states).filter(|state| state.off_hours > 0.0) {
+            if let Some(node) = self.machine.find(state.node) {
+                let span = state.day.span(self.zone);
+                self.of(self.type_of(node, state.day))
+                    .powered
+                    .spread(span, -state.off_hours);
+            }
+        }
     }
-    by_type.into_values().collect()
 }
 
 /// How many nodes of one type there are.
-#[derive(Default)]
 struct Count<'a> {
+    powered: Quarters,
+    added_kwh: Quarters,
     listed: usize,
     named_by_runs: BTreeSet<&'a str>,
     /// At once, on days when runs did not name their nodes.
@@ -334,6 +368,16 @@ struct Count<'a> {
 }
 
 impl Count<'_> {
+    fn over(month: Span) -> Self {
+        Self {
+            powered: Quarters::over(month),
+            added_kwh: Quarters::over(month),
+            listed: 0,
+            named_by_runs: BTreeSet::new(),
+            most_held: 0.0,
+        }
+    }
+
     fn unlisted(&self) -> i64 {
         (self.most_held.round() as i64 - (self.listed + self.named_by_runs.len()) as i64).max(0)
     }

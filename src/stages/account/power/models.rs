@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::NodeType;
+use super::node_power::{Errors, NodePower, PowerSource};
 use super::typical::unfitted;
-use super::{Errors, NodePower, NodeType, PowerSource};
 use crate::stages::account::Hardware;
 use crate::stages::account::hardware::Spec;
 use crate::stages::account::ranges::Range;
@@ -114,13 +115,13 @@ impl PowerModels {
 
     pub fn in_force(&self, node_type: NodeType, month: Month) -> Option<&Fit> {
         let fits = self.fits.get(&node_type)?;
-        let newest = |of_meter: bool| {
-            let such = || fits.iter().filter(|fit| fit.is_of_meter() == of_meter);
+        let newest = |is_such: fn(&&Fit) -> bool| {
+            let such = || fits.iter().filter(is_such);
             let earlier =
                 such().rfind(|fit| fit.month < month && fit.days >= DAYS_OF_ENOUGH_EVIDENCE);
             earlier.or_else(|| such().rfind(|fit| fit.month <= month))
         };
-        newest(false).or_else(|| newest(true))
+        newest(|fit| !fit.is_of_meter()).or_else(|| newest(|fit| fit.is_of_meter()))
     }
 
     pub fn all_in_force(&self, month: Month) -> impl Iterator<Item = (NodeType, &Fit)> {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::NodeType;
 use super::from_jobs::{median_error, modelled_watts, possible_by_type};
-use super::{NodeType, PowerSource};
+use super::node_power::PowerSource;
 use crate::stages::account::ranges::Range;
 use crate::stages::account::{ClusterMonth, DEFAULT_WATTS_PER_GPU, Hardware, WATTS_PER_GB};
 use crate::tables::{Batch, PowerModel, PowerReading, PowerSample};
@@ -34,17 +35,16 @@ pub fn describe_month(cluster: &ClusterMonth, readings: &[Batch<PowerReading>]) 
             .iter()
             .step_by(readings.len().div_ceil(MOST_SAMPLES).max(1))
         {
-            described
-                .samples
-                .extend(
-                    modelled_watts(reading, fitted).map(|model_watts| PowerSample {
-                        month: model.month,
-                        cluster: model.cluster.clone(),
-                        node_type: model.node_type.clone(),
-                        model_watts,
-                        reading_watts: reading.watts,
-                    }),
-                );
+            let Some(model_watts) = modelled_watts(reading, fitted) else {
+                continue;
+            };
+            described.samples.push(PowerSample {
+                month: model.month,
+                cluster: model.cluster.clone(),
+                node_type: model.node_type.clone(),
+                model_watts,
+                reading_watts: reading.watts,
+            });
         }
         described.models.push(model);
     }
@@ -81,7 +81,7 @@ fn model_row(cluster: &ClusterMonth, node_type: NodeType) -> Option<PowerModel> 
     let power = cluster
         .models
         .power(node_type, all_hardware, cluster.month)
-        .filter(|_| !cluster.factors.is_ga4hpc());
+        .filter(|_| cluster.factors.method().uses_node_power());
     let source = match power {
         Some(power) => power.source,
         None => hardware?.watts_per_cpu.map(|_| PowerSource::Configured)?,

@@ -1,7 +1,9 @@
 //! The power of a typical node of some size, and the model that a node has without a fit.
 
-use super::{NodePower, NodeType, PowerSource};
-use crate::stages::account::{DEFAULT_WATTS_PER_GPU, Hardware, WATTS_PER_GB};
+use super::NodeType;
+use super::node_power::{NodePower, PowerSource};
+use crate::stages::account::Hardware;
+use crate::stages::account::constants::{DEFAULT_WATTS_PER_GPU, WATTS_PER_GB};
 
 pub const SOURCE: &str = "typical of its size, after SPECpower_ssj2008 results since 2016";
 

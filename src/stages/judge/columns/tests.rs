@@ -6,7 +6,8 @@ use proptest::sample::select;
 
 use super::*;
 use crate::error::Warnings;
-use crate::stages::judge::{BUILTIN, RuleSet};
+use crate::stages::judge::files::BUILTIN;
+use crate::stages::judge::rule_set::RuleSet;
 use crate::tables::Job;
 
 fn amount() -> impl Strategy<Value = Option<i64>> {

@@ -1,6 +1,8 @@
 //! The Parquet archive: files in a cluster's folder, with a row for each job.
 //!
 //! A file is one row group, and can be one page. So the column of series is read as a stream, one job at a time.
+//!
+//! Must not know: what a job's JSON means.
 
 mod columns;
 mod lengths;
@@ -85,7 +87,7 @@ fn fault(path: &Path, error: anyhow::Error) -> Fault {
         Ok(fault) => fault,
         Err(error) => Fault {
             // The system's own errors, such as a lost mount, can pass.
-            passing: error.chain().any(is_from_system),
+            is_transient: error.chain().any(is_from_system),
             ..Fault::new(path, format_args!("cannot read this Parquet data: {error}"))
         },
     }

@@ -108,6 +108,32 @@ impl Stream {
 }
 
 impl PagePlace {
+    fn new(
+        header: &Page,
+        chunk: &ColumnChunkMetaData,
+        first_row: usize,
+        bytes: Range<u64>,
+    ) -> Self {
+        let mut page = Self {
+            rows: first_row..first_row + header.num_values() as usize,
+            bytes,
+            encoding: header.encoding(),
+            is_compressed: chunk.compression() != Compression::UNCOMPRESSED,
+            starts_with_levels: is_optional(chunk),
+        };
+        if let Page::DataPageV2 {
+            def_levels_byte_len,
+            is_compressed,
+            ..
+        } = *header
+        {
+            page.bytes.start += u64::from(def_levels_byte_len);
+            page.is_compressed &= is_compressed;
+            page.starts_with_levels = false;
+        }
+        page
+    }
+
     fn unpacked(&self, path: &Path) -> Result<Box<dyn Read + Send>> {
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(self.bytes.start))?;
@@ -187,27 +213,7 @@ fn find_pages(
         {
             return Ok(None);
         }
-        let mut page = PagePlace {
-            rows: first_row..first_row + header.num_values() as usize,
-            bytes: locator
-                .asked
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone(),
-            encoding,
-            is_compressed: chunk.compression() != Compression::UNCOMPRESSED,
-            starts_with_levels: is_optional(chunk),
-        };
-        if let Page::DataPageV2 {
-            def_levels_byte_len,
-            is_compressed,
-            ..
-        } = header
-        {
-            page.bytes.start += u64::from(def_levels_byte_len);
-            page.is_compressed &= is_compressed;
-            page.starts_with_levels = false;
-        }
+        let page = PagePlace::new(&header, chunk, first_row, locator.last_asked());
         first_row = page.rows.end;
         pages.push(page);
     }
@@ -218,6 +224,15 @@ fn find_pages(
 struct Locator {
     file: File,
     asked: Mutex<Range<u64>>,
+}
+
+impl Locator {
+    fn last_asked(&self) -> Range<u64> {
+        self.asked
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
 }
 
 impl Length for Locator {

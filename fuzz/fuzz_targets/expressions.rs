@@ -1,3 +1,0 @@
-#![no_main]
-
-libfuzzer_sys::fuzz_target!(|source: &str| sledger_fuzz::expressions(source));
