@@ -75,6 +75,28 @@ fn the_sample_passes_its_checks_with_the_same_bytes_on_any_thread_count() {
             .iter()
             .all(|finding| finding["error"].is_null())
     );
+    assert_twins_have_the_same_numbers(&scratch);
+    assert_json_sums_the_ledger(&scratch);
+    assert_planted_facts_are_found(&scratch);
+}
+
+/// The simulated nodes of alder draw 160 W when idle and 520 W when busy.
+fn assert_planted_facts_are_found(scratch: &Scratch) {
+    let sick = one(&scratch.table("node_findings"), "tag", "black_hole");
+    assert_eq!((&sick["runs"], &sick["users"]), (&12.into(), &12.into()));
+    let models = having(&scratch.table("power_models"), "month", "2026-11-01");
+    let fitted = one(&models, "source", "fitted-jobs");
+    for (column, watts) in [("idle_watts", 160.0), ("busy_watts", 520.0)] {
+        let error = fitted[column].as_f64().unwrap() / watts - 1.0;
+        assert!(error.abs() < 0.05, "{fitted}");
+    }
+    let accounts = having(&scratch.table("accounts"), "cluster", "alder");
+    assert_eq!(one(&accounts, "account", "climate")["parent"], "earth");
+    let jobs = having(&scratch.table("jobs"), "name", "gromacs-md");
+    assert_eq!(jobs[0]["application"], "gromacs");
+}
+
+fn assert_twins_have_the_same_numbers(scratch: &Scratch) {
     for name in ["summary", "2026-11/sustainability"] {
         let html = scratch.read(&format!("out/reports/{name}.html"));
         let markdown = scratch.read(&format!("out/reports/{name}.md"));
@@ -94,6 +116,9 @@ fn the_sample_passes_its_checks_with_the_same_bytes_on_any_thread_count() {
         let markdown = markdown.replace("CO2e", "");
         assert_eq!(numbers(&shown), numbers(&markdown), "{name}");
     }
+}
+
+fn assert_json_sums_the_ledger(scratch: &Scratch) {
     let figures: Value =
         serde_json::from_str(&scratch.read("out/reports/2026-11/sustainability.json")).unwrap();
     let november: Vec<Value> = scratch
@@ -198,7 +223,9 @@ fn awkward_names_stay_text_everywhere() {
             !text.contains(raw) && (kind == "csv" || !text.contains('\u{1b}')),
             "{path:?}"
         );
-        seen.extend(text.contains(safe).then_some(kind));
+        if text.contains(safe) {
+            seen.insert(kind);
+        }
     }
     assert_eq!(seen.len(), 3);
 }

@@ -127,16 +127,24 @@ impl User {
 pub const USERS: [User; 12] = [
     User::new("u101", "climate", "ocean-spinup"),
     User::new("u102", "materials", "relax"),
-    User::new("u103", "vision", "train"),
-    User::new("u104", "climate", "ensemble"),
+    User::new("u103", "vision", "pytorch-train"),
+    User::new("u104", "climate", "wrf-ensemble"),
     User::new("u105", "genomics", "align"),
-    User::new("u106", "fluids", "channel-les"),
-    User::new("u107", "materials", "phonons"),
+    User::new("u106", "fluids", "openfoam-les"),
+    User::new("u107", "materials", "vasp-phonons"),
     User::new("u108", "astro", "nbody"),
-    User::new("u109", "vision", "finetune"),
-    User::new("u110", "chemistry", "md-run"),
-    User::new("u111", "genomics", "assemble"),
+    User::new("u109", "vision", "pytorch-finetune"),
+    User::new("u110", "chemistry", "gromacs-md"),
+    User::new("u111", "genomics", "blast-search"),
     User::new("u112", "teaching", "exercise"),
+];
+
+/// Each department, with the accounts below it.
+pub const DEPARTMENTS: [(&str, &[&str]); 4] = [
+    ("earth", &["climate", "fluids"]),
+    ("matter", &["astro", "chemistry", "materials"]),
+    ("life", &["genomics"]),
+    ("informatics", &["teaching", "vision"]),
 ];
 
 /// What is wrong with a job.

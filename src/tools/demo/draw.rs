@@ -12,6 +12,11 @@ const LOAD: f64 = 0.74;
 const SIZES: [usize; 6] = [1, 1, 1, 2, 2, 4];
 const MEAN_SIZE: f64 = 11.0 / 6.0;
 
+/// Has the habit of running serial code on whole nodes.
+const SERIAL_USER: usize = 4;
+/// In a smaller centre, its victims would be much of the work.
+const LEAST_JOBS_FOR_A_SICK_NODE: usize = 1000;
+
 /// A job that is not yet placed.
 pub struct Wish {
     pub job: Job,
@@ -34,10 +39,32 @@ pub fn wishes(rng: &mut Rng, shape: &Shape, span: Span) -> Vec<Wish> {
     let mut submits: Vec<i64> = (0..shape.jobs).map(|_| submit_time(rng.f64())).collect();
     submits.sort_unstable();
     let seconds_between = span.seconds() as f64 / shape.jobs as f64;
-    submits
+    let mut wishes: Vec<Wish> = submits
         .into_iter()
         .map(|submit| wish(rng, submit, seconds_between))
-        .collect()
+        .collect();
+    if wishes.len() >= LEAST_JOBS_FOR_A_SICK_NODE {
+        add_black_hole(&mut wishes, span.end - 15 * HOUR);
+    }
+    wishes
+}
+
+/// Makes a job of each user fail within seconds, one after another. Each finds the node of the one before free.
+fn add_black_hole(wishes: &mut [Wish], time: i64) {
+    let every = wishes.len() / USERS.len();
+    for ((wish, user), number) in wishes.iter_mut().step_by(every).zip(USERS).zip(0..) {
+        let submit = time + 20 * number;
+        wish.nodes = 1;
+        wish.slots = SLOTS;
+        let job = &mut wish.job;
+        job.partition = &PARTITIONS[0];
+        job.user = user;
+        job.submit = submit;
+        job.span = Span::new(submit, submit + 4 + number);
+        job.state = "FAILED";
+        job.flaw = Flaw::None;
+    }
+    wishes.sort_by_key(|wish| wish.job.submit);
 }
 
 fn wish(rng: &mut Rng, submit: i64, seconds_between: f64) -> Wish {
@@ -92,7 +119,11 @@ fn mean_seconds(partition: &Partition, seconds_between: f64) -> f64 {
 fn flaw(rng: &mut Rng, user: usize, partition: &Partition, nodes: usize) -> Flaw {
     // Some people are more prone to a mistake than others.
     let chance = if user % 5 == 2 { 0.4 } else { 0.09 };
-    if rng.f64() >= chance {
+    let pick = rng.f64();
+    if user == SERIAL_USER && !partition.has_gpus && pick > 0.4 {
+        return Flaw::IdleCpu;
+    }
+    if pick >= chance {
         return Flaw::None;
     }
     match rng.usize(..5) {

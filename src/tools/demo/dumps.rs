@@ -1,4 +1,4 @@
-//! What sacct, squeue, sinfo, sreport and scontrol would print of the schedule.
+//! What sacct, squeue, sinfo, sreport, sacctmgr and scontrol would print of the schedule.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -41,6 +41,12 @@ pub fn write(folder: &Path, schedule: &Schedule) -> Result<()> {
                 .join(cluster)
                 .join(format!("slurm-{}.conf", schedule.last)),
             &configuration(cluster),
+        )?;
+        save(
+            &folder
+                .join(cluster)
+                .join(format!("accounts-{}.txt", schedule.last)),
+            &accounts(cluster),
         )?;
         months.par_iter().try_for_each(|month| {
             let span = month.span(&schedule.zone).clip(schedule.span);
@@ -109,6 +115,18 @@ fn configuration(cluster: &str) -> String {
                 "NO"
             }
         );
+    }
+    text
+}
+
+/// As `sacctmgr -P show assoc` prints them.
+fn accounts(cluster: &str) -> String {
+    let mut text = format!("Cluster|Account|ParentName|User\n{cluster}|root||\n");
+    for (department, accounts) in DEPARTMENTS {
+        let _ = writeln!(text, "{cluster}|{department}|root|");
+        for account in accounts {
+            let _ = writeln!(text, "{cluster}|{account}|{department}|");
+        }
     }
     text
 }
