@@ -114,26 +114,48 @@ pub fn run(mut args: Args) -> Result<Done> {
             template,
             json,
         } => explore(&job, &rules, &site, |session, _| {
-            eval(session, &expr, template, json)
+            let show = if template { render } else { eval };
+            show(session, &expr, Format::of_flag(json))
         })?,
         Tool::Debug { job, dump } => explore(&job, &rules, &site, |session, id| {
             prompt::run(session, &rules, dump.as_deref(), id)
         })?,
-        Tool::Test { archive, json } => return test(&archive, &rules, &site, json),
+        Tool::Test { archive, json } => {
+            return test(&archive, &rules, &site, Format::of_flag(json));
+        }
     }
     Ok(Done::Whole)
 }
 
-fn eval(session: &Session, source: &str, template: bool, json: bool) -> Result<()> {
-    match (template, json) {
-        (true, true) => terminal::json(&serde_json::json!({ "text": session.render(source)? })),
-        (true, false) => terminal::lines(&session.render(source)?),
-        (false, true) => terminal::json(&expr::describe(&session.eval(source)?)),
-        (false, false) => terminal::lines(&shown(&session.eval(source)?)),
+fn eval(session: &Session, source: &str, format: Format) -> Result<()> {
+    let value = session.eval(source)?;
+    match format {
+        Format::Json => terminal::json(&expr::describe(&value)),
+        Format::Text => terminal::lines(&shown(&value)),
     }
 }
 
-fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
+fn render(session: &Session, template: &str, format: Format) -> Result<()> {
+    let text = session.render(template)?;
+    match format {
+        Format::Json => terminal::json(&serde_json::json!({ "text": text })),
+        Format::Text => terminal::lines(&text),
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    fn of_flag(json: bool) -> Self {
+        if json { Self::Json } else { Self::Text }
+    }
+}
+
+fn test(root: &Path, rules: &RuleSet, site: &Site, format: Format) -> Result<Done> {
     crate::pipeline::start_threads(None)?;
     let Trial {
         jobs,
@@ -148,10 +170,9 @@ fn test(root: &Path, rules: &RuleSet, site: &Site, json: bool) -> Result<Done> {
     if jobs == 0 {
         bail!("{} holds no job that can be read", root.display());
     }
-    if json {
-        terminal::json(&serde_json::json!({ "jobs": jobs, "rules": tallies }))?;
-    } else {
-        show::tallies::print(jobs, &tallies)?;
+    match format {
+        Format::Json => terminal::json(&serde_json::json!({ "jobs": jobs, "rules": tallies }))?,
+        Format::Text => show::tallies::print(jobs, &tallies)?,
     }
     Ok(Done::with_rejects(&rejects))
 }

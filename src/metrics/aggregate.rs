@@ -45,8 +45,8 @@ impl<'a> Units<'a> {
         !self.groups.is_empty() && self.groups.iter().all(is_even)
     }
 
-    /// One series for each unit, appended to `values`. Unless `keep`, only their statistics stay.
-    pub fn aggregate(&self, how: Aggregation, keep: bool, values: &mut Vec<f64>) -> Block {
+    /// One series for each unit, appended to `values`.
+    pub fn aggregate(&self, how: Aggregation, keep: Keep, values: &mut Vec<f64>) -> Block {
         let mut series = Vec::with_capacity(self.len());
         for members in &self.groups {
             let place = self.unit_of(members[0]);
@@ -59,7 +59,7 @@ impl<'a> Units<'a> {
                     let start = values.len();
                     self.append_series(members, how, values);
                     let stats = kernels::stats(&values[start..]);
-                    if !keep {
+                    if keep == Keep::Statistics {
                         values.truncate(start);
                     }
                     (start..values.len(), stats)
@@ -104,6 +104,13 @@ impl<'a> Units<'a> {
     }
 }
 
+/// What stays of a series that was made by aggregating.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Samples,
+    Statistics,
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::Topology;
@@ -133,7 +140,8 @@ mod tests {
             (Aggregation::Mean, "[2.0, NaN, 20.0, 30.0]"),
         ] {
             let mut values = stored.to_vec();
-            let sockets = Units::of(&threads, Scope::Socket).aggregate(how, true, &mut values);
+            let sockets =
+                Units::of(&threads, Scope::Socket).aggregate(how, Keep::Samples, &mut values);
             assert_eq!(format!("{:?}", &values[8..]), expected);
             assert_eq!(sockets.stats().count, 3);
         }

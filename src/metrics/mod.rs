@@ -8,7 +8,7 @@ mod gaps;
 pub mod kernels;
 mod topology;
 
-pub use self::aggregate::{Aggregation, Units};
+pub use self::aggregate::{Aggregation, Keep, Units};
 pub use self::block::{Block, Series};
 pub use self::gaps::{Edges, fill_all, fill_inner, measured_range};
 pub use self::topology::{Place, Scope, Topology};

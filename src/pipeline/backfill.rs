@@ -173,15 +173,20 @@ fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     Ok(serde_json::from_slice(&bytes)?)
 }
 
-fn open(submission: &Path) -> Result<(Order, Config)> {
-    let order: Order = read(&submission.join("order.json"))?;
-    let config = Config::new(Site::remembered(&order.site, &order.out)?)?;
-    Ok((order, config))
+impl Order {
+    fn read(submission: &Path) -> Result<Self> {
+        read(&submission.join("order.json"))
+    }
+
+    fn config(&self) -> Result<Config> {
+        Config::new(Site::remembered(&self.site, &self.out)?)
+    }
 }
 
 /// Reads one shard. It writes only to staging, and ends with a receipt.
 pub fn work(submission: &Path, shard: usize, observer: &dyn Observer) -> Result<()> {
-    let (order, config) = open(submission)?;
+    let order = Order::read(submission)?;
+    let config = order.config()?;
     let lease = Lease::lasting(backfill_folder(&order.out), LEASE_SECONDS)?;
     let lake = Lake::open(&order.out)?;
     let catalogue = Catalogue::read(&lake)?;
@@ -209,7 +214,8 @@ pub fn work(submission: &Path, shard: usize, observer: &dyn Observer) -> Result<
 }
 
 pub fn publish(submission: &Path, observer: &dyn Observer) -> Result<Outcome> {
-    let (order, config) = open(submission)?;
+    let order = Order::read(submission)?;
+    let config = order.config()?;
     if let Some(shard) = unfinished(submission, order.shards).first() {
         bail!(
             "task {shard} has left no receipt, so nothing was published\nhelp: submit again, which redoes only what is missing"

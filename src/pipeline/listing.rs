@@ -89,7 +89,10 @@ impl Listing {
             if matches(&source.path).is_empty() {
                 self.missing_sources.push(source.path.clone());
             }
-            let (mut found, faults) = list_dumps(&source.path, Some(config.site.out()));
+            let Found {
+                dumps: mut found,
+                faults,
+            } = list_dumps(&source.path, Some(config.site.out()));
             self.faults.extend(faults);
             // A file that two sources list is read as the first of them says.
             let taken: HashSet<_> = self
@@ -254,8 +257,15 @@ fn is_ignored_file(name: &std::ffi::OsStr) -> bool {
         || [".tmp", "~", ".toml"].iter().any(|end| name.ends_with(end))
 }
 
-/// The files of a file, folder or glob, in order, and what could not be listed. Nothing under `except` is a dump.
-pub fn list_dumps(source: &Path, except: Option<&Path>) -> (Vec<Dump>, Vec<Fault>) {
+pub struct Found {
+    /// In order of their paths.
+    pub dumps: Vec<Dump>,
+    /// What could not be listed.
+    pub faults: Vec<Fault>,
+}
+
+/// The files of a file, folder or glob. Nothing under `except` is a dump.
+pub fn list_dumps(source: &Path, except: Option<&Path>) -> Found {
     let is_wanted = |entry: &walkdir::DirEntry| {
         let is_excepted = entry.file_type().is_dir() && Some(entry.path()) == except;
         entry.depth() == 0 || !(is_ignored_file(entry.file_name()) || is_excepted)
@@ -284,7 +294,7 @@ pub fn list_dumps(source: &Path, except: Option<&Path>) -> (Vec<Dump>, Vec<Fault
         }
     }
     dumps.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
-    (dumps, faults)
+    Found { dumps, faults }
 }
 
 /// A link back to a folder above is no fault: all that it leads to is listed anyway.

@@ -35,7 +35,7 @@ mod workers;
 pub use self::closing::{Closed, close};
 pub use self::dry_run::{Intention, dry_run};
 pub use self::forget::{Forget, forget};
-pub use self::listing::list_dumps;
+pub use self::listing::{Found, list_dumps};
 pub use self::observer::Observer;
 pub use self::outbox::Outbox;
 pub use self::prune::prune;

@@ -43,7 +43,7 @@ pub fn prune(config: &Config, folder: &Path, limit: Time) -> Result<Pruned> {
 
 /// Links are resolved, since the pipeline file may reach the folder by another path.
 fn collected_before(folder: &Path, limit: Time) -> BTreeSet<PathBuf> {
-    let (dumps, _) = list_dumps(folder, None);
+    let dumps = list_dumps(folder, None).dumps;
     let is_old = |path: &PathBuf| collection_time(path).is_some_and(|time| time < limit);
     let paths = dumps.into_iter().map(|dump| dump.path);
     let files = paths.filter(is_old).filter(|path| !path.is_symlink());

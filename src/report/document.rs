@@ -4,6 +4,8 @@
 
 use serde::Serialize;
 
+use super::numbers::Parts;
+
 #[derive(Default, Serialize)]
 pub struct Document {
     pub kind: String,
@@ -188,7 +190,7 @@ impl Document {
     pub fn figure(
         &mut self,
         label: &str,
-        (value, unit): (String, &str),
+        Parts { value, unit }: Parts,
         notes: impl IntoIterator<Item = String>,
     ) {
         self.figures.push(Figure {

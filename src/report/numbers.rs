@@ -22,6 +22,18 @@ pub enum Unit {
     Amount,
 }
 
+pub struct Scale {
+    /// What a value is multiplied by.
+    pub factor: f64,
+    pub name: &'static str,
+}
+
+/// A number and its unit, for where the two are set apart.
+pub struct Parts {
+    pub value: String,
+    pub unit: &'static str,
+}
+
 /// The separators are a setting, and never come from cron's locale.
 #[derive(Clone)]
 pub struct Numbers {
@@ -39,18 +51,19 @@ impl Default for Numbers {
 }
 
 impl Unit {
-    /// The factor and the name of the unit that suits values up to `largest`.
-    pub fn scale(self, largest: f64) -> (f64, &'static str) {
+    /// The unit that suits values up to `largest`.
+    pub fn scale(self, largest: f64) -> Scale {
+        let scale = |factor, name| Scale { factor, name };
         match (self, largest.abs()) {
-            (Self::Energy, 1e7..) => (1e-6, "GWh"),
-            (Self::Energy, 1e4..) => (1e-3, "MWh"),
-            (Self::Energy, 1e-12..0.1) => (1e3, "Wh"),
-            (Self::Energy, _) => (1.0, "kWh"),
-            (Self::Mass, 1e4..) => (1e-3, "t CO2e"),
-            (Self::Mass, 1e-12..0.1) => (1e3, "g CO2e"),
-            (Self::Mass, _) => (1.0, "kg CO2e"),
-            (Self::Percent, _) => (100.0, "%"),
-            _ => (1.0, ""),
+            (Self::Energy, 1e7..) => scale(1e-6, "GWh"),
+            (Self::Energy, 1e4..) => scale(1e-3, "MWh"),
+            (Self::Energy, 1e-12..0.1) => scale(1e3, "Wh"),
+            (Self::Energy, _) => scale(1.0, "kWh"),
+            (Self::Mass, 1e4..) => scale(1e-3, "t CO2e"),
+            (Self::Mass, 1e-12..0.1) => scale(1e3, "g CO2e"),
+            (Self::Mass, _) => scale(1.0, "kg CO2e"),
+            (Self::Percent, _) => scale(100.0, "%"),
+            _ => scale(1.0, ""),
         }
     }
 
@@ -120,23 +133,23 @@ impl Numbers {
         }
     }
 
-    pub fn parts(&self, value: impl Into<Option<f64>>, unit: Unit) -> (String, &'static str) {
+    pub fn parts(&self, value: impl Into<Option<f64>>, unit: Unit) -> Parts {
         let value = value.into();
-        let (factor, name) = unit.scale(value.unwrap_or(0.0));
-        (
-            self.scaled(value, unit, factor),
-            if value.is_some() { name } else { "" },
-        )
+        let Scale { factor, name } = unit.scale(value.unwrap_or(0.0));
+        Parts {
+            value: self.scaled(value, unit, factor),
+            unit: if value.is_some() { name } else { "" },
+        }
     }
 
     pub fn with_unit(&self, value: impl Into<Option<f64>>, unit: Unit) -> String {
-        let (value, name) = self.parts(value, unit);
-        format!("{value} {name}").trim_end().to_owned()
+        let Parts { value, unit } = self.parts(value, unit);
+        format!("{value} {unit}").trim_end().to_owned()
     }
 
     /// As in "1.20 to 1.45 MWh", in the unit that suits `value`.
     pub fn range(&self, value: f64, low: f64, high: f64, unit: Unit) -> String {
-        let (factor, name) = unit.scale(value);
+        let Scale { factor, name } = unit.scale(value);
         let [low, high] = [low, high].map(|end| self.scaled(Some(end), unit, factor));
         format!("{low} to {high} {name}").trim_end().to_owned()
     }

@@ -88,7 +88,7 @@ impl Datum {
                 ..plain(text)
             },
             Self::Number(value) => {
-                let (factor, _) = unit.scale(largest);
+                let factor = unit.scale(largest).factor;
                 Cell {
                     text: numbers.scaled(*value, unit, factor),
                     ..Cell::default()
@@ -260,7 +260,7 @@ fn meter(datum: &Datum, unit: Unit, largest: f64) -> Option<f64> {
 }
 
 fn heading(name: &str, unit: Unit, largest: f64) -> Heading {
-    let (_, mut unit_name) = unit.scale(largest);
+    let mut unit_name = unit.scale(largest).name;
     if name.ends_with("CO2e") {
         unit_name = unit_name.trim_end_matches(" CO2e");
     }

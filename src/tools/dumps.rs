@@ -9,9 +9,10 @@ use anyhow::Result;
 
 use crate::config::Site;
 use crate::error::usage;
-use crate::pipeline::list_dumps;
+use crate::pipeline::{Found, list_dumps};
+pub use crate::sources::slurm::Dump;
 use crate::sources::slurm::command::{Slurm, Target};
-use crate::sources::slurm::{self, Kind, Options, Rows, Source, Summary};
+use crate::sources::slurm::{self, Kind, Options, Rows, Source};
 use crate::text::Text;
 
 /// For a person who waits at a terminal.
@@ -19,11 +20,6 @@ pub const LIVE: Slurm = Slurm {
     timeout: Duration::from_secs(60),
     target: Target::UsersChoice,
 };
-
-pub struct Dump {
-    pub rows: Rows,
-    pub summary: Summary,
-}
 
 #[derive(Default)]
 pub struct Dumps {
@@ -63,7 +59,10 @@ impl Dumps {
         if let Some(bytes) = piped(path)? {
             return self.add(&Source::Bytes("standard input".into(), bytes), options);
         }
-        let (files, faults) = list_dumps(path, None);
+        let Found {
+            dumps: files,
+            faults,
+        } = list_dumps(path, None);
         let faults = faults
             .iter()
             .map(|fault| format!("{}: {}", fault.path.display(), fault.reason));
@@ -82,15 +81,13 @@ impl Dumps {
     }
 
     fn add(&mut self, source: &Source, options: &Options) -> Result<()> {
-        let (rows, summary) = slurm::read_all(source, options)?;
-        self.all.push(Dump { rows, summary });
+        self.all.push(slurm::read_all(source, options)?);
         Ok(())
     }
 
     /// Runs one of Slurm's commands, and adds what it prints.
     pub fn ask(&mut self, command: &[String]) -> Result<&Dump> {
-        let (rows, summary) = LIVE.read(command).map_err(away_from_slurm)?;
-        self.all.push(Dump { rows, summary });
+        self.all.push(LIVE.read(command).map_err(away_from_slurm)?);
         Ok(&self.all[self.all.len() - 1])
     }
 

@@ -8,7 +8,7 @@ const MOST_SHOWN: usize = 8;
 /// Data with its first numbers, where the language prints only its shape. Any other value as the language prints it.
 pub fn shown(value: &Value) -> String {
     let array = match value {
-        Value::Array(array) if array.form == Form::Data => array,
+        Value::Array(array) if array.form == Form::Data && array.item().is_err() => array,
         _ => return value.to_string(),
     };
     let mut lines = vec![match array.unit {

@@ -2,7 +2,7 @@
 
 use super::page::Page;
 use crate::report::document::{Block, Chart};
-use crate::report::numbers::Unit;
+use crate::report::numbers::{Scale, Unit};
 use crate::report::render::svg::{Plot, Series, Shape};
 use crate::report::shown;
 use crate::report::table::{Data, Datum};
@@ -61,7 +61,7 @@ impl Page<'_> {
             .series
             .retain(|series| series.values.iter().flatten().any(|&value| value != 0.0));
         let totals = (0..chart.labels.len()).filter_map(|at| chart.total(at));
-        let (factor, unit) = chart.unit.scale(totals.fold(0.0, f64::max));
+        let Scale { factor, name: unit } = chart.unit.scale(totals.fold(0.0, f64::max));
         self.charts += 1;
         let plot = Plot {
             id: self.charts,

@@ -34,9 +34,9 @@ pub struct SubCluster {
     pub cores_per_socket: Option<i64>,
     pub threads_per_core: Option<i64>,
     /// Each with its unit.
-    pub flop_rate_scalar: Option<(f64, Text)>,
-    pub flop_rate_simd: Option<(f64, Text)>,
-    pub memory_bandwidth: Option<(f64, Text)>,
+    pub flop_rate_scalar: Option<Rate>,
+    pub flop_rate_simd: Option<Rate>,
+    pub memory_bandwidth: Option<Rate>,
     pub topology: Topology,
 }
 
@@ -318,11 +318,23 @@ fn only_model<'a>(devices: impl Iterator<Item = &'a Value>) -> Option<String> {
     Some(words.join("_").to_lowercase()).filter(|model| !model.is_empty())
 }
 
-/// A value with its unit. Old files give a bare number, in `old_unit`.
-fn rate(rate: &Value, old_unit: &str) -> Option<(f64, Text)> {
+#[derive(Clone, Debug)]
+pub struct Rate {
+    pub value: f64,
+    pub unit: Text,
+}
+
+/// Old files give a bare number, in `old_unit`.
+fn rate(rate: &Value, old_unit: &str) -> Option<Rate> {
     match rate.as_f64() {
-        Some(value) => Some((value, old_unit.into())),
-        None => rate["value"].as_f64().zip(unit_text(&rate["unit"])),
+        Some(value) => Some(Rate {
+            value,
+            unit: old_unit.into(),
+        }),
+        None => Some(Rate {
+            value: rate["value"].as_f64()?,
+            unit: unit_text(&rate["unit"])?,
+        }),
     }
 }
 

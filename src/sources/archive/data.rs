@@ -8,7 +8,7 @@ use super::hosts::short;
 use super::job::{Job, Metric};
 use super::scan::Unreadable;
 use super::stored::{Scopes, Stored, StoredBlock, core_of};
-use crate::metrics::{Aggregation, Block, Place, Scope, Series, Topology, Units, kernels};
+use crate::metrics::{Aggregation, Block, Keep, Place, Scope, Series, Topology, Units, kernels};
 use crate::text::Text;
 
 /// Places the stored series, takes their statistics, and adds the coarser scopes that were not stored.
@@ -271,8 +271,16 @@ fn add_coarser(
         let units = Units::of(finer, scope);
         // Keeping the samples of the cores would take half as much memory again.
         let is_source = scope != Scope::Core && units.are_even();
-        let keep = is_source || scope == Scope::Node;
-        let kept_series = if keep { units.len() } else { 1 };
+        let keep = if is_source || scope == Scope::Node {
+            Keep::Samples
+        } else {
+            Keep::Statistics
+        };
+        let kept_series = if keep == Keep::Samples {
+            units.len()
+        } else {
+            1
+        };
         values.try_reserve(finer.longest() * kept_series)?;
         let mut block = units.aggregate(metric.aggregation, keep, values);
         if block.series.is_empty() {

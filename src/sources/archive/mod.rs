@@ -23,7 +23,7 @@ mod store;
 mod stored;
 
 pub use self::budget::{Budget, Loan};
-pub use self::cluster::{Cluster, SubCluster};
+pub use self::cluster::{Cluster, Rate, SubCluster};
 pub use self::fault::Fault;
 pub use self::hosts::Host;
 pub use self::job::{Job, Metric};

@@ -88,14 +88,16 @@ impl SlurmInfo {
 
     /// Bytes allocated on a host. 0 is Slurm's word for the whole node, whose size is not known here.
     pub fn memory(&self, host: &str, threads: Option<usize>, accelerators: usize) -> Option<i64> {
-        let each = |key, count: Option<usize>| Some((self.get(key)?, count));
-        let (size, count) = (self.of_host(host, "Mem").map(|size| (size, Some(1))))
-            .or(each("MinMemoryNode", Some(1)).filter(|_| self.nodes.is_empty()))
-            .or(each("MinMemoryCPU", threads))
-            .or(each("MinMemoryGPU", Some(accelerators)))?;
-        values::size(size, MIB)?
-            .checked_mul(count? as i64)
-            .filter(|&bytes| bytes > 0)
+        let bytes = |size: &str, count: usize| values::size(size, MIB)?.checked_mul(count as i64);
+        let of_every_node = self.get("MinMemoryNode").filter(|_| self.nodes.is_empty());
+        let total = if let Some(size) = self.of_host(host, "Mem").or(of_every_node) {
+            bytes(size, 1)
+        } else if let Some(size) = self.get("MinMemoryCPU") {
+            bytes(size, threads?)
+        } else {
+            bytes(self.get("MinMemoryGPU")?, accelerators)
+        };
+        total.filter(|&bytes| bytes > 0)
     }
 
     /// Bytes in the job's TRES, over all nodes.

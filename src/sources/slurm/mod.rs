@@ -13,7 +13,7 @@ mod read;
 pub mod values;
 
 pub use self::dump::{Kind, Options, Rows, Sink, Source, Summary};
-pub use self::read::{check_columns, read, read_all};
+pub use self::read::{Dump, check_columns, read, read_all};
 
 /// Rises when a dump would be read differently, so that every one that still exists is read again.
 pub const READER_VERSION: u32 = 4;

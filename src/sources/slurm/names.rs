@@ -1,6 +1,6 @@
 //! The fields that sledger reads, what each of Slurm's commands calls them, and which of them `collect` asks for.
 //!
-//! To keep another field of sacct: name it here, read it in `read/jobs.rs`, and give it a column in `tables/jobs.rs`.
+//! `docs/architecture.md` has the steps for keeping another field of sacct.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[rustfmt::skip]

@@ -298,8 +298,8 @@ impl Accountant<'_> {
             quarter_hour_kwh: books.jobs_kwh.amounts,
             quarter_hour_idle_kwh: books.held_idle_kwh.amounts,
             quarter_hour_cpu_hours: books.cpu_hours.amounts,
-            fullest_node: fullest.map(|(node, _)| self.hosts.name(node).into()),
-            fullest_share: fullest.map(|(_, share)| share),
+            fullest_node: fullest.map(|peak| self.hosts.name(peak.node).into()),
+            fullest_share: fullest.map(|peak| peak.level),
             defaults: books.defaults.keys(),
             node_types: books
                 .node_types

@@ -187,6 +187,26 @@ impl Figures<'_> {
         })
     }
 
+    /// `by_it` and `by_facility` are the shares that each kind of meter covers.
+    fn energy_ranges(&self, by_it: f64, by_facility: f64) -> EnergyRanges {
+        let unmetered = 1.0 - by_it.max(by_facility);
+        let meter = Range::either_way(self.factors.ranges.meter);
+        let pue = self.range_of_pue();
+        let computed = self.range_of_computed();
+        EnergyRanges {
+            it: Range::of_sum([
+                (by_it, meter),
+                ((by_facility - by_it).max(0.0), meter.times(pue)),
+                (unmetered, computed),
+            ]),
+            facility: Range::of_sum([
+                (by_facility, meter),
+                ((by_it - by_facility).max(0.0), meter.times(pue)),
+                (unmetered, computed.times(pue)),
+            ]),
+        }
+    }
+
     fn headlines(&mut self) {
         let ledger = self.ledger;
         let ranges = self.factors.ranges;
@@ -198,19 +218,10 @@ impl Figures<'_> {
         let by_it = share(ledger.metered.it_kwh, it);
         let by_facility = share(ledger.metered.facility_kwh, facility);
         let unmetered = 1.0 - by_it.max(by_facility);
-        let meter = Range::either_way(ranges.meter);
-        let pue = self.range_of_pue();
-        let computed = self.range_of_computed();
-        let it_range = Range::of_sum([
-            (by_it, meter),
-            ((by_facility - by_it).max(0.0), meter.times(pue)),
-            (unmetered, computed),
-        ]);
-        let range = Range::of_sum([
-            (by_facility, meter),
-            ((by_it - by_facility).max(0.0), meter.times(pue)),
-            (unmetered, computed.times(pue)),
-        ]);
+        let EnergyRanges {
+            it: it_range,
+            facility: range,
+        } = self.energy_ranges(by_it, by_facility);
         let grid = range.times(Range::either_way(ranges.intensity));
 
         self.put("it_kwh", Some(it), Some(it_range));
@@ -412,4 +423,9 @@ impl Figures<'_> {
             );
         }
     }
+}
+
+struct EnergyRanges {
+    it: Range,
+    facility: Range,
 }

@@ -187,30 +187,26 @@ impl<'a> Sensors<'a, '_> {
         let terms = self
             .model
             .map_or([0.0; 3], |model| [model.cpu, model.memory, model.gpu]);
-        let rest = self
-            .footprint
-            .spec
-            .rest_watts
-            .zip(share)
-            .map(|(watts, share)| hours * self.footprint.nodes * share * watts / 1000.0);
+        let kwh_of =
+            |(part, term): (&Option<Found>, f64)| part.as_ref().map_or(term, |part| part.kwh);
+        let parts_kwh: f64 = parts.iter().zip(terms).map(kwh_of).sum();
+        let rest_kwh = self.rest_kwh(hours, share);
+        let profiles = parts.iter().flatten().filter_map(|part| part.profile);
         Some(Measured {
             label: Label::MeasuredParts,
-            kwh: parts
-                .iter()
-                .zip(terms)
-                .map(|(part, term)| part.as_ref().map_or(term, |part| part.kwh))
-                .sum::<f64>()
-                + rest.unwrap_or(0.0),
+            kwh: parts_kwh + rest_kwh.unwrap_or(0.0),
             source: names.join(" + "),
-            profiles: parts
-                .iter()
-                .flatten()
-                .filter_map(|part| part.profile)
-                .collect(),
+            profiles: profiles.collect(),
             shapes_all: false,
-            lower_bound: rest.is_none(),
+            lower_bound: rest_kwh.is_none(),
             modelled,
         })
+    }
+
+    /// The run's share of what its nodes draw beside their processors, memory and GPUs.
+    fn rest_kwh(&self, hours: f64, share: Option<f64>) -> Option<f64> {
+        let watts = self.footprint.spec.rest_watts?;
+        Some(hours * self.footprint.nodes * share? * watts / 1000.0)
     }
 
     fn sees_only_this_run(&mut self, sensor: Sensor) -> bool {

@@ -42,15 +42,18 @@ impl Occupancy {
         (integral_until(span.end) - integral_until(span.start)) / span.seconds().max(1) as f64
     }
 
-    /// The node with the highest level that lasted longer than `seconds`, and that level.
-    pub fn peak(&self, seconds: i64) -> Option<(usize, f64)> {
+    /// The highest level that lasted longer than `seconds`.
+    pub fn peak(&self, seconds: i64) -> Option<Peak> {
         let levels = self.0.iter().enumerate().flat_map(|(node, changes)| {
             let lasting = changes
                 .windows(2)
                 .filter(move |pair| pair[1].instant - pair[0].instant > seconds);
-            lasting.map(move |pair| (node, pair[0].level))
+            lasting.map(move |pair| Peak {
+                node,
+                level: pair[0].level,
+            })
         });
-        levels.max_by(|a, b| a.1.total_cmp(&b.1))
+        levels.max_by(|a, b| a.level.total_cmp(&b.level))
     }
 }
 
@@ -67,4 +70,10 @@ fn changes(mut steps: Vec<(i64, f64)>) -> Vec<Change> {
         last
     };
     steps.into_iter().map(next).collect()
+}
+
+#[derive(Clone, Copy)]
+pub struct Peak {
+    pub node: usize,
+    pub level: f64,
 }

@@ -6,7 +6,7 @@ use super::scope::Inputs;
 use super::series::{self, Padded};
 use crate::expr::{Array, Dialect, Element, Form, Number, Unit, Value};
 use crate::metrics::{Edges, Scope};
-use crate::sources::archive::{Host, Job, SHARING};
+use crate::sources::archive::{Host, Job, Rate, SHARING};
 use crate::text::Text;
 
 pub struct Archived<'a> {
@@ -79,8 +79,8 @@ impl Archived<'_> {
 
     fn spec(&self, name: &str) -> Option<Value> {
         let sub = self.job.sub_cluster;
-        let rate = |rate: &Option<(f64, Text)>| {
-            rate.as_ref().map(|(value, unit)| {
+        let rate = |rate: &Option<Rate>| {
+            rate.as_ref().map(|Rate { value, unit }| {
                 Value::Quantity(Number::Float(*value), series::unit_of(Some(unit)))
             })
         };

@@ -117,17 +117,19 @@ pub fn from_history(name: &str, runs: Vec<Job>, margin: Option<f64>) -> Result<P
         margin,
     };
     let latest = &history.runs[0];
-    let is_even = history.safe_amount(&MINUTES).is_some();
+
     let nodes = latest.nodes.unwrap_or(1).max(1);
     // The program decides its number of ranks, so only the CPUs of each can shrink.
     let tasks = latest
         .tasks
         .filter(|&tasks| tasks >= nodes)
         .or((nodes == 1).then_some(1));
-    let cpus = history.cpus(is_even).max(nodes);
+    let cpus = history.cpus().max(nodes);
     let memory_mib = history.amount(
         &MIB_ON_EACH_NODE,
-        history.safe_amount(&MIB_ON_EACH_NODE).filter(|_| is_even),
+        history
+            .safe_amount(&MIB_ON_EACH_NODE)
+            .filter(|_| history.is_even()),
     );
     let request = Request {
         job: name.into(),
@@ -146,7 +148,7 @@ pub fn from_history(name: &str, runs: Vec<Job>, margin: Option<f64>) -> Result<P
     };
     Ok(Plan {
         evidence: history.evidence(&request),
-        notes: history.notes(is_even),
+        notes: history.notes(),
         request,
     })
 }
@@ -249,6 +251,11 @@ impl History {
         Some(chosen.max(after_limit))
     }
 
+    /// Whether the runs took about the same time.
+    fn is_even(&self) -> bool {
+        self.safe_amount(&MINUTES).is_some()
+    }
+
     fn in_round_mib(&self, mib: f64) -> i64 {
         let is_kept = Some(mib) == self.requested(&MIB_ON_EACH_NODE);
         let step = if is_kept { 1.0 } else { 64.0 };
@@ -262,17 +269,17 @@ impl History {
         })
     }
 
-    fn cpus(&self, is_even: bool) -> i64 {
+    fn cpus(&self) -> i64 {
         let held = self.most(|run| Some(run.cpus? as f64)).unwrap_or(1.0);
         let room = 1.0 + self.margin.unwrap_or(LEAST_MARGIN);
         let needed = self
             .most_cpus_used()
-            .filter(|_| is_even)
+            .filter(|_| self.is_even())
             .map(|used| (used * room).ceil());
         needed.map_or(held, |needed| needed.min(held)) as i64
     }
 
-    fn notes(&self, is_even: bool) -> Vec<String> {
+    fn notes(&self) -> Vec<String> {
         let range = |resource: &Resource| {
             Some(format!(
                 "{:.0} to {:.0}",
@@ -281,7 +288,7 @@ impl History {
             ))
         };
         let mut notes = Vec::new();
-        if let Some(range) = range(&MINUTES).filter(|_| !is_even) {
+        if let Some(range) = range(&MINUTES).filter(|_| !self.is_even()) {
             notes.push(format!("the runs took {range} minutes, which is too uneven to size from, so the request is not cut"));
         } else if let Some(range) =
             range(&MIB_ON_EACH_NODE).filter(|_| self.safe_amount(&MIB_ON_EACH_NODE).is_none())

@@ -111,7 +111,11 @@ impl Morning {
             ..
         } in &self.actions
         {
-            let _ = writeln!(text, "- {}", shown(&format!("{subject}: {what}. {detail}")));
+            let _ = writeln!(
+                text,
+                "- {}",
+                shown(format!("{subject}: {what}. {detail}").trim_end())
+            );
         }
         let _ = writeln!(text, "\n{}", self.news_title);
         for line in &self.news {
@@ -163,7 +167,7 @@ fn of_nodes(remarks: &[Remark]) -> Vec<Action> {
 fn more(count: usize, shown: usize, noun: &str, next_step: &'static str) -> Option<Action> {
     let rest = count.checked_sub(shown).filter(|&rest| rest > 0)?;
     Some(Action {
-        what: "More".into(),
+        what: "Not listed here".into(),
         tone: Tone::Warn,
         subject: counted(rest, &format!("other {noun}")),
         detail: String::new(),

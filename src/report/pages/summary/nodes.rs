@@ -76,6 +76,12 @@ impl Kind {
     }
 }
 
+/// A remark without its node.
+struct Sign {
+    kind: Kind,
+    detail: String,
+}
+
 /// Why a node stands out.
 pub struct Remark {
     pub cluster: Text,
@@ -151,11 +157,16 @@ impl NodeWeek {
             let by_use = little_used
                 .remove(&name)
                 .filter(|_| !is_sick)
-                .map(|detail| (Kind::LittleUsed, detail));
+                .map(|detail| Sign {
+                    kind: Kind::LittleUsed,
+                    detail,
+                });
             let by_status = statuses
                 .get(&name)
                 .and_then(|status| of_status(status, page));
-            if let Some((kind, detail)) = by_status.or_else(|| of_downtime(days, page)).or(by_use) {
+            if let Some(Sign { kind, detail }) =
+                by_status.or_else(|| of_downtime(days, page)).or(by_use)
+            {
                 let was_down_before = days
                     .iter()
                     .any(|day| day.day == week.period.last.plus(-1) && day.down_hours > Some(0.0));
@@ -249,7 +260,7 @@ fn of_finding(finding: &NodeFinding, week: &Week, page: &Page) -> Option<Remark>
     })
 }
 
-fn of_status(status: &NodeStatus, page: &Page) -> Option<(Kind, String)> {
+fn of_status(status: &NodeStatus, page: &Page) -> Option<Sign> {
     if !status.in_service {
         let words: Vec<&str> = status
             .state
@@ -257,28 +268,30 @@ fn of_status(status: &NodeStatus, page: &Page) -> Option<(Kind, String)> {
             .chain(&status.reason)
             .map(Text::as_str)
             .collect();
-        return Some((Kind::OutOfService, words.join(": ")));
+        return Some(Sign {
+            kind: Kind::OutOfService,
+            detail: words.join(": "),
+        });
     }
-    (status.overloaded > 0).then(|| {
-        let snapshots = counted(status.snapshots as usize, "snapshot");
-        let load = page.numbers.plain(status.cpu_load);
-        (
-            Kind::Overloaded,
-            format!(
-                "In {} of {snapshots}, with a load of up to {load}.",
-                status.overloaded
-            ),
-        )
+    if status.overloaded == 0 {
+        return None;
+    }
+    let snapshots = counted(status.snapshots as usize, "snapshot");
+    let load = page.numbers.plain(status.cpu_load);
+    Some(Sign {
+        kind: Kind::Overloaded,
+        detail: format!(
+            "In {} of {snapshots}, with a load of up to {load}.",
+            status.overloaded
+        ),
     })
 }
 
-fn of_downtime(days: &[&NodeDay], page: &Page) -> Option<(Kind, String)> {
+fn of_downtime(days: &[&NodeDay], page: &Page) -> Option<Sign> {
     let hours: f64 = days.iter().filter_map(|day| day.down_hours).sum();
-    (hours > 0.0).then(|| {
-        (
-            Kind::WasDown,
-            format!("for {}", page.numbers.duration(hours * 3600.0)),
-        )
+    (hours > 0.0).then(|| Sign {
+        kind: Kind::WasDown,
+        detail: format!("for {}", page.numbers.duration(hours * 3600.0)),
     })
 }
 

@@ -12,6 +12,19 @@ use crate::report::table::{Data, Datum, data};
 use crate::tables::DailyUsage;
 
 const NOT_IN_JOBS: &str = "(not in jobs)";
+const COLUMNS: [(&str, Unit); 11] = [
+    ("Department", Unit::Text),
+    ("Runs", Unit::Count),
+    ("CPU-hours", Unit::Hours),
+    ("GPU-hours", Unit::Hours),
+    ("Billing hours", Unit::Hours),
+    ("IT", Unit::Energy),
+    ("Facility", Unit::Energy),
+    ("CO2e", Unit::Mass),
+    ("Cost", Unit::Amount),
+    ("Fully loaded cost", Unit::Amount),
+    ("Fully loaded CO2e", Unit::Mass),
+];
 /// The columns that fit on the page. The file has all.
 const SHOWN: [usize; 8] = [0, 2, 3, 4, 6, 7, 8, 9];
 
@@ -31,20 +44,7 @@ pub fn blocks(
     if let Some(rest) = row_of_rest(books, jobs) {
         rows.push(rest);
     }
-    let columns = [
-        ("Department", Unit::Text),
-        ("Runs", Unit::Count),
-        ("CPU-hours", Unit::Hours),
-        ("GPU-hours", Unit::Hours),
-        ("Billing hours", Unit::Hours),
-        ("IT", Unit::Energy),
-        ("Facility", Unit::Energy),
-        ("CO2e", Unit::Mass),
-        ("Cost", Unit::Amount),
-        ("Fully loaded cost", Unit::Amount),
-        ("Fully loaded CO2e", Unit::Mass),
-    ];
-    let in_file = Data::new("Chargeback by department", &columns, rows);
+    let in_file = Data::new("Chargeback by department", &COLUMNS, rows);
     let table = page.exported_as(
         "chargeback",
         &in_file.with_columns(&SHOWN).with_total(),

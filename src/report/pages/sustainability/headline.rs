@@ -3,7 +3,7 @@
 use super::Books;
 use crate::query::Figure;
 use crate::report::document::Block;
-use crate::report::numbers::Unit;
+use crate::report::numbers::{Scale, Unit};
 use crate::report::pages::page::Page;
 use crate::report::table::{Data, Datum, data};
 
@@ -139,7 +139,7 @@ impl Line<'_> {
 
     /// In the unit that suits a value of this size.
     fn row(&self, figure: Figure, size: f64) -> Vec<Datum> {
-        let (factor, unit) = self.unit.scale(size);
+        let Scale { factor, name: unit } = self.unit.scale(size);
         let scaled = |value: Option<f64>| value.map(|value| value * factor);
         data![
             self.name,

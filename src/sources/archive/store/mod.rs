@@ -1,8 +1,9 @@
 //! Where an archive keeps its jobs: in folders, in one SQLite file, or in Parquet files.
 //!
-//! Each form gives the same two things, a list of jobs and the bytes of one job. Must not know: what the bytes mean.
+//! Each form gives the same two things, a list of jobs and the bytes of one job.
 //! A job inside a file has a path below that file, such as `archive.db/CLUSTER/JOBID/START`.
-//! Start at [`walk`] and [`Opener::open`].
+//!
+//! Must not know: what the bytes mean. Start at [`walk`] and [`Opener::open`].
 
 mod file;
 mod folders;

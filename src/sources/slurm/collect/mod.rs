@@ -194,7 +194,7 @@ impl<'a> Collector<'a> {
         let path = self.save(&format!("sreport-capacity-{day}"), USAGE, &request)?;
 
         // Until slurmdbd has summed a day up, sreport prints a header alone and exits 0.
-        let (rows, _) = super::read_all(&Source::File(path), &Options::default())?;
+        let rows = super::read_all(&Source::File(path), &Options::default())?.rows;
         if rows.capacity.is_empty() {
             return Ok(());
         }

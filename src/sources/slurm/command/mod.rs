@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
 pub use self::settings::Settings;
-use super::dump::{Options, Rows, Source, Summary};
+use super::dump::{Options, Source};
 
 /// Variables that start like this change columns, filter rows, or narrow what scancel ends.
 const OPTION_VARIABLES: [&str; 5] = ["SACCT_", "SQUEUE_", "SINFO_", "SREPORT_", "SCANCEL_"];
@@ -111,7 +111,7 @@ impl Slurm {
         Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
     }
 
-    pub fn read(&self, words: &[String]) -> Result<(Rows, Summary)> {
+    pub fn read(&self, words: &[String]) -> Result<super::Dump> {
         let output = Source::Bytes(words[0].clone(), self.run(words)?);
         super::read_all(&output, &Options::default())
     }

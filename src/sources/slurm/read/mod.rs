@@ -45,4 +45,4 @@ mod tables;
 mod vocabulary;
 
 pub use self::headerless::check_columns;
-pub use self::passes::{read, read_all};
+pub use self::passes::{Dump, read, read_all};

@@ -38,8 +38,13 @@ pub fn read(source: &Source, options: &Options, sink: Sink) -> Result<Summary> {
     Ok(summary)
 }
 
+pub struct Dump {
+    pub rows: Rows,
+    pub summary: Summary,
+}
+
 /// Reads a whole dump into memory.
-pub fn read_all(source: &Source, options: &Options) -> Result<(Rows, Summary)> {
+pub fn read_all(source: &Source, options: &Options) -> Result<Dump> {
     let mut all = Rows::default();
     let summary = read(source, options, &mut |rows| {
         all.absorb(rows);
@@ -52,7 +57,7 @@ pub fn read_all(source: &Source, options: &Options) -> Result<(Rows, Summary)> {
         }
     }
     keep_last_of_each_run(&mut all.jobs);
-    Ok((all, summary))
+    Ok(Dump { rows: all, summary })
 }
 
 fn keep_last_of_each_run(jobs: &mut Vec<Job>) {
