@@ -33,11 +33,9 @@ fn period_seconds(row: &Value) -> f64 {
 fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
     let rows = |table: &str| dump[table].as_array().unwrap().clone();
     let count = |rows: Vec<Value>| rows.len() as f64;
-    let (queue, jobs) = (rows("queue"), [rows("jobs"), rows("queue")].concat());
+    let queue = rows("queue");
+    let jobs = [rows("jobs"), rows("queue")].concat();
     let job = |id: &str| having(&jobs, "slurm_id", id).remove(0);
-    let used = |tres: &str| having(&rows("usage"), "tres", tres);
-    let capacity = |tres: &str, column: &str| sum(&having(&rows("capacity"), "tres", tres), column);
-    let seconds = |tres: &str| sum(&used(tres), "used_s") + capacity(tres, "allocated_s");
     let nodes: Vec<Value> = rows("nodes")
         .into_iter()
         .map(|node| (node["node"].to_string(), node))
@@ -63,7 +61,6 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
             .iter()
             .map(|row| period_seconds(row) * row["cpus"].as_f64().unwrap())
             .sum(),
-        "user_rows" => count(used("cpu")),
         "steps" => dump["steps"].as_f64()?,
         "started" => jobs
             .iter()
@@ -92,6 +89,23 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
             .iter()
             .map(|job| job["cpus"].as_f64().unwrap() * job["elapsed_s"].as_f64().unwrap())
             .sum(),
+        "columns"
+        | "account_rows"
+        | "sum_of_all_rows"
+        | "allocated_percent"
+        | "cpu_seconds_in_window" => return None,
+        _ if name == name.to_uppercase() => count(having(&jobs, "state", name)),
+        _ => fact_of_sreport(name, dump),
+    })
+}
+
+fn fact_of_sreport(name: &str, dump: &Value) -> f64 {
+    let rows = |table: &str| dump[table].as_array().unwrap().clone();
+    let used = |tres: &str| having(&rows("usage"), "tres", tres);
+    let capacity = |tres: &str, column: &str| sum(&having(&rows("capacity"), "tres", tres), column);
+    let seconds = |tres: &str| sum(&used(tres), "used_s") + capacity(tres, "allocated_s");
+    match name {
+        "user_rows" => used("cpu").len() as f64,
         "cpu_seconds" | "allocated" => seconds("cpu"),
         "cpu_minutes" | "allocated_minutes" => seconds("cpu") / 60.0,
         "cpu_hours" | "allocated_hours" => seconds("cpu") / 3600.0,
@@ -110,12 +124,6 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
             ),
             "used_s",
         ),
-        "columns"
-        | "account_rows"
-        | "sum_of_all_rows"
-        | "allocated_percent"
-        | "cpu_seconds_in_window" => return None,
-        _ if name == name.to_uppercase() => count(having(&jobs, "state", name)),
         _ => {
             let (user, account) = name
                 .split_once('/')
@@ -125,7 +133,16 @@ fn fact(name: &str, file: &str, dump: &Value) -> Option<f64> {
                 "used_s",
             )
         }
-    })
+    }
+}
+
+/// Two forms round: energy to four digits, and time to minutes.
+fn tolerance(fact: &str, file: &str) -> f64 {
+    match (fact, file) {
+        ("job1_energy_joules", _) => 5e3,
+        ("cpu_seconds", "sreport_top_default.txt") => 30.0,
+        _ => 0.0,
+    }
 }
 
 #[test]
@@ -161,18 +178,9 @@ fn every_capture_gives_its_facts() {
             let Some(actual) = fact(name, file, &dump) else {
                 continue;
             };
-            // These two forms round: energy to four digits, and time to minutes.
-            let tolerance = if name == "job1_energy_joules" {
-                5e3
-            } else if file == "sreport_top_default.txt" && name == "cpu_seconds" {
-                30.0
-            } else {
-                0.0
-            };
-            wrong.extend(
-                ((actual - expected.parse::<f64>().unwrap()).abs() > tolerance)
-                    .then(|| format!("{file}: {name} is {actual}, not {expected}")),
-            );
+            if (actual - expected.parse::<f64>().unwrap()).abs() > tolerance(name, file) {
+                wrong.push(format!("{file}: {name} is {actual}, not {expected}"));
+            }
             checked += 1;
         }
     }

@@ -25,23 +25,28 @@ fn agrees(actual: &Value, expected: &Value) -> bool {
     }
 }
 
+/// prule's own, but for its defects.
+fn expected_value(case: &Value) -> Value {
+    match case["id"].as_str().unwrap() {
+        "job-22" => json!({ "value": 2 * 4 }),
+        "units-08" | "units-10" => json!({ "type": "bool", "value": true }),
+        "units-19" => json!({ "error": "bytes are not plain numbers" }),
+        // By host, and then by numeric id.
+        "input-09" => {
+            json!({ "shape": [1, 14], "unit": "megahertz", "value": [[2000, 2025, 2050, 2100, 2200, 2225, 2250, 2300, 2125, 2150, 2175, 2325, 2350, 2375]] })
+        }
+        "broadcast-09" => json!({ "type": "data" }),
+        _ => case["expect"].clone(),
+    }
+}
+
 #[test]
 fn expressions() {
     let (scratch, cases) = cases("conformance/expressions.json");
     let job = data("conformance/tiny/tiny/1/234/1700000000");
     let mut wrong = Vec::new();
     for case in &cases {
-        let expected = match case["id"].as_str().unwrap() {
-            "job-22" => json!({ "value": 2 * 4 }),
-            "units-08" | "units-10" => json!({ "type": "bool", "value": true }),
-            "units-19" => json!({ "error": "bytes are not plain numbers" }),
-            // By host, and then by numeric id.
-            "input-09" => {
-                json!({ "shape": [1, 14], "unit": "megahertz", "value": [[2000, 2025, 2050, 2100, 2200, 2225, 2250, 2300, 2125, 2150, 2175, 2325, 2350, 2375]] })
-            }
-            "broadcast-09" => json!({ "type": "data" }),
-            _ => case["expect"].clone(),
-        };
+        let expected = expected_value(case);
         let source = case["expr"].as_str().or(case["template"].as_str()).unwrap();
         let flags: &[&str] = if case["template"].is_null() {
             &["--json", "--"]
@@ -68,16 +73,41 @@ fn expressions() {
         } else {
             output.code == 1
         };
-        wrong.extend((!is_right).then(|| {
-            format!(
+        if !is_right {
+            wrong.push(format!(
                 "{} {source}: {}{}, not {expected}",
                 case["id"],
                 output.stdout.replace([' ', '\n'], ""),
                 output.stderr
-            )
-        }));
+            ));
+        }
     }
     assert!(wrong.is_empty() && cases.len() == 164, "{wrong:#?}");
+}
+
+/// prule's own, but for its defects.
+fn expected_outcome(id: &str, case: &Value) -> Value {
+    let mut expected = case["expect"].clone();
+    let mended = match id {
+        "requirement-false-data" | "requirement-false-numpy" => {
+            json!({ "evaluated": false, "match": false, "message": null })
+        }
+        "early-term-fails" => json!({ "error": true }),
+        "term-named-like-parameter" => json!({ "scalar": 10 }),
+        "input-inside-generator" => json!({ "match": true, "error": false, "message": "hit" }),
+        "scalar-data-unreduced-ratio" => json!({ "scalar": 0.931_322_574_615_478_5 }),
+        "scalar-quantity-with-dimension" => json!({ "scalar": 360 }),
+        "scalar-one-row-many-series" | "no-metrics-key" => {
+            json!({ "evaluated": true, "match": true, "error": false, "message": "hit" })
+        }
+        _ => json!({}),
+    };
+    expected
+        .as_object_mut()
+        .unwrap()
+        .extend(mended.as_object().unwrap().clone());
+    expected.as_object_mut().unwrap().remove("errors");
+    expected
 }
 
 #[test]
@@ -93,26 +123,7 @@ fn outcomes() {
             .unwrap()
             .retain(|_, value| !value.is_null());
         let id = case["id"].as_str().unwrap();
-        let mut expected = case["expect"].clone();
-        let mended = match id {
-            "requirement-false-data" | "requirement-false-numpy" => {
-                json!({ "evaluated": false, "match": false, "message": null })
-            }
-            "early-term-fails" => json!({ "error": true }),
-            "term-named-like-parameter" => json!({ "scalar": 10 }),
-            "input-inside-generator" => json!({ "match": true, "error": false, "message": "hit" }),
-            "scalar-data-unreduced-ratio" => json!({ "scalar": 0.931_322_574_615_478_5 }),
-            "scalar-quantity-with-dimension" => json!({ "scalar": 360 }),
-            "scalar-one-row-many-series" | "no-metrics-key" => {
-                json!({ "evaluated": true, "match": true, "error": false, "message": "hit" })
-            }
-            _ => json!({}),
-        };
-        expected
-            .as_object_mut()
-            .unwrap()
-            .extend(mended.as_object().unwrap().clone());
-        expected.as_object_mut().unwrap().remove("errors");
+        let mut expected = expected_outcome(id, case);
         let words = [
             "run",
             "--archive",
@@ -134,9 +145,9 @@ fn outcomes() {
         }
         let found = table(&scratch.path(id), "findings").remove(0);
         let actual = json!({ "evaluated": found["evaluated"], "match": found["matched"], "scalar": found["scalar"], "error": !found["error"].is_null(), "message": found["message"] });
-        wrong.extend(
-            (!agrees(&actual, &expected)).then(|| format!("{id}: {found}, not {expected}")),
-        );
+        if !agrees(&actual, &expected) {
+            wrong.push(format!("{id}: {found}, not {expected}"));
+        }
     }
     assert!(wrong.is_empty() && cases.len() == 32, "{wrong:#?}");
 }

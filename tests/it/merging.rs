@@ -52,29 +52,41 @@ fn a_start_in_the_hour_that_repeats() {
     close(cpu_hours(&scratch), 2.0);
 }
 
+/// A lake that has read one job, and the bytes of its dump, which is gone.
+fn after_a_dump_has_gone() -> (Scratch, Vec<u8>) {
+    let scratch = Scratch::with_jobs(
+        "",
+        "",
+        "1|u|a|p|COMPLETED|2026-03-02T05:00:00|2026-03-02T06:00:00|n1|100|||\n",
+    );
+    scratch.run();
+    let dump = scratch.read("dumps/sacct.txt").into_bytes();
+    scratch.remove("dumps/sacct.txt");
+    (scratch, dump)
+}
+
+fn assert_a_corrected_zone_moves_the_job(scratch: &Scratch) {
+    let pipeline = scratch.read("pipeline.toml");
+    scratch.write(
+        "pipeline.toml",
+        format!("timezone = 'Europe/Berlin'\n{pipeline}"),
+    );
+    close(cpu_hours(scratch), 100.0);
+    assert_eq!(scratch.table("jobs")[0]["start_time"], MARCH_2 + 4 * 3600);
+}
+
 #[test]
-fn a_corrected_zone_after_a_dump_was_packed_or_moved() {
-    for runs_between in [true, false] {
-        let scratch = Scratch::with_jobs(
-            "",
-            "",
-            "1|u|a|p|COMPLETED|2026-03-02T05:00:00|2026-03-02T06:00:00|n1|100|||\n",
-        );
-        scratch.run();
-        let dump = scratch.read("dumps/sacct.txt").into_bytes();
-        scratch.remove("dumps/sacct.txt");
-        scratch.write("dumps/moved", if runs_between { gzip(&dump) } else { dump });
-        runs_between.then(|| scratch.run());
-        scratch.write(
-            "pipeline.toml",
-            format!(
-                "timezone = 'Europe/Berlin'\n{}",
-                scratch.read("pipeline.toml")
-            ),
-        );
-        close(cpu_hours(&scratch), 100.0);
-        assert_eq!(scratch.table("jobs")[0]["start_time"], MARCH_2 + 4 * 3600);
-    }
+fn a_corrected_zone_after_a_dump_was_packed_and_read() {
+    let (scratch, dump) = after_a_dump_has_gone();
+    scratch.write("dumps/moved", gzip(&dump)).run();
+    assert_a_corrected_zone_moves_the_job(&scratch);
+}
+
+#[test]
+fn a_corrected_zone_as_a_dump_is_moved() {
+    let (scratch, dump) = after_a_dump_has_gone();
+    scratch.write("dumps/moved", dump);
+    assert_a_corrected_zone_moves_the_job(&scratch);
 }
 
 #[test]
