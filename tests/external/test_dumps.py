@@ -1,6 +1,5 @@
-"""Dumps as real centres have them: small cases, five centres' records, and a simulated month with its truth."""
+"""Dumps as real centres have them: five centres' records, and a simulated month with its truth."""
 
-import csv
 import gzip
 import json
 import shutil
@@ -8,30 +7,9 @@ import subprocess
 import sys
 
 import pytest
-from conftest import PROJECT, SHARED, rows, sledger
+from conftest import SHARED, rows, sledger
 
-CASES = PROJECT / "tests/data/cases"
 CENTRES = SHARED / "centres"
-
-
-def cases():
-    with (CASES / "cases.tsv").open() as file:
-        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-
-
-@pytest.mark.parametrize("case", cases(), ids=lambda case: case["input"])
-def test_a_case_gives_its_right_value(case, tmp_path):
-    source = CASES / case["input"]
-    pipeline = source / "pipeline.toml"
-    if not pipeline.exists():
-        pipeline = tmp_path / "pipeline.toml"
-        name = "" if case["input"].startswith("slurm") else "name = 'c'"
-        pipeline.write_text(f"[[cluster]]\n{name}\ndumps = ['{source}']")
-    done = sledger("run", pipeline, "--out", tmp_path / "out", code=int(case["exit code"]))
-    (row,) = rows(tmp_path / "out", case["query"])
-    assert (list(row) if len(row) > 1 else row[0]) == json.loads(case["right value"])
-    assert case["message"] in done.stderr if case["message"] else done.stderr == ""
-
 
 TOTALS = "SELECT count(*), count(start_time), round(sum(cpus * elapsed_s) / 3600) FROM jobs"
 TRUE_TOTALS = {

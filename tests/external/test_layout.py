@@ -98,3 +98,8 @@ def test_no_files_depend_on_each_other():
         if partners:
             cycles[partners].append("/".join(module))
     assert list(cycles.values()) == []
+
+
+def test_each_folder_says_what_it_must_not_know():
+    silent = [file for file in SRC.rglob("mod.rs") if "//! Must not know" not in file.read_text()]
+    assert silent == []
