@@ -34,6 +34,7 @@ pub fn named(name: &str) -> fn(&[u8]) {
         "rules" => rules,
         "sheets" => sheets,
         "lists" => lists,
+        "applications" => applications,
         "words" => words,
         "jobs" => jobs,
         "stores" => stores,
@@ -131,13 +132,18 @@ fn sheets(bytes: &[u8]) {
     }
 }
 
-/// A tree of accounts, patterns of applications, or another tool's cluster file.
+/// A tree of accounts, or another tool's cluster file.
 fn lists(bytes: &[u8]) {
     let path = saved("list.txt", bytes);
     let _ = hierarchy::read(&path, None);
     let _ = hierarchy::read(&path, Some(&path));
     let _ = Gqueue::read(&path).map(|file| file.factors());
     let _ = Ga4hpc::read(&path).map(|file| file.factors());
+}
+
+/// A file of patterns for an application.
+fn applications(bytes: &[u8]) {
+    let path = saved("application.txt", bytes);
     if let Ok(applications) = Applications::load(&Default::default(), &[path]) {
         applications.in_text("srun vasp_std");
     }

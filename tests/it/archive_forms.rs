@@ -6,6 +6,9 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray, Int32Array, Int64Array, RecordBatch, StringArray};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, ColumnChunkMetaDataBuilder, ParquetMetaDataReader, ParquetMetaDataWriter,
+};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
@@ -323,6 +326,43 @@ fn a_damaged_or_oversized_job_is_a_reject_and_the_others_go_on() {
         assert_eq!(scratch.table("rejects").len(), 2, "{archive}");
         scratch.remove("out");
     }
+}
+
+#[test]
+fn a_footer_that_misplaces_a_column_is_a_reject() {
+    let scratch = Scratch::new();
+    write_parquet(&scratch, PARQUET_FILE, &jobs(&scratch, 2));
+    change_columns(&scratch, |column| column.set_total_compressed_size(-1));
+    run(&scratch, &["retained"], "out")
+        .exits(3)
+        .says("its footer is damaged");
+}
+
+/// Readers take the last footer of a file, so a changed one is appended.
+fn change_columns(
+    scratch: &Scratch,
+    change: fn(ColumnChunkMetaDataBuilder) -> ColumnChunkMetaDataBuilder,
+) {
+    let path = scratch.path(PARQUET_FILE);
+    let file = std::fs::File::options()
+        .read(true)
+        .append(true)
+        .open(path)
+        .unwrap();
+    let footer = ParquetMetaDataReader::new()
+        .parse_and_finish(&file)
+        .unwrap();
+    let group = footer.row_group(0).clone();
+    let changed =
+        |column: &ColumnChunkMetaData| change(column.clone().into_builder()).build().unwrap();
+    let columns = group.columns().iter().map(changed).collect();
+    let group = group
+        .into_builder()
+        .set_column_metadata(columns)
+        .build()
+        .unwrap();
+    let footer = footer.into_builder().set_row_groups(vec![group]).build();
+    ParquetMetaDataWriter::new(file, &footer).finish().unwrap();
 }
 
 #[test]

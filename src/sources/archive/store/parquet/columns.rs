@@ -14,6 +14,7 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use serde_json::Value;
 
 use crate::sources::archive::Fault;
@@ -61,7 +62,19 @@ pub fn footer(file: &Path) -> Result<ArrowReaderMetadata> {
             bail!("it has no column `{column}`, and so is no job archive of cc-backend");
         }
     }
+    let groups = footer.metadata().row_groups().iter();
+    if groups.flat_map(RowGroupMetaData::columns).any(is_misplaced) {
+        bail!("its footer is damaged, and gives a column a negative place or size");
+    }
     Ok(footer)
+}
+
+/// The Parquet library panics on such a column.
+fn is_misplaced(column: &ColumnChunkMetaData) -> bool {
+    let start = column
+        .dictionary_page_offset()
+        .unwrap_or(column.data_page_offset());
+    start < 0 || column.compressed_size() < 0
 }
 
 fn select(
