@@ -31,10 +31,8 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Done> {
     let Words { word: id, pipeline } = Words::new(&args.id, args.file.as_deref());
     let place = args.runs.lake.place(pipeline);
-    let records = match Records::stored(&place, &args.runs.dumps)? {
-        Some(records) => records,
-        None => Records::of_live_job(place.site_without_lake()?, id)?,
-    };
+    let records = Records::for_job(&place, &args.runs.dumps, id)?;
+
     let done = show::rejects::list(records.rejects());
     let runs = records.with_id(id, args.cluster.as_deref())?;
     if args.json {

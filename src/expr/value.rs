@@ -371,7 +371,7 @@ impl Array {
         }
     }
 
-    pub(super) fn item(&self) -> Result<Value> {
+    pub fn item(&self) -> Result<Value> {
         self.only().map(|value| self.element_value(value))
     }
 

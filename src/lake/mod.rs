@@ -83,7 +83,8 @@ impl Lake {
     pub fn open_existing(out: &Path) -> Result<Self> {
         let lake = Self::open(out)?;
         if lake.is_new() {
-            let help = "help: name the pipeline file or `--out DIR` of an earlier `sledger run`";
+            let help = "help: name the pipeline file or `--out DIR` of an earlier `sledger run`\n\
+                help: to make one, run `sledger collect dumps`, and then `sledger run --dumps dumps`";
             return Err(usage(format!(
                 "there is no lake in {}\n{help}",
                 out.display()

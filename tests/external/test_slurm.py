@@ -140,3 +140,17 @@ def test_job_and_jobs_ask_slurm_where_there_is_no_lake(slurm, tmp_path):
     assert [run["it_kwh"] > 0 for run in listed if run["name"] == "sweep"] == [True] * 3
     assert "no job 999999" in sledger("job", 999999, cwd=tmp_path, env=slurm, code=1).stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_job_asks_slurm_for_what_the_sites_lake_lacks(slurm, tmp_path):
+    (tmp_path / "old.txt").write_text(
+        "JobID|State|Start|ElapsedRaw|AllocCPUS\n900001|COMPLETED|2026-03-02T00:00:00|60|1\n"
+    )
+    (tmp_path / "site.toml").write_text("dumps = ['old.txt']")
+    sledger("run", tmp_path / "site.toml")
+    job = submit(slurm, "carol", "today", "exit 3", "-t", "1")
+    wait_for_state(slurm, job, "FAILED")
+    at_site = {**slurm, "SLEDGER_PIPELINE": str(tmp_path / "site.toml")}
+    assert "exit code 3" in sledger("job", job, cwd=tmp_path, env=at_site).stdout
+    assert "COMPLETED" in sledger("job", 900001, cwd=tmp_path, env=at_site).stdout
+    assert "the lake has no job" in sledger("job", job, "site.toml", cwd=tmp_path, env=slurm, code=1).stderr

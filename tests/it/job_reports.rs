@@ -81,3 +81,25 @@ fn colour_is_for_terminals_and_follows_no_color() {
     assert!(has_colour(&[("CLICOLOR_FORCE", "1")]));
     assert!(!has_colour(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
 }
+
+#[test]
+fn a_card_says_why_its_job_ended() {
+    let endings = [
+        ("FAILED|127:0", "exit code 127 (usually command not found)"),
+        ("FAILED|137:0", "exit code 137 (usually SIGKILL)"),
+        ("FAILED|0:11", "signal 11 (SIGSEGV)"),
+        ("TIMEOUT|0:0", "raise --time"),
+        ("NODE_FAIL|0:0", "through no fault of the job"),
+        ("CANCELLED by 7|0:0", "cancelled by its owner"),
+    ];
+    let mut text = "JobID|State|ExitCode|Start|ElapsedRaw|AllocCPUS\n".to_owned();
+    for (id, (ending, _)) in (1..).zip(endings) {
+        text += &format!("{id}|{ending}|2026-03-02T00:00:00|60|1\n");
+    }
+    let scratch = Scratch::with_jobs("", "", &text);
+    scratch.run();
+    for (id, (_, words)) in (1..).zip(endings) {
+        let card = scratch.sledger(&["job", &id.to_string()]).exits(0);
+        card.says(words).says("skipped: the job did not complete");
+    }
+}

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::card;
 use super::lines::{line, painted_line};
 use super::styles::{efficiency_cell, state_style};
+use super::{card, ending};
 use crate::cli::terminal::{self, BOLD, Cell, paint};
 use crate::report::Numbers;
 use crate::sources::slurm::values::show_duration;
@@ -139,10 +139,8 @@ fn print_failed(failed: &[&Job], records: &Records) -> Result<()> {
 
 fn cause(job: &Job, records: &Records) -> Result<String> {
     Ok(match Cause::of(job, records)? {
-        Cause::SickNode => "the node was sick, through no fault of this task".into(),
-        Cause::OutOfMemory => "raise --mem or --mem-per-cpu".into(),
-        Cause::TimeLimit => "raise --time, or write checkpoints".into(),
-        Cause::Other => card::outcome(job).unwrap_or_default(),
+        Some(cause) => ending::cause(cause).into(),
+        None => ending::outcome(job).unwrap_or_default(),
     })
 }
 

@@ -2,19 +2,21 @@
 
 use anstyle::AnsiColor;
 use anyhow::Result;
+use indexmap::IndexSet;
 
 use super::lines::{joined, line, painted_line};
-use super::series;
 use super::styles::{efficiency_style, state_style};
+use super::{ending, series};
 use crate::cli::terminal::{BOLD, colour, paint};
 use crate::query::{self, Run};
 use crate::report::Numbers;
 use crate::sources::slurm::values::{GIB, show_duration};
 use crate::tables::{Finding, GpuUseSource, Job, JobCarbon, SOURCE_ALLOCATIONS};
 use crate::text::{Text, counted, printable};
-use crate::tools::runs::{Efficiency, Records};
+use crate::tools::runs::{Cause, Efficiency, Records};
 
 const MOST_HOSTS: usize = 8;
+const MOST_REASONS: usize = 3;
 
 pub fn print(run: &Run, records: &Records) -> Result<()> {
     let job = &run.job;
@@ -32,16 +34,8 @@ pub fn print(run: &Run, records: &Records) -> Result<()> {
     )?;
     line("Owner", &owner(job))?;
     line("Time", &times(job, records, &numbers))?;
-    if let Some(outcome) = outcome(job) {
-        line("Outcome", &outcome)?;
-    }
-    if let Some(finding) = records.sick_node(job)? {
-        let text = format!(
-            "{} was sick, through no fault of this job. {}",
-            finding.node, finding.message
-        );
-        line("Sick node", &text)?;
-    }
+    print_ending(job, records)?;
+
     line("Allocation", &allocation(job, &numbers))?;
     for host in query::archived_rows(&records.lake, &SOURCE_ALLOCATIONS, job)?
         .iter()
@@ -57,6 +51,22 @@ pub fn print(run: &Run, records: &Records) -> Result<()> {
     }
     series::print(&records.lake, job, &numbers)?;
     print_findings(&run.findings)
+}
+
+fn print_ending(job: &Job, records: &Records) -> Result<()> {
+    if let Some(outcome) = ending::outcome(job) {
+        line("Outcome", &outcome)?;
+    }
+    if let Some(finding) = records.sick_node(job)? {
+        let text = format!(
+            "{} was sick, through no fault of this job. {}",
+            finding.node, finding.message
+        );
+        line("Sick node", &text)?;
+    } else if let Some(cause) = Cause::of_state(job) {
+        line("Why", ending::cause(cause))?;
+    }
+    Ok(())
 }
 
 fn named(label: &str, value: &Option<Text>) -> Option<String> {
@@ -103,30 +113,6 @@ fn times(job: &Job, records: &Records, numbers: &Numbers) -> String {
         .elapsed_s
         .map(|elapsed| format!("ran {}{limit}", show_duration(elapsed)));
     joined([start, wait, elapsed])
-}
-
-/// `None` for a run that ended well, or has not ended.
-pub fn outcome(job: &Job) -> Option<String> {
-    let unless_zero = |label: &str, number: Option<i64>| {
-        number
-            .filter(|&number| number != 0)
-            .map(|number| format!("{label} {number}"))
-    };
-    let parts = joined([
-        unless_zero("exit code", job.exit_code),
-        unless_zero("signal", job.exit_signal),
-        unless_zero(
-            "a step's exit code",
-            job.derived_exit_code
-                .filter(|_| job.derived_exit_code != job.exit_code),
-        ),
-        job.failed_node
-            .as_ref()
-            .map(|node| format!("{node} failed")),
-        job.runaway
-            .then(|| "a likely runaway, booked up to its time limit".to_owned()),
-    ]);
-    Some(parts).filter(|text| !text.is_empty())
 }
 
 pub fn allocation(job: &Job, numbers: &Numbers) -> String {
@@ -227,5 +213,12 @@ fn print_findings(findings: &[Finding]) -> Result<()> {
             findings.len() - evaluated
         ),
     )?;
+    if matched == 0 {
+        let reasons: IndexSet<&Text> = findings.iter().flat_map(|row| &row.reason).collect();
+        for reason in reasons.into_iter().take(MOST_REASONS) {
+            line("", &format!("skipped: {reason}"))?;
+        }
+    }
+
     Ok(say!("")?)
 }

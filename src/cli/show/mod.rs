@@ -5,6 +5,7 @@
 pub mod array;
 pub mod card;
 pub mod dump;
+mod ending;
 pub mod json;
 mod lines;
 pub mod mails;

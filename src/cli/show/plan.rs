@@ -127,7 +127,7 @@ fn rounded_up(amount: Option<f64>) -> String {
 fn saving(saved: f64, unit: &str) -> String {
     let amount = Numbers::default().plain(saved.abs());
     if saved < 0.0 {
-        format!("{amount} {unit} more")
+        format!("nothing; it takes {amount} {unit} more")
     } else {
         format!("{amount} {unit}")
     }

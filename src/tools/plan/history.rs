@@ -1,5 +1,7 @@
 //! Sizes a request from the earlier runs of one job name.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use serde::Serialize;
 
@@ -170,8 +172,13 @@ fn usual_runs(name: &str, mut runs: Vec<Job>) -> Result<Vec<Job>> {
         runs.retain(|run| shape(run) == usual);
     }
     if runs.len() < LEAST_RUNS {
+        let mend = if runs.is_empty() {
+            "check the name against `sledger jobs`"
+        } else {
+            "run it a few more times"
+        };
         bail!(
-            "too few runs: `{name}` has {} that completed or hit a limit, and sizing needs {LEAST_RUNS}\nhelp: run it a few more times, or use a recipe",
+            "too few runs: `{name}` has {} that completed or hit a limit, and sizing needs {LEAST_RUNS}\nhelp: {mend}, or use a recipe",
             counted(runs.len(), "run")
         );
     }
@@ -287,13 +294,16 @@ impl History {
                 self.most(resource.used)?.ceil()
             ))
         };
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(self.note_of_owners());
         if let Some(range) = range(&MINUTES).filter(|_| !self.is_even()) {
-            notes.push(format!("the runs took {range} minutes, which is too uneven to size from, so the request is not cut"));
+            notes.push(format!("the runs took {range} minutes, which is too uneven to size from, so the request is not cut: it starts from the largest of the last {RECENT_RUNS} runs"));
         } else if let Some(range) =
             range(&MIB_ON_EACH_NODE).filter(|_| self.safe_amount(&MIB_ON_EACH_NODE).is_none())
         {
             notes.push(format!("the runs used {range} MiB a node, which is too uneven to size from, so the memory is not cut"));
+        }
+        if self.runs.iter().any(|run| run.state() == MINUTES.exhausted) {
+            notes.push(format!("a run that timed out may need any time more, so the request is at least {AFTER_A_LIMIT} times its limit"));
         }
         if let Some(share) = self
             .most(|run| run.gpu_utilisation)
@@ -305,6 +315,16 @@ impl History {
             ));
         }
         notes
+    }
+
+    fn note_of_owners(&self) -> Option<String> {
+        let owners: BTreeSet<&Text> = self.runs.iter().flat_map(|run| &run.user_name).collect();
+        (owners.len() > 1).then(|| {
+            format!(
+                "these are the runs of {} users; give `--user` to size from your own",
+                owners.len()
+            )
+        })
     }
 
     fn evidence(&self, request: &Request) -> Evidence {

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::records::Records;
 use crate::query::Run;
 use crate::sources::slurm::values;
 use crate::stages::account::known_sum;
@@ -21,14 +19,6 @@ pub struct Spread {
     pub least: f64,
     pub median: f64,
     pub most: f64,
-}
-
-/// Why a task did not complete.
-pub enum Cause {
-    SickNode,
-    OutOfMemory,
-    TimeLimit,
-    Other,
 }
 
 /// The best advice for some of the tasks.
@@ -118,19 +108,6 @@ impl<'a> Array<'a> {
             by_tag.entry(&finding.tag).or_insert(first).tasks += 1;
         }
         by_tag.into_values().collect()
-    }
-}
-
-impl Cause {
-    pub fn of(job: &Job, records: &Records) -> Result<Self> {
-        if records.sick_node(job)?.is_some() {
-            return Ok(Self::SickNode);
-        }
-        Ok(match job.state() {
-            "OUT_OF_MEMORY" => Self::OutOfMemory,
-            "TIMEOUT" => Self::TimeLimit,
-            _ => Self::Other,
-        })
     }
 }
 

@@ -49,8 +49,23 @@ impl Records {
         }))
     }
 
-    pub fn of_live_job(site: Site, id: &str) -> Result<Self> {
-        Self::of_slurm(site, &Question::Job(id))
+    /// Slurm is also asked for a job that the site's lake lacks, such as one of today, unless the user has named that lake.
+    pub fn for_job(place: &Place, dump_paths: &[PathBuf], id: &str) -> Result<Self> {
+        let ask_slurm = || Self::of_slurm(place.site_without_lake()?, &Question::Job(id));
+        let Some(stored) = Self::stored(place, dump_paths)? else {
+            return ask_slurm();
+        };
+        if place.is_given() || !stored.is_sites_lake() || stored.has_job(id)? {
+            return Ok(stored);
+        }
+        match ask_slurm() {
+            Ok(live) if live.has_job(id)? => Ok(live),
+            _ => Ok(stored),
+        }
+    }
+
+    fn has_job(&self, id: &str) -> Result<bool> {
+        Ok(!query::runs_with_id(&self.lake, id, None)?.is_empty())
     }
 
     /// Without a period, the last week. A filter that names no user or account is narrowed to the user who asks.
