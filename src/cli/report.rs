@@ -38,7 +38,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Opened { lake, site } = args.lake.place(args.file.as_deref()).open()?;
+    let opened = args.lake.place(args.file.as_deref()).open()?;
+    if opened.has_new_settings()? {
+        terminal::warn(
+            "the pipeline file has changed since the last run, and the figures are still those of the old settings\n\
+             help: run `sledger run` first",
+        );
+    }
+    let Opened { lake, site } = opened;
+
     let period = match &args.period {
         Some(text) => Some(site.period(text)?),
         None => args.month.map(Period::month),

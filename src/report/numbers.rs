@@ -111,8 +111,12 @@ impl Numbers {
         })
     }
 
-    /// Without the zeros at its end, and the noise of a mean.
+    /// Without the zeros at its end, and the noise of a mean. No digit before the point is rounded away.
     pub fn exact(&self, value: f64) -> String {
+        if value.abs() >= 1e6 {
+            return self.localised(&value.round().to_string());
+        }
+
         self.localised(
             &format!("{value:.6e}")
                 .parse::<f64>()

@@ -20,6 +20,14 @@ pub struct Opened {
     pub site: Site,
 }
 
+impl Opened {
+    /// Whether the pipeline file has changed since the lake's figures were worked out.
+    pub fn has_new_settings(&self) -> Result<bool> {
+        let remembered = Site::remembered(&self.lake.state().settings, self.site.out())?;
+        Ok(self.site.hash != remembered.hash)
+    }
+}
+
 impl Place {
     /// The lake, with the pipeline file's settings or else those of its last run.
     pub fn open(&self) -> Result<Opened> {

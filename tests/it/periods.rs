@@ -148,3 +148,39 @@ fn a_quarter_is_compared_with_the_one_before_and_ranks_its_savings() {
     assert!(savings.len() >= 2 && savings.is_sorted_by(|a, b| kwh(a) >= kwh(b)));
     close(savings[0]["cost"].clone(), 0.5 * kwh(&savings[0]));
 }
+
+#[test]
+fn a_report_on_changed_settings_warns_and_keeps_the_hash_of_its_figures() {
+    let scratch = centre();
+    report(&scratch, "2026");
+    let before = scratch.read("out/reports/2026/sustainability.md");
+    let changed = scratch.read("pipeline.toml").replace("= 400", "= 500");
+    scratch.write("pipeline.toml", changed);
+    let output = scratch.sledger(&["report", "--period", "2026"]);
+    output.exits(0).says("run `sledger run` first");
+    assert_eq!(scratch.read("out/reports/2026/sustainability.md"), before);
+}
+
+#[test]
+fn a_restated_market_figure_goes_on_the_first_page() {
+    let scratch = centre();
+    scratch.sledger(&["close", "2026-03"]).exits(0);
+    let changed = scratch.read("pipeline.toml").replace("= 400", "= 500");
+    scratch.write("pipeline.toml", changed);
+    scratch.sledger(&["run"]).exits(0).says("revision 2");
+    let page = scratch.read("out/reports/2026-03/sustainability.md");
+    let first_page = page.split("## 1. Identity").next().unwrap();
+    assert!(first_page.contains("Market-based emissions were"), "{page}");
+    assert!(first_page.contains("market-based: "), "{page}");
+}
+
+#[test]
+fn a_large_meter_total_keeps_each_digit() {
+    let jobs = dump(&[Run::new("ada", "n1", 0, HOUR)]);
+    let scratch = Scratch::with_jobs("[carbon]\nmeter = 'meter.csv'", "", &jobs);
+    scratch.write("meter.csv", "time,facility_kwh\n2026-03,16743008");
+    scratch.sledger(&["run"]).exits(0);
+    report(&scratch, "2026");
+    let page = scratch.read("out/reports/2026/sustainability.md");
+    assert!(page.contains("| 16,743,008 | kWh"), "{page}");
+}

@@ -21,8 +21,11 @@ use crate::report::render::svg::{Series, Shape};
 use crate::report::table::{Data, data};
 use crate::stages::account::{CAR_KM_GRAMS, PARIS_DUBLIN_GRAMS, TREE_MONTH_GRAMS};
 use crate::tables::{DAILY_ADVICE, DailyUsage};
-use crate::text::{self};
+use crate::text;
 use crate::time::Period;
+
+const SAVINGS_GUIDE: &str =
+    "Every run that ended well stands under \"Under-used\", however little it left unused.";
 
 pub fn file_name(subject: &Filter) -> String {
     let parts = subject
@@ -175,7 +178,7 @@ impl Statement<'_> {
             blocks.push(summary::advice(lake, &advice, &page.numbers));
         }
         page.document
-            .section("savings", "What could be saved", "", blocks);
+            .section("savings", "What could be saved", SAVINGS_GUIDE, blocks);
         Ok(())
     }
 

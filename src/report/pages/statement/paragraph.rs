@@ -9,6 +9,7 @@ use crate::report::pages::page::Page;
 use crate::report::pages::words::{clusters_in, day_name};
 use crate::tables::DailyUsage;
 use crate::text::{counted, printable};
+use crate::time::Period;
 
 pub fn for_a_paper(statement: &Statement, page: &Page) -> String {
     let numbers = &page.numbers;
@@ -26,8 +27,7 @@ pub fn for_a_paper(statement: &Statement, page: &Page) -> String {
 fn resources(statement: &Statement, page: &Page) -> String {
     let numbers = &page.numbers;
     let total = &statement.total;
-    let [first, last] =
-        [statement.period.first, statement.period.last].map(|day| day_name(day, "%-d %B %Y"));
+
     let below = if statement.descendants().is_empty() {
         ""
     } else {
@@ -45,13 +45,23 @@ fn resources(statement: &Statement, page: &Page) -> String {
         .filter(|&hours| hours > 0.0)
         .map(|hours| format!(" and {} GPU-hours", numbers.plain(hours)));
     format!(
-        "From {first} to {last}, {}{below} ran {} on {clusters}{}, which held {} CPU-hours{}, failed runs included.",
+        "{}, {}{below} ran {} on {clusters}{}, which held {} CPU-hours{}, failed runs included.",
+        when(statement.period),
         statement.name,
         counted(total.runs as usize, "job"),
         organisation.unwrap_or_default(),
         numbers.plain(total.cpu_hours),
         gpus.unwrap_or_default()
     )
+}
+
+fn when(period: Period) -> String {
+    let name = |day| day_name(day, "%-d %B %Y");
+    if period.first == period.last {
+        format!("On {}", name(period.first))
+    } else {
+        format!("From {} to {}", name(period.first), name(period.last))
+    }
 }
 
 fn footprint(total: &DailyUsage, numbers: &Numbers) -> String {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::Books;
+use crate::config::Site;
 use crate::report::document::{Block, Tone};
 use crate::report::numbers::{Unit, share};
 use crate::report::pages::page::Page;
@@ -140,11 +141,13 @@ pub fn trail(books: &Books, page: &mut Page) -> Result<()> {
                 period.last.month().first_day()
             ),
         );
+    // The figures rest on the settings of the last run, whatever the pipeline file says by now.
+    let of_last_run = Site::remembered(&books.lake.state().settings, page.site.out())?;
     let blocks = vec![
         Block::facts([
             ("Program", format!("sledger {}", env!("CARGO_PKG_VERSION"))),
             ("Method", format!("version {METHOD_VERSION}")),
-            ("SHA-256 of the configuration", page.site.hash.clone()),
+            ("SHA-256 of the configuration", of_last_run.hash),
         ]),
         page.exported(
             "inputs",

@@ -19,7 +19,7 @@ use crate::tables::DailyUsage;
 use crate::time::Day;
 
 const TOP_ACCOUNTS: usize = 15;
-const GUIDE: &str = "Fully loaded figures add an account's part of all other lines, in proportion to its jobs' energy.";
+const GUIDE: &str = "A partition or an account bears the overhead of its own jobs. Fully loaded figures add an account's part of all other lines, in proportion to its jobs' energy.";
 
 /// Facility energy and emissions.
 type Totals = BTreeMap<Day, [Option<f64>; 2]>;

@@ -16,19 +16,16 @@ use crate::time::{Form, Month, Period};
 /// A restatement that moves a headline by more than this goes on the first page.
 const MATERIAL: f64 = 0.05;
 const DAYS_COVERED: &str = "Days covered";
+const LOCATION_BASED: &str = "co2e_kg";
+const MARKET_BASED: &str = "market_co2e_kg";
 
 pub fn write(books: &Books, page: &mut Page) {
     notices(books, page);
     let causes = comparison::causes(books, &page.numbers);
     page.document.lead = Some(lead(books, &causes, &page.numbers));
-    amount(
-        books,
-        "Emissions, location-based",
-        "co2e_kg",
-        Unit::Mass,
-        page,
-    );
-    amount(books, "Facility energy", "facility_kwh", Unit::Energy, page);
+    emissions(books, page);
+    energy(books, page);
+
     measured(books, page);
     allocated(books, page);
 
@@ -99,8 +96,9 @@ fn notice_failed_check(books: &Books, checks: &[&Check], page: &mut Page) {
         ),
     };
     if name == DAYS_COVERED {
+        let title = "Incomplete month, a failed check";
         page.document
-            .notice(Tone::Warn, "Incomplete month, a failed check", &text, "");
+            .notice(Tone::Warn, title, &text, effect_of_missing_days(books));
     } else {
         page.document.notice(
             Tone::Bad,
@@ -111,38 +109,57 @@ fn notice_failed_check(books: &Books, checks: &[&Check], page: &mut Page) {
     }
 }
 
+fn effect_of_missing_days(books: &Books) -> &'static str {
+    let has_each_day = books.value("days") == Some(books.period.day_count() as f64);
+    let is_metered = matches!(books.value("metered_share"), Some(0.9995..));
+    if has_each_day && is_metered {
+        "The totals rest on meters, which cover each day. What is said of jobs and hours covers only the days with job records."
+    } else {
+        ""
+    }
+}
+
 fn notice_restatement(books: &Books, month: Month, page: &mut Page) {
-    let emissions = |revision: Option<i64>| {
-        let mut rows = books.history.revisions.iter();
-        rows.find(|row| {
-            row.month == month.first_day()
-                && row.figure == "co2e_kg"
-                && Some(row.revision) == revision
-        })
-    };
-    let Some(latest) = emissions(books.history.revision(month)) else {
+    let text_of = |figure, label| restatement(books, month, figure, label, &page.numbers);
+    let of_market = || text_of(MARKET_BASED, "Market-based emissions");
+    let Some(text) = text_of(LOCATION_BASED, "Emissions").or_else(of_market) else {
         return;
     };
+    let title = match books.month() {
+        Some(_) => "Restated".into(),
+        None => format!("Restated: {}", month.name()),
+    };
+    page.document.notice(Tone::Warn, &title, &text, "");
+}
+
+/// `None` unless the figure has moved by a material amount.
+fn restatement(
+    books: &Books,
+    month: Month,
+    figure: &str,
+    label: &str,
+    numbers: &Numbers,
+) -> Option<String> {
+    let in_revision = |revision: i64| {
+        let mut rows = books.history.revisions.iter();
+        rows.find(|row| {
+            row.month == month.first_day() && row.figure == figure && row.revision == revision
+        })
+    };
+    let latest = in_revision(books.history.revision(month)?)?;
     // Against the closed figure too, so that small steps cannot add up unseen.
     let earlier = [
-        emissions(Some(1)).and_then(|closed| closed.value),
+        in_revision(1).and_then(|closed| closed.value),
         latest.previous,
     ];
     let is_material = |old: &f64| (latest.value.unwrap_or(0.0) - old).abs() > MATERIAL * old;
-    let Some(old) = earlier.into_iter().flatten().find(is_material) else {
-        return;
-    };
-    let text = format!(
-        "Emissions were {} and are now {}. The latest revision was made because {}.",
-        page.numbers.mass(old),
-        page.numbers.mass(latest.value),
+    let old = earlier.into_iter().flatten().find(is_material)?;
+    Some(format!(
+        "{label} were {} and are now {}. The latest revision was made because {}.",
+        numbers.mass(old),
+        numbers.mass(latest.value),
         latest.cause
-    );
-    let title = books.month().map_or_else(
-        || format!("Restated: {}", month.name()),
-        |_| "Restated".into(),
-    );
-    page.document.notice(Tone::Warn, &title, &text, "");
+    ))
 }
 
 /// Of the daily means, as in "4 % less than".
@@ -210,8 +227,25 @@ fn lead(books: &Books, causes: &[Cause], numbers: &Numbers) -> String {
     sentences.join(" ")
 }
 
-fn amount(books: &Books, label: &str, name: &str, unit: Unit, page: &mut Page) {
+fn emissions(books: &Books, page: &mut Page) {
     let numbers = &page.numbers;
+    let mut notes = range_and_change(books, LOCATION_BASED, Unit::Mass, numbers);
+    if let Some(kg) = books.value(MARKET_BASED) {
+        notes.push(format!("market-based: {}", numbers.mass(kg)));
+    }
+    let amount = numbers.parts(books.value(LOCATION_BASED), Unit::Mass);
+    page.document
+        .figure("Emissions, location-based", amount, notes);
+}
+
+fn energy(books: &Books, page: &mut Page) {
+    let numbers = &page.numbers;
+    let notes = range_and_change(books, "facility_kwh", Unit::Energy, numbers);
+    let amount = numbers.parts(books.value("facility_kwh"), Unit::Energy);
+    page.document.figure("Facility energy", amount, notes);
+}
+
+fn range_and_change(books: &Books, name: &str, unit: Unit, numbers: &Numbers) -> Vec<String> {
     let figure = books.figures.get(name);
     let range = figure.and_then(|figure| {
         Some(format!(
@@ -221,11 +255,7 @@ fn amount(books: &Books, label: &str, name: &str, unit: Unit, page: &mut Page) {
     });
     let compared = change(books, name, numbers)
         .map(|change| format!("daily mean {change} last {}", books.period.noun()));
-    page.document.figure(
-        label,
-        numbers.parts(books.value(name), unit),
-        range.into_iter().chain(compared),
-    );
+    range.into_iter().chain(compared).collect()
 }
 
 fn measured(books: &Books, page: &mut Page) {

@@ -40,7 +40,7 @@ pub fn line_series(by_day: &BTreeMap<Day, [Option<f64>; 3]>, days: Vec<Day>) -> 
     let values = |group: usize| days.iter().map(|day| by_day.get(day)?[group]).collect();
     vec![
         Series::new("Jobs", "s1", values(0)),
-        Series::new("Idle and other IT", "s3", values(1)),
+        Series::new("Idle, other or unexplained IT", "s3", values(1)),
         Series::new("Overhead", "free", values(2)),
     ]
 }

@@ -121,10 +121,12 @@ fn identity(books: &Books, clusters: &str, page: &mut Page) {
     let status = match (books.month(), books.revision()) {
         (Some(_), Some(revision)) => format!("{}, revision {revision}", books.status()),
         (Some(month), None) => format!("provisional until sledger close {month}"),
-        (None, _) => format!(
-            "{}; it is final once all of its months are closed",
-            books.status()
-        ),
+        (None, _) => match books.history.standing_of(period) {
+            Standing::Missing | Standing::Open => "provisional until all of its months are closed",
+            Standing::Closed => "final, since all of its months are closed",
+            Standing::Revised => "restated, since one of its closed months has a revision",
+        }
+        .into(),
     };
     let mut blocks = vec![Block::facts([
         (

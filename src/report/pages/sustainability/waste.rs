@@ -12,7 +12,7 @@ use crate::report::pages::words::{heading_name, is_plain_waste, rule_title};
 use crate::report::table::{Data, data};
 use crate::tables::{DailyFinding, DailyWaste};
 
-const GUIDE: &str = "Each run that ended in these days has one heading, so those add up. Rules overlap, and are not summed. A run without measurements claims no waste.";
+const GUIDE: &str = "Each run that ended in these days has one heading, so those add up. Every run that ended well stands under \"Under-used\", however little it left unused. Rules overlap, and are not summed. A run without measurements claims no waste.";
 
 pub fn section(books: &Books, page: &mut Page) -> Result<()> {
     let mut waste = query::waste_by(books.lake, books.period, &["waste_heading"])?;
