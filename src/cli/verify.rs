@@ -27,7 +27,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut damage = lake.faults();
     damage.extend(pipeline::reports::faults(&lake, &site)?);
     if !damage.is_empty() {
-        let help = "help: `sledger run --full` makes them again where it can. Restore the others from a backup";
+        let help = "help: `sledger run --full` makes links again, and files where it can. Restore other files from a backup";
         bail!("the lake is damaged:\n  {}\n{help}", damage.join("\n  "));
     }
     if terminal::is_watched() {

@@ -18,9 +18,19 @@ pub struct Absences {
     pub without_jobs: Warnings,
 }
 
+const CHECK_THE_PATH: &str = "help: check the path; in a pipeline file it is relative to that file";
+
 fn mistyped(source: &Path) -> anyhow::Error {
-    let help = "help: check the path; in a pipeline file it is relative to that file";
-    usage(format!("there is nothing at {}\n{help}", source.display()))
+    usage(format!(
+        "there is nothing at {}\n{CHECK_THE_PATH}",
+        source.display()
+    ))
+}
+
+/// A lake that was moved knows its inputs by their old paths.
+fn mistyped_or_moved(source: &Path) -> anyhow::Error {
+    let help = "help: if the lake was moved after these files were removed, make an empty folder there; their rows are kept";
+    usage(format!("{}\n{help}", mistyped(source)))
 }
 
 /// For a lake that has read nothing yet.
@@ -52,7 +62,7 @@ pub fn absences(
     let mut absences = Absences::default();
     for source in &listing.missing_sources {
         if !gave_inputs(source) {
-            return Err(mistyped(source));
+            return Err(mistyped_or_moved(source));
         }
         absences.unmounted.push(source.clone());
     }

@@ -131,6 +131,10 @@ fn note_work(
 }
 
 fn note_inputs_of_old_lake(intentions: &mut Intentions, listing: &Listing) {
+    for source in &listing.missing_sources {
+        let reason = "nothing is there; that stops the run unless the lake has read from that path";
+        intentions.list("miss source", reason, source.display());
+    }
     let reason = Reason::Settings.text();
     for dump in &listing.dumps {
         intentions.add("read dump", reason, dump.path.display());

@@ -90,7 +90,7 @@ pub fn objection(lake: &Lake, site: &Site, period: Period, now: Time) -> Result<
     let days = query::days_without_records(lake, period)?;
     Ok(days.first().map(|first| {
         format!(
-            "the lake lacks job records for {} of {period}, the first of them {first}\nhelp: dump sacct for those days and run again, or choose another `--period`",
+            "the lake lacks job records for {} of {period}, the first of them {first}\nhelp: dump sacct for those days and run again; if no job ended on them, choose a `--period` without them",
             crate::text::counted(days.len(), "day")
         )
     }))
