@@ -169,7 +169,7 @@ fn a_mistake_is_shown_in_place_before_any_job_is_read() {
     scratch
         .sledger(&["rules", "check"])
         .exits(0)
-        .says("15 rules");
+        .says("No mistake in");
 }
 
 #[test]

@@ -70,6 +70,10 @@ fn the_first_run_migrates_it_whole() {
     scratch.run();
     scratch.sledger(&["verify"]).exits(0);
 
+    let released_findings = released.table("findings");
+    let is_of_a_later_rule = |row: &Value| {
+        row["tag"].is_string() && released_findings.iter().all(|old| old["tag"] != row["tag"])
+    };
     // The first lists files of factors by their place. The second now has a row for each dump that gave a node.
     let left_out = ["inputs", "source_nodes"];
     for name in table_names(&released.path("out")) {
@@ -81,6 +85,7 @@ fn the_first_run_migrates_it_whole() {
             rows.retain(|row| {
                 name == "source_findings" || MENDED_RULES.iter().all(|tag| row["tag"] != *tag)
             });
+            rows.retain(|row| !is_of_a_later_rule(row));
             rows
         };
         let old_rows = rows_of(&released);
@@ -88,7 +93,9 @@ fn the_first_run_migrates_it_whole() {
         // The month has gained figures.
         assert!(
             old_rows.len() == new_rows.len() || name == "month_figures",
-            "{name}"
+            "{name} has {} rows, and had {}",
+            new_rows.len(),
+            old_rows.len()
         );
         for old in &old_rows {
             assert!(

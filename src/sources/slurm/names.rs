@@ -32,6 +32,75 @@ pub enum Field {
 
 use Field::*;
 
+impl Field {
+    /// Whether the value is one number, with or without a unit.
+    pub fn is_number(self) -> bool {
+        matches!(
+            self,
+            Nodes
+                | Cpus
+                | RequestedCpus
+                | Tasks
+                | Sockets
+                | Cores
+                | Threads
+                | Memory
+                | ElapsedRaw
+                | CpuTimeRaw
+                | EnergyRaw
+                | Energy
+                | MaxRss
+                | RequestedMemory
+                | Load
+                | ArrayJobId
+                | Restarts
+                | RecordId
+                | ParentId
+        )
+    }
+
+    /// Whether people choose the value, so that it may hold separators and line breaks.
+    pub fn is_free_text(self) -> bool {
+        matches!(
+            self,
+            Name | WorkDir
+                | Constraints
+                | Comment
+                | AdminComment
+                | SubmitLine
+                | OtherText
+                | Reason
+                | NodeListOrReason
+        )
+    }
+
+    /// Whether a cut value would be a wrong one, and not just a shorter name.
+    pub fn is_amount(self) -> bool {
+        let is_word = matches!(
+            self,
+            JobId
+                | JobIdRaw
+                | State
+                | NodeState
+                | EventState
+                | Qos
+                | Group
+                | Reservation
+                | WcKey
+                | Flags
+                | Hostname
+                | ExitCode
+                | DerivedExitCode
+                | OverSubscribe
+                | Exclusive
+                | PreemptMode
+                | Layout
+                | Other
+        );
+        !is_word && !self.is_free_text()
+    }
+}
+
 /// For each field its spellings, joined by spaces. Messages use the first.
 pub type Names = &'static [(Field, &'static str)];
 

@@ -78,21 +78,6 @@ impl Field {
             .unwrap_or("a field")
     }
 
-    /// Whether people choose the value, so that it may hold separators and line breaks.
-    pub fn is_free_text(self) -> bool {
-        matches!(
-            self,
-            Name | WorkDir
-                | Constraints
-                | Comment
-                | AdminComment
-                | SubmitLine
-                | OtherText
-                | Reason
-                | NodeListOrReason
-        )
-    }
-
     /// Whether the value can be several names, joined by commas.
     pub fn is_list(self) -> bool {
         matches!(
@@ -115,32 +100,6 @@ impl Field {
     /// Whether the value says whose a row is, or where it belongs.
     pub fn is_label(self) -> bool {
         matches!(self, User | Account | Partition | Cluster | ParentName)
-    }
-
-    /// Whether a cut value would be a wrong one, and not just a shorter name.
-    pub fn is_amount(self) -> bool {
-        let is_word = matches!(
-            self,
-            JobId
-                | JobIdRaw
-                | State
-                | NodeState
-                | EventState
-                | Qos
-                | Group
-                | Reservation
-                | WcKey
-                | Flags
-                | Hostname
-                | ExitCode
-                | DerivedExitCode
-                | OverSubscribe
-                | Exclusive
-                | PreemptMode
-                | Layout
-                | Other
-        );
-        !is_word && !self.is_free_text()
     }
 
     /// Whether a row without this value would say something wrong, and not just less.
@@ -177,9 +136,7 @@ impl Field {
             }
             ExitCode | DerivedExitCode => values::exit_status(cell).is_some(),
             CpuStates | Layout => is_number_like(cell) || cell.starts_with('*'),
-            Nodes | Cpus | RequestedCpus | Tasks | Sockets | Cores | Threads | Memory
-            | ElapsedRaw | CpuTimeRaw | EnergyRaw | Energy | MaxRss | RequestedMemory | Load
-            | ArrayJobId | Restarts | RecordId | ParentId => {
+            _ if self.is_number() => {
                 is_number_like(cell) && !cell.contains([':', '/']) || cell == "*"
             }
             Tres | RequestedTres | UsageTotal | UsageMean | UsageMax => values::is_tres_list(cell),
