@@ -338,6 +338,23 @@ fn a_footer_that_misplaces_a_column_is_a_reject() {
         .says("its footer is damaged");
 }
 
+#[test]
+fn a_column_that_has_lost_its_dictionary_is_a_reject() {
+    let scratch = Scratch::new();
+    let with_dictionaries = WriterProperties::builder();
+    write_parquet_as(
+        &scratch,
+        PARQUET_FILE,
+        &jobs(&scratch, 2),
+        with_dictionaries,
+        false,
+    );
+    change_columns(&scratch, |column| column.set_dictionary_page_offset(None));
+    run(&scratch, &["retained"], "out")
+        .exits(3)
+        .says("a dictionary that it lacks");
+}
+
 /// Readers take the last footer of a file, so a changed one is appended.
 fn change_columns(
     scratch: &Scratch,

@@ -14,9 +14,9 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
-use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use serde_json::Value;
 
+use super::checks;
 use crate::sources::archive::Fault;
 use crate::sources::archive::store::file::MOST_META_BYTES;
 
@@ -62,19 +62,8 @@ pub fn footer(file: &Path) -> Result<ArrowReaderMetadata> {
             bail!("it has no column `{column}`, and so is no job archive of cc-backend");
         }
     }
-    let groups = footer.metadata().row_groups().iter();
-    if groups.flat_map(RowGroupMetaData::columns).any(is_misplaced) {
-        bail!("its footer is damaged, and gives a column a negative place or size");
-    }
+    checks::check_places(footer.metadata())?;
     Ok(footer)
-}
-
-/// The Parquet library panics on such a column.
-fn is_misplaced(column: &ColumnChunkMetaData) -> bool {
-    let start = column
-        .dictionary_page_offset()
-        .unwrap_or(column.data_page_offset());
-    start < 0 || column.compressed_size() < 0
 }
 
 fn select(
@@ -90,8 +79,11 @@ fn select(
 
 /// One for each row.
 pub fn job_keys(file: &Path) -> Result<Vec<JobKey>> {
+    let footer = footer(file)?;
+    let columns = ["job_id", "start_time"];
+    checks::check_dictionaries(file, footer.metadata(), &columns)?;
     let mut keys = Vec::new();
-    for batch in select(file, &footer(file)?, &["job_id", "start_time"])?.build()? {
+    for batch in select(file, &footer, &columns)?.build()? {
         let batch = batch?;
         for row in 0..batch.num_rows() {
             let number = |column: &str| {
@@ -154,7 +146,7 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn of_meta(file: &Arc<Path>, footer: &ArrowReaderMetadata) -> Self {
+    pub fn of_meta(file: &Arc<Path>, footer: &ArrowReaderMetadata) -> Result<Self> {
         Self::new(
             file,
             footer,
@@ -162,17 +154,22 @@ impl Rows {
         )
     }
 
-    pub fn of_data(file: &Arc<Path>, footer: &ArrowReaderMetadata) -> Self {
+    pub fn of_data(file: &Arc<Path>, footer: &ArrowReaderMetadata) -> Result<Self> {
         Self::new(file, footer, vec![DATA_COLUMN])
     }
 
-    fn new(file: &Arc<Path>, footer: &ArrowReaderMetadata, columns: Vec<&'static str>) -> Self {
-        Self {
+    fn new(
+        file: &Arc<Path>,
+        footer: &ArrowReaderMetadata,
+        columns: Vec<&'static str>,
+    ) -> Result<Self> {
+        checks::check_dictionaries(file, footer.metadata(), &columns)?;
+        Ok(Self {
             file: Arc::clone(file),
             footer: footer.clone(),
             columns,
             reader: None,
-        }
+        })
     }
 
     /// After an error the next row starts afresh, so a damaged page costs only its own rows.

@@ -4,6 +4,7 @@
 //!
 //! Must not know: what a job's JSON means.
 
+mod checks;
 mod columns;
 mod lengths;
 mod pages;
@@ -136,11 +137,11 @@ impl Cursor {
         let footer: ArrowReaderMetadata = columns::footer(file)?;
         let data = match Stream::new(file, footer.metadata(), DATA_COLUMN)? {
             Some(stream) => Data::Streamed(stream),
-            None => Data::ByPage(Rows::of_data(file, &footer)),
+            None => Data::ByPage(Rows::of_data(file, &footer)?),
         };
         Ok(Self {
             file: Arc::clone(file),
-            meta: Rows::of_meta(file, &footer),
+            meta: Rows::of_meta(file, &footer)?,
             data,
         })
     }
