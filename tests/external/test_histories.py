@@ -140,12 +140,14 @@ def test_a_purged_archive_keeps_the_verdicts_that_need_only_sacct(site):
     site.sledger("demo", "x")
     centre = site.folder / "x"
     sledger("run", cwd=centre)
+    query = "SELECT run_id FROM findings WHERE tag = 'low_cpu_efficiency' AND matched ORDER BY 1"
+    before = rows(centre / "out", query)
     for folder in centre.glob("job-archive/*/*/"):
         shutil.rmtree(folder)
     (centre / "p.json").write_text('{"idle_gpu_share": 0.1}')
     sledger("run", "--parameters", "p.json", cwd=centre)
-    query = "SELECT count(*) FROM findings WHERE tag = 'low_cpu_efficiency' AND matched"
-    assert rows(centre / "out", query) == [(103,)]
+    assert len(before) > 100
+    assert rows(centre / "out", query) == before
 
 
 def test_a_month_that_only_sreport_has_stays_between_two_of_the_archive(site):

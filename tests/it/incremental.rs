@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::json;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::support::*;
 
@@ -306,4 +307,23 @@ fn forgotten_rows_leave_every_generation_and_stay_out() {
         scratch.table("jobs").is_empty()
             && having(&scratch.table("site_ledger"), "day", "2026-04-11").is_empty()
     );
+}
+
+#[test]
+fn a_dry_run_names_stale_tasks_and_touches_no_file() {
+    let jobs = dump(&[Run::new("ada", "n1", 0, 3600)]);
+    let scratch = Scratch::with_jobs("[carbon]\npue = 1.2", "", &jobs);
+    scratch.run();
+    let changed = scratch.read("pipeline.toml").replace("1.2", "1.5");
+    scratch.write("pipeline.toml", changed);
+    let change_times = || {
+        let entries = WalkDir::new(scratch.path("out")).sort_by_file_name();
+        let changed_at = |entry: DirEntry| entry.metadata().unwrap().modified().unwrap();
+        let entries = entries.into_iter().map(Result::unwrap);
+        entries.map(changed_at).collect::<Vec<_>>()
+    };
+    let before = change_times();
+    let output = scratch.sledger(&["run", "--dry-run"]);
+    output.exits(0).says("Would run task");
+    assert_eq!(change_times(), before);
 }

@@ -257,3 +257,21 @@ fn a_closed_month_keeps_its_report_and_gets_a_revision_for_a_new_model() {
         "{revised}"
     );
 }
+
+#[test]
+fn a_month_of_sreport_alone_takes_the_fit_before_a_configured_tdp() {
+    let runs = runs(3, 10);
+    let nodes = format!("{NODES}watts_per_cpu = 30");
+    let scratch = Scratch::with_jobs("", &nodes, &half_measured(&runs, 1, 1.0));
+    scratch.write(
+        "dumps/april.txt",
+        "----------\nTop 10 Users 2025-04-01T00:00:00 - 2025-04-30T23:59:59\nUsage reported in CPU Hours\n----------\n\
+         Cluster|Login|Proper Name|Account|Used|Energy\nc|ada||a|10000|0\n",
+    );
+    scratch.run();
+    let node_hours = 1000.0;
+    let mean_watts = runs.iter().map(Run::watts).sum::<f64>() / runs.len() as f64;
+    let of_sreport = having(&scratch.table("daily_energy"), "basis", "model-aggregate");
+    let kwh = sum(&of_sreport, "it_kwh");
+    near(&kwh.into(), node_hours * mean_watts / 1000.0, 0.05);
+}
