@@ -124,3 +124,42 @@ fn a_node_is_not_down_after_the_newest_input() {
         230.0,
     );
 }
+
+#[test]
+fn nodes_that_are_alike_keep_their_own_host_names() {
+    let scratch = Scratch::with_jobs("", "", "");
+    let node = |name, host| format!("NodeName={name} CPUTot=4 NodeHostName={host} State=IDLE\n");
+    let nodes = node("n1", "alpha") + &node("n2", "beta");
+    scratch.write("dumps/nodes.txt", nodes).run();
+    let nodes = scratch.table("nodes");
+    assert_eq!(one(&nodes, "node", "n1")["hostname"], "alpha");
+    assert_eq!(one(&nodes, "node", "n2")["hostname"], "beta");
+}
+
+#[test]
+fn a_corrected_zone_moves_the_period_of_a_report_that_is_gone() {
+    let report = "----------\nTop 10 Users 2026-04-01T00:00:00 - 2026-04-30T23:59:59\nUsage reported in CPU Hours\n----------\n\
+        Cluster|Login|Proper Name|Account|Used|Energy\nc|u||a|720|0\n";
+    let scratch = Scratch::with_jobs("timezone = 'UTC'", "", "");
+    scratch.write("dumps/april.txt", report).run();
+    scratch.remove("dumps/april.txt");
+    let corrected = scratch.read("pipeline.toml").replace("UTC", "Asia/Tokyo");
+    scratch.write("pipeline.toml", corrected).run();
+    let days = scratch.table("daily_usage");
+    assert_eq!(days.len(), 30);
+    close(one(&days, "day", "2026-04-01")["cpu_hours"].clone(), 24.0);
+}
+
+#[test]
+fn a_job_that_has_run_waits_no_more_unless_it_was_submitted_again() {
+    for (submit, states) in [(MARCH_2, 1), (MARCH_2 + 7200, 2)] {
+        let ran = format!(
+            "JobID|State|Submit|Start|ElapsedRaw\n5|FAILED|{MARCH_2}|{}|60\n",
+            MARCH_2 + 600
+        );
+        let scratch = Scratch::with_jobs("", "", &ran);
+        let waits = format!("JobID|State|Submit|Start|ElapsedRaw\n5|PENDING|{submit}|Unknown|0\n");
+        scratch.write("dumps/other.txt", waits).run();
+        assert_eq!(scratch.table("jobs").len(), states, "{submit}");
+    }
+}

@@ -45,3 +45,15 @@ pub fn without_periods(mut spans: Vec<Span>, periods: &[Span]) -> Vec<Span> {
     }
     spans
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_that_ends_at_midnight_speaks_for_the_day_before() {
+        let mut completeness = Completeness::default();
+        completeness.note_run(Span::new(0, DAY));
+        assert_eq!(completeness.spans(), [Span::new(DAY - 1, DAY)]);
+    }
+}

@@ -182,3 +182,111 @@ fn an_emptied_cell_is_a_correction_and_a_dropped_column_is_not() {
         assert_eq!(energy, [expected]);
     }
 }
+
+#[test]
+fn a_start_without_seconds_is_the_same_run() {
+    let sightings = [
+        seen("sacct", "FAILED", 1020, 60),
+        seen("sacct", "FAILED", 1045, 60),
+    ];
+    assert_eq!(merged(&sightings, outcome), ["c/7/1045 FAILED 60"]);
+}
+
+#[test]
+fn a_stated_start_is_believed_before_an_inferred_one() {
+    let stated = Job {
+        cpus: Some(4),
+        ..seen("squeue", "RUNNING", 1000, 60)
+    };
+    let inferred = Job {
+        cpus: Some(8),
+        start_inferred: true,
+        path: "another".into(),
+        ..stated.clone()
+    };
+    let cpus = merged(&[stated, inferred], |run| format!("{:?}", run.cpus));
+    assert_eq!(cpus, ["Some(4)"]);
+}
+
+#[test]
+fn the_gpu_use_at_the_end_outranks_an_earlier_one_of_the_same_source() {
+    let with_use = |share, job| Job {
+        gpus: Some(1),
+        gpu_utilisation: Some(share),
+        gpu_utilisation_source: Some(tables::GpuUseSource::Gpuutil.name().into()),
+        ..job
+    };
+    let sightings = [
+        with_use(0.1, seen("sacct", "RUNNING", 1000, 60)),
+        with_use(0.9, seen("sacct", "COMPLETED", 1000, 600)),
+    ];
+    let shares = merged(&sightings, |run| format!("{:?}", run.gpu_utilisation));
+    assert_eq!(shares, ["Some(0.9)"]);
+}
+
+/// Task `5_1` as sacct prints it without JobIDRaw.
+fn task() -> Job {
+    Job {
+        job_id: None,
+        slurm_id: "5_1".into(),
+        cpus: Some(4),
+        user_name: Some("ada".into()),
+        node_list: Some("n1".into()),
+        partition: Some("p".into()),
+        ..seen("sacct", "FAILED", 1000, 60)
+    }
+}
+
+#[test]
+fn a_task_takes_its_raw_id_from_a_sighting_that_has_both() {
+    let with_both = Job {
+        job_id: Some(7),
+        path: "another".into(),
+        ..task()
+    };
+    assert_eq!(
+        merged(&[task(), with_both], outcome),
+        ["c/7/1000 FAILED 60"]
+    );
+}
+
+#[test]
+fn a_task_and_a_raw_id_are_one_run_only_if_they_agree_in_everything() {
+    let count_runs = |change: fn(&mut Job)| {
+        let mut in_queue = Job {
+            job_id: Some(7),
+            slurm_id: "7".into(),
+            state: Some("RUNNING".into()),
+            sources: "squeue".into(),
+            path: "another".into(),
+            ..task()
+        };
+        change(&mut in_queue);
+        merged(&[task(), in_queue], outcome).len()
+    };
+    assert_eq!(count_runs(|_| ()), 1);
+    assert_eq!(count_runs(|job| job.cpus = Some(8)), 2);
+    assert_eq!(count_runs(|job| job.user_name = Some("bob".into())), 2);
+    assert_eq!(count_runs(|job| job.node_list = Some("n2".into())), 2);
+    assert_eq!(count_runs(|job| job.partition = Some("q".into())), 2);
+    assert_eq!(count_runs(|job| job.start_time = Some(Time(1001))), 2);
+    assert_eq!(count_runs(|job| job.job_id = Some(4)), 2);
+}
+
+#[test]
+fn a_start_that_a_window_has_cut_joins_only_the_run_that_covers_it() {
+    let cut = Job {
+        start_may_be_cut: true,
+        ..seen("sacct", "FAILED", 7200, 600)
+    };
+    let whole = seen("sacct", "FAILED", 1000, 6800);
+    assert_eq!(
+        merged(&[whole, cut.clone()], outcome),
+        ["c/7/1000 FAILED 6800"]
+    );
+    let earlier_attempt = seen("sacct", "NODE_FAIL", 1000, 60);
+    assert_eq!(
+        merged(&[earlier_attempt, cut], outcome),
+        ["c/7/1000 NODE_FAIL 60", "c/7/7200 FAILED 600"]
+    );
+}
