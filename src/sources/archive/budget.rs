@@ -92,6 +92,9 @@ impl Drop for Loan<'_> {
         if buffers.bytes <= self.budget.bytes {
             state.spare.push(buffers);
             state.spare.sort_by_key(|spare| spare.bytes);
+        } else {
+            // Freed under the lock, or the next job would allocate while these are still held.
+            drop(buffers);
         }
         self.budget.freed.notify_all();
     }

@@ -28,8 +28,11 @@ impl Fault {
     pub(super) fn unreadable(path: &Path, why: Unreadable) -> Self {
         match why {
             Unreadable::NoMemory => Self {
+                path: path.to_owned(),
+                line: None,
+                reason: "there is not enough memory for it; give the next run more, and it is read again"
+                    .into(),
                 is_transient: true,
-                ..Self::new(path, "there is not enough memory for it")
             },
             Unreadable::Content(cause) => Self::new(path, cause),
         }
