@@ -17,6 +17,7 @@ pub use crate::files::matches;
 use crate::files::{GLOB_OPTIONS, glob_pattern};
 pub use crate::sources::archive::CLUSTER_FILE;
 use crate::sources::archive::{self, Address, Fault};
+use crate::sources::facility::sheet;
 use crate::tables::Input;
 use crate::text::{self, Text};
 use crate::time::Time;
@@ -204,7 +205,7 @@ fn factor_file(path: &Path) -> Result<Input> {
     Ok(Input {
         path: name(path),
         kind: "factors".into(),
-        rows: memchr::memchr_iter(b'\n', &bytes).count() as i64,
+        rows: sheet::count_rows(path, &bytes)? as i64,
         size_bytes: bytes.len() as i64,
         sha256: Some(text::sha256(&bytes).into()),
         ..Input::default()

@@ -149,3 +149,14 @@ fn inspect_reads_a_meter_with_the_keys_of_the_pipeline_file() {
             .says("1,899.2 kWh");
     }
 }
+
+#[test]
+fn the_audit_trail_counts_the_rows_of_a_workbook() {
+    let scratch = site_with(
+        r#"meters = [{ file = "pdu.xlsx", measures = "it", sheet = "2023", reading = "interval", columns = ["PDU B"] }]"#,
+    );
+    scratch.sledger(&["run"]).exits(0);
+    let inputs = scratch.table("inputs");
+    // The XML of its three sheets has this many rows with a value.
+    assert_eq!(one(&inputs, "kind", "factors")["rows"], 1 + 27 + 124);
+}

@@ -45,11 +45,25 @@ pub fn in_text(path: &Path, bytes: &[u8]) -> Result<Found> {
         .ok_or_else(|| anyhow!("{}: {NO_ROWS}", path.display()))
 }
 
-pub fn in_workbook(path: &Path, bytes: &[u8], wanted: Option<&str>) -> Result<Found> {
+/// The lines of a text, or the rows with content on all sheets of a workbook.
+pub fn count_rows(path: &Path, bytes: &[u8]) -> Result<usize> {
+    if !is_workbook(bytes) {
+        return Ok(memchr::memchr_iter(b'\n', bytes).count());
+    }
+    let sheets = worksheets(path, bytes)?;
+    Ok(sheets.iter().map(|sheet| sheet.rows.len()).sum())
+}
+
+fn worksheets(path: &Path, bytes: &[u8]) -> Result<Vec<workbook::Worksheet>> {
     let path = path.display();
-    let mut sheets = workbook::read(bytes).map_err(|error| {
+    workbook::read(bytes).map_err(|error| {
         anyhow!("{path} cannot be read as an xlsx workbook: {error}\nhelp: save it as xlsx or CSV")
-    })?;
+    })
+}
+
+pub fn in_workbook(path: &Path, bytes: &[u8], wanted: Option<&str>) -> Result<Found> {
+    let mut sheets = worksheets(path, bytes)?;
+    let path = path.display();
     if let Some(wanted) = wanted {
         let names = quoted(sheets.iter().map(|sheet| sheet.name.as_str()));
         sheets.retain(|sheet| sheet.name.trim().eq_ignore_ascii_case(wanted.trim()));

@@ -22,8 +22,8 @@ use jiff::tz::TimeZone;
 
 pub use self::dates::{Cadence, DateOrder, Precision, Stamp};
 pub use self::fault::Fault;
+pub use self::file::{count_rows, is_workbook, quoted};
 use self::file::{in_text, in_workbook};
-pub use self::file::{is_workbook, quoted};
 pub use self::row::SheetRow;
 use self::row::TIME_NAMES;
 use crate::text;
