@@ -110,3 +110,18 @@ fn a_series_of_power_counts_only_if_it_covers_the_run() {
     let notes = one(&carbon, "job_id", 2)["notes"].to_string();
     assert!(notes.contains("covers under 80 %"), "{notes}");
 }
+
+#[test]
+fn a_whole_series_does_not_count_if_accounting_says_that_the_run_went_on() {
+    let scratch = Scratch::new();
+    scratch.archive();
+    let power = at_nodes("W", 60, json!([vec![400.0; 60]]));
+    let start = json!({ "startTime": MARCH_2 });
+    scratch.job(1, start, json!({ "node_power": power }));
+    let two_hours = format!("JobID|Cluster|State|Start|ElapsedRaw\n1|c|COMPLETED|{MARCH_2}|7200\n");
+    scratch.write("sacct.txt", two_hours);
+    let words = ["run", "--archive", "archive", "--dumps", "sacct.txt"];
+    scratch.sledger(&words).exits(0);
+    let notes = one(&scratch.table("job_carbon"), "job_id", 1)["notes"].to_string();
+    assert!(notes.contains("covers under 80 %"), "{notes}");
+}

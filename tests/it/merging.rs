@@ -163,3 +163,28 @@ fn a_job_that_has_run_waits_no_more_unless_it_was_submitted_again() {
         assert_eq!(scratch.table("jobs").len(), states, "{submit}");
     }
 }
+
+#[test]
+fn nodes_that_are_alike_are_stored_as_one_group() {
+    let scratch = Scratch::with_jobs("", "", "");
+    let node = |name| format!("NodeName={name} CPUTot=4 NodeHostName={name} State=IDLE\n");
+    let nodes = node("r1-n1") + &node("r1-n2");
+    scratch.write("dumps/nodes.txt", nodes).run();
+    let groups = scratch.table("source_node_groups");
+    assert_eq!(one(&groups, "node_list", "r1-n[1-2]")["nodes"], 2);
+}
+
+#[test]
+fn a_partition_keeps_what_its_dump_says() {
+    let scratch = Scratch::with_jobs("", "", "");
+    let config = "NodeName=n[1-2] CPUs=4\n\
+        PartitionName=short Nodes=n[1-2] Default=YES MaxTime=02:00:00 OverSubscribe=EXCLUSIVE PreemptMode=REQUEUE\n";
+    scratch.write("dumps/slurm.conf", config).run();
+    let partitions = scratch.table("partitions");
+    let short = one(&partitions, "partition", "short");
+    assert_eq!(short["max_time_s"], 7200);
+    assert_eq!(short["is_default"], true);
+    assert_eq!(short["exclusive"], true);
+    assert_eq!(short["preempt_mode"], "REQUEUE");
+    assert_eq!(short["node_list"], "n[1-2]");
+}

@@ -1,4 +1,5 @@
 use super::*;
+use crate::tables::ArchivedContent;
 use crate::time::DAY;
 
 fn seen(source: &str, state: &str, start: i64, elapsed: i64) -> Job {
@@ -289,4 +290,22 @@ fn a_start_that_a_window_has_cut_joins_only_the_run_that_covers_it() {
         merged(&[earlier_attempt, cut], outcome),
         ["c/7/1000 NODE_FAIL 60", "c/7/7200 FAILED 600"]
     );
+}
+
+#[test]
+fn an_archives_whole_job_is_believed_over_its_retained_copy() {
+    let archived = |content: ArchivedContent, cpus| Job {
+        form: Some(content.form()),
+        path: format!("{content:?}").into(),
+        cpus: Some(cpus),
+        ..seen("archive", "COMPLETED", 1000, 60)
+    };
+    let cpus = |run: &JobView| format!("{:?}", run.cpus);
+    for retained_cpus in [2, 8] {
+        let sightings = [
+            archived(ArchivedContent::Whole, 4),
+            archived(ArchivedContent::Retained, retained_cpus),
+        ];
+        assert_eq!(merged(&sightings, cpus), ["Some(4)"]);
+    }
 }
