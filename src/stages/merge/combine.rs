@@ -1,7 +1,7 @@
 //! The fields of one run, from its sightings.
 
 use super::JobView;
-use crate::tables::{ArchivedContent, Source};
+use crate::tables::Source;
 use crate::time::Time;
 
 /// Of two sightings of one run, the greater is believed. The last keys only make the order total.
@@ -17,7 +17,6 @@ fn credibility(job: &JobView) -> impl Ord + use<> {
         job.elapsed_s,
         source,
         !job.start_inferred,
-        !job.has_content(ArchivedContent::Retained),
     )
 }
 
