@@ -328,6 +328,20 @@ fn a_damaged_or_oversized_job_is_a_reject_and_the_others_go_on() {
     }
 }
 
+/// Found by fuzzing: the index is out of order, the rows cannot be read, and the cluster is no JSON.
+#[test]
+fn a_database_with_a_damaged_index_has_each_job_rejected_once() {
+    let scratch = Scratch::new();
+    scratch.write("archive.db", include_bytes!("../data/damaged-index.db"));
+    run(&scratch, &["archive.db"], "out")
+        .exits(3)
+        .says("12362/1795989537/meta.json")
+        .says("12384/1796028011/meta.json")
+        .says("13653/1796027890/meta.json")
+        .says("alder/cluster.json");
+    assert_eq!(scratch.table("rejects").len(), 4);
+}
+
 #[test]
 fn a_footer_that_misplaces_a_column_is_a_reject() {
     let scratch = Scratch::new();

@@ -93,19 +93,15 @@ fn list(file: &Arc<Path>) -> rusqlite::Result<Vec<Listing>> {
         let listing = Listing::new(&folder_of(file, &cluster));
         listings.insert(cluster, listing);
     }
-    // An index answers this, so a damaged row does not end the list.
-    let mut keys = database.prepare("SELECT id, cluster, job_id, start_time FROM jobs")?;
     let mut stamps = database.prepare(STAMP_QUERY)?;
-    let mut rows = keys.query([])?;
-    while let Some(row) = rows.next()? {
-        let id = row.get("id")?;
+    for key in job_keys(&database)? {
+        let id = key.id;
         let listing = listings
-            .entry(row.get("cluster")?)
+            .entry(key.cluster)
             .or_insert_with_key(|cluster| Listing::new(&folder_of(file, cluster)));
-        let number = |column: &str| row.get::<_, i64>(column).unwrap_or(id);
         let path = listing
             .folder
-            .join(format!("{}/{}", number("job_id"), number("start_time")));
+            .join(format!("{}/{}", key.job_id, key.start_time));
         // A row that cannot be described is rejected when it is opened.
         let (stamp, bytes) = stamp_and_size(&mut stamps, id).unwrap_or((id, 0));
         let address = Address::Sqlite {
@@ -120,6 +116,29 @@ fn list(file: &Arc<Path>) -> rusqlite::Result<Vec<Listing>> {
         });
     }
     Ok(listings.into_values().collect())
+}
+
+struct JobKey {
+    id: i64,
+    cluster: String,
+    job_id: i64,
+    start_time: i64,
+}
+
+/// An index answers this, so a damaged row does not end the list. It is read to its end before any row:
+/// after a failed lookup SQLite seeks its place again, which in a damaged index can go on for ever.
+fn job_keys(database: &Connection) -> rusqlite::Result<Vec<JobKey>> {
+    let mut query = database.prepare("SELECT id, cluster, job_id, start_time FROM jobs")?;
+    let keys = query.query_map([], |row| {
+        let id = row.get("id")?;
+        Ok(JobKey {
+            id,
+            cluster: row.get("cluster")?,
+            job_id: row.get("job_id").unwrap_or(id),
+            start_time: row.get("start_time").unwrap_or(id),
+        })
+    })?;
+    keys.collect()
 }
 
 fn cluster_names(database: &Connection) -> rusqlite::Result<Vec<String>> {
