@@ -16,6 +16,7 @@ mod files;
 mod json;
 mod lake;
 mod metrics;
+mod panics;
 mod pipeline;
 mod query;
 mod report;

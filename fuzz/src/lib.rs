@@ -11,6 +11,8 @@ mod files;
 mod json;
 #[path = "../../src/metrics/mod.rs"]
 mod metrics;
+#[path = "../../src/panics.rs"]
+mod panics;
 #[path = "../../src/sources/mod.rs"]
 mod sources;
 #[path = "../../src/stages"]

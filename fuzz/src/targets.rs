@@ -1,4 +1,4 @@
-//! What each target does with its bytes. An error is no finding; a panic, a hang or a huge allocation is one.
+//! What each target does with its bytes. An error is no finding; an uncaught panic, a hang or a huge allocation is one.
 
 use std::path::Path;
 
@@ -27,6 +27,7 @@ thread_local! {
 }
 
 pub fn named(name: &str) -> fn(&[u8]) {
+    crate::panics::abort_unless_caught();
     match name {
         "scanner" => scanner,
         "dumps" => dumps,

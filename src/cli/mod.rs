@@ -39,6 +39,7 @@ use anyhow::Result;
 use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 
 use self::exit::Done;
+use crate::panics;
 
 /// The nightly ledger of a Slurm cluster: use, waste, energy and CO2e as Parquet and reports.
 #[derive(Parser)]
@@ -101,6 +102,7 @@ enum Command {
 
 /// Runs the command line of this process, and returns its exit code.
 pub fn main() -> ExitCode {
+    panics::abort_unless_caught();
     let cli = Cli::parse_from(words());
     terminal::choose_colour(cli.color);
     match dispatch(cli.command) {

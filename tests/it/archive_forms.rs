@@ -347,9 +347,7 @@ fn a_footer_that_misplaces_a_column_is_a_reject() {
     let scratch = Scratch::new();
     write_parquet(&scratch, PARQUET_FILE, &jobs(&scratch, 2));
     change_columns(&scratch, |column| column.set_total_compressed_size(-1));
-    run(&scratch, &["retained"], "out")
-        .exits(3)
-        .says("its footer is damaged");
+    assert_costs_only_the_damaged_file(&scratch);
 }
 
 #[test]
@@ -364,9 +362,43 @@ fn a_column_that_has_lost_its_dictionary_is_a_reject() {
         false,
     );
     change_columns(&scratch, |column| column.set_dictionary_page_offset(None));
-    run(&scratch, &["retained"], "out")
+    assert_costs_only_the_damaged_file(&scratch);
+}
+
+#[test]
+fn a_page_whose_header_is_of_another_version_is_a_reject() {
+    const VERSION_1: u8 = 0;
+    const VERSION_2: u8 = 6;
+    let scratch = Scratch::new();
+    write_parquet(&scratch, PARQUET_FILE, &jobs(&scratch, 2));
+    let path = scratch.path(PARQUET_FILE);
+    let footer = ParquetMetaDataReader::new()
+        .parse_and_finish(&std::fs::File::open(&path).unwrap())
+        .unwrap();
+    let cluster_column = footer.row_group(0).column(1);
+    let page_type = cluster_column.data_page_offset() as usize + 1;
+    let mut bytes = std::fs::read(&path).unwrap();
+    assert_eq!(bytes[page_type], VERSION_2);
+    bytes[page_type] = VERSION_1;
+    scratch.write(PARQUET_FILE, bytes);
+    assert_costs_only_the_damaged_file(&scratch);
+}
+
+fn assert_costs_only_the_damaged_file(scratch: &Scratch) {
+    let sound = [job(scratch, 9, json!({}))];
+    write_parquet(
+        scratch,
+        "retained/c/cc-archive-2026-03-10-001.parquet",
+        &sound,
+    );
+    let output = run(scratch, &["retained"], "out")
         .exits(3)
-        .says("a dictionary that it lacks");
+        .says(PARQUET_FILE)
+        .says("it is damaged; restore the file");
+    assert!(!output.stderr.contains("panicked"), "{}", output.stderr);
+    let jobs = scratch.table("jobs");
+    assert_eq!(jobs.len(), 1);
+    assert_eq!(jobs[0]["job_id"], 9);
 }
 
 /// Readers take the last footer of a file, so a changed one is appended.

@@ -16,7 +16,7 @@ use parquet::arrow::arrow_reader::{
 };
 use serde_json::Value;
 
-use super::checks;
+use super::damage;
 use crate::sources::archive::Fault;
 use crate::sources::archive::store::file::MOST_META_BYTES;
 
@@ -62,7 +62,6 @@ pub fn footer(file: &Path) -> Result<ArrowReaderMetadata> {
             bail!("it has no column `{column}`, and so is no job archive of cc-backend");
         }
     }
-    checks::check_places(footer.metadata())?;
     Ok(footer)
 }
 
@@ -81,7 +80,6 @@ fn select(
 pub fn job_keys(file: &Path) -> Result<Vec<JobKey>> {
     let footer = footer(file)?;
     let columns = ["job_id", "start_time"];
-    checks::check_dictionaries(file, footer.metadata(), &columns)?;
     let mut keys = Vec::new();
     for batch in select(file, &footer, &columns)?.build()? {
         let batch = batch?;
@@ -146,7 +144,7 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn of_meta(file: &Arc<Path>, footer: &ArrowReaderMetadata) -> Result<Self> {
+    pub fn of_meta(file: &Arc<Path>, footer: &ArrowReaderMetadata) -> Self {
         Self::new(
             file,
             footer,
@@ -154,22 +152,17 @@ impl Rows {
         )
     }
 
-    pub fn of_data(file: &Arc<Path>, footer: &ArrowReaderMetadata) -> Result<Self> {
+    pub fn of_data(file: &Arc<Path>, footer: &ArrowReaderMetadata) -> Self {
         Self::new(file, footer, vec![DATA_COLUMN])
     }
 
-    fn new(
-        file: &Arc<Path>,
-        footer: &ArrowReaderMetadata,
-        columns: Vec<&'static str>,
-    ) -> Result<Self> {
-        checks::check_dictionaries(file, footer.metadata(), &columns)?;
-        Ok(Self {
+    fn new(file: &Arc<Path>, footer: &ArrowReaderMetadata, columns: Vec<&'static str>) -> Self {
+        Self {
             file: Arc::clone(file),
             footer: footer.clone(),
             columns,
             reader: None,
-        })
+        }
     }
 
     /// After an error the next row starts afresh, so a damaged page costs only its own rows.
@@ -187,7 +180,7 @@ impl Rows {
     }
 
     pub fn meta_json(&mut self, row: usize, path: &Path) -> Result<Vec<u8>> {
-        let batch = self.row(row)?;
+        let batch = damage::as_error(|| self.row(row))?;
         let mut members = Vec::new();
         for (column, key) in META_COLUMNS {
             if let Some(json) = batch
@@ -206,7 +199,7 @@ impl Rows {
 
     /// Empty for a job without data.
     pub fn data(&mut self, row: usize, path: &Path, limit: usize) -> Result<Vec<u8>> {
-        let batch = self.row(row)?;
+        let batch = damage::as_error(|| self.row(row))?;
         let data = bytes(batch.column(0)).unwrap_or_default();
         if data.len() > limit {
             bail!(Fault::too_large(path, limit));

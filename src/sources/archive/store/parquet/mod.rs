@@ -4,8 +4,8 @@
 //!
 //! Must not know: what a job's JSON means.
 
-mod checks;
 mod columns;
+mod damage;
 mod lengths;
 mod pages;
 
@@ -63,7 +63,7 @@ fn is_finished(path: &Path) -> std::io::Result<bool> {
 /// Of two rows of one job, the later counts.
 fn jobs(file: &Arc<Path>) -> Result<Vec<ListedJob>> {
     let described = file.metadata()?;
-    let keys = columns::job_keys(file)?;
+    let keys = damage::as_error(|| columns::job_keys(file))?;
     let bytes = described.len() / keys.len().max(1) as u64;
     let stamp = files::stamp(&[described]);
     let rows: IndexMap<_, _> = keys.into_iter().zip(0..).collect();
@@ -126,7 +126,8 @@ impl SharedCursor {
         let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let cursor = match held.take().filter(|cursor| cursor.file == *file) {
             Some(cursor) => cursor,
-            None => Cursor::new(file).map_err(|error| fault(&job.join(META_FILE), error))?,
+            None => damage::as_error(|| Cursor::new(file))
+                .map_err(|error| fault(&job.join(META_FILE), error))?,
         };
         held.insert(cursor).job(row, job, most_bytes)
     }
@@ -137,11 +138,11 @@ impl Cursor {
         let footer: ArrowReaderMetadata = columns::footer(file)?;
         let data = match Stream::new(file, footer.metadata(), DATA_COLUMN)? {
             Some(stream) => Data::Streamed(stream),
-            None => Data::ByPage(Rows::of_data(file, &footer)?),
+            None => Data::ByPage(Rows::of_data(file, &footer)),
         };
         Ok(Self {
             file: Arc::clone(file),
-            meta: Rows::of_meta(file, &footer)?,
+            meta: Rows::of_meta(file, &footer),
             data,
         })
     }
