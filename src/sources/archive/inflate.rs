@@ -165,9 +165,21 @@ fn extend(window: &mut Vec<u8>, json: &mut Take<impl Read>) -> Result<bool, Unre
         ..MOST_WINDOW_BYTES => WINDOW_BYTES,
         _ => json.limit() as usize,
     };
-    window.try_reserve_exact(wanted)?;
+    make_room(window, wanted)?;
     let read = json.take(wanted as u64).read_to_end(window);
     Ok(read.map_err(damaged)? > 0)
+}
+
+/// Moves to a new buffer, since the allocator takes twice the address space for a large one that grows in place.
+fn make_room(window: &mut Vec<u8>, wanted: usize) -> Result<(), Unreadable> {
+    let needed = window.len() + wanted;
+    if window.capacity() < needed {
+        let mut larger = Vec::new();
+        larger.try_reserve_exact(needed)?;
+        larger.extend_from_slice(window);
+        *window = larger;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
