@@ -79,9 +79,8 @@ fn select(
 /// One for each row.
 pub fn job_keys(file: &Path) -> Result<Vec<JobKey>> {
     let footer = footer(file)?;
-    let columns = ["job_id", "start_time"];
     let mut keys = Vec::new();
-    for batch in select(file, &footer, &columns)?.build()? {
+    for batch in select(file, &footer, &["job_id", "start_time"])?.build()? {
         let batch = batch?;
         for row in 0..batch.num_rows() {
             let number = |column: &str| {
@@ -167,6 +166,10 @@ impl Rows {
 
     /// After an error the next row starts afresh, so a damaged page costs only its own rows.
     fn row(&mut self, row: usize) -> Result<RecordBatch> {
+        damage::as_error(|| self.unguarded_row(row))
+    }
+
+    fn unguarded_row(&mut self, row: usize) -> Result<RecordBatch> {
         let mut reader = match self.reader.take() {
             Some((reader, next)) if next == row => reader,
             _ => select(&self.file, &self.footer, &self.columns)?
@@ -180,7 +183,7 @@ impl Rows {
     }
 
     pub fn meta_json(&mut self, row: usize, path: &Path) -> Result<Vec<u8>> {
-        let batch = damage::as_error(|| self.row(row))?;
+        let batch = self.row(row)?;
         let mut members = Vec::new();
         for (column, key) in META_COLUMNS {
             if let Some(json) = batch
@@ -199,7 +202,7 @@ impl Rows {
 
     /// Empty for a job without data.
     pub fn data(&mut self, row: usize, path: &Path, limit: usize) -> Result<Vec<u8>> {
-        let batch = damage::as_error(|| self.row(row))?;
+        let batch = self.row(row)?;
         let data = bytes(batch.column(0)).unwrap_or_default();
         if data.len() > limit {
             bail!(Fault::too_large(path, limit));
